@@ -1,0 +1,110 @@
+"""Put a table, tensor or model into shared memory once. Get it anywhere as a framework's own type."""
+
+from __future__ import annotations
+
+import functools as _functools
+import importlib as _importlib
+import typing as _typing
+
+from crossdock import _active
+from crossdock._active import (
+    builder_context,
+    convert,
+    default_builder_context,
+    default_resolver_context,
+    for_framework,
+    for_mxnet,
+    for_pytorch,
+    for_tensorflow,
+    for_torch,
+    for_xgboost,
+    plugins,
+    register_plugin,
+    resolver_context,
+    use,
+)
+from crossdock._connect import connect, delete, exists, get, ls, put
+from crossdock._contexts.builders import BuilderContext
+from crossdock._contexts.resolvers import ResolverContext
+from crossdock._errors import (
+    ConversionError,
+    CorruptObject,
+    CrossdockError,
+    ObjectNotFound,
+    PluginError,
+    StoreError,
+    StoreFull,
+)
+from crossdock._hooks.registry import PluginInfo
+from crossdock._hooks.specs import hookimpl
+from crossdock._node import Handle, Node, ObjectID
+
+if _typing.TYPE_CHECKING:
+    from crossdock import tabular
+    from crossdock._client import Store
+    from crossdock._draft import Draft
+    from crossdock._store.listing import Entry
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BuilderContext",
+    "ConversionError",
+    "CorruptObject",
+    "CrossdockError",
+    "Draft",
+    "Entry",
+    "Handle",
+    "Node",
+    "ObjectID",
+    "ObjectNotFound",
+    "PluginError",
+    "PluginInfo",
+    "ResolverContext",
+    "Store",
+    "StoreError",
+    "StoreFull",
+    "builder_context",
+    "connect",
+    "convert",
+    "default_builder_context",
+    "default_resolver_context",
+    "delete",
+    "exists",
+    "for_framework",
+    "for_mxnet",
+    "for_pytorch",
+    "for_tensorflow",
+    "for_torch",
+    "for_xgboost",
+    "get",
+    "hookimpl",
+    "ls",
+    "plugins",
+    "put",
+    "register_plugin",
+    "resolver_context",
+    "tabular",
+    "use",
+]
+
+# The store's modules need POSIX, and `convert` does not.
+_ON_FIRST_USE = {"Store": "_client", "Draft": "_draft", "Entry": "_store.listing"}
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name == "tabular":
+        return _importlib.import_module("crossdock.tabular")
+    if name in _ON_FIRST_USE:
+        return getattr(_importlib.import_module(f"crossdock.{_ON_FIRST_USE[name]}"), name)
+    problem = f"module 'crossdock' has no attribute {name!r}"
+    if name.startswith("for_"):
+        plugin = name.removeprefix("for_")
+        if _active.registry.knows(plugin):
+            return _functools.partial(for_framework, plugin)
+        problem += f": {_active.registry.unknown(plugin)}"
+    raise AttributeError(problem)
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, "__version__", *(f"for_{plugin.name}" for plugin in plugins())})

@@ -1,0 +1,110 @@
+"""Byte buffers, including ones that are produced piece by piece as they are written.
+
+A lazy buffer lets scattered or strided data reach the store without first being copied whole.
+"""
+
+from __future__ import annotations
+
+import abc
+import bisect
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = "np.ndarray[Any, Any]"
+
+ALIGNMENT = 64
+_STEP = 2 << 20
+
+
+def byte_view(data: Any) -> memoryview:
+    """The bytes of `data` in C order, copied only if they are not contiguous."""
+    if isinstance(data, np.ndarray):
+        if data.dtype.hasobject:
+            raise TypeError("an array of Python objects has no bytes of its own")
+        if not data.nbytes:
+            return memoryview(bytearray())
+        # The buffer protocol refuses datetime and third-party dtypes, so view those as bytes first.
+        return np.ascontiguousarray(data).reshape(-1).view(np.uint8).data
+    view = memoryview(data)
+    return view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
+
+
+def address_of(view: memoryview) -> int:
+    return int(np.frombuffer(view, np.uint8).ctypes.data)
+
+
+def aligned_empty(nbytes: int) -> memoryview:
+    padded = np.empty(nbytes + ALIGNMENT, np.uint8)
+    start = -padded.ctypes.data % ALIGNMENT
+    return padded.data[start : start + nbytes]
+
+
+class LazyBuffer(abc.ABC):
+    """Bytes that can be produced for any range, from several threads at once."""
+
+    nbytes: int
+
+    @abc.abstractmethod
+    def parts(self, start: int, stop: int) -> Iterator[memoryview]:
+        """Consecutive views that together are bytes `start` to `stop`."""
+
+    def copy_into(self, target: memoryview, start: int) -> None:
+        # numpy releases the GIL while it copies; assigning to a memoryview does not.
+        rest = np.frombuffer(target, np.uint8)
+        for part in self.parts(start, start + len(target)):
+            rest[: len(part)] = np.frombuffer(part, np.uint8)
+            rest = rest[len(part) :]
+
+    def materialize(self) -> memoryview:
+        whole = aligned_empty(self.nbytes)
+        for start in range(0, self.nbytes, _STEP):
+            self.copy_into(whole[start : start + _STEP], start)
+        return whole
+
+
+Buffer: TypeAlias = "memoryview | LazyBuffer"
+
+
+class Joined(LazyBuffer):
+    """Several buffers, end to end."""
+
+    def __init__(self, sources: Sequence[Buffer]) -> None:
+        self._sources = sources
+        self._starts = [0, *itertools.accumulate(source.nbytes for source in sources)]
+        self.nbytes = self._starts[-1]
+
+    def parts(self, start: int, stop: int) -> Iterator[memoryview]:
+        for index in range(bisect.bisect_right(self._starts, start) - 1, len(self._sources)):
+            source, base = self._sources[index], self._starts[index]
+            if base >= stop:
+                return
+            low, high = max(start - base, 0), min(stop - base, source.nbytes)
+            if low == high:
+                continue
+            if isinstance(source, memoryview):
+                yield source[low:high]
+            else:
+                yield from source.parts(low, high)
+
+
+class _Rows(LazyBuffer):
+    def __init__(self, count: int, row_bytes: int, make: Callable[[int, int], Array]) -> None:
+        self._row_bytes = row_bytes
+        self._make = make
+        self.nbytes = count * row_bytes
+
+    def parts(self, start: int, stop: int) -> Iterator[memoryview]:
+        first, skip = divmod(start, self._row_bytes)
+        yield byte_view(self._make(first, -(-stop // self._row_bytes)))[skip : skip + stop - start]
+
+
+def rows_buffer(count: int, row_bytes: int, make: Callable[[int, int], Array]) -> Buffer:
+    """`count` equal rows, of which `make(first, stop)` computes a range."""
+    if not count or not row_bytes:
+        return memoryview(bytearray())
+    if row_bytes > _STEP:  # each row would be computed again for every piece that it spans
+        return byte_view(make(0, count))
+    return _Rows(count, row_bytes, make)

@@ -1,0 +1,166 @@
+"""put and get: where converters meet the store."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from crossdock import _active
+from crossdock._draft import Draft
+from crossdock._errors import (
+    ArgumentTypeError,
+    ArgumentValueError,
+    CorruptObject,
+    CrossdockError,
+    ObjectNotFound,
+    attribute,
+    listing,
+    suggestion,
+    type_name,
+)
+from crossdock._node import ID_PATTERN, Node, ObjectID
+from crossdock._store import changes, handles, reading
+from crossdock._store.directory import Directory
+from crossdock._store.listing import Entry, list_entries, some_names
+from crossdock._store.writing import Image
+
+_LONGEST_NAME = 100_000
+_LONGEST_PAUSE = 0.05
+
+
+class Store:
+    """A connection to a store directory, from `crossdock.connect()`. Threads can share it, and it pickles."""
+
+    def __init__(self, directory: Directory, allow_pickle: bool) -> None:
+        self._directory = directory
+        self._allow_pickle = allow_pickle
+
+    @property
+    def path(self) -> str:
+        """The store's directory."""
+        return self._directory.path
+
+    def put(
+        self, value: Any, *, name: str | None = None, allow_pickle: bool | None = None, **options: Any
+    ) -> ObjectID:
+        """Store `value`, replacing whatever had this `name`. The options go to its builder."""
+        _check_name(name)
+        node = _active.build(value, self, self._pickling(allow_pickle), options)
+        return changes.put(self._directory, Image(handles.encode(node, self._directory), name))
+
+    def get(
+        self,
+        id_or_name: str,
+        *,
+        framework: str | None = None,
+        timeout: float | None = 0,
+        allow_pickle: bool | None = None,
+        **options: Any,
+    ) -> Any:
+        """Return an object as the active framework's type. The options go to its resolver.
+
+        `timeout` is how many seconds to wait for the name to appear; None waits for ever.
+        """
+        context = _active.resolvers_for(framework)
+        node = self.node(id_or_name, timeout=timeout)
+        try:
+            return _active.resolve(node, context, self, self._pickling(allow_pickle), options)
+        except CrossdockError as error:
+            attribute(error, repr(id_or_name))
+            raise
+
+    def node(self, id_or_name: str, *, timeout: float | None = 0) -> Node:
+        """The stored Node, unresolved. It holds its object while it lives."""
+        _check_reference(id_or_name)
+        try:
+            file = reading.open_live(self._directory, id_or_name) if timeout == 0 else None
+            return handles.read_node(file or self._wait_for(id_or_name, timeout))
+        except CorruptObject as error:
+            attribute(error, repr(id_or_name))
+            raise
+
+    def create(self, shape: int | Sequence[int], dtype: Any, name: str | None = None) -> Draft:
+        """A context manager whose `array` is filled in the store itself, and stored when the block ends."""
+        _check_name(name)
+        return Draft(self._directory, shape, dtype, name)
+
+    def exists(self, id_or_name: str) -> bool:
+        _check_reference(id_or_name)
+        return reading.exists(self._directory, id_or_name)
+
+    def delete(self, id_or_name: str) -> None:
+        """Remove an object. Its space returns once no value, Handle or parent holds it."""
+        _check_reference(id_or_name)
+        if not changes.delete(self._directory, id_or_name):
+            raise self._not_found(id_or_name, 0)
+
+    def ls(self, pattern: str = "*") -> list[Entry]:
+        """The objects whose name (or id, if they have none) matches a shell pattern, oldest first."""
+        if not isinstance(pattern, str):
+            raise ArgumentTypeError(f"a pattern is text such as 'train*', not {pattern!r}.")
+        return list_entries(self._directory, pattern)
+
+    def gc(self) -> int:
+        """Free what dead processes left, and derived objects that are not in use. Returns the bytes freed."""
+        return changes.collect(self._directory)
+
+    def verify(self) -> list[CorruptObject]:
+        """Read every object in full, and return an error for each that is damaged."""
+        from crossdock._verify import verify
+
+        return verify(self._directory)
+
+    def __repr__(self) -> str:
+        return f"<crossdock.Store {self.path!r}>"
+
+    def _pickling(self, allow_pickle: bool | None) -> bool:
+        return self._allow_pickle if allow_pickle is None else check_allow_pickle(allow_pickle)
+
+    def _wait_for(self, reference: str, timeout: float | None) -> reading.OpenFile:
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
+            raise ArgumentValueError(f"timeout= takes seconds, or None to wait for ever, not {timeout!r}.")
+        deadline, pause = time.monotonic() + (math.inf if timeout is None else timeout), 0.001
+        while timeout != 0:
+            if file := reading.open_live(self._directory, reference):
+                return file
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            time.sleep(min(pause, left))
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
+        raise self._not_found(reference, timeout or 0)
+
+    def _not_found(self, reference: str, waited: float) -> ObjectNotFound:
+        if ID_PATTERN.fullmatch(reference):
+            return ObjectNotFound(
+                f"there is no object {reference} in the store {self.path!r}. It may have been deleted or "
+                "replaced; ls() lists what is there."
+            )
+        known = some_names(self._directory)
+        return ObjectNotFound(
+            f"there is no object named {reference!r} in the store {self.path!r}"
+            + (f" after {waited:g} s." if waited else ".")
+            + f"{suggestion(reference, known)} Names there: {listing(known, 10)}. "
+            "Put it first, or wait for it with get(timeout=)."
+        )
+
+
+def check_allow_pickle(allow_pickle: object) -> bool:
+    if not isinstance(allow_pickle, bool):  # "false" from a configuration file must not turn it on
+        raise ArgumentTypeError(f"allow_pickle= takes True or False, not {allow_pickle!r}.")
+    return allow_pickle
+
+
+def _check_reference(reference: object) -> None:
+    if not isinstance(reference, str):
+        raise ArgumentTypeError(f"an id or name is text, not a {type_name(type(reference))}.")
+
+
+def _check_name(name: str | None) -> None:
+    if name is not None:
+        _check_reference(name)
+        if ID_PATTERN.fullmatch(name):
+            raise ArgumentValueError(f"{name!r} cannot be a name, since it looks like an id. Choose another.")
+        if len(name) > _LONGEST_NAME:
+            raise ArgumentValueError(f"a name has at most {_LONGEST_NAME:,} characters, not {len(name):,}.")

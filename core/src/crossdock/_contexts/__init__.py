@@ -1,0 +1,1 @@
+"""Dispatch: which converter handles a value or a Node. Nothing here knows about files."""

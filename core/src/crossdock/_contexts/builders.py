@@ -1,0 +1,106 @@
+"""From values to Nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from crossdock._contexts.converter import Converter
+from crossdock._contexts.layer import Layer
+from crossdock._errors import ArgumentTypeError, ConversionError, Unsupported, type_name
+from crossdock._node import MAX_NESTING, MAX_NODES, Node
+
+Builder = Callable[..., Node]
+
+
+@dataclass
+class Opaque:
+    """A value that no builder could store. The builder for this class is the last resort: pickle."""
+
+    value: Any
+
+
+@dataclass
+class _Walk:
+    """Progress through one value."""
+
+    inside: set[int] = field(default_factory=set)
+    depth: int = 0
+    nodes: int = 0
+
+
+def too_deep() -> ConversionError:
+    return ConversionError(
+        f"the value contains itself, or nests deeper than {MAX_NESTING} levels. Store a flatter one."
+    )
+
+
+class BuilderContext(Layer[type]):
+    """Builders by class. Calling it turns a value into a Node."""
+
+    _walk: _Walk | None = None
+
+    def register(self, cls: type, builder: Builder, *, subclasses: bool = False) -> None:
+        """Use `builder(value, builders, **options)` for `cls`, and for its subclasses only if asked."""
+        if not isinstance(cls, type):
+            raise ArgumentTypeError(f"a builder is registered for a class, not for {cls!r}.")
+        self._tables[0][cls] = Converter(builder, type_name(cls), subclasses=subclasses)
+
+    def __call__(self, value: Any, /, **options: Any) -> Node:
+        walk = self._walk
+        if walk is None:
+            walking = self._copy()
+            walking._walk = _Walk()
+            return walking(value, **options)
+        walk.nodes += 1
+        if walk.nodes > MAX_NODES:
+            raise ConversionError(
+                f"the value has more than {MAX_NODES:,} separate parts. Stack small arrays into large "
+                "ones, or put it as several objects."
+            )
+        if id(value) in walk.inside or walk.depth > MAX_NESTING:
+            raise too_deep()
+        walk.inside.add(id(value))
+        walk.depth += 1
+        try:
+            node = self._build(value, options)
+        finally:
+            walk.inside.discard(id(value))
+            walk.depth -= 1
+        if not isinstance(node, Node):
+            raise ConversionError(
+                f"the builder for {type_name(type(value))} returned a {type_name(type(node))}, "
+                "not a crossdock.Node."
+            )
+        return node
+
+    def _build(self, value: Any, options: dict[str, Any]) -> Any:
+        try:
+            return self._converter(type(value)).call(value, self, options)
+        except Unsupported:
+            if not self._allow_pickle:
+                raise
+            return self._converter(Opaque).call(Opaque(value), self, options)
+
+    def _converter(self, cls: type) -> Converter:
+        exact = self._find(cls)
+        if exact is not None:
+            return exact
+        known_base = None
+        for base in cls.__mro__[1:]:
+            # What is registered for `object` goes by protocols, which would drop a subclass's own state.
+            if base is object and known_base is not None:
+                raise Unsupported(f"a {type_name(cls)} (a subclass of {type_name(known_base)})")
+            for table in self._tables:
+                converter = table.get(base)
+                if converter is not None:
+                    if converter.subclasses:
+                        return converter
+                    known_base = known_base or base
+        raise Unsupported(f"a {type_name(cls)}")
+
+    def _bound(self, store: Any, allow_pickle: bool) -> BuilderContext:
+        bound = super()._bound(store, allow_pickle)
+        bound._walk = None
+        return bound

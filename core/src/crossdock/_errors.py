@@ -1,0 +1,91 @@
+"""Every error crossdock raises. Each is also the builtin that a caller would catch."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+class CrossdockError(Exception):
+    """The base of all crossdock errors."""
+
+    _subject = ""
+    _path = ""
+
+    def __str__(self) -> str:
+        message = str(self.args[-1]) if self.args else ""
+        if self._subject or self._path:
+            return f"{self._subject or 'value'}{self._path}: {message}"
+        return message
+
+
+class ObjectNotFound(CrossdockError, KeyError):
+    """No live object has this id or name."""
+
+
+class StoreError(CrossdockError, OSError):
+    """A directory cannot serve as a store, or cannot be written."""
+
+
+class StoreFull(StoreError):
+    """There is no room for the object. Nothing was stored."""
+
+
+class CorruptObject(CrossdockError):
+    """A stored file is damaged, or was written in a newer format."""
+
+
+class ConversionError(CrossdockError, ValueError):
+    """A value cannot be stored, or returned, exactly as asked."""
+
+
+class PluginError(CrossdockError, ImportError):
+    """A plugin is unknown, not installed or broken."""
+
+
+class Unsupported(ConversionError):
+    """Only pickle could carry this value."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(what)
+
+    def __str__(self) -> str:
+        return (
+            f"{super().__str__()} cannot be stored exactly. Register a builder for it with "
+            "crossdock.builder_context(), or pass allow_pickle=True to both put and get."
+        )
+
+
+class ArgumentTypeError(CrossdockError, TypeError):
+    """An option that nobody takes, or an argument of the wrong type."""
+
+
+class ArgumentValueError(CrossdockError, ValueError):
+    """An argument of the right type with an unusable value."""
+
+
+def locate(error: CrossdockError, step: str) -> None:
+    """Record that `error` arose one `step` further inside the value, such as `[3]` or `.index`."""
+    error._path = step + error._path
+
+
+def attribute(error: CrossdockError, subject: str) -> None:
+    """Record which stored object `error` is about, unless an inner get already has."""
+    error._subject = error._subject or subject
+
+
+def type_name(cls: type) -> str:
+    return cls.__qualname__ if cls.__module__ == "builtins" else f"{cls.__module__}.{cls.__qualname__}"
+
+
+def suggestion(word: object, known: Iterable[object]) -> str:
+    """A sentence naming the known value nearest to `word`, or nothing."""
+    by_text = {str(value): value for value in known}
+    close = difflib.get_close_matches(str(word), by_text, n=1)
+    return f" Did you mean {by_text[close[0]]!r}?" if close else ""
+
+
+def listing(values: Iterable[object], most: int = 20) -> str:
+    values = list(values)
+    more = f" and {len(values) - most} more" if len(values) > most else ""
+    return ", ".join(map(repr, values[:most])) + more if values else "none"

@@ -1,0 +1,1 @@
+"""The plugin interface: hook specifications, discovery of installed plugins, and lazy loading."""

@@ -1,0 +1,37 @@
+"""Which plugins are installed. Reads package metadata and imports no plugin."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+# The plugins that this project ships, each installed by the extra of the same name.
+FIRST_PARTY = ("mxnet", "tensorflow", "torch", "xgboost")
+
+
+@dataclass(frozen=True)
+class Installed:
+    name: str
+    distribution: str
+    version: str
+    packages: frozenset[str]  # a value with a class from one of these needs this plugin
+    load: Callable[[], Any]
+
+
+def discover() -> dict[str, list[Installed]]:
+    """Plugins by name. Several under one name conflict, which matters only to those who ask for it."""
+    from importlib import metadata  # slow to import, and most programs never need it
+
+    found: dict[str, list[Installed]] = {}
+    for entry in metadata.entry_points(group="crossdock"):
+        if entry.dist is None:
+            continue
+        packages = frozenset(entry.dist.entry_points.select(group="crossdock.packages").names)
+        plugin = Installed(entry.name, entry.dist.name, entry.dist.version, packages, entry.load)
+        found.setdefault(entry.name, []).append(plugin)
+    return found
+
+
+def install_hint(name: str) -> str:
+    return f'Run this in a clone of crossdock: pip install ".[{name}]"'

@@ -1,0 +1,60 @@
+"""Importing one plugin and calling its hooks, apart from all others."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pluggy
+
+from crossdock._contexts.builders import BuilderContext
+from crossdock._contexts.converter import Converter
+from crossdock._contexts.resolvers import ResolverContext
+from crossdock._errors import PluginError
+from crossdock._hooks import specs
+from crossdock._hooks.discovery import FIRST_PARTY, Installed, install_hint
+
+_HOOKS = "crossdock_register_builders and crossdock_register_resolvers"
+
+
+@dataclass
+class Converters:
+    """What one plugin registered."""
+
+    builders: dict[type, Converter]
+    resolvers: dict[str, Converter]
+
+
+def import_plugin(plugin: Installed) -> object:
+    try:
+        return plugin.load()
+    except Exception as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if missing in {plugin.name, *plugin.packages}:
+            hint = install_hint(plugin.name) if plugin.name in FIRST_PARTY else "Install it."
+            raise PluginError(
+                f"the plugin {plugin.name!r} is installed, but its framework {missing!r} is not. {hint}"
+            ) from error
+        raise _failure(plugin.name, error) from error
+
+
+def call_hooks(plugin: object, name: str) -> Converters:
+    """Collect a plugin's converters in tables of their own, so that a failure leaves no trace."""
+    builders, resolvers = BuilderContext(), ResolverContext()
+    manager = pluggy.PluginManager("crossdock")
+    manager.add_hookspecs(specs)
+    try:
+        manager.register(plugin, name)
+        manager.check_pending()  # or a misspelt hook would pass in silence
+        manager.hook.crossdock_register_builders(builders=builders)
+        manager.hook.crossdock_register_resolvers(resolvers=resolvers)
+    except pluggy.PluginValidationError as error:
+        raise PluginError(f"the plugin {name!r} is invalid: {error}. The hooks are {_HOOKS}.") from error
+    except Exception as error:
+        raise _failure(name, error) from error
+    if not manager.get_hookcallers(plugin):
+        raise PluginError(f"the plugin {name!r} has no hooks. Mark {_HOOKS} with @crossdock.hookimpl.")
+    return Converters(builders._tables[0], resolvers._tables[0])
+
+
+def _failure(name: str, error: Exception) -> PluginError:
+    return PluginError(f"the plugin {name!r} failed to load: {type(error).__name__}: {error}")

@@ -1,0 +1,28 @@
+"""The two hooks that a plugin may implement. Each is called once, when the plugin is first needed."""
+
+from __future__ import annotations
+
+import pluggy
+
+from crossdock._contexts.builders import BuilderContext
+from crossdock._contexts.resolvers import ResolverContext
+
+hookspec = pluggy.HookspecMarker("crossdock")
+hookimpl = pluggy.HookimplMarker("crossdock")
+
+
+@hookspec
+def crossdock_register_builders(builders: BuilderContext) -> None:
+    """Call `builders.register(cls, builder)` for each class that the plugin can store.
+
+    These builders apply in every context.
+    """
+
+
+@hookspec
+def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
+    """Call `resolvers.register(typename, resolver)` for each typename that the plugin can return.
+
+    Typenames that start with the plugin's name and `::` apply in every context, all others only under
+    `crossdock.for_NAME()`.
+    """

@@ -1,0 +1,168 @@
+"""The neutral form of a value, and the reference to a stored one."""
+
+from __future__ import annotations
+
+import abc
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+from crossdock._buffers import Buffer, LazyBuffer, byte_view
+from crossdock._errors import ConversionError, type_name
+
+MAX_NESTING = 64  # values inside values
+MAX_TREE_DEPTH = 256  # Nodes inside Nodes, and JSON inside meta: one value may take several levels
+MAX_NODES = 1_000_000
+
+ID_PATTERN = re.compile("o[0-9a-f]{32}")
+
+
+class ObjectID(str):
+    """The id of a stored object: `o` and 32 hexadecimal digits."""
+
+    __slots__ = ()
+
+
+class Handle(abc.ABC):
+    """A reference to a stored Node. It pickles to a few bytes, and holds its object while it lives."""
+
+    __slots__ = ()
+
+    @property
+    @abc.abstractmethod
+    def id(self) -> ObjectID:
+        """The object that holds the Node."""
+
+    @abc.abstractmethod
+    def open(self, readonly: bool = False) -> Node:
+        """The Node in a new copy-on-write mapping or, if `readonly`, in a shared read-only one."""
+
+    @abc.abstractmethod
+    def derived(self, key: str, build: Callable[[], Node]) -> Node:
+        """What `build()` returns, built once for all processes and kept under `key` beside this Node.
+
+        It is dropped with its source, or when space is short. Where the store has no room for it, the
+        result is in private memory and has no handle.
+        """
+
+
+class Origin(Protocol):
+    """The open object that a Node was read from."""
+
+    def handle(self, path: tuple[str, ...]) -> Handle: ...
+
+
+class Node:
+    """A typename, strict JSON `meta`, named `buffers` of bytes, and named child Nodes or Handles."""
+
+    __slots__ = ("_buffers", "_origin", "_path", "members", "meta", "typename")
+
+    typename: str
+    meta: dict[str, Any]
+    members: dict[str, Node | Handle]
+    _buffers: dict[str, Buffer]
+    _origin: Origin | None
+    _path: tuple[str, ...]
+
+    def __init__(
+        self,
+        typename: str,
+        meta: Mapping[str, Any] | None = None,
+        buffers: Mapping[str, Any] | None = None,
+        members: Mapping[str, Node | Handle] | None = None,
+    ) -> None:
+        if not isinstance(typename, str) or not typename:
+            raise ConversionError(f"a typename is text such as 'geo::Point', not {typename!r}.")
+        self.typename = typename
+        self.meta = _strict_json(dict(meta), typename, 0) if meta else {}
+        self._buffers = {name: _as_buffer(typename, name, data) for name, data in (buffers or {}).items()}
+        self.members = dict(members or {})
+        self._origin = None
+        self._path = ()
+        for name, member in self.members.items():
+            if not isinstance(name, str) or not isinstance(member, Node | Handle):
+                raise ConversionError(
+                    f"member {name!r} of a {typename} is a {type_name(type(member))}. Members are Nodes or "
+                    "Handles named by text: convert a value with builders(value)."
+                )
+
+    @property
+    def buffers(self) -> Mapping[str, memoryview]:
+        """Each buffer as a flat view of bytes."""
+        buffers = self._buffers
+        for name, data in buffers.items():
+            if type(data) is not memoryview:
+                buffers[name] = data.materialize()
+        return buffers  # type: ignore[return-value]
+
+    @property
+    def handle(self) -> Handle | None:
+        """A reference to this Node in its store, or None if it is not stored."""
+        return None if self._origin is None else self._origin.handle(self._path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        buffers = {name: bytearray(data) for name, data in self.buffers.items()}
+        return Node, (self.typename, self.meta, buffers, self.members)
+
+    def __repr__(self) -> str:
+        sizes = {name: data.nbytes for name, data in self._buffers.items()}
+        return f"<Node {self.typename!r} meta={self.meta!r} buffers={sizes!r} members={list(self.members)!r}>"
+
+
+def stored_node(
+    typename: str,
+    meta: dict[str, Any],
+    buffers: dict[str, Buffer],
+    members: dict[str, Node | Handle],
+    origin: Origin,
+    path: tuple[str, ...],
+) -> Node:
+    """A Node from parts that the manifest reader has already checked."""
+    node = object.__new__(Node)
+    node.typename = typename
+    node.meta = meta
+    node._buffers = buffers
+    node.members = members
+    node._origin = origin
+    node._path = path
+    return node
+
+
+def unread_buffers(node: Node) -> Mapping[str, Buffer]:
+    """The buffers of `node`, lazy ones left as they are."""
+    return node._buffers
+
+
+def opened(member: Node | Handle) -> Node:
+    return member if isinstance(member, Node) else member.open()
+
+
+def _as_buffer(typename: str, name: object, data: Any) -> Buffer:
+    try:
+        if not isinstance(name, str):
+            raise TypeError("its name is not text")
+        return data if isinstance(data, LazyBuffer) else byte_view(data)
+    except (TypeError, ValueError) as error:
+        raise ConversionError(f"buffer {name!r} of a {typename} is unusable: {error}.") from None
+
+
+def _strict_json(value: Any, typename: str, depth: int) -> Any:
+    """A copy of `value` as a JSON parser would return it, so that `convert` and `get` agree."""
+    kind = type(value)
+    if kind is str or kind is int or kind is bool or value is None:
+        return value
+    if depth > MAX_TREE_DEPTH:
+        raise ConversionError(f"the meta of a {typename} nests deeper than {MAX_TREE_DEPTH} levels.")
+    if kind is list or kind is tuple:
+        return [_strict_json(item, typename, depth + 1) for item in value]
+    if kind is dict and all(type(key) is str for key in value):
+        return {key: _strict_json(item, typename, depth + 1) for key, item in value.items()}
+    if isinstance(value, float) and math.isfinite(value):
+        return float(value)
+    if kind is ObjectID:
+        return str(value)
+    raise ConversionError(
+        f"the meta of a {typename} holds {value!r:.80}, which is not strict JSON (text keys, finite "
+        "numbers). Make it a member with builders(value)."
+    )

@@ -1,0 +1,202 @@
+"""Where a store keeps its files, and which directories may serve as one."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import hashlib
+import os
+import re
+import shutil
+import socket
+import stat
+import tempfile
+from dataclasses import dataclass
+from typing import Any
+
+from crossdock._errors import ArgumentValueError, StoreError
+from crossdock._node import ID_PATTERN, ObjectID
+from crossdock._store import system
+
+_FOLDERS = ("objects", "retired", "names", "kids", "staging")
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_UNITS |= {"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30, "ti": 1 << 40}
+DIGEST_PATTERN = re.compile("[0-9a-f]{64}")
+SHARED_MEMORY = "/dev/shm"
+
+
+def digest(text: str) -> str:
+    """A file name for any text."""
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
+
+
+def ids_in(folder: str) -> list[ObjectID]:
+    """The entries of `folder` that are named like objects. Other files are never touched."""
+    return [ObjectID(entry) for entry in entries(folder) if ID_PATTERN.fullmatch(entry)]
+
+
+def entries(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+@dataclass(frozen=True)
+class Place:
+    """A folder in which new files are written."""
+
+    folder: str
+    in_memory: bool
+    spilled: bool
+
+
+class Directory:
+    """The paths and settings of one store. Making one touches no file."""
+
+    def __init__(self, path: str, limit: int | None, spill: str | None, spill_is_default: bool) -> None:
+        self.path = path
+        self.limit = limit
+        self.spill = spill
+        self.spill_is_default = spill_is_default
+        self.objects, self.retired, self.names, self.kids, self.staging = (f"{path}/{f}" for f in _FOLDERS)
+        self.ledger = f"{path}/ledger"
+        self.aside = f"{self.staging}/aside.link"  # a link on its way into place, under the mutex
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Directory, (self.path, self.limit, self.spill, self.spill_is_default)
+
+    @functools.cached_property
+    def home(self) -> Place:
+        return Place(self.staging, _is_in_memory(self.path), spilled=False)
+
+    def create(self) -> None:
+        """Make the folders that are missing. A store that can only be read is left as it is."""
+        try:
+            _make_private(self.path)
+            durable = not self.home.in_memory
+            missing = [f"{self.path}/{f}" for f in _FOLDERS if not os.path.isdir(f"{self.path}/{f}")]
+            for folder in missing:
+                _make_private(folder)
+            if missing and durable:
+                system.sync_directory(self.path)
+                system.sync_directory(os.path.dirname(self.path))
+        except StoreError:
+            raise
+        except OSError as error:
+            if error.errno not in system.NO_WRITE or not os.access(self.objects, os.R_OK | os.X_OK):
+                raise StoreError(
+                    error.errno, f"{self.path!r} cannot be used as a store: {error.strerror}."
+                ) from error
+
+    def spill_place(self) -> Place:
+        assert self.spill is not None
+        folder = self.spill_folder()
+        _make_private(self.spill)
+        if self.spill_is_default:
+            check_private(self.spill)
+        in_memory = _is_in_memory(self.spill)
+        if not os.path.isdir(folder):
+            self.remove_spills_of_earlier_boots()
+            _make_private(folder)
+            system.sync_directory(self.spill)
+        return Place(folder, in_memory, spilled=True)
+
+    def spill_folder(self) -> str:
+        """Stores may share a spill directory, even across machines, so each has a folder in it."""
+        return f"{self.spill}/{self._spill_prefix}{system.boot_id() if self.home.in_memory else ''}"
+
+    @property
+    def _spill_prefix(self) -> str:
+        return digest(f"{socket.gethostname()}:{self.path}")[:12] + "-"
+
+    def remove_spills_of_earlier_boots(self) -> None:
+        """A store in memory ends with the machine, and nothing else would remove what it spilled."""
+        if self.spill is not None and self.home.in_memory and system.boot_id():
+            for entry in entries(self.spill):
+                boot = entry.removeprefix(self._spill_prefix)
+                if boot not in (entry, "", system.boot_id()):
+                    shutil.rmtree(f"{self.spill}/{entry}", ignore_errors=True)
+
+    def sync(self, folder: str) -> None:
+        if not self.home.in_memory:
+            system.sync_directory(folder)
+
+    def name_path(self, name: str) -> str:
+        return f"{self.names}/{digest(name)}"
+
+    def path_of(self, object_id: str) -> str | None:
+        """Where an object is, live or retired. Reliable only under the mutex."""
+        paths = (f"{self.objects}/{object_id}", f"{self.retired}/{object_id}")
+        return next(filter(os.path.lexists, paths), None)
+
+
+def parse_size(size: int | str | None) -> int | None:
+    if size is None or (type(size) is int and size >= 0):
+        return size
+    match = (
+        re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]i?|)b?\s*", size.lower()) if type(size) is str else None
+    )
+    if match is None:
+        raise ArgumentValueError(f"limit= takes a number of bytes or text such as '8GiB', not {size!r}.")
+    return int(float(match[1]) * _UNITS[match[2]])
+
+
+def default_path() -> str:
+    parent = SHARED_MEMORY if system.LINUX and os.path.isdir(SHARED_MEMORY) else tempfile.gettempdir()
+    return f"{os.path.realpath(parent)}/crossdock-{os.geteuid()}"
+
+
+def default_spill() -> str:
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.path.abspath(f"{cache}/crossdock")
+
+
+def claim_default(path: str) -> None:
+    """Make the default directory, which lies where anyone could have made it first."""
+    try:
+        os.mkdir(path, 0o700)
+    except FileExistsError:
+        check_private(path)
+    except OSError as error:
+        raise StoreError(
+            error.errno, f"cannot make the store {path!r}: {error.strerror}. Set CROSSDOCK_STORE to another."
+        ) from error
+
+
+def check_private(path: str) -> None:
+    status = os.lstat(path)
+    if not stat.S_ISDIR(status.st_mode):
+        problem = "is a symbolic link" if stat.S_ISLNK(status.st_mode) else "is not a directory"
+    elif status.st_uid != os.geteuid():
+        problem = f"belongs to another user (uid {status.st_uid})"
+    elif status.st_mode & 0o022:
+        problem = "can be written by other users"
+    else:
+        return
+    raise StoreError(
+        errno.EPERM,
+        f"refusing to use {path!r}: it {problem}. Remove it, or set CROSSDOCK_STORE to a directory of yours.",
+    )
+
+
+def _make_private(path: str) -> None:
+    """os.makedirs would give the parents the default mode."""
+    if not os.path.isdir(path):
+        _make_private(os.path.dirname(path))
+        try:
+            os.mkdir(path, 0o700)
+        except FileExistsError:
+            if not os.path.isdir(path):
+                raise NotADirectoryError(errno.ENOTDIR, f"{path!r} is not a directory") from None
+
+
+def _is_in_memory(path: str) -> bool:
+    kind = system.file_system(path)
+    if system.is_network(kind):
+        raise StoreError(
+            errno.ENOTSUP,
+            f"{path!r} is on a network file system ({kind}), whose locks and link counts crossdock cannot "
+            "rely on. Use a directory on a local disk or in /dev/shm.",
+        )
+    return kind == "tmpfs"

@@ -1,0 +1,112 @@
+"""Stored Nodes, and Handles to them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from crossdock._errors import ArgumentTypeError, CorruptObject, ObjectNotFound, attribute
+from crossdock._node import Handle, Node, ObjectID, opened
+from crossdock._store import derived, manifest, reading
+from crossdock._store.directory import Directory
+from crossdock._store.manifest import Encoded, Reference
+from crossdock._store.mapping import Mapping
+
+
+class _Source:
+    """What the Nodes of one get share. Values made from their buffers do not refer to it."""
+
+    __slots__ = ("_directory", "_holder", "_id")
+
+    def __init__(self, directory: Directory, object_id: ObjectID, holder: Mapping) -> None:
+        self._directory = directory
+        self._id = object_id
+        self._holder = holder
+
+    def handle(self, path: tuple[str, ...]) -> Handle:
+        return self.child((self._id, path))
+
+    def child(self, reference: Reference) -> Handle:
+        # Holding a parent holds its children.
+        return StoredHandle(self._directory, reference, self._holder)
+
+
+def read_node(file: reading.OpenFile, *, readonly: bool = False, thorough: bool = False) -> Node:
+    """The root Node of `file`, which is closed."""
+    try:
+        text, data, holder = file.contents(readonly=readonly, thorough=thorough)
+    finally:
+        file.close()
+    return manifest.decode(text, data, _Source(file.directory, file.id, holder))
+
+
+def encode(node: Node, directory: Directory) -> Encoded:
+    """Lay out `node` for `directory`. Handles into that store become links; others are copied."""
+
+    def refer(handle: Handle) -> Reference | None:
+        if isinstance(handle, StoredHandle) and handle._directory.path == directory.path:
+            return handle._reference
+        return None
+
+    return Encoded(node, refer)
+
+
+class StoredHandle(Handle):
+    __slots__ = ("_directory", "_holder", "_reference")
+
+    def __init__(self, directory: Directory, reference: Reference, holder: Mapping | None) -> None:
+        self._directory = directory
+        self._reference = reference
+        self._holder = holder
+
+    @property
+    def id(self) -> ObjectID:
+        return self._reference[0]
+
+    def open(self, readonly: bool = False) -> Node:
+        file = reading.open_any(self._directory, self.id)
+        if file is None:
+            raise ObjectNotFound(
+                f"the object {self.id} is not in the store {self._directory.path!r}. It was deleted while "
+                "nothing held it, or it was put on another machine."
+            )
+        try:
+            node = read_node(file, readonly=readonly)
+            for step in self._reference[1]:
+                if step not in node.members:
+                    raise CorruptObject(f"a reference leads to its member {step!r}, which does not exist.")
+                node = opened(node.members[step])
+        except CorruptObject as error:
+            attribute(error, self.id)
+            raise
+        return node
+
+    def derived(self, key: str, build: Callable[[], Node]) -> Node:
+        if not isinstance(key, str):
+            raise ArgumentTypeError(f"the key of a derived object is text, not {key!r}.")
+        full_key = json.dumps([*self._reference[1], key])
+        return derived.find_or_build(self._directory, self.id, full_key, build, read_node)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._directory, str(self.id), self._reference[1])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, StoredHandle) and self._reference == other._reference
+
+    def __hash__(self) -> int:
+        return hash(self._reference)
+
+    def __repr__(self) -> str:
+        return f"<Handle {self.id}{''.join(f'[{step!r}]' for step in self._reference[1])}>"
+
+
+def _unpickle(directory: Directory, object_id: str, path: tuple[str, ...]) -> Handle:
+    """A Handle may pass through a machine that lacks its object, so only `open` complains of that."""
+    holder = None
+    if file := reading.open_any(directory, ObjectID(object_id)):
+        try:
+            holder = file.pin()
+        finally:
+            file.close()
+    return StoredHandle(directory, (ObjectID(object_id), path), holder)

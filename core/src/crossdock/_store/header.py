@@ -1,0 +1,115 @@
+"""The start of every object file: sizes, checksums, and the label that `ls` shows."""
+
+from __future__ import annotations
+
+import os
+import struct
+import zlib
+from typing import NamedTuple
+
+from crossdock._buffers import ALIGNMENT
+from crossdock._errors import CorruptObject
+from crossdock._json import dump_json, load_json
+from crossdock._node import ObjectID
+
+MAGIC = b"CROSSDCK"
+VERSION = 1
+MAX_LABEL = 1 << 20
+MAX_MANIFEST = 256 << 20
+SMALL = 64 << 10  # a file up to this size is copied, not mapped, and checked in full on every get
+
+_FIELDS = struct.Struct("<8sII16sQQIIII")
+_CHECKSUM = struct.Struct("<I")  # of the fields and the label
+SIZE = _FIELDS.size + _CHECKSUM.size
+_HAS_DATA_CHECKSUM = 1
+
+
+class Header(NamedTuple):
+    id: ObjectID
+    created_ns: int
+    size: int
+    label: bytes
+    manifest_size: int
+    manifest_checksum: int
+    data_checksum: int | None
+
+    @property
+    def manifest_start(self) -> int:
+        return SIZE + len(self.label)
+
+    @property
+    def data_start(self) -> int:
+        return data_start(self.label, self.manifest_size)
+
+    def name_and_typename(self) -> tuple[str | None, str]:
+        try:
+            label = load_json(self.label)
+            name, typename = label["name"], label["type"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise CorruptObject("its label is malformed.") from None
+        if not isinstance(name, str | None) or not isinstance(typename, str):
+            raise CorruptObject("its label is malformed.")
+        return name, typename
+
+    def pack(self) -> bytes:
+        fields = _FIELDS.pack(
+            MAGIC,
+            VERSION,
+            0 if self.data_checksum is None else _HAS_DATA_CHECKSUM,
+            bytes.fromhex(self.id[1:]),
+            self.created_ns,
+            self.size,
+            len(self.label),
+            self.manifest_size,
+            self.manifest_checksum,
+            self.data_checksum or 0,
+        )
+        return fields + _CHECKSUM.pack(zlib.crc32(self.label, zlib.crc32(fields))) + self.label
+
+
+def make_label(name: str | None, typename: str) -> bytes:
+    return dump_json({"name": name, "type": typename})
+
+
+def data_start(label: bytes, manifest_size: int) -> int:
+    end = SIZE + len(label) + manifest_size
+    return end + -end % ALIGNMENT
+
+
+def read_header(descriptor: int, file_size: int) -> Header:
+    start = os.pread(descriptor, 512, 0)
+    if len(start) < SIZE:
+        raise CorruptObject(f"its file is truncated to {len(start)} bytes.")
+    magic, version, flags, raw_id, created, size, label_size, manifest_size, manifest_sum, data_sum = (
+        _FIELDS.unpack_from(start)
+    )
+    if magic != MAGIC:
+        raise CorruptObject("its file does not start like a crossdock object.")
+    if version != VERSION:
+        raise CorruptObject(
+            f"it has format version {version}, and this crossdock reads version {VERSION}. Upgrade crossdock."
+        )
+    if label_size > MAX_LABEL:
+        raise CorruptObject("its header is damaged.")
+    label = start[SIZE : SIZE + label_size]
+    if len(label) < label_size:
+        label = os.pread(descriptor, label_size, SIZE)
+    if _CHECKSUM.unpack_from(start, _FIELDS.size)[0] != zlib.crc32(label, zlib.crc32(start[: _FIELDS.size])):
+        raise CorruptObject("its header is damaged.")
+    if manifest_size > MAX_MANIFEST:
+        raise CorruptObject(f"its manifest of {manifest_size:,} bytes is over the limit of {MAX_MANIFEST:,}.")
+    if size != file_size:
+        raise CorruptObject(f"its file has {file_size:,} bytes instead of {size:,}: truncated or extended.")
+    if data_start(label, manifest_size) > size:
+        raise CorruptObject("its header is damaged.")
+    data_checksum = data_sum if flags & _HAS_DATA_CHECKSUM else None
+    return Header(
+        ObjectID("o" + raw_id.hex()), created, size, label, manifest_size, manifest_sum, data_checksum
+    )
+
+
+def file_checksum(descriptor: int, start: int, stop: int) -> int:
+    checksum, step = 0, 1 << 20
+    for offset in range(start, stop, step):
+        checksum = zlib.crc32(os.pread(descriptor, min(step, stop - offset), offset), checksum)
+    return checksum

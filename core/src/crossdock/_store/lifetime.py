@@ -1,0 +1,125 @@
+"""Retiring objects, and freeing them once nothing holds them. Everything here runs under the mutex."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import stat
+import time
+
+from crossdock._node import ID_PATTERN
+from crossdock._store import names, system
+from crossdock._store.directory import DIGEST_PATTERN, Directory, entries, ids_in
+from crossdock._store.ledger import Ledger
+from crossdock._store.mapping import whole_pages
+
+_SECOND = 10**9
+_LONGEST_PAUSE = 3600 * _SECOND
+
+
+def charge(status: os.stat_result) -> int:
+    """What a file counts against the limit. A spilled object is a link, and counts nothing."""
+    return whole_pages(status.st_size) if stat.S_ISREG(status.st_mode) else 0
+
+
+def retire(directory: Directory, object_id: str) -> bool:
+    """Hide a live object from get and ls. False if it was not live."""
+    try:
+        os.rename(f"{directory.objects}/{object_id}", f"{directory.retired}/{object_id}")
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def reap(directory: Directory, ledger: Ledger, object_id: str) -> None:
+    """Free a retired object if no parent or process holds it, and then each of its children likewise."""
+    pending = [object_id]
+    while pending:
+        object_id = pending.pop()
+        path = f"{directory.retired}/{object_id}"
+        try:
+            status = os.lstat(path)
+        except FileNotFoundError:
+            continue
+        if status.st_nlink == 1 and remove_if_unheld(path):
+            ledger.used -= charge(status)
+            pending += unlink_children(directory, object_id)
+
+
+def remove_if_unheld(path: str) -> bool:
+    try:
+        descriptor = system.open_descriptor(path, os.O_RDONLY)
+    except FileNotFoundError:  # a spilled file that is gone leaves its link
+        system.remove(path)
+        return True
+    try:
+        if not system.try_lock(descriptor, fcntl.LOCK_EX):
+            return False
+        remove_file(path)
+        return True
+    finally:
+        system.close_descriptor(descriptor)
+
+
+def remove_file(path: str) -> None:
+    """Remove an object's entry, and its file in the spill directory if it has one."""
+    if os.path.islink(path):
+        target = os.readlink(path)
+        if os.path.isabs(target) and os.path.basename(target) == os.path.basename(path):
+            system.remove(target)
+    system.remove(path)
+
+
+def unlink_children(directory: Directory, parent: str) -> list[str]:
+    folder = f"{directory.kids}/{parent}"
+    try:
+        links = os.listdir(folder)
+    except FileNotFoundError:
+        return []
+    for link in links:
+        os.unlink(f"{folder}/{link}")
+    os.rmdir(folder)
+    return [link for link in links if ID_PATTERN.fullmatch(link)]
+
+
+def sweep(directory: Directory, ledger: Ledger) -> None:
+    """Free what processes held when they died."""
+    started = time.time_ns()
+    for object_id in ids_in(directory.retired):
+        reap(directory, ledger, object_id)
+    folders = [directory.staging] + ([directory.spill_folder()] if directory.spill else [])
+    for folder in folders:
+        for entry in entries(folder):
+            stem, _, suffix = entry.partition(".")
+            if suffix in ("part", "lock") and (ID_PATTERN.fullmatch(stem) or DIGEST_PATTERN.fullmatch(stem)):
+                remove_if_unheld(f"{folder}/{entry}")
+    ended = time.time_ns()
+    ledger.next_sweep_ns = ended + min(max(_SECOND, 100 * (ended - started)), _LONGEST_PAUSE)
+
+
+def sweep_if_due(directory: Directory, ledger: Ledger) -> None:
+    if not 0 < ledger.next_sweep_ns - time.time_ns() <= _LONGEST_PAUSE:  # the clock may have been set back
+        sweep(directory, ledger)
+
+
+def evict_derived(directory: Directory, ledger: Ledger) -> None:
+    """Drop every derived object that no process holds. Dropping a held one would free nothing."""
+    for parent in ids_in(directory.kids):
+        folder = f"{directory.kids}/{parent}"
+        for key in filter(DIGEST_PATTERN.fullmatch, entries(folder)):
+            child = names.linked_id(f"{folder}/{key}")
+            if child is not None and not _is_held(f"{directory.retired}/{child}"):
+                os.unlink(f"{folder}/{key}")
+                system.remove(f"{folder}/{child}")
+                reap(directory, ledger, child)
+
+
+def _is_held(path: str) -> bool:
+    try:
+        descriptor = system.open_descriptor(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        return not system.try_lock(descriptor, fcntl.LOCK_EX)
+    finally:
+        system.close_descriptor(descriptor)

@@ -1,0 +1,61 @@
+"""What a store holds, from the headers alone."""
+
+from __future__ import annotations
+
+import fnmatch
+import itertools
+import os
+import warnings
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from crossdock._errors import CorruptObject
+from crossdock._node import ObjectID
+from crossdock._store import mutex, names
+from crossdock._store.directory import Directory, ids_in
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One stored object. `nbytes` is the size of its file."""
+
+    id: ObjectID
+    name: str | None
+    typename: str
+    nbytes: int
+    created: datetime
+
+
+def list_entries(directory: Directory, pattern: str) -> list[Entry]:
+    by_name: dict[str, Entry] = {}
+    for object_id in mutex.while_unchanged(directory, lambda: ids_in(directory.objects)):
+        try:
+            entry = _entry(directory, object_id)
+        except CorruptObject as error:
+            warnings.warn(f"{object_id} is not listed: {error}", RuntimeWarning, stacklevel=3)
+        except FileNotFoundError:
+            pass
+        else:
+            key = entry.id if entry.name is None else entry.name
+            # A writer that died in a replace leaves both versions until the next change repairs it.
+            if key not in by_name or names.linked_id(directory.name_path(key)) == entry.id:
+                by_name[key] = entry
+    matching = [entry for key, entry in by_name.items() if fnmatch.fnmatchcase(key, pattern)]
+    return sorted(matching, key=lambda entry: (entry.created, entry.id))
+
+
+def _entry(directory: Directory, object_id: ObjectID) -> Entry:
+    header = names.read_header_at(f"{directory.objects}/{object_id}")
+    name, typename = header.name_and_typename()
+    return Entry(
+        object_id, name, typename, header.size, _EPOCH + timedelta(microseconds=header.created_ns // 1000)
+    )
+
+
+def some_names(directory: Directory, most: int = 200) -> list[str]:
+    """Names to offer in an error message, at a cost that does not grow with the store."""
+    with os.scandir(directory.names) as links:
+        found = [names.name_at(link.path) for link in itertools.islice(links, most)]
+    return sorted(name for name in found if name is not None)

@@ -1,0 +1,139 @@
+"""Opening objects. A reader holds a shared lock on the file for as long as it has the file mapped."""
+
+from __future__ import annotations
+
+import fcntl
+import functools
+import os
+import zlib
+from collections.abc import Callable
+from typing import TypeVar
+
+from crossdock._buffers import aligned_empty
+from crossdock._errors import CorruptObject
+from crossdock._node import ID_PATTERN, ObjectID
+from crossdock._store import mutex, names, system
+from crossdock._store.directory import Directory
+from crossdock._store.header import SMALL, Header, file_checksum, read_header
+from crossdock._store.mapping import Mapping
+
+T = TypeVar("T")
+
+
+class OpenFile:
+    """An object file with a shared lock. Close it; what `pin` or `contents` returned then keeps the lock."""
+
+    def __init__(self, directory: Directory, object_id: ObjectID, descriptor: int, size: int) -> None:
+        self.directory = directory
+        self.id = object_id
+        self._descriptor = descriptor
+        self._size = size
+
+    def close(self) -> None:
+        system.close_descriptor(self._descriptor)
+
+    def pin(self) -> Mapping:
+        return self._map(1, shared=True, writable=False)
+
+    def _map(self, size: int, *, shared: bool, writable: bool) -> Mapping:
+        mapping = Mapping(self._descriptor, size, shared=shared, writable=writable)
+        mapping.on_release = functools.partial(mutex.release, self.directory, self.id)
+        return mapping
+
+    def _header(self) -> Header:
+        header = read_header(self._descriptor, self._size)
+        if header.id != self.id:
+            raise CorruptObject(f"its file holds another object, {header.id}.")
+        return header
+
+    def contents(self, *, readonly: bool, thorough: bool) -> tuple[bytes | memoryview, memoryview, Mapping]:
+        """The checked manifest, the data, and the mapping that holds the object."""
+        header = self._header()
+        manifest: bytes | memoryview
+        if header.size <= SMALL and not readonly:
+            # A process can have only about 65,000 mappings, so small values do not keep one.
+            whole = aligned_empty(header.size)
+            if os.preadv(self._descriptor, [whole], 0) != header.size:
+                raise CorruptObject("its file is truncated.")
+            manifest = whole[header.manifest_start : header.manifest_start + header.manifest_size]
+            mapping = self.pin()
+        else:
+            manifest = os.pread(self._descriptor, header.manifest_size, header.manifest_start)
+            mapping = self._map(header.size, shared=readonly, writable=not readonly)
+            whole = mapping.view()
+        if zlib.crc32(manifest) != header.manifest_checksum:
+            raise CorruptObject("its manifest is damaged.")
+        data = whole[header.data_start :]
+        if header.data_checksum is not None and (header.size <= SMALL or thorough):
+            small = header.size <= SMALL
+            found = (
+                zlib.crc32(data) if small else file_checksum(self._descriptor, header.data_start, header.size)
+            )
+            if found != header.data_checksum:
+                raise CorruptObject("its data is damaged.")
+        return manifest, data, mapping
+
+
+def _try_open(directory: Directory, folder: str, object_id: ObjectID | None) -> OpenFile | None:
+    if object_id is None:
+        return None
+    try:
+        descriptor = system.open_descriptor(f"{folder}/{object_id}", os.O_RDONLY)
+    except FileNotFoundError:
+        return None
+    try:
+        if system.try_lock(descriptor, fcntl.LOCK_SH) and (status := os.fstat(descriptor)).st_nlink:
+            return OpenFile(directory, object_id, descriptor, status.st_size)
+    except BaseException:
+        system.close_descriptor(descriptor)
+        raise
+    system.close_descriptor(descriptor)
+    return None
+
+
+def _twice(directory: Directory, look: Callable[[], T]) -> T:
+    """A first look can fall between two steps of a change, so a miss counts only under the mutex."""
+    return look() or mutex.while_unchanged(directory, look)
+
+
+def _live_id(directory: Directory, reference: str) -> ObjectID | None:
+    if ID_PATTERN.fullmatch(reference):
+        return ObjectID(reference)
+    return names.linked_id(directory.name_path(reference))
+
+
+def open_live(directory: Directory, reference: str) -> OpenFile | None:
+    """The live object with this id or name."""
+
+    def look() -> OpenFile | None:
+        return _try_open(directory, directory.objects, _live_id(directory, reference))
+
+    def look_or_explain() -> OpenFile | None:
+        found = look()
+        path = f"{directory.objects}/{_live_id(directory, reference)}"
+        if found is None and os.path.islink(path) and not os.path.exists(path):
+            raise CorruptObject(
+                f"its spilled file {os.readlink(path)!r} is gone. Delete it and put it again."
+            )
+        return found
+
+    return look() or mutex.while_unchanged(directory, look_or_explain)
+
+
+def open_any(directory: Directory, object_id: ObjectID) -> OpenFile | None:
+    """The object with this id, even if it has been deleted and is only held."""
+    return _twice(
+        directory,
+        lambda: (
+            _try_open(directory, directory.objects, object_id)
+            or _try_open(directory, directory.retired, object_id)
+        ),
+    )
+
+
+def exists(directory: Directory, reference: str) -> bool:
+    def look() -> bool:
+        object_id = _live_id(directory, reference)
+        return object_id is not None and os.path.lexists(f"{directory.objects}/{object_id}")
+
+    return _twice(directory, look)

@@ -1,0 +1,133 @@
+"""Finding room for a new file: sweeping, evicting, spilling, or saying how much is missing."""
+
+from __future__ import annotations
+
+import errno
+import os
+import warnings
+from collections.abc import Callable
+from typing import TypeVar
+
+from crossdock._errors import StoreError, StoreFull
+from crossdock._store import lifetime, mutex, system
+from crossdock._store.directory import Directory, Place
+from crossdock._store.header import SMALL
+from crossdock._store.ledger import Ledger
+from crossdock._store.mapping import whole_pages
+
+T = TypeVar("T")
+
+_warned_of_spill: set[str] = set()
+
+
+def with_room(directory: Directory, size: int, attempt: Callable[[Place], T], *, optional: bool = False) -> T:
+    """Run `attempt(place)`, which writes `size` bytes, in the first place that has room for them.
+
+    An `optional` file neither spills nor displaces others.
+    """
+    try:
+        try:
+            return _at_home(directory, size, attempt, optional)
+        except StoreFull as full:
+            if optional or directory.spill is None:
+                raise
+            return _in_spill(directory, size, attempt, full)
+    except OSError as error:
+        raise unwritable(directory, error) from error.__cause__
+
+
+def unwritable(directory: Directory, error: OSError) -> OSError:
+    """`error`, explained if it means that the store cannot be written."""
+    if isinstance(error, StoreError):
+        return error
+    if error.errno in system.NO_WRITE:
+        return StoreError(error.errno, f"the store {directory.path!r} is read-only here: {error.strerror}.")
+    if error.errno == errno.ENOENT and not os.path.isdir(directory.staging):
+        return StoreError(error.errno, f"the store {directory.path!r} has been removed. Connect again.")
+    return error
+
+
+def _at_home(directory: Directory, size: int, attempt: Callable[[Place], T], optional: bool) -> T:
+    def make_room(ledger: Ledger) -> None:
+        check_room(directory, ledger, size, optional=optional, on_device=True)
+
+    def free_all(ledger: Ledger) -> None:
+        lifetime.sweep(directory, ledger)
+        if not optional:
+            lifetime.evict_derived(directory, ledger)
+        make_room(ledger)
+
+    # Asking first saves writing a large file in vain. Trying again covers what others wrote meanwhile.
+    for prepare in (make_room if size > SMALL else None, free_all):
+        try:
+            if prepare is not None:
+                mutex.change(directory, prepare)
+            return attempt(directory.home)
+        except StoreFull:
+            raise
+        except OSError as error:
+            if error.errno not in system.NO_SPACE:
+                raise
+    raise _full(directory, size, _free_bytes(directory.path), by_limit=False)
+
+
+def _in_spill(directory: Directory, size: int, attempt: Callable[[Place], T], full: StoreFull) -> T:
+    try:
+        place = directory.spill_place()
+        free = _free_bytes(place.folder)
+        if size > free:
+            raise OSError(errno.ENOSPC, f"only {free:,} bytes are free there")
+        result = attempt(place)
+    except OSError as error:
+        reason = str(error.strerror).rstrip(".")
+        raise StoreFull(errno.ENOSPC, f"{full} Spilling to {directory.spill!r} failed: {reason}.") from error
+    if directory.spill_is_default and directory.path not in _warned_of_spill:
+        _warned_of_spill.add(directory.path)
+        warnings.warn(
+            f"the store {directory.path!r} is full, so objects go to {directory.spill!r}, which is slower. "
+            "In a container, enlarge /dev/shm (docker run --shm-size).",
+            RuntimeWarning,
+            stacklevel=6,
+        )
+    return result
+
+
+def check_room(
+    directory: Directory, ledger: Ledger, size: int, *, optional: bool, on_device: bool = False
+) -> None:
+    """Under the mutex: free what can be freed until `size` bytes fit, or raise StoreFull.
+
+    A file that is already written has its space on the device, and only the limit is left to check.
+    """
+    needed = whole_pages(size)
+    for free_some in (lifetime.sweep, None if optional else lifetime.evict_derived, None):
+        under_limit = needed if directory.limit is None else max(directory.limit - ledger.used, 0)
+        free = min(under_limit, _free_bytes(directory.path)) if on_device else under_limit
+        if needed <= free:
+            return
+        if free_some is not None:
+            free_some(directory, ledger)
+    raise _full(directory, size, free, by_limit=free == under_limit)
+
+
+def _free_bytes(path: str) -> int:
+    status = os.statvfs(path)
+    if not status.f_blocks:  # a tmpfs without a size
+        return 1 << 62
+    return (status.f_bfree if os.geteuid() == 0 else status.f_bavail) * status.f_frsize
+
+
+def _full(directory: Directory, size: int, free: int, *, by_limit: bool) -> StoreFull:
+    status = os.statvfs(directory.path)
+    if by_limit:
+        bound, remedy = f"under its limit of {directory.limit:,}", "raise limit="
+    elif status.f_files and status.f_favail < 4:
+        bound, remedy = "on its file system, which has run out of inodes", "give the file system more inodes"
+    else:
+        bound, remedy = "on its file system", "enlarge the file system (docker run --shm-size for /dev/shm)"
+    return StoreFull(
+        errno.ENOSPC,
+        f"the store {directory.path!r} is full: {whole_pages(size):,} bytes are needed and {free:,} are free "
+        f"{bound}. Delete objects, {remedy}, or connect with spill=. A version that is being replaced, or "
+        "is still in use, keeps its space.",
+    )

@@ -1,0 +1,70 @@
+"""A file that is being written. Nobody can see it, and it vanishes with its writer."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import functools
+import os
+
+from crossdock._store import mutex, system
+from crossdock._store.directory import Directory, Place
+
+_NO_UNNAMED_FILES = (errno.EOPNOTSUPP, errno.EISDIR, errno.EINVAL)
+
+
+@functools.cache
+def _has_proc() -> bool:
+    return os.path.isdir("/proc/self/fd")
+
+
+class Staged:
+    def __init__(self, directory: Directory, place: Place, object_id: str) -> None:
+        self.place = place
+        self.descriptor = -1
+        self._path: str | None = None
+        if system.LINUX and _has_proc():
+            try:
+                self.descriptor = system.open_descriptor(place.folder, os.O_TMPFILE | os.O_RDWR)
+                return
+            except OSError as error:
+                if error.errno not in _NO_UNNAMED_FILES:
+                    raise
+        # A sweep removes such files unless they are locked, so none may run before this one is.
+        path = self._path = f"{place.folder}/{object_id}.part"
+
+        def create(_: object) -> None:
+            self.descriptor = system.open_descriptor(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+            fcntl.flock(self.descriptor, fcntl.LOCK_SH)
+
+        mutex.change(directory, create)
+
+    @property
+    def _source(self) -> str:
+        return self._path or f"/proc/self/fd/{self.descriptor}"
+
+    def reopen(self) -> int:
+        """A read-only descriptor that shares no lock with the first."""
+        return system.open_descriptor(self._source, os.O_RDONLY)
+
+    def replace_descriptor(self, descriptor: int) -> None:
+        earlier, self.descriptor = self.descriptor, descriptor
+        system.close_descriptor(earlier)
+
+    def sync(self) -> None:
+        if not self.place.in_memory:
+            os.fsync(self.descriptor)
+
+    def move_to(self, path: str) -> None:
+        if self._path is not None:
+            os.rename(self._path, path)
+        else:
+            # Only with a directory descriptor, here unused, does Python ask the kernel to follow the link.
+            os.link(self._source, path, src_dir_fd=self.descriptor, follow_symlinks=True)
+
+    def close(self) -> None:
+        if self._path is not None:
+            system.remove(self._path)
+        if self.descriptor >= 0:
+            descriptor, self.descriptor = self.descriptor, -1
+            system.close_descriptor(descriptor)

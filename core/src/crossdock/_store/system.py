@@ -1,0 +1,138 @@
+"""What differs between operating systems, and descriptors that survive a fork unharmed."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import functools
+import os
+import sys
+import threading
+import time
+import warnings
+
+# When false, no Linux-only call is made.
+LINUX = sys.platform == "linux"
+
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
+NO_WRITE = (errno.EROFS, errno.EACCES, errno.EPERM)
+
+PATIENCE = 10.0  # seconds of waiting for a lock before a warning
+
+_NETWORK = {
+    *("9p", "afs", "beegfs", "ceph", "cifs", "glusterfs", "gpfs", "lustre", "nfs", "nfs4", "panfs", "smb3"),
+    *("smbfs", "wekafs", "fuse.blobfuse2", "fuse.ceph-fuse", "fuse.gcsfuse", "fuse.glusterfs"),
+    *("fuse.juicefs", "fuse.rclone", "fuse.s3fs", "fuse.sshfs"),
+}
+MOUNT_TABLE = "/proc/self/mountinfo"
+
+
+def file_system(path: str) -> str:
+    """The type of the file system that holds `path`, or "" where it cannot be known."""
+    if not LINUX:
+        return ""
+    device = os.stat(path).st_dev
+    wanted = f"{os.major(device)}:{os.minor(device)}"
+    try:
+        with open(MOUNT_TABLE, errors="replace") as table:
+            for line in table:
+                mount, _, source = line.partition(" - ")
+                if mount.split()[2] == wanted:
+                    return source.split()[0]
+    except OSError:
+        pass
+    return ""
+
+
+def is_network(kind: str) -> bool:
+    return kind in _NETWORK
+
+
+@functools.cache
+def boot_id() -> str:
+    """Text that changes whenever the machine starts, or "" where there is none."""
+    if not LINUX:
+        return ""
+    try:
+        with open("/proc/sys/kernel/random/boot_id") as file:
+            return file.read().strip().replace("-", "")[:12]
+    except OSError:
+        return ""
+
+
+# A forked child inherits the descriptors of threads that do not exist in it, and with them their locks
+# and unnamed files. So each is recorded with its thread, and the child closes those of the others.
+_threads_by_descriptor: dict[int, int] = {}
+_no_fork = threading.RLock()
+
+
+def open_descriptor(path: str, flags: int) -> int:
+    with _no_fork:
+        descriptor = os.open(path, flags, 0o600)
+        _threads_by_descriptor[descriptor] = threading.get_ident()
+    return descriptor
+
+
+def close_descriptor(descriptor: int) -> None:
+    with _no_fork:
+        _threads_by_descriptor.pop(descriptor, None)
+        os.close(descriptor)
+
+
+def _close_those_of_other_threads() -> None:
+    for descriptor, thread in list(_threads_by_descriptor.items()):
+        if thread != threading.get_ident():
+            close_descriptor(descriptor)
+    _no_fork.release()
+
+
+os.register_at_fork(
+    before=_no_fork.acquire, after_in_parent=_no_fork.release, after_in_child=_close_those_of_other_threads
+)
+
+
+def try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def lock_within(descriptor: int, mode: int, seconds: float) -> bool:
+    if try_lock(descriptor, mode):
+        return True
+    deadline, pause = time.monotonic() + seconds, 20e-6
+    while time.monotonic() < deadline:
+        time.sleep(pause)
+        if try_lock(descriptor, mode):
+            return True
+        pause = min(pause * 2, 2e-3)
+    return False
+
+
+def lock(descriptor: int, mode: int, path: str) -> None:
+    """Wait for a lock that is normally held for a moment, and say so if it is not."""
+    if not lock_within(descriptor, mode, PATIENCE):
+        warnings.warn(
+            f"crossdock is still waiting for the lock on {path!r}. A process that holds it may be "
+            "suspended (Ctrl-Z, a debugger): resume or end that process.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        fcntl.flock(descriptor, mode)
+
+
+def sync_directory(path: str) -> None:
+    descriptor = open_descriptor(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        close_descriptor(descriptor)
+
+
+def remove(path: str) -> None:
+    try:  # noqa: SIM105 (contextlib may be gone when a mapping is released at exit)
+        os.unlink(path)
+    except FileNotFoundError:
+        pass

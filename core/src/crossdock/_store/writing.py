@@ -1,0 +1,177 @@
+"""Filling a new file as fast as the system allows. A full file system raises OSError, never a signal."""
+
+from __future__ import annotations
+
+import errno
+import os
+import threading
+import time
+import zlib
+from collections.abc import Callable
+
+from crossdock._buffers import Joined, LazyBuffer
+from crossdock._node import ObjectID
+from crossdock._store import system
+from crossdock._store.header import SMALL, Header, data_start, file_checksum, make_label
+from crossdock._store.manifest import Encoded
+from crossdock._store.mapping import HUGE_PAGE, Mapping
+
+_MOST_THREADS = 8  # more than this do not add memory bandwidth
+_PIECES_PER_THREAD = 2
+_MOST_PARTS = 512  # in one pwritev; IOV_MAX is 1024
+
+
+class Image:
+    """The contents of one object file."""
+
+    def __init__(self, encoded: Encoded, name: str | None) -> None:
+        self.id = ObjectID("o" + os.urandom(16).hex())
+        self.name = name
+        self.children = encoded.children
+        self._encoded = encoded
+        self._label = make_label(name, encoded.typename)
+        self.data_start = data_start(self._label, len(encoded.manifest))
+        self.size = self.data_start + encoded.data.nbytes
+
+    def _head(self, data_checksum: int | None) -> bytes:
+        manifest = self._encoded.manifest
+        header = Header(
+            self.id,
+            time.time_ns(),
+            self.size,
+            self._label,
+            len(manifest),
+            zlib.crc32(manifest),
+            data_checksum,
+        )
+        return (header.pack() + manifest).ljust(self.data_start, b"\0")
+
+    def write(self, descriptor: int, *, in_memory: bool) -> None:
+        data = self._encoded.data
+        if self.size <= SMALL:
+            content = b"".join(data.parts(0, data.nbytes))
+            _write_all(descriptor, [memoryview(self._head(zlib.crc32(content)) + content)], 0)
+            return
+        whole = Joined([memoryview(self._head(None)), data])
+        if in_memory and system.LINUX and self.size >= HUGE_PAGE:
+            _write_on_huge_pages(descriptor, whole)
+            return
+        for start in range(0, self.size, HUGE_PAGE):
+            _write_piece(descriptor, whole, start)
+        if not in_memory:
+            self.write_head(descriptor, in_memory=False)
+
+    def write_head(self, descriptor: int, *, in_memory: bool) -> None:
+        """Finish a file whose data is in place. A checksum would halve the speed of a large put to memory."""
+        worthwhile = not in_memory or self.size <= SMALL
+        checksum = file_checksum(descriptor, self.data_start, self.size) if worthwhile else None
+        _write_all(descriptor, [memoryview(self._head(checksum))], 0)
+
+
+def reserve(descriptor: int, size: int, *, in_memory: bool) -> Mapping:
+    """A shared mapping of `size` zero bytes, all of which have their space."""
+    os.ftruncate(descriptor, size)
+    mapping = Mapping(descriptor, size, shared=True, writable=True)
+    zeros = memoryview(bytes(min(size, HUGE_PAGE)))
+
+    def fill(start: int) -> None:
+        if not (in_memory and system.LINUX and _make_huge(descriptor, mapping, start, size)):
+            _write_all(descriptor, [zeros[: size - start]], start)
+
+    if system.LINUX and not in_memory:
+        os.posix_fallocate(descriptor, 0, size)
+    else:
+        _for_each_piece(size, fill)
+    return mapping
+
+
+def _write_on_huge_pages(descriptor: int, whole: LazyBuffer) -> None:
+    """Only for tmpfs: on a disk, collapsing succeeds without reserving the space."""
+    os.ftruncate(descriptor, whole.nbytes)
+    mapping = Mapping(descriptor, whole.nbytes, shared=True, writable=True)
+    mapping.hide_from_forks()
+
+    def write(start: int) -> None:
+        if _make_huge(descriptor, mapping, start, whole.nbytes):
+            whole.copy_into(mapping.view()[start : start + HUGE_PAGE], start)
+        else:
+            _write_piece(descriptor, whole, start)
+
+    try:
+        _for_each_piece(whole.nbytes, write)
+    except BaseException:
+        os.ftruncate(descriptor, 0)  # the traceback keeps the mapping, and would keep the space with it
+        raise
+
+
+def _make_huge(descriptor: int, mapping: Mapping, start: int, size: int) -> bool:
+    if start + HUGE_PAGE > size:  # a last, partial piece would take a whole huge page
+        return False
+    os.pwrite(descriptor, b"\0", start)  # the kernel does not collapse an empty range
+    return mapping.collapse(start)
+
+
+def _write_piece(descriptor: int, whole: LazyBuffer, start: int) -> None:
+    _write_all(descriptor, list(whole.parts(start, min(start + HUGE_PAGE, whole.nbytes))), start)
+
+
+def _write_all(descriptor: int, parts: list[memoryview], offset: int) -> None:
+    done = 0
+    while done < len(parts):
+        written = os.pwritev(descriptor, parts[done : done + _MOST_PARTS], offset)
+        if not written:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        offset += written
+        while done < len(parts) and written >= len(parts[done]):
+            written -= len(parts[done])
+            done += 1
+        if written:
+            parts[done] = parts[done][written:]
+
+
+def _for_each_piece(size: int, work: Callable[[int], None]) -> None:
+    """Run `work(offset)` for every 2 MiB, on this thread and some others. None outlives the call."""
+    starts = range(0, size, HUGE_PAGE)
+    cores = len(os.sched_getaffinity(0)) if system.LINUX else 1
+    count = max(1, min(cores, _MOST_THREADS, len(starts) // _PIECES_PER_THREAD))
+    pending = iter(starts)
+    failures: list[BaseException] = []
+    # Each helper holds its lock while it works. Unlike Thread.join, waiting for a lock can be
+    # interrupted and taken up again, and the descriptor must not be closed under a helper.
+    busy = [threading.RLock() for _ in range(count - 1)]
+
+    def run() -> None:
+        for start in pending:
+            if failures:
+                return
+            work(start)
+
+    def assist(lock: threading.RLock) -> None:
+        with lock:
+            try:
+                run()
+            except BaseException as error:
+                failures.append(error)
+
+    try:
+        for lock in busy:
+            try:
+                threading.Thread(target=assist, args=(lock,), name="crossdock-put").start()
+            except RuntimeError:  # no more threads, as at interpreter exit: this one does the rest
+                break
+        run()
+    except BaseException as error:
+        failures.append(error)
+    while busy:
+        try:
+            with busy[-1]:
+                pass
+            busy.pop()
+        except BaseException as error:
+            failures.insert(0, error)
+    if failures:
+        try:
+            raise failures[0]
+        finally:
+            # A helper that starts late must still see a failure, but not one that refers to this frame.
+            failures[:] = [InterruptedError()]

@@ -1,0 +1,1 @@
+"""Tables as model input. `crossdock.tabular` is the public face of this package."""

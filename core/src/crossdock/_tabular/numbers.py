@@ -1,0 +1,140 @@
+"""From a Column to numbers that fit a dtype: coding categories, filling nulls, refusing what would change."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crossdock._buffers import Array
+from crossdock._errors import ConversionError, listing
+from crossdock._tabular.column import Column
+from crossdock._tabular.options import Policy
+from crossdock._types.numpy.dtypes import DType
+
+_NULL, _UNKNOWN = -1, -2
+
+
+@dataclass(frozen=True)
+class Target:
+    """What one column is to become, and what to advise if it cannot."""
+
+    name: Any
+    dtype: DType
+    may_round: bool  # the caller chose the dtype, so integers may lose digits to it
+    missing: Policy
+    dtype_option: str = "dtype"
+    is_feature: bool = True
+
+    def fault(self, problem: str) -> ConversionError:
+        return ConversionError(f"column {self.name!r} {problem}")
+
+    def refuse_nulls(self, nulls: Array, kind: str = "missing values") -> None:
+        rows = np.flatnonzero(nulls.reshape(len(nulls), -1).any(axis=1))
+        remedy = (
+            "Pass missing= a number, 'nan' or a dict of those by column, or drop those rows."
+            if self.is_feature
+            else f"Drop those rows, or fill them with missing={{{self.name!r}: number}}."
+        )
+        raise self.fault(f"has {kind} in {len(rows):,} of its rows, first in row {rows[0]}. {remedy}")
+
+
+def coded(column: Column, values: list[Any], target: Target, *, unknown_is_missing: bool) -> Array:
+    """The index in `values` of each row's value."""
+    codes, own = column.factorized
+    index = {value: code for code, value in enumerate(values)}
+    recoded = np.array([*(index.get(value, _UNKNOWN) for value in own), _NULL], np.int64)[codes]
+    unknown = recoded == _UNKNOWN
+    if unknown.any():
+        if not unknown_is_missing:
+            remedy = (
+                "Pass unknown='missing' to treat them as missing" if target.is_feature else "Drop those rows"
+            )
+            strangers = listing((own[code] for code in np.unique(codes[unknown])), 5)
+            raise target.fault(f"has values that like= never saw: {strangers}. {remedy}, or train with them.")
+        if target.missing == "error":
+            target.refuse_nulls(unknown, "unknown categories, which count as missing,")
+    # Even with a chosen dtype, a code that is rounded would mean another category.
+    exact = Target(target.name, target.dtype, False, target.missing, target.dtype_option, target.is_feature)
+    return fitted(Column("number", recoded, recoded < 0), exact)
+
+
+def null_mask(column: Column, extremes: tuple[Any, Any] | None) -> Array | None:
+    nulls = column.nulls if column.nulls is not None and column.nulls.any() else None
+    if column.values.dtype.kind in "fc" and (extremes is None or np.isnan(extremes).any()):
+        nulls = np.isnan(column.values) if nulls is None else np.isnan(column.values) | nulls
+    return nulls if nulls is not None and nulls.any() else None
+
+
+def fitted(column: Column, target: Target) -> Array:
+    """Numbers without nulls, safe to cast to the target's dtype. They are copied only to fill nulls."""
+    values: Array = column.values
+    if not values.size:
+        return values
+    with np.errstate(invalid="ignore"):
+        extremes = column.extremes()
+    nulls = null_mask(column, extremes)
+    if nulls is None:
+        _check_cast(values, extremes, target)
+        return values
+    if target.missing == "error":
+        target.refuse_nulls(nulls)
+    fill = np.nan if target.missing == "nan" else target.missing
+    if not holds(target.dtype, fill):
+        raise target.fault(
+            f"cannot have its missing values set to {fill} as {target.dtype}. "
+            f"Choose another missing= or {target.dtype_option}=."
+        )
+    present = np.where(nulls, values.dtype.type(0), values)
+    _check_cast(present, (present.min(), present.max()), target)
+    filled = present.astype(target.dtype, copy=False)
+    filled[nulls] = fill
+    return filled
+
+
+def holds(dtype: DType, number: Any) -> bool:
+    """Whether `number` stays itself in `dtype`, apart from the rounding of a float."""
+    if dtype.kind in "fc":
+        return not float(np.finfo(dtype).max) < abs(number) < float("inf")
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return bool(low <= number <= high and number == int(number))
+
+
+def _check_cast(values: Array, extremes: tuple[Any, Any], target: Target) -> None:
+    source, dtype = values.dtype, target.dtype
+    if source == dtype or source.kind == "b":
+        return
+    remedy = f"Pass a wider {target.dtype_option}=." if target.dtype_option else "Scale it down first."
+    if source.kind == "c" and dtype.kind != "c":
+        raise target.fault(f"holds complex numbers, which {dtype} cannot hold. {remedy}")
+    low, high = (number.item() for number in extremes)
+    if source.kind == "c" or float("inf") in (-low, high):  # the extremes say nothing of the finite values
+        finite = np.concatenate([part[np.isfinite(part)] for part in (values.real, values.imag)])
+        suspects = [finite.min().item(), finite.max().item(), *((low, high) if source.kind == "f" else ())]
+    else:
+        suspects = [low, high]
+    if source.kind == "f" and dtype.kind in "biu":
+        suspects += values[values != np.trunc(values)][:1].tolist()
+    for number in suspects:
+        if not holds(dtype, number):
+            raise target.fault(f"holds {number}, which {dtype} cannot hold. {remedy}")
+    if source.kind in "iu" and dtype.kind in "fc" and not target.may_round:
+        _check_digits(values, max(-low, high), target)
+
+
+def _check_digits(integers: Array, largest: int, target: Target) -> None:
+    if largest <= 2 ** (np.finfo(target.dtype).nmant + 1):
+        return
+    with np.errstate(invalid="ignore", over="ignore"):
+        floats = integers.astype(target.dtype).real
+        # A float just past the integer range may be cast back to the very integer that was rounded.
+        rounded = (floats.astype(integers.dtype) != integers) | (
+            floats >= float(np.iinfo(integers.dtype).max + 1)
+        )
+    if rounded.any():
+        option = target.dtype_option
+        raise target.fault(
+            f"holds the integer {integers[rounded][0]}, which {target.dtype} would round. Pass a wider "
+            f"{option}=, or {option}='{target.dtype}' to accept the rounding."
+        )

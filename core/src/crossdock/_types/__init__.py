@@ -1,0 +1,25 @@
+"""The built-in converters. Each package implements the same hooks as a plugin, and loads on first use."""
+
+from crossdock._hooks.registry import BuiltIn
+
+
+def _typenames(names: str) -> tuple[str, ...]:
+    return tuple(f"crossdock::{name}" for name in names.split())
+
+
+BUILT_INS = (
+    BuiltIn(
+        "crossdock._types.python.hooks",
+        ("builtins",),  # which is in every class's MRO
+        _typenames("Scalar Bytes Tuple List Dict Set Packed Items Pickle"),
+    ),
+    BuiltIn("crossdock._types.numpy.hooks", ("numpy",), _typenames("Tensor MaskedTensor")),
+    BuiltIn("crossdock._types.pandas.hooks", ("pandas",), _typenames("DataFrame Series Index Column")),
+    BuiltIn(
+        "crossdock._types.arrow.hooks",
+        ("pyarrow",),
+        _typenames("Table RecordBatch Array ChunkedArray Schema"),
+    ),
+    BuiltIn("crossdock._types.sparse", ("scipy.sparse",), _typenames("SparseMatrix")),
+    BuiltIn("crossdock._tabular.hooks", ("crossdock._tabular",), _typenames("Dataset Coding")),
+)

@@ -1,0 +1,143 @@
+"""Arrow arrays, tables and schemas. Types travel as an IPC schema message."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import pyarrow as pa
+
+from crossdock._errors import ConversionError, Unsupported
+from crossdock._node import Node
+from crossdock._types.arrow.assemble import assemble_checked
+from crossdock._types.arrow.flatten import Flattener
+from crossdock._types.checks import checked, count, in_full, require
+
+TABLE = "crossdock::Table"
+RECORD_BATCH = "crossdock::RecordBatch"
+ARRAY = "crossdock::Array"
+CHUNKED_ARRAY = "crossdock::ChunkedArray"
+SCHEMA = "crossdock::Schema"
+
+_PANDAS_EXTENSION = re.compile(rb"pandas\.(period|interval)")
+
+
+def _schema_bytes(schema: Any) -> Any:
+    try:
+        message = schema.serialize()
+        back = pa.ipc.read_schema(message)
+    except (pa.ArrowException, OSError) as error:
+        raise Unsupported(f"an Arrow type that has no IPC form ({error})") from error
+    if not back.equals(schema):
+        field = next(ours for ours, theirs in zip(schema, back, strict=True) if not ours.equals(theirs))
+        raise ConversionError(
+            f"the Arrow type {field.type}{f' of column {field.name!r}' * bool(field.name)} would not come "
+            "back as it is. Register it with pyarrow.register_extension_type(), or put its storage."
+        )
+    return message
+
+
+def _build(typename: str, schema: Any, rows: int, columns: list[list[Any]]) -> Node:
+    message, flattener = _schema_bytes(schema), Flattener()
+    for field, chunks in zip(schema, columns, strict=True):
+        for chunk in chunks:
+            _refuse_invalid(field, chunk)
+    layouts = [[flattener.describe(chunk) for chunk in chunks] for chunks in columns]
+    return Node(typename, {"rows": rows, "columns": layouts}, {"schema": message, **flattener.buffers})
+
+
+def _refuse_invalid(field: Any, chunk: Any) -> None:
+    """What a get would call corrupt must not be accepted by a put."""
+    try:
+        chunk.validate(full=in_full(chunk.get_total_buffer_size()))
+    except (pa.ArrowException, IndexError) as error:
+        where = f"column {field.name!r}" if field.name else "the array"
+        raise ConversionError(f"{where} is not valid Arrow data: {error}") from error
+
+
+def build_table(table: Any, builders: object) -> Node:
+    return _build(TABLE, table.schema, table.num_rows, [column.chunks for column in table.columns])
+
+
+def build_batch(batch: Any, builders: object) -> Node:
+    return _build(RECORD_BATCH, batch.schema, batch.num_rows, [[column] for column in batch.columns])
+
+
+def build_array(array: Any, builders: object) -> Node:
+    return _build(ARRAY, pa.schema([("", array.type)]), len(array), [[array]])
+
+
+def build_chunked(array: Any, builders: object = None) -> Node:
+    return _build(CHUNKED_ARRAY, pa.schema([("", array.type)]), len(array), [array.chunks])
+
+
+def build_schema(schema: Any, builders: object) -> Node:
+    return Node(SCHEMA, buffers={"schema": _schema_bytes(schema)})
+
+
+@checked
+def resolve_schema(node: Node, resolvers: object = None) -> Any:
+    message = node.buffers["schema"]
+    if _PANDAS_EXTENSION.search(message):
+        import pandas as pd
+
+        pa.array(pd.array([], dtype="period[D]"))  # pandas registers its Arrow types on first use
+    return pa.ipc.read_schema(pa.py_buffer(message))
+
+
+@checked
+def read_column(node: Node, field: Any, position: int) -> Any:
+    """One column as a ChunkedArray."""
+    buffers = node.buffers
+    chunks = [assemble_checked(field.type, layout, buffers) for layout in node.meta["columns"][position]]
+    require(sum(map(len, chunks)) == node.meta["rows"], "its columns differ in length")
+    return pa.chunked_array(chunks, field.type)
+
+
+def _columns(node: Node, schema: Any) -> list[Any]:
+    require(len(schema) == len(node.meta["columns"]), "its columns do not fit its schema")
+    return [read_column(node, field, position) for position, field in enumerate(schema)]
+
+
+def _without_columns(node: Node, schema: Any) -> Any:
+    rows = pa.Array.from_buffers(pa.struct([]), count(node.meta["rows"]), [None], children=[])
+    return pa.RecordBatch.from_struct_array(rows).replace_schema_metadata(schema.metadata)
+
+
+@checked
+def resolve_table(node: Node, resolvers: object) -> Any:
+    schema = resolve_schema(node)
+    if columns := _columns(node, schema):
+        return pa.Table.from_arrays(columns, schema=schema)
+    return pa.Table.from_batches([_without_columns(node, schema)])
+
+
+@checked
+def resolve_batch(node: Node, resolvers: object) -> Any:
+    schema = resolve_schema(node)
+    if columns := _columns(node, schema):
+        return pa.RecordBatch.from_arrays([_only_chunk(column) for column in columns], schema=schema)
+    return _without_columns(node, schema)
+
+
+def _only_chunk(column: Any) -> Any:
+    (chunk,) = column.chunks
+    return chunk
+
+
+@checked
+def resolve_chunked(node: Node, resolvers: object = None) -> Any:
+    schema = resolve_schema(node)
+    (column,) = _columns(node, schema)
+    # A table keeps the name of an unknown extension type in its schema. An array has nowhere to keep it.
+    if extension := (schema[0].metadata or {}).get(b"ARROW:extension:name"):
+        raise ConversionError(
+            f"its Arrow extension type {extension.decode()!r} is unknown here. Import the package that "
+            "defines it, or call pyarrow.register_extension_type()."
+        )
+    return column
+
+
+@checked
+def resolve_array(node: Node, resolvers: object) -> Any:
+    return _only_chunk(resolve_chunked(node))

@@ -1,0 +1,107 @@
+"""Every ndarray: those of plain bytes, and those that hold Python objects or variable-length text."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from crossdock._buffers import Array
+from crossdock._contexts.builders import BuilderContext
+from crossdock._contexts.resolvers import ResolverContext
+from crossdock._errors import Unsupported, type_name
+from crossdock._node import Node
+from crossdock._types.checks import checked, part, require
+from crossdock._types.numpy.dtypes import decode_dtype, encode_dtype
+from crossdock._types.numpy.tensors import TENSOR, build_tensor, read_shape, read_tensor, tensor_part
+from crossdock._types.python import inline
+from crossdock._types.python.items import ITEMS, build_items, read_items
+
+MASKED = "crossdock::MaskedTensor"
+
+_CLASSES: dict[str, Any] = {"matrix": np.matrix, "recarray": np.recarray}
+
+
+def build_array(array: Array, builders: BuilderContext) -> Node:
+    plain = array.view(np.ndarray)
+    node = _build_objects(plain, builders) if array.dtype.hasobject else build_tensor(plain)
+    if type(array) in (np.matrix, np.recarray):
+        node.meta["class"] = type(array).__name__
+    return node
+
+
+def _build_objects(array: Array, builders: BuilderContext) -> Node:
+    dtype = array.dtype
+    order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+    meta: dict[str, Any] = {"shape": array.shape, "order": order}
+    if dtype.names is not None:
+        fields = {str(at): build_array(array[name], builders) for at, name in enumerate(dtype.names)}
+        return Node(TENSOR, meta | {"dtype": encode_dtype(dtype)}, members=fields)
+    if dtype.kind == "T":
+        meta |= {"dtype": "string", "coerce": getattr(dtype, "coerce", True)}
+        if hasattr(dtype, "na_object"):
+            meta["na"] = inline.encode(dtype.na_object)
+    else:
+        meta["dtype"] = encode_dtype(dtype)
+    return Node(TENSOR, meta, members={"items": build_items(array.ravel(order).tolist(), builders)})
+
+
+@checked
+def resolve_array(node: Node, resolvers: ResolverContext) -> Array:
+    array = read_tensor(node) if "data" in node.buffers else _read_objects(node, resolvers)
+    return array.view(_CLASSES[node.meta["class"]]) if "class" in node.meta else array
+
+
+def object_array(items: list[Any]) -> Array:
+    """np.array would look inside items that are sequences."""
+    return np.fromiter(items, object, len(items))
+
+
+def _read_objects(node: Node, resolvers: ResolverContext) -> Array:
+    meta, shape = node.meta, read_shape(node)
+    if meta["dtype"] in ("object", "string"):
+        array = object_array(read_items(part(node, "items", ITEMS), resolvers))
+        # Before numpy 2 there is no StringDType, and objects are the one way to hold such text.
+        string_dtype = getattr(getattr(np, "dtypes", None), "StringDType", None)
+        if meta["dtype"] == "string" and string_dtype is not None:
+            missing = {"na_object": inline.decode(meta["na"])} if "na" in meta else {}
+            array = array.astype(string_dtype(coerce=meta["coerce"], **missing))
+        return array.reshape(shape, order=meta["order"])
+    dtype = decode_dtype(meta["dtype"])
+    names = dtype.names or ()
+    fields = [resolve_array(part(node, str(at), TENSOR), resolvers) for at in range(len(names))]
+    fits = all(field.shape == shape + dtype[name].shape for name, field in zip(names, fields, strict=True))
+    require(fields and fits, "its fields do not fit its shape")
+    require(
+        dtype.itemsize * math.prod(shape) <= 4096 * sum(f.nbytes + 1 for f in fields), "it is all padding"
+    )
+    array = np.zeros(shape, dtype, order=meta["order"])
+    for name, field in zip(names, fields, strict=True):
+        array[name] = field
+    return array
+
+
+def build_masked(array: np.ma.MaskedArray[Any, Any], builders: BuilderContext) -> Node:
+    data = np.ma.getdata(array)
+    if type(data) not in (np.ndarray, np.memmap, *_CLASSES.values()):
+        raise Unsupported(f"a masked {type_name(type(data))}")
+    members = {"data": build_array(data, builders)}
+    if array.mask is not np.ma.nomask:
+        # Views of one masked array share a mask until one of them is written.
+        members["mask"] = build_tensor(np.asarray(array.mask), alone=True)
+    # The default, such as 999999, may not fit the dtype, and would be cast if it were set explicitly.
+    fill = np.asarray(array.fill_value, object if array.dtype == object else None)
+    default = np.ma.MaskedArray(np.empty(0, array.dtype)).fill_value
+    if repr(array.fill_value) != repr(default):
+        members["fill"] = build_array(fill, builders)
+    return Node(MASKED, {"hard": bool(array.hardmask)}, members=members)
+
+
+@checked
+def resolve_masked(node: Node, resolvers: ResolverContext) -> Array:
+    data = resolve_array(part(node, "data", TENSOR), resolvers)
+    mask = tensor_part(node, "mask") if "mask" in node.members else np.ma.nomask
+    require(mask is np.ma.nomask or mask.shape == data.shape, "its mask does not fit its data")
+    fill: Any = resolve_array(part(node, "fill", TENSOR), resolvers)[()] if "fill" in node.members else None
+    return np.ma.MaskedArray(data, mask, copy=False, fill_value=fill, hard_mask=bool(node.meta["hard"]))

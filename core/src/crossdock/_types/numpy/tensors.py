@@ -1,0 +1,55 @@
+"""Arrays of plain bytes, which are stored as they are and viewed in place."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from crossdock._buffers import Array, Buffer, Joined, byte_view, rows_buffer
+from crossdock._node import Node
+from crossdock._types.checks import count, part, require
+from crossdock._types.numpy.dtypes import DType, decode_dtype, encode_dtype
+
+TENSOR = "crossdock::Tensor"
+
+
+def tensor_node(dtype: DType, shape: tuple[int, ...], data: Buffer, order: str = "C") -> Node:
+    return Node(TENSOR, {"dtype": encode_dtype(dtype), "shape": shape, "order": order}, {"data": data})
+
+
+def build_tensor(array: Array, *, alone: bool = False) -> Node:
+    """With `alone`, the result never shares memory with another part of the stored value.
+
+    pandas needs that: its copy-on-write columns share memory until one of them is written.
+    """
+    # A strided array keeps the order that is nearer to its own, which is the cheaper one to copy into.
+    if array.flags.c_contiguous or array.ndim < 2:
+        fortran = False
+    else:
+        fortran = array.flags.f_contiguous or 0 < abs(array.strides[0]) < abs(array.strides[-1])
+    rows = array.T if fortran else array
+    data: Buffer
+    if rows.flags.c_contiguous:
+        data = Joined([byte_view(rows)]) if alone else byte_view(rows)
+    else:
+        data = rows_buffer(len(rows), rows.nbytes // len(rows), lambda first, stop: rows[first:stop])
+    return tensor_node(array.dtype, array.shape, data, "F" if fortran else "C")
+
+
+def read_shape(node: Node) -> tuple[int, ...]:
+    return tuple(map(count, node.meta["shape"]))
+
+
+def read_tensor(node: Node) -> Array:
+    dtype, shape, data = decode_dtype(node.meta["dtype"]), read_shape(node), node.buffers["data"]
+    order: Any = node.meta["order"]
+    require(not dtype.hasobject and dtype.subdtype is None, "its dtype cannot be read from bytes")
+    require(order in ("C", "F"), "its order is neither C nor F")
+    require(math.prod(shape) * dtype.itemsize == len(data), "its shape does not fit its buffer")
+    return np.ndarray(shape, dtype, data, order=order)
+
+
+def tensor_part(node: Node, name: str) -> Array:
+    return read_tensor(part(node, name, TENSOR))

@@ -1,0 +1,1 @@
+"""pandas objects, taken apart and put together through the public API of pandas alone."""

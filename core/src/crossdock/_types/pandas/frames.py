@@ -1,0 +1,164 @@
+"""DataFrames and Series. The columns of one numpy dtype are stored as one block."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossdock._buffers import Joined, byte_view
+from crossdock._contexts.builders import BuilderContext
+from crossdock._contexts.resolvers import ResolverContext
+from crossdock._errors import CrossdockError, locate
+from crossdock._node import Node
+from crossdock._types.checks import checked, count, require
+from crossdock._types.numpy.tensors import build_tensor, tensor_node, tensor_part
+from crossdock._types.pandas.columns import build_values, exact_dtype, read_values
+from crossdock._types.pandas.indexes import read_index
+from crossdock._types.python import inline
+
+try:
+    from pandas.api.internals import create_dataframe_from_blocks
+except ImportError:  # pandas 2
+    create_dataframe_from_blocks = None
+
+DATA_FRAME = "crossdock::DataFrame"
+SERIES = "crossdock::Series"
+
+_TALL = 128 << 10  # bytes in a column, from which reaching it alone is cheaper than copying it with others
+
+
+def _at(step: str, build: Callable[..., Node], *args: Any) -> Node:
+    try:
+        return build(*args)
+    except CrossdockError as error:
+        locate(error, step)
+        raise
+
+
+def _node(typename: str, value: Any, meta: Any, members: dict[str, Node], builders: BuilderContext) -> Node:
+    """What frames and series share: an index, attrs and flags."""
+    members["index"] = _at(".index", builders, value.index)
+    if value.attrs:
+        members["attrs"] = _at(".attrs", builders, value.attrs)
+    return Node(typename, meta | {"unique_labels": not value.flags.allows_duplicate_labels}, members=members)
+
+
+def _finish(value: Any, node: Node, resolvers: ResolverContext) -> Any:
+    if "attrs" in node.members:
+        value.attrs = resolvers.default(node.members["attrs"])
+    if node.meta["unique_labels"]:
+        value.flags.allows_duplicate_labels = False
+    return value
+
+
+def build_series(series: Any, builders: BuilderContext) -> Node:
+    members = {"values": build_values(series, builders)}
+    return _node(SERIES, series, {"name": inline.encode(series.name)}, members, builders)
+
+
+@checked
+def resolve_series(node: Node, resolvers: ResolverContext) -> Any:
+    values, index = read_values(node, "values", resolvers), read_index(node, "index", resolvers)
+    require(len(values) == len(index), "its index does not fit its values")
+    series = pd.Series(values, index, exact_dtype(values), inline.decode(node.meta["name"]), copy=False)
+    return _finish(series, node, resolvers)
+
+
+def build_frame(frame: Any, builders: BuilderContext) -> Node:
+    members = {"columns": _at(".columns", builders, frame.columns)}
+    bare = _without_attrs(frame)
+    blocks: dict[Any, list[int]] = {}
+    start = 0
+    for dtype, run in itertools.groupby(frame.dtypes.tolist(), _block_dtype):
+        positions = range(start, start := start + len(list(run)))
+        if dtype is not False:
+            blocks.setdefault(dtype[0], []).extend(positions)
+            continue
+        for at in positions:
+            step = f"[{frame.columns[at]!r}]"
+            members[f"column{at}"] = _at(step, build_values, bare.iloc[:, at], builders)
+    for number, (dtype, block) in enumerate(blocks.items()):
+        members[f"block{number}"] = _at(f"[{frame.columns[block[0]]!r}]", _build_block, bare, dtype, block)
+    meta = {"shape": frame.shape, "blocks": [_runs(block) for block in blocks.values()]}
+    return _node(DATA_FRAME, frame, meta, members, builders)
+
+
+def _without_attrs(frame: Any) -> Any:
+    """pandas copies attrs deeply into every column that is taken out."""
+    if frame.attrs:
+        frame = frame.copy(deep=False)
+        frame.attrs = {}
+    return frame
+
+
+def _block_dtype(dtype: Any) -> Any:
+    # In a tuple, because a dtype compares equal to many things that are not dtypes.
+    return isinstance(dtype, np.dtype) and dtype.kind in "biufcmM" and dtype.isnative and (dtype,)
+
+
+def _runs(positions: list[int]) -> list[list[int]]:
+    if positions[-1] - positions[0] == len(positions) - 1:
+        return [[positions[0], positions[-1] + 1]]
+    groups = (list(run) for _, run in itertools.groupby(enumerate(positions), lambda pair: pair[1] - pair[0]))
+    return [[run[0][1], run[-1][1] + 1] for run in groups]
+
+
+def _build_block(frame: Any, dtype: Any, positions: list[int]) -> Node:
+    """A tensor with a row for each column."""
+    if len(frame) * dtype.itemsize >= _TALL:
+        columns = [frame.iloc[:, at].to_numpy() for at in positions]
+        if all(column.flags.c_contiguous for column in columns):
+            return tensor_node(dtype, (len(positions), len(frame)), Joined([byte_view(c) for c in columns]))
+    runs = _runs(positions)
+    chosen = frame.iloc[:, slice(*runs[0]) if len(runs) == 1 else positions]
+    return build_tensor(chosen.to_numpy(dtype).T, alone=True)
+
+
+@checked
+def stored_blocks(node: Node) -> list[tuple[Any, Any]]:
+    """Each block with the positions of its columns. Any other column is the member `columnN`."""
+    rows, width = map(count, node.meta["shape"])
+    blocks = []
+    for number, runs in enumerate(node.meta["blocks"]):
+        block = tensor_part(node, f"block{number}")
+        require(all(0 <= start < stop <= width for start, stop in runs), "a block lies outside it")
+        require(block.shape == (sum(stop - start for start, stop in runs), rows), "a block does not fit it")
+        require(_block_dtype(block.dtype), "a block has a dtype that pandas does not hold in blocks")
+        blocks.append((block, np.concatenate([np.arange(start, stop) for start, stop in runs])))
+    return blocks
+
+
+@checked
+def resolve_frame(node: Node, resolvers: ResolverContext) -> Any:
+    index, labels = read_index(node, "index", resolvers), read_index(node, "columns", resolvers)
+    require([len(index), len(labels)] == node.meta["shape"], "its labels do not fit its shape")
+    blocks = stored_blocks(node)
+    free = np.ones(len(labels), bool)
+    for _, positions in blocks:
+        free[positions] = False
+    singles = np.flatnonzero(free).tolist()
+    require(len(singles) + sum(len(block) for block, _ in blocks) == len(labels), "its blocks overlap")
+    for at in singles:
+        values = read_values(node, f"column{at}", resolvers)
+        require(len(values) == len(index), "its columns differ in length")
+        blocks.append((values[None] if isinstance(values, np.ndarray) else values, np.array([at])))
+    make = create_dataframe_from_blocks or _frame_from_columns
+    return _finish(make(blocks, index, labels), node, resolvers)
+
+
+def _frame_from_columns(blocks: list[tuple[Any, Any]], index: Any, labels: Any) -> Any:
+    """pandas 2 has no public way in for several blocks, but does not copy the arrays of a dict."""
+    if len(blocks) == 1 and blocks[0][0].ndim == 2 and (np.diff(blocks[0][1]) > 0).all():
+        return pd.DataFrame(blocks[0][0].T, index, labels, blocks[0][0].dtype, copy=False)
+    columns: dict[int, Any] = dict.fromkeys(range(len(labels)))
+    for block, positions in blocks:
+        for at, values in zip(positions.tolist(), block if block.ndim == 2 else [block], strict=True):
+            # In a Series, objects are safe from being inferred to be dates or text.
+            columns[at] = pd.Series(values, dtype=object, copy=False) if values.dtype == object else values
+    frame = pd.DataFrame(columns, pd.RangeIndex(len(index)), copy=False)
+    frame.index, frame.columns = index, labels
+    return frame

@@ -1,0 +1,197 @@
+"""Tuples, lists, dicts and sets."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from crossdock._contexts.builders import BuilderContext
+from crossdock._contexts.converter import container
+from crossdock._contexts.resolvers import ResolverContext
+from crossdock._errors import CrossdockError, Unsupported, locate
+from crossdock._node import Node
+from crossdock._types.checks import checked, part, require
+from crossdock._types.python import inline, scalars
+from crossdock._types.python.items import ITEMS, build_items, read_items
+
+TUPLE = "crossdock::Tuple"
+LIST = "crossdock::List"
+DICT = "crossdock::Dict"
+SET = "crossdock::Set"
+PACKED = "crossdock::Packed"
+
+_PACK_FROM = 1000  # from this many plain members on, a container is a few buffers instead of many Nodes
+_CLASSES: dict[str, Any] = {cls.__name__: cls for cls in (tuple, list, dict, OrderedDict)}
+
+
+def _each(
+    convert: Callable[..., Any], keys: Iterable[Any], members: Iterable[Any], options: Any
+) -> list[Any]:
+    results = []
+    for key, member in zip(keys, members, strict=True):
+        try:
+            results.append(convert(member, **options))
+        except CrossdockError as error:
+            locate(error, f"[{key!r:.60}]")
+            raise
+    return results
+
+
+def _by_position(nodes: list[Node]) -> dict[str, Node]:
+    return {str(position): node for position, node in enumerate(nodes)}
+
+
+@container
+def build_container(value: Any, builders: BuilderContext, **options: Any) -> Node:
+    if len(value) >= _PACK_FROM and not _has_own_plain_builders(builders):
+        with contextlib.suppress(Unsupported):
+            return _build_packed(value)
+    return _build_members(value, builders, options)
+
+
+def _build_members(value: Any, build: Callable[..., Node], options: Mapping[str, Any]) -> Node:
+    if not isinstance(value, dict):
+        members = _by_position(_each(build, range(len(value)), value, options))
+        return Node(TUPLE if type(value) is tuple else LIST, members=members)
+    meta = _dict_meta(value)
+    named = all(type(key) is str for key in value)
+    if not named:
+        try:
+            meta["keys"] = inline.encode(list(value))
+        except Unsupported as error:
+            raise Unsupported(f"a dict with {error.args[0]} among its keys") from None
+    nodes = _each(build, value, value.values(), options)
+    return Node(DICT, meta, members=dict(zip(value, nodes, strict=True)) if named else _by_position(nodes))
+
+
+def _dict_meta(value: dict[Any, Any]) -> dict[str, Any]:
+    if type(value) is dict:
+        return {}
+    # torch keeps the versions of a state dict's modules in an attribute.
+    return {"class": "OrderedDict"} | ({"attributes": inline.encode(vars(value))} if vars(value) else {})
+
+
+@checked
+def _dict_keys(node: Node) -> list[Any]:
+    keys = inline.decode(node.meta["keys"]) if "keys" in node.meta else list(node.members)
+    require(type(keys) is list and len(set(keys)) == len(keys) == len(node.members), "its keys do not fit")
+    return list(keys)
+
+
+@checked
+def _make_dict(node: Node, keys: list[Any], values: list[Any]) -> dict[Any, Any]:
+    mapping: dict[Any, Any] = OrderedDict() if node.meta.get("class") == "OrderedDict" else {}
+    mapping.update(zip(keys, values, strict=True))
+    if "attributes" in node.meta:
+        vars(mapping).update(inline.decode(node.meta["attributes"]))
+    return mapping
+
+
+@container
+def resolve_list(node: Node, resolvers: ResolverContext, **options: Any) -> list[Any]:
+    return _each(resolvers, range(len(node.members)), node.members.values(), options)
+
+
+@container
+def resolve_tuple(node: Node, resolvers: ResolverContext, **options: Any) -> tuple[Any, ...]:
+    return tuple(resolve_list(node, resolvers, **options))
+
+
+@container
+def resolve_dict(node: Node, resolvers: ResolverContext, **options: Any) -> dict[Any, Any]:
+    keys = _dict_keys(node)
+    return _make_dict(node, keys, _each(resolvers, keys, node.members.values(), options))
+
+
+def build_set(value: set[Any] | frozenset[Any], builders: object) -> Node:
+    try:
+        items = build_items(list(value), None)
+    except Unsupported as error:
+        raise Unsupported(f"a set with {error.args[0]} in it") from None
+    return Node(SET, {"frozen": type(value) is frozenset}, members={"items": items})
+
+
+@checked
+def resolve_set(node: Node, resolvers: ResolverContext) -> set[Any] | frozenset[Any]:
+    items = read_items(part(node, "items", ITEMS), resolvers)
+    return frozenset(items) if node.meta["frozen"] else set(items)
+
+
+def _build_packed(value: Any) -> Node:
+    meta = {"class": type(value).__name__}
+    if not isinstance(value, dict):
+        return Node(PACKED, meta, members={"items": build_items(list(value), None)})
+    members = {"keys": build_items(list(value), None), "items": build_items(list(value.values()), None)}
+    return Node(PACKED, meta | _dict_meta(value), members=members)
+
+
+@checked
+def _read_packed(node: Node, resolvers: ResolverContext) -> Any:
+    cls, items = _CLASSES[node.meta["class"]], read_items(part(node, "items", ITEMS), resolvers)
+    if issubclass(cls, dict):
+        return _make_dict(node, read_items(part(node, "keys", ITEMS), resolvers), items)
+    return cls(items)
+
+
+@container
+def resolve_packed(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
+    """Packing is invisible: a context's own resolver for a plain type still sees every such value."""
+    value = _read_packed(node, resolvers)
+    own = {
+        name for name, plain in PLAIN_RESOLVERS.items() if resolvers._converter(name).function is not plain
+    }
+    if own and not own.isdisjoint(_typenames_in(value)):
+        return resolvers(_unpacked(value), **options)
+    return value
+
+
+def _typenames_in(value: Any) -> set[str]:
+    found, level = set(), [value]
+    while level:
+        classes = set(map(type, level))
+        found |= {_TYPENAMES.get(cls, scalars.SCALAR) for cls in classes}
+        nested = [each for each in level if type(each) in _NESTING] if classes & _NESTING else []
+        level = [item for each in nested for item in (each.values() if isinstance(each, dict) else each)]
+    return found
+
+
+def _unpacked(value: Any) -> Node:
+    if type(value) in _NESTING:
+        return _build_members(value, _unpacked, {})
+    build: Callable[..., Node] = PLAIN_BUILDERS.get(type(value)) or scalars.build_scalar
+    return build(value, None)
+
+
+def _has_own_plain_builders(builders: BuilderContext) -> bool:
+    ours = {scalars.build_scalar, *PLAIN_BUILDERS.values()}
+    found = (builders._registered(cls) for cls in (list, *inline.classes()))
+    return any(converter is not None and converter.function not in ours for converter in found)
+
+
+_NESTING = set(_CLASSES.values())
+_TYPENAMES: dict[type, str] = {
+    tuple: TUPLE,
+    list: LIST,
+    dict: DICT,
+    OrderedDict: DICT,
+    set: SET,
+    frozenset: SET,
+}
+_TYPENAMES |= {bytes: scalars.BYTES, bytearray: scalars.BYTES}
+
+# Every other class that `inline` knows is a Scalar.
+PLAIN_BUILDERS: dict[type, Callable[..., Node]] = {
+    **dict.fromkeys(_NESTING, build_container),
+    **dict.fromkeys((set, frozenset), build_set),
+    **dict.fromkeys((bytes, bytearray), scalars.build_bytes),
+}
+PLAIN_RESOLVERS: dict[str, Callable[..., Any]] = {
+    TUPLE: resolve_tuple,
+    LIST: resolve_list,
+    DICT: resolve_dict,
+    SET: resolve_set,
+    scalars.SCALAR: scalars.resolve_scalar,
+    scalars.BYTES: scalars.resolve_bytes,
+}

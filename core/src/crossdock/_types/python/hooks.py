@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+from crossdock._contexts.builders import BuilderContext, Opaque
+from crossdock._contexts.resolvers import ResolverContext
+from crossdock._hooks.specs import hookimpl
+from crossdock._node import Handle, Node
+from crossdock._types.python import containers, foreign, inline, items, scalars
+
+
+@hookimpl
+def crossdock_register_builders(builders: BuilderContext) -> None:
+    for cls in inline.classes():
+        builders.register(cls, scalars.build_scalar)
+    for cls, builder in containers.PLAIN_BUILDERS.items():
+        builders.register(cls, builder)
+    builders.register(memoryview, scalars.build_memoryview)
+    builders.register(Node, lambda node, _: node)
+    builders.register(Handle, lambda handle, _: handle.open(), subclasses=True)
+    builders.register(object, foreign.build_by_protocol, subclasses=True)
+    builders.register(Opaque, foreign.build_pickle)
+
+
+@hookimpl
+def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
+    for typename, resolver in containers.PLAIN_RESOLVERS.items():
+        resolvers.register(typename, resolver)
+    resolvers.register(containers.PACKED, containers.resolve_packed)
+    resolvers.register(items.ITEMS, items.read_items)
+    resolvers.register(foreign.PICKLE, foreign.resolve_pickle)

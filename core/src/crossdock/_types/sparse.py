@@ -1,0 +1,112 @@
+"""scipy's sparse matrices and arrays. Explicit zeros, duplicates and the order of entries are kept."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from crossdock._contexts.builders import BuilderContext
+from crossdock._contexts.resolvers import ResolverContext
+from crossdock._errors import ConversionError
+from crossdock._hooks.specs import hookimpl
+from crossdock._node import Node
+from crossdock._types.checks import checked, in_full, require
+from crossdock._types.numpy.tensors import build_tensor, read_shape, tensor_part
+
+try:
+    import scipy.sparse as sparse
+except ImportError:
+    sparse = None
+
+SPARSE_MATRIX = "crossdock::SparseMatrix"
+
+# lil and dok consist of Python objects, and are stored as the nearest format that has buffers.
+_STORED_AS = {
+    "csr": "csr",
+    "csc": "csc",
+    "bsr": "bsr",
+    "coo": "coo",
+    "dia": "dia",
+    "lil": "csr",
+    "dok": "coo",
+}
+
+
+def build_sparse(matrix: Any, builders: BuilderContext) -> Node:
+    stored = matrix.asformat(_STORED_AS[matrix.format])
+    if stored.format == "coo":
+        coords = stored.coords if hasattr(stored, "coords") else (stored.row, stored.col)
+        arrays = {f"coords{axis}": positions for axis, positions in enumerate(coords)}
+    elif stored.format == "dia":
+        arrays = {"offsets": stored.offsets}
+    else:
+        arrays = {"indices": stored.indices, "indptr": stored.indptr}
+    meta = {
+        "format": matrix.format,
+        "class": type(matrix).__name__.partition("_")[2],
+        "shape": [int(length) for length in matrix.shape],
+    }
+    members = {name: build_tensor(array) for name, array in {"data": stored.data, **arrays}.items()}
+    return Node(SPARSE_MATRIX, meta, members=members)
+
+
+@checked
+def resolve_sparse(node: Node, resolvers: ResolverContext) -> Any:
+    if sparse is None:
+        raise ConversionError("a sparse matrix needs scipy: pip install scipy")
+    wanted, shape, data = node.meta["format"], read_shape(node), tensor_part(node, "data")
+    layout = _STORED_AS[wanted]
+    require(node.meta["class"] in ("matrix", "array"), "its class is unknown")
+    cls = getattr(sparse, f"{layout}_{node.meta['class']}")
+    if len(shape) != 2 and not _has_dimensions(len(shape)):
+        raise ConversionError(
+            f"a sparse array of {len(shape)} dimensions needs a newer scipy: pip install -U scipy"
+        )
+    if layout == "dia":
+        return cls((data, tensor_part(node, "offsets")), shape=shape)
+    if layout == "coo":
+        coords = tuple(tensor_part(node, f"coords{axis}") for axis in range(len(shape)))
+        matrix = cls((data, coords), shape=shape)  # which checks every position
+        # The constructor may have narrowed the positions into a copy.
+        if hasattr(matrix, "coords"):
+            matrix.coords = coords
+        else:
+            matrix.row, matrix.col = coords
+    else:
+        matrix = _compressed(cls, node, shape, data)
+    return matrix.asformat(wanted)
+
+
+def _has_dimensions(count: int) -> bool:
+    try:
+        return len(sparse.coo_array((1,) * count).shape) == count
+    except (TypeError, ValueError):
+        return False
+
+
+def _compressed(cls: Any, node: Node, shape: tuple[int, ...], data: Any) -> Any:
+    indices, indptr = tensor_part(node, "indices"), tensor_part(node, "indptr")
+    require(indices.dtype.kind == indptr.dtype.kind == "i", "its indices are not integers")
+    block = data.shape[1:] or (1, 1)
+    require(len(block) == 2 and all(block), "its blocks are not matrices")
+    major = 1 if len(shape) == 1 else shape[cls.__name__.startswith("csc")]
+    require(major == (len(indptr) - 1) * block[0] and shape[-1] % block[1] == 0, "its shape does not fit")
+    # Given the arrays, the constructor would read them all, and narrow them into copies.
+    matrix = cls(shape, dtype=data.dtype, **({"blocksize": block} if data.ndim == 3 else {}))
+    matrix.data, matrix.indices, matrix.indptr = data, indices, indptr
+    matrix.check_format(full_check=False)
+    if in_full(indices.nbytes + indptr.nbytes):
+        require((indptr[1:] >= indptr[:-1]).all(), "its index pointers decrease")
+        matrix.check_format(full_check=True)
+    return matrix
+
+
+@hookimpl
+def crossdock_register_builders(builders: BuilderContext) -> None:
+    for name in _STORED_AS if sparse is not None else ():
+        builders.register(getattr(sparse, f"{name}_matrix"), build_sparse)
+        builders.register(getattr(sparse, f"{name}_array"), build_sparse)
+
+
+@hookimpl
+def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
+    resolvers.register(SPARSE_MATRIX, resolve_sparse)

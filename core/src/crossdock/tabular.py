@@ -1,0 +1,26 @@
+"""Tables as model input: one implementation of `label=`, `like=` and their kin, for every framework.
+
+A resolver declares these options with `**options: Unpack[DatasetOptions]` and passes them to `samples`.
+"""
+
+from crossdock._tabular.coding import Coding
+from crossdock._tabular.datasets import build_dataset, map_fields
+from crossdock._tabular.entry import coding, samples
+from crossdock._tabular.options import BatchOptions, ColumnOptions, DatasetOptions, Options
+from crossdock._tabular.samples import Samples
+from crossdock._tabular.table import COLUMNS, TABLES
+
+__all__ = [
+    "COLUMNS",
+    "TABLES",
+    "BatchOptions",
+    "Coding",
+    "ColumnOptions",
+    "DatasetOptions",
+    "Options",
+    "Samples",
+    "build_dataset",
+    "coding",
+    "map_fields",
+    "samples",
+]
