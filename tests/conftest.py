@@ -1,0 +1,44 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import crossdock as cd
+
+pytest.register_assert_rewrite("support")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=HealthCheck,
+)
+settings.register_profile("long", settings.get_profile("seeded"), max_examples=3000)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def memory_path():
+    """A new directory in shared memory."""
+    path = tempfile.mkdtemp(prefix="crossdock-test-", dir="/dev/shm" if os.path.isdir("/dev/shm") else None)
+    yield os.path.realpath(path)
+    shutil.rmtree(path)
+
+
+@pytest.fixture(autouse=True)
+def private_default_store(memory_path, tmp_path, monkeypatch):
+    """No test, and no process that a test starts, can reach the user's own store."""
+    monkeypatch.setenv("CROSSDOCK_STORE", f"{memory_path}/store")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    yield
+    cd.use(None)
+
+
+@pytest.fixture
+def store():
+    """The default store of this test."""
+    return cd.connect()

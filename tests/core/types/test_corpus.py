@@ -1,0 +1,36 @@
+import gc
+
+import pytest
+
+import crossdock as cd
+from support.corpus import corpus
+from support.processes import files_in
+from support.sameness import assert_same
+
+VALUES = corpus()
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_comes_back_exactly(store, name):
+    value = VALUES[name]
+    assert_same(store.get(store.put(value)), value)
+    assert_same(cd.convert(value), value)
+    assert store.verify() == []
+
+
+def test_an_object_is_freed_without_the_cycle_collector(store):
+    store.put(VALUES, name="all")
+    gc.disable()
+    try:
+        got = store.get("all")
+        store.delete("all")
+        assert files_in(store.path)
+        del got
+        assert files_in(store.path) == []
+    finally:
+        gc.enable()
+
+
+def test_put_changes_no_value(store):
+    store.put(VALUES)
+    assert_same(VALUES, corpus())

@@ -1,0 +1,75 @@
+"""Real processes, and what they leave in a store."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+TESTS = Path(__file__).parents[1]
+ROOT = TESTS.parent
+
+_PRELUDE = "import os, sys\nimport numpy as np\nimport crossdock as cd\n"
+
+
+def _command(code, args, python=sys.executable, prelude=_PRELUDE):
+    return [python, "-W", "error", "-c", prelude + textwrap.dedent(code), *map(str, args)]
+
+
+def _environment(extra):
+    path = os.pathsep.join(filter(None, [str(TESTS), (extra or {}).get("PYTHONPATH")]))
+    return {**os.environ, **(extra or {}), "PYTHONPATH": path}
+
+
+def run(code, *args, env=None, wrapper=(), **how):
+    """Run `code`, with os, sys, np and cd imported, and return what it printed. It must print no warning."""
+    done = subprocess.run(
+        [*wrapper, *_command(code, args, **how)],
+        capture_output=True,
+        text=True,
+        env=_environment(env),
+        timeout=240,
+    )
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+@contextlib.contextmanager
+def started(code, *args, env=None):
+    """Start `code` with pipes to its input and output. It is killed at the end, if it still runs."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(
+        _command(code, args), text=True, bufsize=1, env=_environment(env), **pipes
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def files_in(path):
+    """Every file and link under `path` but the ledger."""
+    found = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
+    return sorted(str(file.relative_to(path)) for file in found if file.name != "ledger")
+
+
+def bytes_in(path):
+    """The size of all files under `path` but the ledger, each counted once."""
+    files = [Path(path, name) for name in files_in(path)]
+    return sum({file.stat().st_ino: file.stat().st_size for file in files if not file.is_symlink()}.values())
+
+
+def is_mapped(address):
+    """Whether `address` lies in a mapping of a store's file, and not in a copy."""
+    with open("/proc/self/maps") as maps:
+        for line in maps:
+            start, stop = (int(number, 16) for number in line.split()[0].split("-"))
+            if start <= address < stop:
+                return "/objects/" in line or "/retired/" in line
+    return False
+
+
+def private_bytes():
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("RssAnon")) * 1024
