@@ -8,7 +8,8 @@ import torch
 import crossdock as cd
 from support.processes import is_mapped, run
 
-NAMES = "bool uint8 int8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64 complex64 complex128 bfloat16"
+NAMES = "bool uint8 int8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64 bfloat16"
+NAMES += " complex64 complex128"
 DTYPES = [getattr(torch, name) for name in NAMES.split() + [n for n in dir(torch) if n.startswith("float8_")]]
 
 

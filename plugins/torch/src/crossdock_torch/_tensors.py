@@ -34,7 +34,7 @@ def to_numpy(tensor: torch.Tensor) -> Array:
     dtype = _TO_NUMPY.get(tensor.dtype)
     if dtype is not None:
         bits: Array = tensor.detach().resolve_neg().view(_INTEGERS[dtype.itemsize][1]).numpy(force=True)
-        return bits.view(dtype)
+        return np.asarray(bits.view(dtype))
     try:
         return tensor.numpy(force=True)
     except TypeError:
