@@ -262,3 +262,19 @@ def test_a_misspelt_option_lists_those_that_exist(get):
         get(lable="y")
     with pytest.raises(TypeError, match=r"unknown option 'label'.*batch_size, drop_last, seed, shuffle"):
         get(TensorDataset(X), label="y")
+
+
+def test_a_tuple_is_not_taken_for_several_rows(get):
+    with pytest.raises(IndexError, match="with a list"):
+        get(label="y")[0, 1]
+
+
+def test_several_texts_in_a_row_are_collated_as_torch_would(get):
+    with cd.for_torch() as (builders, _):
+        dataset = get(cd.tabular.build_dataset((np.array([["a", "b", "c"], ["d", "e", "f"]]),), builders))
+    assert next(iter(DataLoader(dataset, batch_size=2))) == default_collate([dataset[0], dataset[1]])
+
+
+def test_a_dtype_that_torch_lacks_names_its_column(get):
+    with pytest.raises(cd.ConversionError, match=r"sample\['wide'\], torch has no dtype for float128"):
+        get(pd.DataFrame({"wide": np.ones(2, np.longdouble)}))

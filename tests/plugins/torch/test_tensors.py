@@ -1,3 +1,5 @@
+import itertools
+
 import ml_dtypes
 import numpy as np
 import pandas as pd
@@ -55,6 +57,13 @@ GRID = torch.arange(6.0).reshape(2, 3)
 def test_any_layout_keeps_its_values(store, tensor):
     got = store.get(store.put(tensor), framework="torch")
     assert (got.dtype, got.shape, got.tolist()) == (tensor.dtype, tensor.shape, tensor.tolist())
+
+
+@pytest.mark.parametrize("axes", list(itertools.permutations(range(3))), ids=str)
+def test_a_dense_tensor_keeps_its_strides(store, axes):
+    tensor = torch.randn(2, 3, 4).permute(axes)
+    torch.testing.assert_close(store.get(store.put(tensor), framework="torch"), tensor, check_stride=True)
+    assert store.get(store.put(tensor)).tolist() == tensor.tolist()
 
 
 @pytest.mark.parametrize(

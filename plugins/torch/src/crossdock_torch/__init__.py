@@ -1,28 +1,47 @@
-"""PyTorch for crossdock: `with crossdock.for_torch():` gets tensors and Datasets."""
+"""PyTorch for crossdock: `with crossdock.for_torch():` gets tensors, Datasets and models."""
 
 from __future__ import annotations
+
+from collections import Counter
 
 import torch
 from torch.utils.data import Dataset
 
 import crossdock as cd
-from crossdock_torch import _collecting, _datasets, _tensors
+from crossdock_torch import _checkpoints, _collecting, _datasets, _sparse, _tensors, _values
 
 __all__: list[str] = []
 
 
 @cd.hookimpl
 def crossdock_register_builders(builders: cd.BuilderContext) -> None:
-    builders.register(torch.Tensor, _tensors.build_tensor)
-    builders.register(torch.nn.Parameter, _tensors.build_tensor)
+    builders.register(torch.Tensor, _build_tensor)
+    builders.register(torch.nn.Parameter, _build_tensor)
     builders.register(Dataset, _collecting.build_dataset, subclasses=True)  # a dataset is its samples
+    for cls in _checkpoints.STATEFUL:  # and each of these is its state dict
+        builders.register(cls, _checkpoints.build_state, subclasses=True)
+    builders.register(torch.Size, _values.build_size)
+    builders.register(torch.dtype, _values.build_dtype)
+    builders.register(torch.device, _values.build_device)
+    builders.register(torch.Generator, _values.build_generator)
+    builders.register(Counter, _values.build_counter)
 
 
 @cd.hookimpl
 def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     resolvers.register("crossdock::Tensor", _tensors.resolve_tensor)
+    resolvers.register("crossdock::Dict", _checkpoints.resolve_dict)
     resolvers.register("crossdock::Dataset", _datasets.resolve_dataset)
     for typename in cd.tabular.TABLES:
         resolvers.register(typename, _datasets.resolve_table)
     for typename in cd.tabular.COLUMNS:
         resolvers.register(typename, _datasets.resolve_column)
+    resolvers.register(_sparse.SPARSE_MATRIX, _sparse.resolve_matrix)
+    resolvers.register(_sparse.SPARSE_TENSOR, _sparse.resolve_tensor)
+    for typename, resolver in _values.RESOLVERS.items():
+        resolvers.register(typename, resolver)
+
+
+def _build_tensor(tensor: torch.Tensor, builders: cd.BuilderContext) -> cd.Node:
+    build = _sparse.build_sparse if tensor.layout in _sparse.FORMATS else _tensors.build_tensor
+    return build(tensor, builders)

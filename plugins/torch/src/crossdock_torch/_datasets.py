@@ -12,11 +12,14 @@ from torch.utils.data import Dataset, IterableDataset, TensorDataset, get_worker
 import crossdock as cd
 from crossdock.tabular import BatchOptions, Coding, ColumnOptions, DatasetOptions, Samples, map_fields
 from crossdock_torch._collating import Batch, row_of
+from crossdock_torch._nesting import named_fields
 from crossdock_torch._tensors import Array, to_torch
+
+_TEXT = "OSUT"
 
 
 def _field(array: Array) -> torch.Tensor | list[Any]:
-    return array.tolist() if array.dtype.kind in "OSUT" else to_torch(array)
+    return array.tolist() if array.dtype.kind in _TEXT else to_torch(array)
 
 
 class Stored:
@@ -45,16 +48,23 @@ class RowDataset(Stored, Dataset[Any]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return self._gather(range(*index.indices(len(self))))
+        if isinstance(index, tuple):  # a TensorDataset would take it for a row and a column
+            raise IndexError("a dataset has one dimension. Choose several rows with a list.")
         if isinstance(index, Sequence) or getattr(index, "ndim", 0) > 0:  # as a TensorDataset would answer
-            rows = torch.as_tensor(index)
+            rows = torch.as_tensor(index, device="cpu")
             return self._gather(
                 rows.nonzero().ravel() if rows.dtype == torch.bool and rows.shape == (len(self),) else rows
             )
         return row_of(self._gather([operator.index(index)]), 0)
 
     def __getitems__(self, indices: Sequence[int]) -> Sequence[Any]:
-        fields = self._gather(indices)
-        return Batch(fields, len(indices)) if isinstance(fields, tuple | dict) else list(fields)
+        arrays = self._samples.take(indices)
+        fields = map_fields(_field, arrays)
+        # torch transposes a field that has several texts in a row.
+        has_text_rows = any(array.ndim > 1 and array.dtype.kind in _TEXT for _, array in named_fields(arrays))
+        if isinstance(fields, tuple | dict) and not has_text_rows:
+            return Batch(fields, len(indices))
+        return [row_of(fields, index) for index in range(len(indices))]
 
     def _gather(self, rows: Any) -> Any:
         return map_fields(_field, self._samples.take(rows))
@@ -95,7 +105,12 @@ def _dataset(node: cd.Node, resolvers: cd.ResolverContext, options: Any) -> Data
     if options.get("shuffle") and options.get("seed") is None:  # so that torch.manual_seed applies
         options = options | {"seed": int(torch.randint(2**62, (), device="cpu"))}
     samples = cd.tabular.samples(node, resolvers, **options)
-    empty = map_fields(_field, samples.take([]))  # a dtype that torch lacks fails now, not in a worker
+    for where, array in named_fields(samples.take([])):  # a dtype that torch lacks fails now, not in a worker
+        try:
+            _field(array)
+        except cd.ConversionError as error:
+            raise cd.ConversionError(f"in sample{where}, {error}") from None
+    empty = map_fields(_field, samples.take([]))
     if samples.batch_size is not None:
         return BatchDataset(samples)
     is_flat = isinstance(empty, tuple) and all(isinstance(field, torch.Tensor) for field in empty)

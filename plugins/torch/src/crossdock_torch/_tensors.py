@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import ml_dtypes
 import numpy as np
@@ -11,6 +13,7 @@ import torch
 import crossdock as cd
 
 Array = np.ndarray[Any, Any]
+T = TypeVar("T")
 
 # numpy has these dtypes through ml_dtypes, and torch has them under the same names, but neither converts
 # them to the other. They cross as integers of the same width.
@@ -21,6 +24,10 @@ _TO_TORCH = {
 _TO_NUMPY = {ours: theirs for theirs, ours in _TO_TORCH.items()}
 _INTEGERS = {1: (np.int8, torch.int8), 2: (np.int16, torch.int16)}
 
+# Tied tensors that have to be copied are copied once, and so stay tied. Each put or get has a context of its
+# own. An entry holds its source too, whose address could otherwise be used again.
+_COPIES: WeakKeyDictionary[Any, dict[Any, tuple[Any, Any]]] = WeakKeyDictionary()
+
 
 def to_numpy(tensor: torch.Tensor) -> Array:
     if tensor.is_meta:
@@ -29,7 +36,8 @@ def to_numpy(tensor: torch.Tensor) -> Array:
         raise cd.ConversionError("a quantized tensor has no neutral form. Put tensor.dequantize() instead.")
     if tensor.layout != torch.strided or tensor.is_nested:
         raise cd.ConversionError(
-            f"a nested or {tensor.layout} tensor cannot be stored here. Make it dense first."
+            f"a {'nested' if tensor.is_nested else tensor.layout} tensor cannot be stored here. "
+            "Make it dense first."
         )
     dtype = _TO_NUMPY.get(tensor.dtype)
     if dtype is not None:
@@ -56,9 +64,45 @@ def to_torch(array: Array) -> torch.Tensor:
     return torch.from_numpy(array.view(_INTEGERS[array.itemsize][0])).view(dtype)
 
 
+def _once(context: object, tensor: torch.Tensor, make: Callable[[], T]) -> T:
+    view = (tensor.dtype, tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg())
+    copies, key = _COPIES.setdefault(context, {}), (tensor.device, tensor.data_ptr(), *view)
+    if key not in copies:
+        copies[key] = make(), tensor
+    made: T = copies[key][0]
+    return made
+
+
+def _dim_order(tensor: torch.Tensor) -> list[int] | None:
+    """The axes from outermost to innermost, if the tensor is dense but neither in C nor in Fortran order."""
+    axes = list(range(tensor.ndim))
+    if tensor.is_contiguous() or tensor.permute(axes[::-1]).is_contiguous():
+        return None
+    axes.sort(key=tensor.stride().__getitem__, reverse=True)
+    return axes if tensor.permute(axes).is_contiguous() else None
+
+
 def build_tensor(tensor: torch.Tensor, builders: cd.BuilderContext) -> cd.Node:
-    return builders(to_numpy(tensor))
+    if tensor.layout != torch.strided or tensor.is_nested or (tensor.is_cpu and tensor.is_contiguous()):
+        return builders(to_numpy(tensor))
+
+    def build() -> cd.Node:
+        node = builders(to_numpy(tensor))
+        if order := _dim_order(tensor):
+            node.meta["dim_order"] = order
+        return node
+
+    return _once(builders, tensor, build)
 
 
-def resolve_tensor(node: cd.Node, resolvers: cd.ResolverContext) -> torch.Tensor:
-    return to_torch(np.asarray(resolvers.default(node)))
+def resolve_tensor(node: cd.Node | cd.Handle, resolvers: cd.ResolverContext) -> torch.Tensor:
+    node = node if isinstance(node, cd.Node) else node.open()
+    tensor = to_torch(np.asarray(resolvers.default(node)))
+    order = node.meta.get("dim_order")
+    if order is None:
+        return tensor
+    if sorted(order) != list(range(tensor.ndim)):
+        raise cd.CorruptObject(f"its dim_order {order} does not fit its {tensor.ndim} dimensions.")
+    # Worth a copy: fused optimizers compute nonsense from a state that is not laid out like its parameter.
+    back = np.argsort(order).tolist()
+    return _once(resolvers, tensor, lambda: tensor.permute(order).contiguous().permute(back))

@@ -1,0 +1,146 @@
+"""Loading a state dict into a module. Its tensors stay the same objects, and only their memory changes."""
+
+from __future__ import annotations
+
+import copy
+from collections import OrderedDict
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch import nn
+
+import crossdock as cd
+from crossdock_torch._placing import Memory, Weight, tied_groups
+
+
+def load_module(module: nn.Module, state: dict[Any, Any], memory: Memory, undo: ExitStack) -> None:
+    """`undo` gets the steps that would take it all back."""
+    entries = module.state_dict(keep_vars=True)
+    own: dict[str, torch.Tensor] = dict(module.named_parameters(remove_duplicate=False))
+    own |= module.named_buffers(remove_duplicate=False)
+    # Buffers that are not persistent are loaded too, if someone added them to the state dict.
+    targets = entries | {key: own[key] for key in state if key in own and key not in entries}
+    _check_keys(targets, state)
+    identities = set(map(id, own.values()))
+    weights = [Weight(key, target, state[key]) for key, target in targets.items() if id(target) in identities]
+    for weight in weights:
+        _check_fit(*weight)
+    for key, entry in entries.items():  # tensors that a hook computes
+        if isinstance(entry, torch.Tensor) and id(entry) not in identities and not _is_extra_state(key):
+            _check_fit(key, entry, state[key])
+    loaded = {id(weight.target) for weight in weights}
+    rest = [Weight(key, tensor, tensor.detach()) for key, tensor in own.items() if id(tensor) not in loaded]
+    _check_none_stays_meta(rest)
+
+    # Loading code of the model's own may write to its tensors while it still reads the state dict.
+    written = _with_own_loading(module)
+    placed = _place(weights + [each for each in rest if id(each.target) in written], written, memory)
+    for child in module.modules():
+        if type(child).get_extra_state is not nn.Module.get_extra_state:
+            undo.callback(child.set_extra_state, copy.deepcopy(child.get_extra_state()))
+    for target, values in placed.values():
+        undo.callback(_set_memory, target, target.detach())
+        _set_memory(target, values)
+
+    # torch does the rest: hooks, versions and extra state. It skips copying a tensor to itself.
+    given: Any = OrderedDict(
+        (key, entry.detach() if id(entry) in loaded - written else state[key])
+        for key, entry in entries.items()
+    )
+    # A state dict that was once loaded with assign=True remembers that, and would replace the parameters.
+    given._metadata = {
+        prefix: {name: value for name, value in notes.items() if name != "assign_to_params_buffers"}
+        for prefix, notes in getattr(state, "_metadata", getattr(entries, "_metadata", {})).items()
+    }
+    module.load_state_dict(given)
+
+
+def _is_extra_state(key: str) -> bool:
+    return key.rpartition(".")[2] == "_extra_state"
+
+
+def _some(keys: list[Any]) -> str:
+    return ", ".join(map(repr, keys[:5])) + (f" and {len(keys) - 5} more" if len(keys) > 5 else "")
+
+
+def _check_keys(targets: dict[str, Any], state: dict[Any, Any]) -> None:
+    missing, unknown = [key for key in targets if key not in state], [k for k in state if k not in targets]
+    if not missing and not unknown:
+        return
+    for key in unknown:
+        if isinstance(state[key], dict) and not targets.keys().isdisjoint(state[key]):
+            raise cd.ConversionError(f"the weights are under {key!r}. Pass into={{{key!r}: model}}.")
+    faults = [f"the stored weights lack {_some(missing)}"] * bool(missing)
+    faults += [f"the model has no {_some(unknown)}"] * bool(unknown)
+    raise cd.ConversionError(
+        f"{', and '.join(faults)}. To load only some, get them without into= and call "
+        "model.load_state_dict(weights, strict=False)."
+    )
+
+
+def _check_fit(key: str, target: torch.Tensor, stored: Any) -> None:
+    if nn.parameter.is_lazy(target):
+        raise cd.ConversionError(f"{key!r} has no shape yet. Run the lazy model once before you load it.")
+    if type(target).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise cd.ConversionError(
+            f"{key!r} is a {type(target).__name__} in the model, whose memory cannot be replaced. "
+            "Load the model before you shard or quantize it."
+        )
+    if not isinstance(stored, torch.Tensor):
+        raise cd.ConversionError(f"{key!r} is stored as a {type(stored).__name__}, not as a tensor.")
+    for trait in ("shape", "dtype", "layout"):
+        ours, theirs = (getattr(tensor, trait) for tensor in (stored, target))
+        if ours != theirs:
+            ours, theirs = (tuple(each) if trait == "shape" else each for each in (ours, theirs))
+            raise cd.ConversionError(
+                f"{key!r} is stored with the {trait} {ours}, but has {theirs} in the model. "
+                f"Make the model with the stored {trait}."
+            )
+
+
+def _check_none_stays_meta(rest: list[Weight]) -> None:
+    # Many operations accept a meta tensor beside real ones, and return whatever was in memory.
+    if keys := [weight.key for weight in rest if weight.target.is_meta]:
+        raise cd.ConversionError(
+            f"{_some(keys)} would stay on the meta device: a state dict leaves out buffers that are not "
+            "persistent. Give them values first, or add them before the put: "
+            "state.update(model.named_buffers())."
+        )
+
+
+def _with_own_loading(module: nn.Module) -> set[int]:
+    """The ids of the tensors in and under modules that change how a state dict is loaded."""
+    found: set[int] = set()
+    for child in module.modules():
+        defined_in = type(child)._load_from_state_dict.__module__
+        if child._load_state_dict_pre_hooks or not defined_in.startswith(("torch.nn.", "torch.jit.")):
+            found.update(map(id, (*child.parameters(), *child.buffers())))
+    return found
+
+
+def _place(
+    weights: list[Weight], written: set[int], memory: Memory
+) -> dict[int, tuple[torch.Tensor, torch.Tensor]]:
+    """Each target, by its id, with the memory that it is to have."""
+    placed = {}
+    for _, target, stored in weights:
+        if target.layout != torch.strided:  # torch resizes the parts of these in place
+            placed[id(target)] = target, stored.to("cpu" if target.is_meta else target.device, copy=True)
+    for group in tied_groups([weight for weight in weights if weight.target.layout == torch.strided]):
+        tensors = memory.place(group, copy=any(id(weight.target) in written for weight in group))
+        placed |= {id(each.target): (each.target, new) for each, new in zip(group, tensors, strict=True)}
+    return placed
+
+
+def _set_memory(target: Any, values: torch.Tensor) -> None:
+    if target.device == values.device and target.layout == torch.strided and not target.is_inference():
+        target.data = values
+        torch.autograd.graph.increment_version(target)  # a graph from before must not use the new values
+        return
+    # This is what torch.utils.swap_tensors does, but that refuses the weights of every RNN.
+    hooks = target._backward_hooks, target._post_accumulate_grad_hooks
+    torch._C._swap_tensor_impl(target, values.detach().requires_grad_(target.requires_grad))
+    for name, registered in zip(("_backward_hooks", "_post_accumulate_grad_hooks"), hooks, strict=True):
+        if registered is not None:
+            setattr(target, name, registered)

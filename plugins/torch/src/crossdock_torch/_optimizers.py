@@ -1,0 +1,60 @@
+"""Loading a state dict into an optimizer, without the casts that torch makes."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch.optim import LBFGS, Optimizer
+
+import crossdock as cd
+from crossdock_torch._placing import Memory, Weight
+
+
+def load_optimizer(optimizer: Optimizer, state: dict[Any, Any], memory: Memory, undo: ExitStack) -> None:
+    kind = type(optimizer).__name__
+    if not {"state", "param_groups"} <= state.keys():
+        raise cd.ConversionError(
+            f"what is stored is not the state of an optimizer, so {kind} cannot load it."
+        )
+    undo.callback(vars(optimizer).update, dict(vars(optimizer)))
+    optimizer.load_state_dict(state)  # which checks the number of parameters
+    for group, stored in zip(optimizer.param_groups, state["param_groups"], strict=True):
+        if lacking := sorted(optimizer.defaults.keys() - group.keys() - {"differentiable"}):
+            raise cd.ConversionError(f"the stored optimizer is no {kind}: it lacks the settings {lacking}.")
+        for parameter, index in zip(group["params"], stored["params"], strict=True):
+            for name, value in state["state"].get(index, {}).items():
+                loaded = optimizer.state[parameter].get(name)
+                if isinstance(value, torch.Tensor) and isinstance(loaded, torch.Tensor) and name != "step":
+                    weight = Weight(f"{name!r} of parameter {index}", parameter.detach(), value)
+                    _check_fit(optimizer, weight)
+                    optimizer.state[parameter][name] = _uncast(weight, memory)
+
+
+def _check_fit(optimizer: Optimizer, weight: Weight) -> None:
+    key, parameter, value = weight
+    if parameter.is_meta:
+        raise cd.ConversionError(f"{key} would be lost on the meta device. Load the model too, or first.")
+    # torch's own keep scalars, and tensors like the parameter or reduced along an axis. Others keep anything.
+    if not type(optimizer).__module__.startswith("torch.optim.") or isinstance(optimizer, LBFGS):
+        return
+    lengths = zip(value.shape, parameter.shape, strict=False)
+    reduces = isinstance(optimizer, torch.optim.Adafactor)
+    fits = value.ndim == parameter.ndim and all(a == b or (reduces and a == 1) for a, b in lengths)
+    if value.ndim and not (fits and value.dtype == parameter.dtype):
+        raise cd.ConversionError(
+            f"{key} is stored as {value.dtype} of shape {tuple(value.shape)}, but the parameter is "
+            f"{parameter.dtype} of shape {tuple(parameter.shape)}. Give it the same parameters."
+        )
+
+
+def _uncast(weight: Weight, memory: Memory) -> torch.Tensor:
+    """torch casts all state to the parameter's dtype, which rounds NAdam's beside 16-bit weights."""
+    _, parameter, value = weight
+    if not value.ndim:
+        return value.to(parameter.device, copy=True)
+    if value.shape == parameter.shape and value.layout == parameter.layout == torch.strided:
+        like = torch.empty_like(parameter, dtype=value.dtype)  # never touched: it only lends its strides
+        return memory.place([weight._replace(target=like)])[0]
+    return value.to(parameter.device, copy=not memory.take(value))

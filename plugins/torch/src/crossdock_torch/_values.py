@@ -1,0 +1,63 @@
+"""The small values that turn up in checkpoints."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+import crossdock as cd
+from crossdock_torch._tensors import build_tensor, resolve_tensor
+
+
+def build_size(size: torch.Size, builders: cd.BuilderContext) -> cd.Node:
+    return cd.Node("torch::Size", {"size": list(size)})
+
+
+def build_dtype(dtype: torch.dtype, builders: cd.BuilderContext) -> cd.Node:
+    return cd.Node("torch::DType", {"name": str(dtype).removeprefix("torch.")})
+
+
+def build_device(device: torch.device, builders: cd.BuilderContext) -> cd.Node:
+    return cd.Node("torch::Device", {"name": str(device)})
+
+
+def build_generator(generator: torch.Generator, builders: cd.BuilderContext) -> cd.Node:
+    state = build_tensor(generator.get_state(), builders)
+    return cd.Node("torch::Generator", {"device": str(generator.device)}, members={"state": state})
+
+
+def build_counter(counter: Counter[Any], builders: cd.BuilderContext) -> cd.Node:
+    """MultiStepLR keeps its milestones in one."""
+    return cd.Node("torch::Counter", members={"counts": builders(dict(counter))})
+
+
+def _resolve_dtype(node: cd.Node, resolvers: cd.ResolverContext) -> torch.dtype:
+    dtype = vars(torch).get(node.meta["name"])  # getattr would import a submodule of that name
+    if not isinstance(dtype, torch.dtype):
+        raise cd.ConversionError(f"this torch has no dtype {node.meta['name']!r}. Upgrade torch.")
+    return dtype
+
+
+def _resolve_generator(node: cd.Node, resolvers: cd.ResolverContext) -> torch.Generator:
+    device = node.meta["device"]
+    try:
+        generator = torch.Generator(device)
+        generator.set_state(resolve_tensor(node.members["state"], resolvers))
+    except RuntimeError as error:
+        raise cd.ConversionError(
+            f"its generator for the device {device!r} cannot be made here ({error}). To read it on any "
+            "machine, put generator.get_state()."
+        ) from error
+    return generator
+
+
+RESOLVERS: dict[str, Callable[[cd.Node, cd.ResolverContext], Any]] = {
+    "torch::Size": lambda node, _: torch.Size(node.meta["size"]),
+    "torch::DType": _resolve_dtype,
+    "torch::Device": lambda node, _: torch.device(node.meta["name"]),
+    "torch::Generator": _resolve_generator,
+    "torch::Counter": lambda node, resolvers: Counter(resolvers(node.members["counts"])),
+}
