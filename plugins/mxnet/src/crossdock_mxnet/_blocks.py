@@ -1,0 +1,101 @@
+"""The parameters of a gluon Block, under the names that `save_parameters` gives them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import crossdock as cd
+from crossdock_mxnet._arrays import Array, to_numpy
+from crossdock_mxnet._runtime import mx
+
+
+def _some(keys: list[Any]) -> str:
+    return ", ".join(map(repr, keys[:5])) + (f" and {len(keys) - 5} more" if len(keys) > 5 else "")
+
+
+def _parameters(block: Any) -> dict[str, Any]:
+    named: dict[str, Any] = block._collect_params_with_prefix()
+    known = set(named.values())
+    if hidden := [name for name, parameter in block.collect_params().items() if parameter not in known]:
+        raise cd.ConversionError(
+            f"{_some(hidden)} would be left out, having no stable name. Make each an attribute of its block."
+        )
+    if sparse := [key for key, parameter in named.items() if parameter._stype != "default"]:
+        raise cd.ConversionError(
+            f"{_some(sparse)} is a sparse parameter, which lives in a kvstore. Use a dense one, such as "
+            "that of Embedding(sparse_grad=True)."
+        )
+    return named
+
+
+def _values(key: str, parameter: Any) -> Array:
+    if parameter._data is None:
+        raise cd.ConversionError(f"{key!r} has no values yet. Initialize the block, and run it once.")
+    first, *others = map(to_numpy, parameter.list_data())
+    # Running statistics differ between devices. Like save_parameters, store their mean.
+    return (
+        first
+        if all(other.tobytes() == first.tobytes() for other in others)
+        else to_numpy(parameter._reduce())
+    )
+
+
+def build_block(block: Any, builders: cd.BuilderContext) -> cd.Node:
+    named = _parameters(block)
+    keys = {parameter: key for key, parameter in named.items()}
+    values = {parameter: _values(key, parameter) for parameter, key in keys.items()}  # a shared one once
+    return builders({key: values[parameter] for key, parameter in named.items()})
+
+
+def refuse_parameter_dict(parameters: Any, builders: cd.BuilderContext) -> cd.Node:
+    raise cd.ConversionError("the names in a ParameterDict differ for each instance. Put the block itself.")
+
+
+def check_fit(key: str, parameter: Any, shape: tuple[int, ...], dtype: Any) -> None:
+    """A deferred parameter fits any length where it has none yet."""
+    wanted, unknown = parameter.shape, () if parameter._data is not None else (0, -1)
+    if wanted is not None and (
+        len(wanted) != len(shape) or any(a not in (b, *unknown) for a, b in zip(wanted, shape, strict=True))
+    ):
+        raise cd.ConversionError(
+            f"{key!r} is stored with the shape {shape}, but has {tuple(wanted)} in the model. "
+            "Make the model with the stored shape."
+        )
+    if np.dtype(dtype) != np.dtype(parameter.dtype):
+        raise cd.ConversionError(
+            f"{key!r} is stored with the dtype {np.dtype(dtype)}, but has {np.dtype(parameter.dtype)} in "
+            "the model. Use block.cast() first."
+        )
+
+
+def match_block(block: Any, state: dict[Any, Any], matched: dict[Any, tuple[str, Any]]) -> None:
+    """Add to `matched` each parameter with its key and stored values. Nothing is changed yet."""
+    named = _parameters(block)
+    missing, unknown = [key for key in named if key not in state], [key for key in state if key not in named]
+    for key in unknown:
+        if isinstance(state[key], dict) and not named.keys().isdisjoint(state[key]):
+            raise cd.ConversionError(f"the parameters are under {key!r}. Pass into={{{key!r}: net}}.")
+    if missing or unknown:
+        faults = [f"the stored parameters lack {_some(missing)}"] * bool(missing)
+        faults += [f"the model has no {_some(unknown)}"] * bool(unknown)
+        raise cd.ConversionError(f"{', and '.join(faults)}. Build the model as it was built for the put.")
+    for key, parameter in named.items():
+        stored = state[key]
+        if not isinstance(stored, mx.nd.NDArray) or stored.stype != "default":
+            raise cd.ConversionError(f"{key!r} is stored as a {type(stored).__name__}, not as a dense array.")
+        check_fit(key, parameter, stored.shape, stored.dtype)
+        twin_key, twin = matched.setdefault(parameter, (key, stored))
+        if twin is not stored and (
+            twin.shape != stored.shape or twin.asnumpy().tobytes() != stored.asnumpy().tobytes()
+        ):
+            raise cd.ConversionError(
+                f"{twin_key!r} and {key!r} are one parameter in the model, but their stored values differ. "
+                "Do not share it."
+            )
+
+
+def load_parameter(parameter: Any, values: Any) -> None:
+    parameter.shape = values.shape
+    parameter._load_init(values, None)  # unlike set_data, this also initializes. Both copy.

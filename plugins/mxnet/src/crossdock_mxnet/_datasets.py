@@ -1,0 +1,113 @@
+"""Stored tables and datasets as gluon Datasets."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, Unpack
+
+import numpy as np
+
+import crossdock as cd
+from crossdock.tabular import BatchOptions, Coding, ColumnOptions, DatasetOptions, Samples
+from crossdock_mxnet._arrays import Array, check_dtype, to_mxnet
+from crossdock_mxnet._runtime import mx
+
+
+def _as_tuples(convert: Callable[[Array], Any], fields: Any) -> Any:
+    """gluon's DataLoader cannot batch a dict, so one becomes a tuple of its values."""
+    if isinstance(fields, tuple | dict):
+        return tuple(
+            [_as_tuples(convert, f) for f in (fields.values() if isinstance(fields, dict) else fields)]
+        )
+    return convert(fields)
+
+
+def _only_row(rows: Array) -> Any:
+    """As in an ArrayDataset, a single number is a numpy scalar."""
+    return rows[0] if rows.ndim == 1 else to_mxnet(rows[0], copy=True)
+
+
+class Stored:
+    """What rows and batches share. Their state is their Samples, which pickle as Handles."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._samples = samples
+
+    @property
+    def coding(self) -> Coding | None:
+        """How the table became numbers, for `like=`. None if what was put was a dataset."""
+        return self._samples.coding
+
+    @property
+    def arrays(self) -> Any:
+        """All rows in the structure of one sample, as NDArrays that view the store."""
+        return _as_tuples(to_mxnet, self._samples.arrays)
+
+
+class Rows(Stored, mx.gluon.data.ArrayDataset):  # type: ignore[misc]
+    """Single samples, for a DataLoader to batch."""
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            index = range(*index.indices(len(self)))
+        if isinstance(index, range | list) or (isinstance(index, np.ndarray) and index.ndim):
+            return _as_tuples(to_mxnet, self._samples.take(index))
+        return _as_tuples(_only_row, self._samples.take([operator.index(index)]))
+
+
+class Batches(Stored):
+    """Whole batches. Iterate over it in place of a DataLoader."""
+
+    _epoch = 0
+
+    def __len__(self) -> int:
+        return self._samples.batch_count
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next pass that of `epoch`."""
+        self._epoch = operator.index(epoch)
+
+    def __iter__(self) -> Iterator[Any]:
+        batches = self._samples.batches(self._epoch)
+        self._epoch += 1
+        return (_as_tuples(to_mxnet, batch) for batch in batches)
+
+
+def _check_fields(fields: Any, remedy: str, where: str = "sample") -> None:
+    if isinstance(fields, tuple | dict):
+        for key, field in fields.items() if isinstance(fields, dict) else enumerate(fields):
+            _check_fields(field, remedy, f"{where}[{key!r}]")
+        return
+    try:
+        check_dtype(fields, remedy)
+    except cd.ConversionError as error:
+        raise cd.ConversionError(f"in {where}, {error}") from None
+
+
+def _dataset(node: cd.Node, resolvers: cd.ResolverContext, options: Any, remedy: str) -> Stored:
+    if options.get("shuffle") and options.get("seed") is None:  # gluon too shuffles by numpy's global seed
+        options = options | {"seed": int(np.random.randint(2**62))}
+    samples = cd.tabular.samples(node, resolvers, **options)
+    _check_fields(samples.take([]), remedy)  # now, not in a worker
+    return Rows(samples) if samples.batch_size is None else Batches(samples)
+
+
+def resolve_table(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[DatasetOptions]) -> Stored:
+    remedy = "Choose one with dtype= or label_dtype=, code text with stack=True, or use exclude=."
+    return _dataset(node, resolvers, options, remedy)
+
+
+def resolve_dataset(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[BatchOptions]) -> Stored:
+    return _dataset(node, resolvers, options, "Convert it before the put.")
+
+
+def resolve_column(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[ColumnOptions]) -> Any:
+    values = cd.tabular.samples(node, resolvers, **options).arrays
+    if values.dtype.kind in "OSU":
+        return values.tolist()
+    check_dtype(values, "Choose one with dtype=.")
+    return to_mxnet(values)
