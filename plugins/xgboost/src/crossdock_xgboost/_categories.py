@@ -1,0 +1,76 @@
+"""The names of categories, which XGBoost keeps so that it can re-code other data. It has text or integers."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import xgboost
+
+from crossdock.tabular import Coding
+from crossdock_xgboost._names import encodable
+from crossdock_xgboost._numbers import Array
+
+Categories = dict[int, Any]
+"""For the position of each categorical feature, an Arrow array: the name at index i has the code i."""
+
+_BLOCK = 4096  # rows that stay in the cache while all their codes are read
+
+
+def from_coding(coding: Coding) -> Categories:
+    categories, at = {}, 0
+    for label in coding.features:
+        if label in coding.categories:
+            categories[at] = _names(coding.categories[label])
+        at += math.prod(coding.shapes.get(label, ()))
+    if _need_arrow(categories):  # through which XGBoost takes no integer names
+        return {at: names.cast(pa.string()) for at, names in categories.items()}
+    return categories
+
+
+def _names(values: list[Any]) -> Any:
+    whole = all(isinstance(value, int | np.integer) and type(value) is not bool for value in values)
+    # XGBoost takes uint64 too, but cannot load a model that has such names.
+    if values and whole and min(values) >= -(2**63) and max(values) < 2**63:
+        return pa.array(np.array(values, np.int64))
+    texts = [encodable(str(value)) for value in values]
+    if len(set(texts)) < len(texts):  # such as 1 and "1"
+        texts = [f"{type(value).__name__} {value!a}" for value in values]
+    return pa.array(texts, pa.string())
+
+
+def held_by(holder: xgboost.DMatrix | xgboost.Booster) -> Categories:
+    exported = holder.get_categories(export_to_arrow=True).to_arrow()
+    return {at: names for at, (_, names) in enumerate(exported) if names is not None}
+
+
+def _need_arrow(categories: Categories) -> bool:
+    """XGBoost cuts pandas' categories by characters where it should count bytes, and refuses a NUL."""
+    texts = ["".join(names.to_pylist()) for names in categories.values() if names.type == pa.string()]
+    return any(not text.isascii() or "\0" in text for text in texts)
+
+
+def named(matrix: Array, categories: Categories) -> Any:
+    """`matrix`, whose categories are codes, as a table: XGBoost learns their names in no other way."""
+    # An Arrow dictionary may repeat a name, which pandas forbids.
+    arrow = _need_arrow(categories) or any(len(names.unique()) < len(names) for names in categories.values())
+    columns: dict[str, Any] = {str(at): column for at, column in enumerate(matrix.T)}
+    for (at, names), codes in zip(categories.items(), _codes(matrix, categories), strict=True):
+        if arrow:  # XGBoost reads the buffers of the names as if they had no offset and no padding
+            indices, names = pa.array(codes, mask=codes < 0), pa.array(names.to_pylist(), pa.string())
+            columns[str(at)] = pa.DictionaryArray.from_arrays(indices, names)
+        else:
+            columns[str(at)] = pd.Categorical.from_codes(codes, names.to_numpy(zero_copy_only=False))
+    return pa.table(columns) if arrow else pd.DataFrame(columns, copy=False)
+
+
+def _codes(matrix: Array, categories: Categories) -> Array:
+    """A row of codes for each categorical feature, with -1 for missing."""
+    positions, most = list(categories), max(map(len, categories.values()))
+    codes = np.empty((len(positions), len(matrix)), np.min_scalar_type(-most - 1))
+    for start in range(0, len(matrix), _BLOCK):
+        codes[:, start : start + _BLOCK] = np.fmax(matrix[start : start + _BLOCK, positions], -1).T
+    return codes

@@ -1,0 +1,137 @@
+"""Matrices that refuse a Booster which would mistake one of their categories for another.
+
+XGBoost re-codes categories by a binary search for each name, and up to 3.2 does not check that it found
+that name. It offers no hook for a check. But a Booster must read `matrix.handle` to use a matrix, so these
+subclasses look up who is reading it. Nothing in XGBoost is replaced, and other matrices are not affected.
+"""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import weakref
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import xgboost
+from xgboost.core import XGBoostError
+
+import crossdock as cd
+from crossdock.tabular import Coding
+from crossdock_xgboost._categories import Categories, held_by
+
+_USES = {
+    inspect.unwrap(getattr(xgboost.Booster, name)).__code__: name
+    for name in ("predict", "eval_set", "update", "boost")
+}
+_REMEDY = "Get the table with like= the training table or its .coding"
+
+# A model does not hold the names of its classes, so they are known only where it was trained.
+_classes: weakref.WeakKeyDictionary[xgboost.Booster, Any] = weakref.WeakKeyDictionary()
+_trained_on: weakref.WeakKeyDictionary[xgboost.DMatrix, Categories] = weakref.WeakKeyDictionary()
+
+
+class DMatrix(xgboost.DMatrix):
+    """A DMatrix from crossdock."""
+
+    coding: Coding | None = None
+    """How the table became numbers, for `like=`. None if it did not come from a table."""
+
+    _categories: Categories | None = None
+    _self_coded = False  # it came from a table without like=, so its codes mean nothing to another's model
+
+    @property
+    def handle(self) -> Any:
+        if "handle" not in vars(self):
+            raise AttributeError("handle")
+        if self._categories or self.coding is not None:
+            caller = sys._getframe(1)
+            # A comprehension, or a function inside the method, has a frame of its own.
+            if caller.f_code.co_flags & inspect.CO_NESTED and caller.f_back is not None:
+                caller = caller.f_back
+            if use := _USES.get(caller.f_code):
+                self._check_features(caller.f_locals["self"], use)
+                self._check_classes(caller.f_locals["self"], use)
+        return vars(self)["handle"]
+
+    @handle.setter
+    def handle(self, handle: Any) -> None:
+        vars(self)["handle"] = handle
+
+    @handle.deleter
+    def handle(self) -> None:
+        del vars(self)["handle"]
+
+    def slice(self, rindex: Any, allow_groups: bool = False) -> DMatrix:
+        plain = super().slice(rindex, allow_groups)
+        part = DMatrix(vars(plain).pop("handle"))
+        part.coding, part._categories, part._self_coded = self.coding, self._categories, self._self_coded
+        return part
+
+    def _check_features(self, booster: xgboost.Booster, use: str) -> None:
+        try:
+            known = held_by(booster)
+        except XGBoostError:  # a linear model has none, and an unusable one will say so itself
+            return
+        if known:
+            kinds = self.feature_types if self.coding is not None else None
+            check_categories(self._categories or {}, known, self.feature_names, kinds, "the model")
+        elif self._categories and not booster.num_boosted_rounds():
+            if use in ("update", "boost"):
+                _trained_on[self] = self._categories
+        elif self._categories and self._self_coded and self._categories not in list(_trained_on.values()):
+            raise cd.ConversionError(
+                "the model has no names for its categories, so XGBoost cannot re-code these. It drops the "
+                f"names from a slice such as booster[:10], and with save_best=True. {_REMEDY}."
+            )
+
+    def _check_classes(self, booster: xgboost.Booster, use: str) -> None:
+        classes = None if self.coding is None else self.coding.classes
+        if classes is not None and use != "predict":
+            trained = _classes.get(booster) if use == "eval_set" else _classes.setdefault(booster, classes)
+            if trained is not None and not _numbered_alike(classes, trained):
+                raise cd.ConversionError(
+                    f"the label has the classes {classes!r:.200} here, but the model was trained on "
+                    f"{trained!r:.200}, so their numbers differ. {_REMEDY}."
+                )
+
+
+class QuantileDMatrix(DMatrix, xgboost.QuantileDMatrix):
+    """A QuantileDMatrix from crossdock."""
+
+
+def _numbered_alike(classes: Any, trained: Any) -> bool:
+    if isinstance(classes, list) and isinstance(trained, list):
+        return classes == trained[: len(classes)]
+    ours, theirs = (list(each.values()) if isinstance(each, dict) else [each] for each in (classes, trained))
+    return len(ours) == len(theirs) and all(map(_numbered_alike, ours, theirs))
+
+
+def check_categories(own: Categories, known: Categories, names: Any, kinds: Any, owner: str) -> None:
+    """Raise unless XGBoost can re-code `own` to `known`. With `kinds`, plain numbers are not codes."""
+    for at in sorted(own.keys() | known.keys()):
+        ours, theirs = own.get(at), known.get(at)
+        if ours is None:
+            if not kinds or at >= len(kinds) or kinds[at] == "c":
+                continue
+            problem = f"holds plain numbers, but {owner} has categories for it. {_REMEDY}"
+        elif theirs is None:
+            problem = f"has categories, but {owner} has none for it. {_REMEDY}"
+        elif ours.type != theirs.type:
+            problem = (
+                f"has categories of type {ours.type}, but those of {owner} are {theirs.type}. Train on a "
+                f"matrix from crossdock. {_REMEDY}"
+            )
+        elif ours.equals(theirs) or not (unseen := _unseen(ours, theirs)):
+            continue
+        else:
+            problem = (
+                f"has categories that {owner} never saw: {', '.join(map(repr, unseen[:5]))}"
+                f"{', ...' * (len(unseen) > 5)}. {_REMEDY}, and unknown='missing' to treat them as missing"
+            )
+        raise cd.ConversionError(f"column {names[at] if names else at!r} {problem}.")
+
+
+def _unseen(ours: pa.Array, theirs: pa.Array) -> list[Any]:
+    return list(ours.filter(pc.invert(pc.is_in(ours, theirs))).to_pylist())

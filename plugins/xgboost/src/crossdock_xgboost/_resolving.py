@@ -1,0 +1,140 @@
+"""Stored tables, arrays and datasets as a DMatrix."""
+
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+import numpy as np
+import xgboost
+
+import crossdock as cd
+from crossdock.tabular import Options
+from crossdock_xgboost import _categories, _numbers
+from crossdock_xgboost._matrices import Binning, Contents, make_matrix
+from crossdock_xgboost._names import feature_names
+from crossdock_xgboost._numbers import Array, accepts_rounding
+from crossdock_xgboost._storing import MARK, stored_contents
+
+
+def resolve_table(
+    node: cd.Node,
+    resolvers: cd.ResolverContext,
+    *,
+    quantile: bool = False,
+    max_bin: int | None = None,
+    ref: xgboost.DMatrix | None = None,
+    **options: Unpack[Options],
+) -> xgboost.DMatrix:
+    binning = Binning(quantile, max_bin, ref)
+    round_x = accepts_rounding("dtype", options.get("dtype"))
+    round_y = accepts_rounding("label_dtype", options.get("label_dtype"))
+    if options.get("like") is None:
+        options["like"] = getattr(ref, "coding", None)
+    samples = cd.tabular.samples(node, resolvers, default_missing="nan", stack=True, **options)
+    (x, *targets), coding = samples.arrays, samples.coding
+    assert coding is not None
+    x, categories = _numbers.features(x, may_round=round_x), _categories.from_coding(coding)
+    contents = Contents(
+        x,
+        _targets(len(x), *targets, round_label=round_y, what=f"the label {options.get('label')!r}"),
+        feature_names(coding),
+        ["c" if at in categories else "float" for at in range(x.shape[1])],
+        {at: names for at, names in categories.items() if len(names)},  # XGBoost refuses an empty list
+        coding,
+        self_coded=options["like"] is None,
+    )
+    return make_matrix(contents, binning)
+
+
+def resolve_array(
+    node: cd.Node,
+    resolvers: cd.ResolverContext,
+    *,
+    label: Any = None,
+    weight: Any = None,
+    dtype: Any = None,
+    label_dtype: Any = None,
+    quantile: bool = False,
+    max_bin: int | None = None,
+    ref: xgboost.DMatrix | None = None,
+) -> xgboost.DMatrix:
+    binning = Binning(quantile, max_bin, ref)
+    x = _numbers.features(resolvers.default(node), may_round=_only_float32("dtype", dtype))
+    contents = stored_contents(x, node, resolvers)
+    contents.arrays |= _targets(
+        x.shape[0],
+        _given("label", label, resolvers),
+        _given("weight", weight, resolvers),
+        round_label=_only_float32("label_dtype", label_dtype),
+    )
+    return make_matrix(contents, binning)
+
+
+def resolve_dataset(
+    node: cd.Node,
+    resolvers: cd.ResolverContext,
+    *,
+    dtype: Any = None,
+    label_dtype: Any = None,
+    quantile: bool = False,
+    max_bin: int | None = None,
+    ref: xgboost.DMatrix | None = None,
+) -> xgboost.DMatrix:
+    binning, fields = Binning(quantile, max_bin, ref), resolvers.default(node)
+    fields = fields if isinstance(fields, tuple) else (fields,)
+    if len(fields) > 3 or not all(isinstance(field, np.ndarray) for field in fields):
+        shapes = cd.tabular.map_fields(np.shape, fields)
+        raise cd.ConversionError(
+            f"a DMatrix is made of the arrays x, (x, y) or (x, y, weight), but this dataset has the fields "
+            f"{shapes!r:.200}. Put it as a table, or get it with framework='default'."
+        )
+    x = _numbers.features(fields[0], may_round=_only_float32("dtype", dtype))
+    contents, round_label = stored_contents(x, node, resolvers), _only_float32("label_dtype", label_dtype)
+    if MARK not in node.members:
+        contents.arrays = _targets(len(x), *fields[1:], round_label=round_label)
+    return make_matrix(contents, binning)
+
+
+def resolve_tuple(node: cd.Node, resolvers: cd.ResolverContext, **options: Any) -> Any:
+    """A tuple as ever, unless it was a sparse DMatrix."""
+    if node.meta.get(MARK):
+        return resolvers(node.members["0"], **options)
+    return resolvers.fallback(node, **options)
+
+
+def _targets(
+    rows: int,
+    label: Array | None = None,
+    weight: Array | None = None,
+    *,
+    round_label: bool,
+    what: str = "the label",
+) -> dict[str, Array]:
+    arrays = {}
+    if label is not None:
+        arrays["label"] = _numbers.labels(label, rows, may_round=round_label, what=what)
+    if weight is not None:
+        arrays["weight"] = _numbers.weights(weight, rows)
+    return arrays
+
+
+def _given(option: str, value: Any, resolvers: cd.ResolverContext) -> Array | None:
+    """The array that an option holds or names."""
+    if isinstance(value, str):
+        try:
+            value = (resolvers.store or cd.connect()).get(value, framework="default")
+        except cd.ObjectNotFound as error:
+            raise cd.ObjectNotFound(
+                f"an array has no columns, so {option}= takes an array or the id or name of one, but {error}"
+            ) from None
+    try:
+        return None if value is None else np.asanyarray(value)
+    except (TypeError, ValueError) as error:
+        raise cd.ConversionError(f"{option}= takes an array, or the id or name of one: {error}") from error
+
+
+def _only_float32(option: str, dtype: Any) -> bool:
+    accepted = accepts_rounding(option, dtype)
+    if dtype is not None and not accepted:
+        raise cd.ConversionError(f"for an array, {option}= takes only 'float32', which XGBoost holds.")
+    return accepted
