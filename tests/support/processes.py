@@ -10,7 +10,13 @@ from pathlib import Path
 TESTS = Path(__file__).parents[1]
 ROOT = TESTS.parent
 
-_PRELUDE = "import os, sys\nimport numpy as np\nimport crossdock as cd\n"
+_PRELUDE = """import os, sys
+import numpy as np
+import crossdock as cd
+if os.environ.get("TEST_PORTABLE"):
+    import crossdock._store.system
+    crossdock._store.system.LINUX = False
+"""
 
 
 def _command(code, args, python=sys.executable, prelude=_PRELUDE):

@@ -15,7 +15,8 @@ class CrossdockError(Exception):
     def __str__(self) -> str:
         message = str(self.args[-1]) if self.args else ""
         if self._subject or self._path:
-            return f"{self._subject or 'value'}{self._path}: {message}"
+            path = self._path if len(self._path) <= 160 else f"{self._path[:80]}...{self._path[-80:]}"
+            return f"{self._subject or 'value'}{path}: {message}"
         return message
 
 

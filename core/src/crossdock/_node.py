@@ -12,7 +12,7 @@ from crossdock._buffers import Buffer, LazyBuffer, byte_view
 from crossdock._errors import ConversionError, type_name
 
 MAX_NESTING = 64  # values inside values
-MAX_TREE_DEPTH = 256  # Nodes inside Nodes, and JSON inside meta: one value may take several levels
+MAX_TREE_DEPTH = 128  # Nodes inside Nodes, and JSON inside meta: one value may take several levels
 MAX_NODES = 1_000_000
 
 ID_PATTERN = re.compile("o[0-9a-f]{32}")
@@ -56,12 +56,13 @@ class Origin(Protocol):
 class Node:
     """A typename, strict JSON `meta`, named `buffers` of bytes, and named child Nodes or Handles."""
 
-    __slots__ = ("_buffers", "_origin", "_path", "members", "meta", "typename")
+    __slots__ = ("_buffers", "_lazy", "_origin", "_path", "members", "meta", "typename")
 
     typename: str
     meta: dict[str, Any]
     members: dict[str, Node | Handle]
     _buffers: dict[str, Buffer]
+    _lazy: bool  # some of the buffers may not have been produced yet
     _origin: Origin | None
     _path: tuple[str, ...]
 
@@ -78,6 +79,7 @@ class Node:
         self.meta = _strict_json(dict(meta), typename, 0) if meta else {}
         self._buffers = {name: _as_buffer(typename, name, data) for name, data in (buffers or {}).items()}
         self.members = dict(members or {})
+        self._lazy = True
         self._origin = None
         self._path = ()
         for name, member in self.members.items():
@@ -90,11 +92,12 @@ class Node:
     @property
     def buffers(self) -> Mapping[str, memoryview]:
         """Each buffer as a flat view of bytes."""
-        buffers = self._buffers
-        for name, data in buffers.items():
-            if type(data) is not memoryview:
-                buffers[name] = data.materialize()
-        return buffers  # type: ignore[return-value]
+        if self._lazy:
+            for name, data in self._buffers.items():
+                if isinstance(data, LazyBuffer):
+                    self._buffers[name] = data.materialize()
+            self._lazy = False
+        return self._buffers  # type: ignore[return-value]
 
     @property
     def handle(self) -> Handle | None:
@@ -124,6 +127,7 @@ def stored_node(
     node.meta = meta
     node._buffers = buffers
     node.members = members
+    node._lazy = False
     node._origin = origin
     node._path = path
     return node

@@ -118,7 +118,7 @@ def _unpacked_names(function: Callable[..., Any], annotation: Any) -> Iterable[s
             annotation = typing.get_type_hints(probe, inspect.unwrap(function).__globals__)["options"]
         except (AttributeError, NameError):
             return None
-    arguments = typing.get_args(annotation)
-    if len(arguments) == 1 and typing.is_typeddict(arguments[0]) and "Unpack" in repr(annotation):
-        return list(arguments[0].__annotations__)
+    # By name, since typing_extensions has an Unpack of its own.
+    if repr(typing.get_origin(annotation)).endswith(".Unpack"):
+        return list(typing.get_args(annotation)[0].__annotations__)
     return None

@@ -8,7 +8,7 @@ from typing import Any
 from crossdock._contexts.converter import Converter
 from crossdock._contexts.layer import Layer
 from crossdock._errors import ArgumentTypeError, ConversionError, type_name
-from crossdock._node import Handle, Node
+from crossdock._node import MAX_NESTING, Handle, Node
 
 Resolver = Callable[..., Any]
 
@@ -17,6 +17,7 @@ class ResolverContext(Layer[str]):
     """Resolvers by typename. Calling it turns a Node, or a Handle's Node, into a value."""
 
     _framework = "default"
+    _handles_open = 0
     _caller: ResolverContext | None = None
 
     @property
@@ -33,9 +34,13 @@ class ResolverContext(Layer[str]):
         self._tables[0][typename] = Converter(resolver, typename)
 
     def __call__(self, node: Node | Handle, /, **options: Any) -> Any:
-        if type(node) is not Node:
-            node = _as_node(node)
-        return self._converter(node.typename).call(node, self, options)
+        if type(node) is Node:
+            return self._converter(node.typename).call(node, self, options)
+        if self._handles_open >= MAX_NESTING:
+            raise ConversionError(f"it refers to itself, or through more than {MAX_NESTING} other objects.")
+        inner, node = self._copy(), _as_node(node)
+        inner._handles_open += 1
+        return inner._converter(node.typename).call(node, inner, options)
 
     def default(self, node: Node | Handle, /, **options: Any) -> Any:
         """Resolve `node` and all its members as if no context were active."""

@@ -24,7 +24,7 @@ def write(directory: Directory, image: Image, commit: Callable[[Staged], T], *, 
     """Write `image` to a new file, outside the mutex, and hand that file to `commit`."""
 
     def attempt(place: Place) -> T:
-        staged = Staged(directory, place, image.id)
+        staged = Staged(directory, place)
         try:
             image.write(staged.descriptor, in_memory=place.in_memory)
             staged.sync()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from crossdock._errors import ArgumentTypeError, CorruptObject, ObjectNotFound, attribute
-from crossdock._node import Handle, Node, ObjectID, opened
+from crossdock._node import Handle, Node, ObjectID
 from crossdock._store import derived, manifest, reading
 from crossdock._store.directory import Directory
 from crossdock._store.manifest import Encoded, Reference
@@ -74,9 +74,10 @@ class StoredHandle(Handle):
         try:
             node = read_node(file, readonly=readonly)
             for step in self._reference[1]:
-                if step not in node.members:
-                    raise CorruptObject(f"a reference leads to its member {step!r}, which does not exist.")
-                node = opened(node.members[step])
+                member = node.members.get(step)
+                if not isinstance(member, Node):
+                    raise CorruptObject(f"a reference leads to its member {step!r}, which it does not hold.")
+                node = member
         except CorruptObject as error:
             attribute(error, self.id)
             raise

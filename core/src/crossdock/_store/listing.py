@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
 import itertools
 import os
@@ -56,6 +57,7 @@ def _entry(directory: Directory, object_id: ObjectID) -> Entry:
 
 def some_names(directory: Directory, most: int = 200) -> list[str]:
     """Names to offer in an error message, at a cost that does not grow with the store."""
-    with os.scandir(directory.names) as links:
+    found = []
+    with contextlib.suppress(FileNotFoundError), os.scandir(directory.names) as links:
         found = [names.name_at(link.path) for link in itertools.islice(links, most)]
     return sorted(name for name in found if name is not None)

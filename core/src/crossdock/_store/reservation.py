@@ -40,7 +40,7 @@ class Reservation:
         self._image = image = writing.Image(handles.encode(node(buffer), directory), name)
 
         def attempt(place: Place) -> tuple[Staged, Mapping]:
-            staged = Staged(directory, place, image.id)
+            staged = Staged(directory, place)
             try:
                 # Forked children inherit this lock with the mapping, which is how `seal` notices them.
                 fcntl.flock(staged.descriptor, fcntl.LOCK_SH)

@@ -19,7 +19,7 @@ def _has_proc() -> bool:
 
 
 class Staged:
-    def __init__(self, directory: Directory, place: Place, object_id: str) -> None:
+    def __init__(self, directory: Directory, place: Place) -> None:
         self.place = place
         self.descriptor = -1
         self._path: str | None = None
@@ -31,7 +31,7 @@ class Staged:
                 if error.errno not in _NO_UNNAMED_FILES:
                     raise
         # A sweep removes such files unless they are locked, so none may run before this one is.
-        path = self._path = f"{place.folder}/{object_id}.part"
+        path = self._path = f"{place.folder}/o{os.urandom(16).hex()}.part"
 
         def create(_: object) -> None:
             self.descriptor = system.open_descriptor(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)

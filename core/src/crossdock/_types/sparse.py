@@ -84,19 +84,25 @@ def _has_dimensions(count: int) -> bool:
 
 
 def _compressed(cls: Any, node: Node, shape: tuple[int, ...], data: Any) -> Any:
+    """scipy's constructor and its format check would both copy the arrays, so neither sees them."""
     indices, indptr = tensor_part(node, "indices"), tensor_part(node, "indptr")
-    require(indices.dtype.kind == indptr.dtype.kind == "i", "its indices are not integers")
+    layout = cls.__name__[:3]
+    require(
+        data.ndim == (3 if layout == "bsr" else 1) and all(data.shape[1:]), "its data has the wrong shape"
+    )
     block = data.shape[1:] or (1, 1)
-    require(len(block) == 2 and all(block), "its blocks are not matrices")
-    major = 1 if len(shape) == 1 else shape[cls.__name__.startswith("csc")]
-    require(major == (len(indptr) - 1) * block[0] and shape[-1] % block[1] == 0, "its shape does not fit")
-    # Given the arrays, the constructor would read them all, and narrow them into copies.
-    matrix = cls(shape, dtype=data.dtype, **({"blocksize": block} if data.ndim == 3 else {}))
-    matrix.data, matrix.indices, matrix.indptr = data, indices, indptr
-    matrix.check_format(full_check=False)
+    major, minor = (1, *shape)[-2:][:: -1 if layout == "csc" else 1]
+    require(indices.dtype.kind == indptr.dtype.kind == "i", "its indices are not integers")
+    require(indptr.shape == (major / block[0] + 1,) and minor % block[1] == 0, "its shape does not fit")
+    require(
+        indices.shape == data.shape[:1] and indptr[0] == 0 <= indptr[-1] <= len(data), "its arrays differ"
+    )
     if in_full(indices.nbytes + indptr.nbytes):
+        used = indices[: indptr[-1]]
         require((indptr[1:] >= indptr[:-1]).all(), "its index pointers decrease")
-        matrix.check_format(full_check=True)
+        require(((used >= 0) & (used < minor // block[1])).all(), "an index lies outside it")
+    matrix = cls(shape, dtype=data.dtype, **({"blocksize": block} if layout == "bsr" else {}))
+    matrix.data, matrix.indices, matrix.indptr = data, indices, indptr
     return matrix
 
 

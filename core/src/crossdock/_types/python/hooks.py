@@ -4,7 +4,7 @@ from crossdock._contexts.builders import BuilderContext, Opaque
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._hooks.specs import hookimpl
 from crossdock._node import Handle, Node
-from crossdock._types.python import containers, foreign, inline, items, scalars
+from crossdock._types.python import containers, foreign, inline, items, pickles, scalars
 
 
 @hookimpl
@@ -17,7 +17,7 @@ def crossdock_register_builders(builders: BuilderContext) -> None:
     builders.register(Node, lambda node, _: node)
     builders.register(Handle, lambda handle, _: handle.open(), subclasses=True)
     builders.register(object, foreign.build_by_protocol, subclasses=True)
-    builders.register(Opaque, foreign.build_pickle)
+    builders.register(Opaque, pickles.build_pickle)
 
 
 @hookimpl
@@ -26,4 +26,4 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
         resolvers.register(typename, resolver)
     resolvers.register(containers.PACKED, containers.resolve_packed)
     resolvers.register(items.ITEMS, items.read_items)
-    resolvers.register(foreign.PICKLE, foreign.resolve_pickle)
+    resolvers.register(pickles.PICKLE, pickles.resolve_pickle)

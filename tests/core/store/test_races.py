@@ -1,0 +1,261 @@
+"""Whole or absent, whoever races, forks, is interrupted or is killed."""
+
+import concurrent.futures
+import os
+import random
+
+import numpy as np
+import pytest
+
+import crossdock as cd
+from crossdock._store import system
+from support.processes import files_in, run, started
+
+KILLS = int(os.environ.get("TEST_KILLS", "40"))
+
+# Forking from a process that has imported everything lets a worker start in a millisecond.
+STORM = """
+    import random, signal, time, traceback, warnings
+    warnings.simplefilter("ignore", DeprecationWarning)
+    kills, store = int(sys.argv[1]), cd.connect(limit="24MiB", spill=sys.argv[2])
+    LASTING, FLEETING = ["a", "b"], ["c", "d"]  # the lasting ones are replaced, and never deleted
+
+    def value(chance):
+        mark = chance.getrandbits(40)
+        return mark, np.full(chance.choice([10, 20_000, 600_000]), mark)
+
+    def check(got):
+        mark, array = got
+        assert (array == mark).all(), "a torn read"
+
+    def write(chance):
+        name = chance.choice(LASTING + FLEETING)
+        if chance.random() < 0.2:
+            child = store.node(chance.choice(LASTING)).members["1"]
+            child = child if isinstance(child, cd.Handle) else child.handle
+            mark = int(cd.default_resolver_context(child)[0])
+            members = {"0": cd.default_builder_context(mark), "1": child}
+            store.put(cd.Node("crossdock::Tuple", members=members), name=name)
+        else:
+            store.put(value(chance), name=name)
+
+    def read(chance):
+        name = chance.choice(LASTING)
+        assert store.exists(name), "a miss during a replace"
+        got, node = store.get(name), store.node(name)
+        derived = node.handle.derived("copy", lambda: node)
+        for each in (got, *map(cd.default_resolver_context, (node.handle, derived))):
+            check(each)
+        try:
+            check(store.get(chance.choice(FLEETING)))
+        except cd.ObjectNotFound as error:
+            assert "no object named" in str(error), "a lost child"
+
+    def delete(chance):
+        try:
+            store.delete(chance.choice(FLEETING))
+        except cd.ObjectNotFound:
+            store.gc() if chance.random() < 0.1 else time.sleep(0.002)
+
+    def start(work, seed):
+        if pid := os.fork():
+            return pid
+        try:
+            chance = random.Random(seed)
+            while os.getppid() == parent:
+                work(chance)
+                os.write(say_done, b".")
+        except BaseException:
+            traceback.print_exc()
+        os._exit(1)
+
+    chance, parent, (done, say_done) = random.Random(0), os.getpid(), os.pipe()
+    for name in LASTING:
+        store.put(value(chance), name=name)
+    read(chance)
+    works, steps = [write, write, read, read, delete], 0
+    pids = [start(work, seed) for seed, work in enumerate(works)]
+    for seed in range(kills):
+        time.sleep(chance.random() * 0.03)
+        steps += len(os.read(done, 1 << 16))
+        at = chance.randrange(len(works))
+        os.kill(pids[at], signal.SIGKILL)
+        assert os.waitpid(pids[at], 0)[1] == signal.SIGKILL, "a worker failed"
+        pids[at] = start(works[at], 100 + seed)
+    for pid in pids:
+        os.kill(pid, signal.SIGKILL)
+        assert os.waitpid(pid, 0)[1] == signal.SIGKILL, "a worker failed"
+    print(steps)
+"""
+
+
+def assert_empties(store, *spills):
+    for entry in store.ls():
+        store.delete(entry.name or entry.id)
+    store.gc()
+    assert [file for path in (store.path, *spills) for file in files_in(path)] == []
+    cd.connect(store.path, limit=4096).put(1)  # so the ledger is back at zero
+
+
+def test_a_storm_of_kills(any_store, tmp_path):
+    assert int(run(STORM, KILLS, tmp_path / "spill")) >= KILLS
+    assert any_store.verify() == []
+    for name in "ab":
+        mark, array = any_store.get(name)
+        assert (array == mark).all()
+    del array
+    cd.connect(spill=tmp_path / "spill").gc()
+    assert_empties(any_store, tmp_path / "spill")
+
+
+# A storm seldom hits the few microseconds between two steps. This dies at each in turn.
+DIE_AT_EACH_STEP = """
+    import signal, warnings
+    from support.processes import files_in
+    warnings.simplefilter("ignore", DeprecationWarning)
+    base, spill, how = os.environ["CROSSDOCK_STORE"], sys.argv[1], sys.argv[2]
+
+    def attempt(store, change, last):
+        steps = iter(range(1, 1000))
+        def dying(call):
+            def step(*args, **options):
+                if next(steps) == last:
+                    os.kill(os.getpid(), signal.SIGKILL if how == "kill" else signal.SIGINT)
+                return call(*args, **options)
+            return step
+        for name in ("link", "symlink", "rename", "unlink", "mkdir", "rmdir", "pwrite", "pwritev", "fsync"):
+            setattr(os, name, dying(getattr(os, name)))
+        try:
+            change(store)
+        except KeyboardInterrupt:
+            os._exit(1)
+        os._exit(0)
+
+    def parent_of(store):
+        return cd.Node("crossdock::List", members={"0": store.node("child").handle})
+
+    def create(store):
+        with store.create(3, "i8", "x") as draft:
+            draft.array[:] = 7
+
+    CHANGES = {
+        "replace": (lambda store: store.put("new", name="x"), "new"),
+        "spill": (lambda store: cd.connect(store.path, limit=0, spill=spill).put("new", name="x"), "new"),
+        "link": (lambda store: store.put(parent_of(store), name="x"), ["other"]),
+        "create": (create, [7, 7, 7]),
+        "derive": (lambda store: store.node("x").handle.derived("key", lambda: cd.Node("test::D")), ["old"]),
+        "delete": (lambda store: store.delete("x"), None),
+    }
+    for name, (change, new) in CHANGES.items():
+        for last in range(1, 100):
+            store = cd.connect(f"{base}-{name}-{last}", spill=spill)
+            store.put("old", name="child")
+            store.put(parent_of(store), name="x")
+            store.put("other", name="child")
+            if (pid := os.fork()) == 0:
+                attempt(store, change, last)
+            finished = os.waitpid(pid, 0)[1] == 0
+            seen = [np.array(store.get("x")).tolist() if store.exists("x") else None]
+            assert seen[0] in ([new] if finished else [new, ["old"]]), (name, last, seen)
+            listed = sorted(entry.name for entry in store.ls())
+            assert listed == (["child"] if seen == [None] else ["child", "x"]), (name, last)
+            store.put("repairs", name="y")
+            assert seen == [np.array(store.get("x")).tolist() if store.exists("x") else None], (name, last)
+            for entry in store.ls():
+                store.delete(entry.id)
+            store.gc()
+            assert files_in(store.path) == files_in(spill) == [], (name, last, files_in(store.path))
+            if finished:
+                break
+        print(name, last > 4 and finished)
+"""
+
+
+@pytest.mark.parametrize("how", ["kill", "interrupt"])
+def test_death_at_every_step_of_every_change(any_store, tmp_path, how):
+    assert run(DIE_AT_EACH_STEP, tmp_path / "spill", how).split()[1::2] == ["True"] * 6
+
+
+def test_ctrl_c_during_a_large_put_leaves_nothing(any_store):
+    code = """
+        import signal, threading
+        from crossdock._buffers import Joined
+        parts = Joined.parts
+        def interrupting(self, start, stop):
+            if start == 20 << 20:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            return parts(self, start, stop)
+        Joined.parts = interrupting
+        descriptors = os.listdir("/proc/self/fd")
+        try:
+            cd.put(np.ones(20 << 20), name="x")
+        except KeyboardInterrupt as error:
+            kept = error  # as a notebook keeps it
+        with open("/proc/self/smaps") as maps:
+            lines = maps.read().splitlines()
+        resident = [lines[at + 4].split()[1] for at, line in enumerate(lines) if "/staging/" in line]
+        print(type(kept).__name__, os.listdir("/proc/self/fd") == descriptors, set(resident) <= {"0"})
+    """
+    assert run(code) == "KeyboardInterrupt True True"
+    assert files_in(any_store.path) == []
+
+
+def test_threads_share_a_store(any_store):
+    def work(thread):
+        chance = random.Random(thread)
+        for step in range(40):
+            size = chance.choice([10, 50_000])
+            own = any_store.put(np.full(size, step))
+            any_store.put(np.full(size, thread), name="shared")
+            assert len(set(any_store.get("shared").tolist())) == 1
+            assert (any_store.get(own) == step).all()
+            any_store.delete(own)
+
+    with concurrent.futures.ThreadPoolExecutor(6) as pool:
+        list(pool.map(work, range(6)))
+    assert [entry.name for entry in any_store.ls()] == ["shared"]
+    assert_empties(any_store)
+
+
+def test_a_fork_during_a_put_or_get_harms_neither_side(any_store):
+    code = """
+        import threading, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        from crossdock._store import system
+        store, stop = cd.connect(), threading.Event()
+        store.get(store.put(np.ones(10), name="x"))
+        def busy(size):
+            while not stop.is_set():
+                store.put(np.ones(size), name="x")
+                assert store.get("x").min() == 1
+        threads = [threading.Thread(target=busy, args=(size,)) for size in (10, 2 << 20)]
+        [thread.start() for thread in threads]
+        for _ in range(30):
+            if (pid := os.fork()) == 0:
+                links = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")]
+                inherited = [link for link in links if "ledger" in link or "staging" in link]
+                store.put(np.ones(100_000), name="child")
+                os._exit(bool(inherited) or int(store.get("x").min() + store.get("child").min()) - 2)
+            assert os.waitpid(pid, 0)[1] == 0
+        stop.set()
+        [thread.join() for thread in threads]
+        print(len(store.ls()))
+    """
+    assert run(code) == "2"
+    assert_empties(any_store)
+
+
+def test_a_suspended_writer_stalls_no_reader_and_is_named_to_writers(store, monkeypatch):
+    store.put("old", name="x")
+    code = """
+        import signal
+        os.rename = lambda *paths: print(flush=True) or os.kill(os.getpid(), signal.SIGSTOP)
+        cd.put("new", name="x")
+    """
+    monkeypatch.setattr(system, "PATIENCE", 0.05)
+    with started(code) as writer:
+        writer.stdout.readline()
+        assert cd.connect().get("x") == "old"
+        with pytest.raises(RuntimeWarning, match=r"still waiting for the lock.*suspended"):
+            store.put(1)
+    assert store.get(store.put(1)) == 1
