@@ -109,13 +109,14 @@ def test_rounding_can_be_accepted(fetch, cells):
         (X, {"dtype": "float16"}, "takes only 'float32'"),
         (X, {"label": np.zeros(6)}, r"shape \(6,\), but the input has 3 rows"),
         (X, {"label": ["a", "b", "c"]}, "label has the dtype"),
-        (X, {"label": [[1], [2, 3], []]}, "label="),
+        (X, {"label": [[1], [2, 3], []]}, "label"),
         (X, {"label": np.ma.array([1, 2, 3], mask=[0, 1, 0])}, "missing or infinite in row 1"),
         (X, {"weight": X}, "one number for each row"),
         (Dataset((X, X, X, X)), {}, r"x, \(x, y\) or \(x, y, weight\)"),
         (Dataset(({"a": X}, X)), {}, "Put it as a table"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Creating an ndarray from ragged")  # numpy 1.23 only warns
 def test_bad_input_names_its_cause(value, options, message):
     object_id = cd.put(value)
     with pytest.raises(cd.ConversionError, match=message):

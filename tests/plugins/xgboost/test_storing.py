@@ -53,7 +53,7 @@ def test_groups_keep_their_weights_which_are_not_those_of_rows(sizes, quantile):
 def test_categories_are_kept_and_it_predicts_the_same(names, sparse, frame, categories, learn):
     x = frame.drop(columns="y").assign(town=frame["town"].cat.rename_categories(names))
     booster = learn(xgboost.DMatrix(x, frame["y"], enable_categorical=True))
-    x["town"] = x["town"].cat.reorder_categories(names[::-1])
+    x["town"] = x["town"].cat.reorder_categories(names[::-1].copy())
     matrix = xgboost.DMatrix(x, enable_categorical=True)
     back = cd.get(cd.put(matrix, sparse=sparse), framework="xgboost")
     assert categories(back) == {"town": list(names[::-1])}
@@ -128,12 +128,14 @@ class OneBatch(xgboost.DataIter):
 def test_what_cannot_be_kept_is_refused_and_nothing_is_lost(fetch, tmp_path):
     garbled = xgboost.DMatrix(pd.DataFrame({"c": pd.Categorical(["é", "ê"])}), enable_categorical=True)
     twice = xgboost.DMatrix(scipy.sparse.csr_matrix(([1.0, 2.0], [0, 0], [0, 2]), shape=(1, 2)))
+    cut = xgboost.DMatrix(pd.DataFrame({"n": [1], "c": ["Köln"]}, dtype="category"), enable_categorical=True)
     cd.put("before", name="m")
     for matrix, message in [
         (xgboost.QuantileDMatrix(X), "holds only the bins.*quantile=True"),
         (fetch(X, quantile=True), "holds only the bins"),
         (xgboost.DMatrix(OneBatch(str(tmp_path / "pages"))), "external memory.*Put the data"),
         (garbled, "garbled the categories of column 'c'"),
+        (cut, "garbled the categories of column 'c'"),
         (twice, "two values for one cell"),
     ]:
         with pytest.raises(cd.ConversionError, match=message):

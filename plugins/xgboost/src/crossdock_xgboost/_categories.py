@@ -26,7 +26,7 @@ def from_coding(coding: Coding) -> Categories:
         if label in coding.categories:
             categories[at] = _names(coding.categories[label])
         at += math.prod(coding.shapes.get(label, ()))
-    if _need_arrow(categories):  # through which XGBoost takes no integer names
+    if any(map(_need_arrow, categories.values())):  # through which XGBoost takes no integer names
         return {at: names.cast(pa.string()) for at, names in categories.items()}
     return categories
 
@@ -47,16 +47,28 @@ def held_by(holder: xgboost.DMatrix | xgboost.Booster) -> Categories:
     return {at: names for at, (_, names) in enumerate(exported) if names is not None}
 
 
-def _need_arrow(categories: Categories) -> bool:
-    """XGBoost cuts pandas' categories by characters where it should count bytes, and refuses a NUL."""
-    texts = ["".join(names.to_pylist()) for names in categories.values() if names.type == pa.string()]
-    return any(not text.isascii() or "\0" in text for text in texts)
+def _need_arrow(names: Any) -> bool:
+    """pandas forbids a repeated name. XGBoost cuts its text by characters, not bytes, and refuses a NUL."""
+    text = "".join(names.to_pylist()) if names.type == pa.string() else ""
+    return not text.isascii() or "\0" in text or len(names.unique()) < len(names)
+
+
+def garbled(categories: Categories) -> int | None:
+    """The position of a feature whose names XGBoost must have misread, if there is one."""
+    from_pandas = any(names.type != pa.string() for names in categories.values())
+    for at, names in categories.items():
+        try:
+            names.validate(full=True)
+        except pa.ArrowInvalid:
+            return at
+        if from_pandas and _need_arrow(names):
+            return at
+    return None
 
 
 def named(matrix: Array, categories: Categories) -> Any:
     """`matrix`, whose categories are codes, as a table: XGBoost learns their names in no other way."""
-    # An Arrow dictionary may repeat a name, which pandas forbids.
-    arrow = _need_arrow(categories) or any(len(names.unique()) < len(names) for names in categories.values())
+    arrow = any(map(_need_arrow, categories.values()))
     columns: dict[str, Any] = {str(at): column for at, column in enumerate(matrix.T)}
     for (at, names), codes in zip(categories.items(), _codes(matrix, categories), strict=True):
         if arrow:  # XGBoost reads the buffers of the names as if they had no offset and no padding

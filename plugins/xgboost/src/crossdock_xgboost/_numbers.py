@@ -43,11 +43,10 @@ def float32(values: Array, what: str, option: str, *, may_round: bool = False) -
         )
     if mask is not np.ma.nomask:
         values = np.where(mask, values.dtype.type(0), values)
-    try:
-        with np.errstate(over="raise", under="ignore"):
-            floats = values.astype(np.float32, copy=False)
-    except FloatingPointError:
-        raise cd.ConversionError(f"{what} holds numbers too large for float32. Scale it down.") from None
+    with np.errstate(over="ignore", under="ignore"):
+        floats = values.astype(np.float32, copy=False)
+    if values.itemsize > floats.itemsize and np.isfinite(values[np.isinf(floats)]).any():
+        raise cd.ConversionError(f"{what} holds numbers too large for float32. Scale it down.")
     if values.dtype.kind in "iu" and not may_round:
         _check_digits(values, floats, what, option)
     if mask is not np.ma.nomask:

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from typing import Any
 
-import pyarrow as pa
 import xgboost
 from xgboost.core import XGBoostError
 
 import crossdock as cd
-from crossdock_xgboost._categories import Categories, held_by
+from crossdock_xgboost._categories import Categories, garbled, held_by
 from crossdock_xgboost._failures import reason
 from crossdock_xgboost._matrices import Contents, densified
 
@@ -83,15 +82,12 @@ def _targets(arrays: dict[str, Any], rows: int) -> list[Any]:
 
 def _categories(matrix: xgboost.DMatrix) -> Categories:
     categories = held_by(matrix)
-    for at, names in categories.items():
-        try:
-            names.validate(full=True)
-        except pa.ArrowInvalid:
-            column = matrix.feature_names[at] if matrix.feature_names else at
-            raise cd.ConversionError(
-                f"XGBoost has garbled the categories of column {column!r}, as it does with text from pandas "
-                "that is not ASCII. Put the DataFrame itself, and get that under for_xgboost()."
-            ) from None
+    if (at := garbled(categories)) is not None:
+        column = matrix.feature_names[at] if matrix.feature_names else at
+        raise cd.ConversionError(
+            f"XGBoost has garbled the categories of column {column!r}, as it does with text from pandas "
+            "that is not ASCII. Put the DataFrame itself, and get that under for_xgboost()."
+        )
     return categories
 
 
