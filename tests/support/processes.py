@@ -28,8 +28,8 @@ def _environment(extra):
     return {**os.environ, **(extra or {}), "PYTHONPATH": path}
 
 
-def run(code, *args, env=None, wrapper=(), **how):
-    """Run `code`, with os, sys, np and cd imported, and return what it printed. It must print no warning."""
+def run(code, *args, env=None, wrapper=(), quiet=True, **how):
+    """Run `code`, with os, sys, np and cd imported, and return what it printed. Warnings are errors."""
     done = subprocess.run(
         [*wrapper, *_command(code, args, **how)],
         capture_output=True,
@@ -37,7 +37,7 @@ def run(code, *args, env=None, wrapper=(), **how):
         env=_environment(env),
         timeout=240,
     )
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
+    assert (done.returncode, done.stderr if quiet else "") == (0, ""), done.stdout + done.stderr
     return done.stdout.strip()
 
 

@@ -34,9 +34,16 @@ def _each(
         try:
             results.append(convert(member, **options))
         except CrossdockError as error:
-            locate(error, f"[{key!r:.60}]")
+            locate(error, f"[{_short(key)}]")
             raise
     return results
+
+
+def _short(key: Any) -> str:
+    try:
+        return f"{key!r:.100}"
+    except ValueError:  # an integer with too many digits to print
+        return "..."
 
 
 def _by_position(nodes: list[Node]) -> dict[str, Node]:
