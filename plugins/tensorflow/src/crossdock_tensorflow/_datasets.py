@@ -1,0 +1,95 @@
+"""Stored tables and datasets as tf.data Datasets: what the options mean here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Unpack
+
+import tensorflow as tf
+
+import crossdock as cd
+from crossdock.tabular import BatchOptions, Coding, ColumnOptions, DatasetOptions
+from crossdock_tensorflow._feeding import feed, feed_uneven, without_nulls
+from crossdock_tensorflow._fields import named_fields
+from crossdock_tensorflow._tensors import dtype_for, to_tensor
+
+_LABEL = "label"
+
+
+def resolve_table(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[DatasetOptions]) -> Any:
+    like = _coding_in(options.get("like"), resolvers)
+    if "label" not in options and _has_label_column(node, resolvers, options, like):
+        options["label"] = _LABEL
+    if options.get("stack") is None:
+        options["stack"] = options.get("data") is not None or (like is not None and like.data is not None)
+    samples = cd.tabular.samples(node, resolvers, **_seeded(options))
+    return feed(samples, shuffle=bool(options.get("shuffle")), fixed_size=bool(options.get("drop_last")))
+
+
+def resolve_dataset(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[BatchOptions]) -> Any:
+    """A dataset that was put in batches comes back in those batches, unless `batch_size=` is given."""
+    sizes = None if "batch_size" in options else _batch_sizes(node)
+    is_even = bool(sizes and len(set(sizes[:-1])) <= 1 and sizes[-1] <= sizes[0])
+    if sizes and is_even:
+        options["batch_size"] = sizes[0]
+    samples = cd.tabular.samples(node, resolvers, **_seeded(options))
+    for name, array in named_fields(samples.arrays):
+        dtype_for(array, name)  # so that an object which is not text fails now, not in the middle of an epoch
+    if sizes is not None and not is_even:
+        return feed_uneven(samples, sizes)
+    fixed_size = options.get("drop_last") or (is_even and node.meta.get("fixed_batch_size"))
+    return feed(samples, shuffle=bool(options.get("shuffle")), fixed_size=bool(fixed_size))
+
+
+def resolve_column(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[ColumnOptions]) -> Any:
+    return to_tensor(without_nulls(cd.tabular.samples(node, resolvers, **options).arrays), "the column")
+
+
+def _seeded(options: Any) -> Any:
+    if options.get("shuffle") and options.get("seed") is None:  # so that tf.random.set_seed applies
+        with tf.init_scope():
+            return options | {"seed": int(tf.random.uniform((), maxval=2**62, dtype=tf.int64))}
+    return options
+
+
+def _batch_sizes(node: cd.Node) -> list[int] | None:
+    runs = node.meta.get("batches")
+    if runs is None:
+        return None
+    try:
+        if sum(size * count for size, count in runs) == node.meta["rows"] and all(
+            min(run) > 0 for run in runs
+        ):
+            return [size for size, count in runs for _ in range(count)]
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise cd.CorruptObject("its batches do not add up to its rows.")
+
+
+def _coding_in(like: Any, resolvers: cd.ResolverContext) -> Coding | None:
+    if isinstance(like, str):
+        node = (resolvers.store or cd.connect()).node(like)
+        like = resolvers.default(node) if node.typename == "crossdock::Coding" else None
+    return like if isinstance(like, Coding) else None
+
+
+def _has_label_column(
+    node: cd.Node, resolvers: cd.ResolverContext, options: Any, like: Coding | None
+) -> bool:
+    """Whether there is a column named `label` that the options give no other role."""
+    for option in ("features", "exclude", "data", "weight"):
+        names = options.get(option)
+        if isinstance(names, Iterable) and iter(names) is names:  # looking into an iterator would use it up
+            names = options[option] = list(names)
+        if _names_label(names):
+            return False
+    if like is not None and _names_label(like.features):
+        return False
+    if node.typename == "crossdock::DataFrame":
+        return _names_label(resolvers.default(node.members["columns"]))
+    return _names_label(resolvers.default(node).schema.names)
+
+
+def _names_label(names: Any) -> bool:
+    listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return any(isinstance(name, str) and name == _LABEL for name in listed)

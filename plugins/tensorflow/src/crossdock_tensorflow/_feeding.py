@@ -1,0 +1,99 @@
+"""Samples as a tf.data pipeline whose graph holds no data.
+
+tf.data copies every tensor that a pipeline captures, so the rows come from a generator. A call into Python
+costs more than gathering a batch, so each call gathers a block of many batches, which tf.data then cuts up.
+"""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from crossdock.tabular import Samples, map_fields
+from crossdock_tensorflow._fields import named_fields
+from crossdock_tensorflow._tensors import Array, dtype_for, to_tensor
+
+_BLOCK_BYTES = 16 << 20
+_TEXT_OVERHEAD = 64  # of a Python string and TensorFlow's copy of it
+
+
+def without_nulls(array: Array) -> Array:
+    """TensorFlow has no null text. The core lets one through only if `missing=` asks to fill it."""
+    return (
+        np.where(np.equal(array, np.array(None)), b"", array.astype(object))
+        if array.dtype == object
+        else array
+    )
+
+
+class _Feed:
+    """The blocks of one epoch after another."""
+
+    def __init__(self, samples: Samples, edges: Sequence[int], shuffle: bool) -> None:
+        self.samples = samples
+        self._edges = edges
+        self._shuffle = shuffle
+        self._epochs = itertools.count()
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next pass that of `epoch`, whose order depends on it and on `seed=` alone."""
+        if operator.index(epoch) < 0:
+            raise ValueError(f"epochs count from 0, not from {epoch}.")
+        self._epochs = itertools.count(operator.index(epoch))
+
+    def blocks(self) -> Iterator[Any]:
+        samples, epoch = self.samples, next(self._epochs)
+        order = samples.order(epoch) if self._shuffle else None
+        for start, stop in itertools.pairwise(self._edges):
+            block = samples.take(np.arange(start, stop) if order is None else order[start:stop])
+            yield map_fields(lambda array: to_tensor(without_nulls(array)), block)
+
+
+def _row_bytes(samples: Samples) -> int:
+    probe = np.unique(np.linspace(0, len(samples) - 1, min(len(samples), 16), dtype=np.intp))
+    total = 0
+    for _, array in named_fields(samples.take(probe)):
+        total += array.nbytes
+        if array.dtype == object:
+            total += sum(len(text or "") + _TEXT_OVERHEAD for text in array.flat)
+    return max(total // max(len(probe), 1), np.dtype(np.intp).itemsize)
+
+
+def _blocks(samples: Samples, edges: Sequence[int], shuffle: bool) -> tuple[Any, _Feed]:
+    empty = samples.take([])
+    specs = [tf.TensorSpec((None, *a.shape[1:]), dtype_for(a, name)) for name, a in named_fields(empty)]
+    feed = _Feed(samples, edges, shuffle)
+    signature = tf.nest.pack_sequence_as(empty, specs)
+    return tf.data.Dataset.from_generator(feed.blocks, output_signature=signature).prefetch(1), feed
+
+
+def _finished(dataset: Any, length: int, feed: _Feed, *, batched: bool) -> Any:
+    # An iterator's end waits for the autotuner to wake, which can take as long as the epoch did.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    dataset = dataset.apply(tf.data.experimental.assert_cardinality(length)).with_options(options)
+    dataset.coding, dataset.set_epoch = feed.samples.coding, feed.set_epoch
+    dataset._crossdock_batched = batched  # for when it is put again
+    return dataset
+
+
+def feed(samples: Samples, *, shuffle: bool, fixed_size: bool) -> Any:
+    """Single rows, or batches if the samples have a batch size. With `fixed_size` it is in their shape."""
+    size = samples.batch_size
+    length = len(samples) if size is None else samples.batch_count
+    unit = size or 1
+    rows, step = min(len(samples), length * unit), unit * max(_BLOCK_BYTES // (_row_bytes(samples) * unit), 1)
+    blocks, source = _blocks(samples, [*range(0, rows, step), rows], shuffle)
+    elements = blocks.unbatch() if size is None else blocks.rebatch(size, drop_remainder=fixed_size)
+    return _finished(elements, length, source, batched=size is not None)
+
+
+def feed_uneven(samples: Samples, sizes: Sequence[int]) -> Any:
+    """Batches of the given sizes."""
+    batches, source = _blocks(samples, [0, *itertools.accumulate(sizes)], shuffle=False)
+    return _finished(batches, len(sizes), source, batched=True)
