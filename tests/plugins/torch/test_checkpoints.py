@@ -11,6 +11,9 @@ from torch.testing import assert_close
 import crossdock as cd
 from support.processes import is_mapped, run
 
+# In torch 2.6, SequentialLR warns about its own call.
+pytestmark = pytest.mark.filterwarnings("ignore:The epoch parameter in")
+
 OPTIMIZERS = {
     "sgd": lambda parameters: optim.SGD(parameters, 0.1, momentum=0.9),
     "adamw": lambda parameters: optim.AdamW(parameters, amsgrad=True),
@@ -114,7 +117,9 @@ def test_a_checkpoint_of_state_dicts_resumes_in_the_usual_way(store, how):
 
 def test_another_process_resumes(store):
     code = """
+        import warnings
         import torch
+        warnings.filterwarnings("ignore", "Implicitly cleaning up")  # a folder of torch 2.6's own
         model = torch.nn.Linear(4, 1)
         optimizer = torch.optim.Adam(model.parameters())
         job = {"model": model, "optimizer": optimizer, "rng": torch.default_generator}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper
 from torch.testing import assert_close
 
 import crossdock as cd
@@ -231,6 +232,19 @@ def test_a_tied_model_takes_only_equal_values(load, second):
     assert load({"first": values.clone(), "second": values}, model).first.isnan().all()
 
 
+def test_ties_between_the_models_of_a_checkpoint(load):
+    def make():
+        first, second = nn.Linear(2, 2), nn.Linear(2, 2)
+        second.weight.data = first.weight.data.T
+        return {"encoder": first, "decoder": second}
+
+    source, models = make(), make()
+    with pytest.raises(cd.ConversionError, match="share memory"):
+        load(source | {"decoder": nn.Linear(2, 2)}, models)
+    load(source, models)["encoder"].weight.data.add_(1)
+    assert torch.equal(models["decoder"].weight, source["decoder"].weight + 1)
+
+
 def with_buffer(make, persistent=True):
     model = nn.Linear(2, 2)
     model.register_buffer("extra", make(), persistent=persistent)
@@ -336,6 +350,29 @@ def test_a_model_can_upgrade_the_weights_of_an_older_version(load):
     model = load(old, Swapped())
     assert_close((model.first, model.second), (old.second, old.first))
     assert_same(load(new, Swapped()), new)
+
+
+def test_a_wrapper_that_renames_its_keys_loads(load):
+    source, model = (
+        nn.Sequential(nn.Linear(2, 2)),
+        nn.Sequential(checkpoint_wrapper(nn.Linear(2, 2, device="meta"))),
+    )
+    assert_same(load(source, model), source)
+
+
+class Wrapper(torch.Tensor):
+    """As a DTensor does, it handles every operation itself."""
+
+    @classmethod
+    def __torch_dispatch__(cls, operation, types, args=(), kwargs=None):
+        return torch.ones(2).as_subclass(cls)
+
+
+def test_a_tensor_that_wraps_others_is_refused(load):
+    model = nn.Linear(2, 2)
+    model.bias = nn.Parameter(torch.ones(2).as_subclass(Wrapper))
+    with pytest.raises(cd.ConversionError, match="'bias' is a Wrapper"):
+        load(nn.Linear(2, 2), model)
 
 
 def test_hooks_after_a_load_see_the_new_weights(load):

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 from torch.optim.lr_scheduler import LRScheduler
 
 import crossdock as cd
-from crossdock_torch._modules import load_module
+from crossdock_torch._modules import Loading, set_weights
 from crossdock_torch._nesting import named_fields
 from crossdock_torch._optimizers import load_optimizer
 from crossdock_torch._placing import Memory
 
 STATEFUL = (torch.nn.Module, torch.optim.Optimizer, LRScheduler, torch.amp.GradScaler)
 
-Slot = tuple[str, Any, dict[Any, Any], Any]  # where it is, the target, and the dict and key of its state
+Slot = tuple[str, Any, Any]  # where it is, the target, and its state
 
 
 def build_state(value: Any, builders: cd.BuilderContext) -> cd.Node:
@@ -29,56 +29,72 @@ def resolve_dict(node: cd.Node, resolvers: cd.ResolverContext, *, into: Any = No
     if into is None:
         return resolvers.fallback(node, **options)
     # Tensors made in inference mode could never be trained.
-    with torch.inference_mode(False), torch.no_grad(), ExitStack() as undo:
-        root = {"": resolvers.fallback(node, **options)}
-        slots = list(_slots("", into, root, ""))
-        # Models come first: an optimizer moves its state to the device of its parameters.
-        slots.sort(key=lambda slot: not isinstance(slot[1], torch.nn.Module))
-        states = [parent[key] for _, _, parent, key in slots]
-        for _, target, parent, key in slots:
-            parent[key] = target
+    with torch.inference_mode(False), torch.no_grad():
+        slots: list[Slot] = []
+        result = _pair("", into, resolvers.fallback(node, **options), slots)
         memory = Memory(borrowed=resolvers.store is None)
-        for _, value in named_fields(root):  # what is returned beside a model must not change as that trains
+        for _, value in named_fields(result):  # what comes beside a model must not change as that trains
             if isinstance(value, torch.Tensor):
                 memory.take(value)
-        for (where, target, _, _), state in zip(slots, states, strict=True):
-            try:
-                _load(target, state, memory, undo)
-            except (RuntimeError, ValueError, TypeError, LookupError) as error:
-                cause = error if isinstance(error, cd.CrossdockError) else f"{type(error).__name__}: {error}"
-                raise cd.ConversionError(f"into{where} was not loaded: {cause}") from error
-        undo.pop_all()
-    return root[""]
+        with ExitStack() as undo:
+            _load_all(slots, memory, undo)
+            undo.pop_all()
+    return result
 
 
-def _slots(where: str, target: Any, parent: dict[Any, Any], key: Any) -> Iterator[Slot]:
-    stored = parent[key]
+def _pair(where: str, target: Any, stored: Any, slots: list[Slot]) -> Any:
+    """`stored` with each target in the place of its state. The pairs are added to `slots`."""
+    kind = type(target).__name__
     is_stateful = hasattr(target, "state_dict") and hasattr(target, "load_state_dict")
     if isinstance(target, type) or not (is_stateful or isinstance(target, dict | torch.Generator)):
         raise cd.ConversionError(
-            f"into{where} is a {type(target).__name__}. It takes a module, a generator, anything else with "
-            "state_dict() and load_state_dict(), or a dict of those by their keys in the checkpoint."
+            f"into{where} is a {kind}. It takes a module, a generator, anything else with state_dict() and "
+            "load_state_dict(), or a dict of those by their keys in the checkpoint."
         )
-    wanted = torch.Generator | torch.Tensor if isinstance(target, torch.Generator) else dict
-    if not isinstance(stored, wanted):
+    loadable: Any = (torch.Generator, torch.Tensor) if isinstance(target, torch.Generator) else dict
+    if not isinstance(stored, loadable):
         raise cd.ConversionError(
-            f"into{where} is a {type(target).__name__}, which cannot load the stored {type(stored).__name__}."
+            f"into{where} is a {kind}, which cannot load the stored {type(stored).__name__}."
         )
     if is_stateful or not isinstance(target, dict):
-        yield where, target, parent, key
-        return
-    for name, inner in target.items():
-        if name not in parent[key]:
+        slots.append((where, target, stored))
+        return target
+    for key, inner in target.items():
+        if key not in stored:
             raise cd.ConversionError(
-                f"into{where} has the key {name!r}, but those stored are {list(parent[key])!r:.200}."
+                f"into{where} has the key {key!r}, but those stored are {list(stored)!r:.200}."
             )
-        yield from _slots(f"{where}[{name!r}]", inner, parent[key], name)
+        stored[key] = _pair(f"{where}[{key!r}]", inner, stored[key], slots)
+    return stored
+
+
+@contextmanager
+def _blaming(where: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError, TypeError, LookupError) as error:
+        cause = error if isinstance(error, cd.CrossdockError) else f"{type(error).__name__}: {error}"
+        raise cd.ConversionError(f"into{where} was not loaded: {cause}") from error
+
+
+def _load_all(slots: list[Slot], memory: Memory, undo: ExitStack) -> None:
+    modules = {}
+    for where, target, state in slots:
+        if isinstance(target, torch.nn.Module):
+            with _blaming(where):
+                modules[where] = Loading(target, state)
+    with _blaming(""):
+        set_weights(list(modules.values()), memory, undo)  # first: an optimizer follows their device
+    for where, target, state in slots:
+        with _blaming(where):
+            if where in modules:
+                modules[where].finish(undo)
+            else:
+                _load(target, state, memory, undo)
 
 
 def _load(target: Any, state: Any, memory: Memory, undo: ExitStack) -> None:
-    if isinstance(target, torch.nn.Module):
-        load_module(target, state, memory, undo)
-    elif isinstance(target, torch.optim.Optimizer):
+    if isinstance(target, torch.optim.Optimizer):
         load_optimizer(target, state, memory, undo)
     elif isinstance(target, torch.Generator):
         undo.callback(target.set_state, target.get_state())

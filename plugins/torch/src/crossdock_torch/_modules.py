@@ -14,50 +14,59 @@ import crossdock as cd
 from crossdock_torch._placing import Memory, Weight, tied_groups
 
 
-def load_module(module: nn.Module, state: dict[Any, Any], memory: Memory, undo: ExitStack) -> None:
-    """`undo` gets the steps that would take it all back."""
-    entries = module.state_dict(keep_vars=True)
-    own: dict[str, torch.Tensor] = dict(module.named_parameters(remove_duplicate=False))
-    own |= module.named_buffers(remove_duplicate=False)
-    # Buffers that are not persistent are loaded too, if someone added them to the state dict.
-    targets = entries | {key: own[key] for key in state if key in own and key not in entries}
-    _check_keys(targets, state)
-    identities = set(map(id, own.values()))
-    weights = [Weight(key, target, state[key]) for key, target in targets.items() if id(target) in identities]
-    for weight in weights:
-        _check_fit(*weight)
-    for key, entry in entries.items():  # tensors that a hook computes
-        if isinstance(entry, torch.Tensor) and id(entry) not in identities and not _is_extra_state(key):
-            _check_fit(key, entry, state[key])
-    loaded = {id(weight.target) for weight in weights}
-    rest = [Weight(key, tensor, tensor.detach()) for key, tensor in own.items() if id(tensor) not in loaded]
-    _check_none_stays_meta(rest)
+class Loading:
+    """A module and a state dict that fits it. `undo` always gets the steps that take a change back."""
 
-    # Loading code of the model's own may write to its tensors while it still reads the state dict.
-    written = _with_own_loading(module)
-    placed = _place(weights + [each for each in rest if id(each.target) in written], written, memory)
-    for child in module.modules():
-        if type(child).get_extra_state is not nn.Module.get_extra_state:
-            undo.callback(child.set_extra_state, copy.deepcopy(child.get_extra_state()))
-    for target, values in placed.values():
+    def __init__(self, module: nn.Module, state: dict[Any, Any]) -> None:
+        self._module, self._state = module, state
+        self._entries = entries = module.state_dict(keep_vars=True)
+        own: dict[str, torch.Tensor] = dict(module.named_parameters(remove_duplicate=False))
+        own |= module.named_buffers(remove_duplicate=False)
+        # Buffers that are not persistent are loaded too, if someone added them to the state dict.
+        targets = entries | {key: own[key] for key in state if key in own and key not in entries}
+        _check_keys(targets, state)
+        identities = set(map(id, own.values()))
+        for key, target in targets.items():
+            if isinstance(target, torch.Tensor) and key.rpartition(".")[2] != "_extra_state":
+                _check_fit(key, target, state[key])
+        # The other entries are extra state, or computed by a hook.
+        weights = [Weight(key, each, state[key]) for key, each in targets.items() if id(each) in identities]
+        self._loaded = loaded = {id(weight.target) for weight in weights}
+        rest = [
+            Weight(key, tensor, tensor.detach()) for key, tensor in own.items() if id(tensor) not in loaded
+        ]
+        _check_none_stays_meta(rest)
+        # Loading code of the model's own may write to its tensors while it still reads the state dict.
+        self.written = _with_own_loading(module)
+        self.weights = weights + [weight for weight in rest if id(weight.target) in self.written]
+
+    def finish(self, undo: ExitStack) -> None:
+        """After `set_weights`, let torch do the rest: hooks, versions and extra state."""
+        for child in self._module.modules():
+            if type(child).set_extra_state is not nn.Module.set_extra_state:
+                undo.callback(child.set_extra_state, copy.deepcopy(child.get_extra_state()))
+        done = self._loaded - self.written  # torch skips copying a tensor to itself
+        given: Any = OrderedDict(
+            (key, entry.detach() if id(entry) in done else self._state[key])
+            for key, entry in self._entries.items()
+        )
+        # Weights without versions, such as numpy's, are taken to be of the model's own.
+        versions = getattr(self._state, "_metadata", getattr(self._entries, "_metadata", {}))
+        # A state dict that was once loaded with assign=True remembers that, and would replace the parameters.
+        given._metadata = {
+            prefix: {name: value for name, value in notes.items() if name != "assign_to_params_buffers"}
+            for prefix, notes in versions.items()
+        }
+        self._module.load_state_dict(given)
+
+
+def set_weights(loadings: list[Loading], memory: Memory, undo: ExitStack) -> None:
+    """For all modules at once, since weights may be tied between them."""
+    weights = [weight for loading in loadings for weight in loading.weights]
+    written = {identity for loading in loadings for identity in loading.written}
+    for target, values in _place(weights, written, memory).values():
         undo.callback(_set_memory, target, target.detach())
         _set_memory(target, values)
-
-    # torch does the rest: hooks, versions and extra state. It skips copying a tensor to itself.
-    given: Any = OrderedDict(
-        (key, entry.detach() if id(entry) in loaded - written else state[key])
-        for key, entry in entries.items()
-    )
-    # A state dict that was once loaded with assign=True remembers that, and would replace the parameters.
-    given._metadata = {
-        prefix: {name: value for name, value in notes.items() if name != "assign_to_params_buffers"}
-        for prefix, notes in getattr(state, "_metadata", getattr(entries, "_metadata", {})).items()
-    }
-    module.load_state_dict(given)
-
-
-def _is_extra_state(key: str) -> bool:
-    return key.rpartition(".")[2] == "_extra_state"
 
 
 def _some(keys: list[Any]) -> str:

@@ -37,6 +37,8 @@ def _parts(tensor: torch.Tensor) -> Parts:
 def _assemble(form: str, shape: tuple[int, ...], parts: Parts, coalesced: bool = False) -> torch.Tensor:
     """A RuntimeError if the indices break torch's rules, which its kernels rely on without looking."""
     data, indices = parts["data"].contiguous(), parts["indices"].contiguous()
+    # numpy gives an empty array a stride of 0, which torch 2.6 refuses.
+    data, indices = (part if part.numel() else part.new_empty(part.shape) for part in (data, indices))
     how: dict[str, Any] = {"device": data.device, "check_invariants": True}
     if form == "coo":
         return torch.sparse_coo_tensor(indices, data, shape, is_coalesced=coalesced, **how)
