@@ -99,15 +99,32 @@ def test_the_methods_of_a_gluon_dataset_work(get):
     assert dataset.transform_first(lambda x: x * 2)[1][0].asnumpy().tolist() == [1, 2]
 
 
-def test_changing_a_sample_leaves_the_dataset_alone(get):
-    dataset = get(FRAME, label="y")
-    dataset[0][0][:] = 9
-    assert dataset[0][0].asnumpy().tolist() == [0, 0]
+def test_changing_a_sample_leaves_other_gets_alone(store):
+    store.put(pd.concat([FRAME] * 1000), name="table")
+    first, second = (store.get("table", framework="mxnet", label="y") for _ in range(2))
+    first[0][0][:] = 9
+    assert [each[0][0].asnumpy().tolist() for each in (first, second)] == [[9, 9], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    "values", [np.asfortranarray(X), X.astype("i1"), X.astype(">f8")], ids=["F", "int8", "big"]
+)
+def test_rows_that_mxnet_cannot_view_keep_their_values(get, values):
+    row = get(ArrayDataset(values))[-2].asnumpy()
+    assert (row.dtype.name, row.tolist()) == (values.dtype.name, values[-2].tolist())
+
+
+def test_a_dataset_may_be_larger_than_an_ndarray():
+    values = np.zeros((2**16, 2**15), np.uint8)  # whose pages are never touched
+    values[-1, -1] = 7
+    assert cd.convert(ArrayDataset(values), framework="mxnet")[-1][-1].asscalar() == 7
 
 
 @pytest.mark.parametrize("options", [{}, {"batch_size": 4, "shuffle": True}])
 def test_a_dataset_pickles_as_a_handle(get, options):
     dataset = get(pd.concat([FRAME] * 1000), label="y", **options)
+    if not options:
+        assert dataset[1][1] == 1
     assert len(pickle.dumps(dataset)) < 2000
     assert plain(next(iter(pickle.loads(pickle.dumps(dataset))))) == plain(next(iter(dataset)))
 

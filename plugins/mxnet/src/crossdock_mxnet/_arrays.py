@@ -12,7 +12,7 @@ from crossdock_mxnet._runtime import mx
 Array = np.ndarray[Any, Any]
 
 _DTYPES = ("bool", "int8", "uint8", "int32", "int64", "float16", "float32", "float64")
-_MOST_ELEMENTS = None if mx.runtime.Features().is_enabled("INT64_TENSOR_SIZE") else 2**31 - 2
+_MOST_ELEMENTS = 2**63 - 2 if mx.runtime.Features().is_enabled("INT64_TENSOR_SIZE") else 2**31 - 2
 
 
 def check_dtype(
@@ -33,17 +33,27 @@ def to_numpy(array: Any) -> Array:
     return values
 
 
-def to_mxnet(array: Array, *, copy: bool = False) -> Any:
+def is_viewable(array: Array) -> bool:
+    """Whether `to_mxnet` takes it without a copy."""
+    return (
+        array.flags.carray
+        and array.dtype.isnative
+        and array.dtype != np.int8
+        and array.size <= _MOST_ELEMENTS
+    )
+
+
+def to_mxnet(array: Array) -> Any:
     """An NDArray, or an `mx.np` array where `npx.set_np()` is on."""
     check_dtype(array)
-    if _MOST_ELEMENTS is not None and array.size > _MOST_ELEMENTS:
+    if array.size > _MOST_ELEMENTS:
         raise cd.ConversionError(
             f"an NDArray holds at most {_MOST_ELEMENTS:,} elements, not {array.size:,}. Pass "
             "framework='default' and convert slices, or put a dataset and take its rows."
         )
     # MXNet would write to read-only memory, and misread any other order of elements or bytes.
     array = np.require(array, array.dtype.newbyteorder("="), ["C", "ALIGNED", "WRITEABLE", "ENSUREARRAY"])
-    if copy or array.dtype == np.int8:  # which from_numpy does not take
+    if array.dtype == np.int8:  # which from_numpy does not take
         result = mx.nd.ndarray.array(array, mx.cpu(), array.dtype)  # nd.array trips a scipy warning
     else:
         result = mx.nd.from_numpy(array.view())  # it makes its argument read-only

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, Unpack
@@ -10,11 +11,11 @@ import numpy as np
 
 import crossdock as cd
 from crossdock.tabular import BatchOptions, Coding, ColumnOptions, DatasetOptions, Samples
-from crossdock_mxnet._arrays import Array, check_dtype, to_mxnet
+from crossdock_mxnet._arrays import Array, check_dtype, is_viewable, to_mxnet
 from crossdock_mxnet._runtime import mx
 
 
-def _as_tuples(convert: Callable[[Array], Any], fields: Any) -> Any:
+def _as_tuples(convert: Callable[[Any], Any], fields: Any) -> Any:
     """gluon's DataLoader cannot batch a dict, so one becomes a tuple of its values."""
     if isinstance(fields, tuple | dict):
         return tuple(
@@ -23,9 +24,13 @@ def _as_tuples(convert: Callable[[Array], Any], fields: Any) -> Any:
     return convert(fields)
 
 
-def _only_row(rows: Array) -> Any:
-    """As in an ArrayDataset, a single number is a numpy scalar."""
-    return rows[0] if rows.ndim == 1 else to_mxnet(rows[0], copy=True)
+def _row_reader(array: Array) -> Callable[[int], Any]:
+    """As in an ArrayDataset, a single number is a numpy scalar, and all else a view of one NDArray."""
+    if array.ndim == 1:
+        return array.__getitem__
+    if array.size and is_viewable(array):
+        return functools.partial(operator.getitem, to_mxnet(array))
+    return lambda row: to_mxnet(array[row])
 
 
 class Stored:
@@ -56,7 +61,15 @@ class Rows(Stored, mx.gluon.data.ArrayDataset):  # type: ignore[misc]
             index = range(*index.indices(len(self)))
         if isinstance(index, range | list) or (isinstance(index, np.ndarray) and index.ndim):
             return _as_tuples(to_mxnet, self._samples.take(index))
-        return _as_tuples(_only_row, self._samples.take([operator.index(index)]))
+        row = range(len(self))[index]
+        return _as_tuples(lambda read: read(row), self._readers)
+
+    @functools.cached_property
+    def _readers(self) -> Any:
+        return _as_tuples(_row_reader, self._samples.arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self._samples,)
 
 
 class Batches(Stored):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import os
 import platform
 import sys
+import time
 import warnings
 
 import numpy as np
@@ -28,6 +28,10 @@ except Exception as error:
         'clone of crossdock: python3.11 -m venv mxnet-env && mxnet-env/bin/pip install ".[mxnet]"'
     ) from error
 
+_SEVERAL_THREADS = os.environ.get(
+    "MXNET_CPU_WORKER_NTHREADS", "1"
+) != "1" or mx.runtime.Features().is_enabled("CUDA")
+
 
 def _settle() -> None:
     """Wait until the engine has let go of all numpy memory that only its queued work still holds.
@@ -35,10 +39,13 @@ def _settle() -> None:
     Its threads need the GIL for that. At exit they would be killed for asking, which aborts the process.
     A fork would wait for them while it holds the GIL, for ever.
     """
-    with contextlib.suppress(mx.MXNetError):  # of earlier work, whose results raise it again if read
-        mx.nd.waitall()
-    # waitall returns before the last operation is destroyed. The one that follows it cannot.
-    mx.nd.zeros(1, mx.cpu()).wait_to_read()
+    try:
+        mx.nd.waitall()  # an error of earlier work is raised only once, so Python must print it here
+    finally:
+        # waitall returns before the last operation is destroyed. The next one on its thread cannot.
+        mx.nd.zeros(1, mx.cpu()).wait_to_read()
+        if _SEVERAL_THREADS:  # the engine cannot aim at each of them, so they can only be given time
+            time.sleep(0.05)
 
 
 atexit.register(_settle)
