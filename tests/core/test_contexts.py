@@ -84,6 +84,16 @@ def test_a_long_container_still_passes_through_the_converters_of_the_context(sto
         assert store.get(store.put(rows)) == [(at, ["x"]) for at in range(1000)]
 
 
+def test_a_large_dict_is_not_unpacked_for_a_resolver_that_only_adds_into():
+    def resolve_dict(node, resolvers, *, into=None):
+        return into, len(node.members)
+
+    vocabulary = {str(at): at for at in range(1000)}
+    with cd.resolver_context({"crossdock::Dict": resolve_dict}):
+        assert cd.convert(vocabulary) == vocabulary
+        assert cd.convert(vocabulary, into="model") == ("model", 1000)
+
+
 def test_a_users_type_travels_anywhere_in_a_value(store, geo):
     frame = pd.DataFrame({"where": [Point(1), None]})
     got = store.get(store.put({"a": [Point(2)], "frame": frame}))

@@ -9,7 +9,7 @@ import pathlib
 import struct
 import uuid
 import zoneinfo
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from decimal import Decimal
 from fractions import Fraction
 
@@ -78,9 +78,11 @@ def python_values():
         "optimizer state": {0: {"step": 3}, "betas": (0.9, 0.99)},
         "keys of every type": dict.fromkeys(keys, 1),
         "keys that look like tags": {"int": {"tuple": [1]}, "member": "0", "": None},
+        "counters": [Counter("aab"), Counter(range(1000)), Counter({1: -0.5})],
         "ordered dict": _with_attribute(),
         "arrays in containers": [GRID, {"a": (GRID.T, "b")}],
         "many ints": list(range(-600, 600)),
+        "many large ints": [2**63] * 1000,
         "many floats": (0.5, float("nan"), -0.0) * 400,
         "many strings": [f"w{at}" for at in range(1000)] + [None, "\ud800"],
         "many bytes": [b"", b"\0a"] * 600,

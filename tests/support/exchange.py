@@ -70,7 +70,7 @@ def check(path):
 
 def archive(file):
     def anonymous(member):
-        return member.replace(uid=0, gid=0, uname="", gname="")
+        return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
     with tempfile.TemporaryDirectory() as folder, tarfile.open(file, "w:xz") as packed:
         write(folder)

@@ -6,6 +6,7 @@ A resolver declares these options with `**options: Unpack[DatasetOptions]` and p
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.datasets import build_dataset, map_fields
 from crossdock._tabular.entry import coding, samples
+from crossdock._tabular.gathering import stack_samples
 from crossdock._tabular.options import BatchOptions, ColumnOptions, DatasetOptions, Options
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.table import COLUMNS, TABLES
@@ -23,4 +24,5 @@ __all__ = [
     "coding",
     "map_fields",
     "samples",
+    "stack_samples",
 ]

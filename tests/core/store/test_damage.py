@@ -166,10 +166,8 @@ def test_verify_reads_every_offset(store, value, find):
 
 
 def test_no_mutation_of_a_valid_file_crashes_a_reader(store):
-    outcomes = dict(
-        line.split()
-        for line in run("import support.fuzzing as f; f.main(int(sys.argv[1]))", ROUNDS).splitlines()
-    )
+    output = run("from support import fuzzing; fuzzing.main(int(sys.argv[1]))", ROUNDS, quiet=False)
+    outcomes = dict(line.split() for line in output.splitlines())
     assert outcomes.keys() <= {"value", "CorruptObject", "ConversionError", "ObjectNotFound"}
     assert int(outcomes["CorruptObject"]) > 100 * ROUNDS
     assert int(outcomes["value"]) > 10 * ROUNDS

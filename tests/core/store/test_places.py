@@ -66,10 +66,7 @@ def test_a_directory_of_another_user_is_refused(default_path, monkeypatch):
 
 
 READ_ONLY = """
-    import pandas as pd
-    cd.convert(pd.DataFrame({"a": ["x"]})), cd.tabular.coding(pd.DataFrame({"a": [1]})), cd.Store
-    cd.connect(sys.argv[2]).verify()  # everything is imported while it can still be read
-    cd.convert(cd.tabular.Coding(features=[]))
+    cd.convert(np.ones(1)), cd.connect(sys.argv[2]).verify()  # imports, which another user may not read
     if sys.argv[3] == "mode" and os.geteuid() == 0:
         os.setuid(65534)
     store = cd.connect(sys.argv[1])

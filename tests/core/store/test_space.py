@@ -3,6 +3,7 @@
 import errno
 import os
 import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -177,6 +178,8 @@ def test_a_limit_that_is_no_size(limit):
 
 
 def test_an_object_over_4_gib(store):
+    if shutil.disk_usage(store.path).free < 5 << 30:
+        pytest.skip("needs 5 GiB of shared memory")
     rows = np.broadcast_to(np.arange(MIB, dtype=np.uint32), (1025, MIB))  # which takes no memory itself
     got, after = store.get(store.put((rows, np.arange(3))))
     assert (got.nbytes > 4 << 30, got[-1, -1], got[:, 77].sum(), after.tolist()) == (

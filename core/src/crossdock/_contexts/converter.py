@@ -58,6 +58,9 @@ class Converter:
                 names.update(unpacked or ())
         return frozenset(names), accepts_any
 
+    def takes(self, option: str) -> bool:
+        return option in self._parameters[0]
+
     def call(self, subject: Any, context: Any, options: dict[str, Any]) -> Any:
         if not options:
             return self.function(subject, context)

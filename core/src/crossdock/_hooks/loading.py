@@ -27,6 +27,8 @@ class Converters:
 def import_plugin(plugin: Installed) -> object:
     try:
         return plugin.load()
+    except PluginError as error:  # it has said itself what is wrong
+        raise PluginError(f"the plugin {plugin.name!r} cannot be used: {error}") from error
     except Exception as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         if missing in {plugin.name, *plugin.packages}:

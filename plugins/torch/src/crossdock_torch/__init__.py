@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 import torch
 from torch.utils.data import Dataset
 
@@ -24,7 +22,6 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
     builders.register(torch.dtype, _values.build_dtype)
     builders.register(torch.device, _values.build_device)
     builders.register(torch.Generator, _values.build_generator)
-    builders.register(Counter, _values.build_counter)
 
 
 @cd.hookimpl

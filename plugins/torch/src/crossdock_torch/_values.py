@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -27,11 +26,6 @@ def build_device(device: torch.device, builders: cd.BuilderContext) -> cd.Node:
 def build_generator(generator: torch.Generator, builders: cd.BuilderContext) -> cd.Node:
     state = build_tensor(generator.get_state(), builders)
     return cd.Node("torch::Generator", {"device": str(generator.device)}, members={"state": state})
-
-
-def build_counter(counter: Counter[Any], builders: cd.BuilderContext) -> cd.Node:
-    """MultiStepLR keeps its milestones in one."""
-    return cd.Node("torch::Counter", members={"counts": builders(dict(counter))})
 
 
 def _resolve_dtype(node: cd.Node, resolvers: cd.ResolverContext) -> torch.dtype:
@@ -59,5 +53,4 @@ RESOLVERS: dict[str, Callable[[cd.Node, cd.ResolverContext], Any]] = {
     "torch::DType": _resolve_dtype,
     "torch::Device": lambda node, _: torch.device(node.meta["name"]),
     "torch::Generator": _resolve_generator,
-    "torch::Counter": lambda node, resolvers: Counter(resolvers(node.members["counts"])),
 }

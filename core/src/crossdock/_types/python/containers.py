@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -23,7 +23,7 @@ SET = "crossdock::Set"
 PACKED = "crossdock::Packed"
 
 _PACK_FROM = 1000  # from this many plain members on, a container is a few buffers instead of many Nodes
-_CLASSES: dict[str, Any] = {cls.__name__: cls for cls in (tuple, list, dict, OrderedDict)}
+_CLASSES: dict[str, Any] = {cls.__name__: cls for cls in (tuple, list, dict, OrderedDict, Counter)}
 
 
 def _each(
@@ -77,7 +77,9 @@ def _dict_meta(value: dict[Any, Any]) -> dict[str, Any]:
     if type(value) is dict:
         return {}
     # torch keeps the versions of a state dict's modules in an attribute.
-    return {"class": "OrderedDict"} | ({"attributes": inline.encode(vars(value))} if vars(value) else {})
+    return {"class": type(value).__name__} | (
+        {"attributes": inline.encode(vars(value))} if vars(value) else {}
+    )
 
 
 @checked
@@ -89,8 +91,9 @@ def _dict_keys(node: Node) -> list[Any]:
 
 @checked
 def _make_dict(node: Node, keys: list[Any], values: list[Any]) -> dict[Any, Any]:
-    mapping: dict[Any, Any] = OrderedDict() if node.meta.get("class") == "OrderedDict" else {}
-    mapping.update(zip(keys, values, strict=True))
+    cls, pairs = _CLASSES[node.meta.get("class", "dict")], zip(keys, values, strict=True)
+    require(issubclass(cls, dict), "its class is not a dict")
+    mapping: dict[Any, Any] = cls(dict(pairs)) if cls is Counter else cls(pairs)  # it would count the pairs
     if "attributes" in node.meta:
         vars(mapping).update(inline.decode(node.meta["attributes"]))
     return mapping
@@ -149,6 +152,9 @@ def resolve_packed(node: Node, resolvers: ResolverContext, **options: Any) -> An
     own = {
         name for name, plain in PLAIN_RESOLVERS.items() if resolvers._converter(name).function is not plain
     }
+    # A framework's Dict resolver is there for into=, and unpacking for it would take a Node for each value.
+    if not options and resolvers._converter(DICT).takes("into"):
+        own.discard(DICT)
     if own and not own.isdisjoint(_typenames_in(value)):
         return resolvers(_unpacked(value), **options)
     return value
@@ -183,6 +189,7 @@ _TYPENAMES: dict[type, str] = {
     list: LIST,
     dict: DICT,
     OrderedDict: DICT,
+    Counter: DICT,
     set: SET,
     frozenset: SET,
 }
