@@ -130,6 +130,18 @@ def test_an_option_of_a_framework_is_refused_outside_it(value):
         cd.convert(value, label="y")
 
 
+def test_a_get_inside_a_resolver_checks_its_own_options(store):
+    def resolve(node, resolvers, *, k):
+        return resolvers.store.get("other", k=k)
+
+    store.put(np.ones(1), name="other")
+    with (
+        cd.resolver_context({"crossdock::Scalar": resolve}),
+        pytest.raises(TypeError, match="unknown option 'k'"),
+    ):
+        store.get(store.put([1]), k=5)
+
+
 class Units(TypedDict, total=False):
     units: str
 

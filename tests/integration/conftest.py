@@ -1,6 +1,7 @@
 import os
 import sys
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
@@ -14,6 +15,7 @@ def run_in():
     def run_there(environment, code, *args, env=None):
         python = Path(os.environ.get("TEST_ENVIRONMENTS", ROOT / ".tox"), environment or "", "bin/python")
         assert environment is None or python.exists(), f"run `tox -e {environment}` first"
+        code = "import warnings; warnings.filterwarnings('ignore', '`np.bool`')\n" + dedent(code)  # MXNet's
         return run(code, *args, python=python if environment else sys.executable, env=env, quiet=False)
 
     return run_there

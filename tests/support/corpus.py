@@ -343,6 +343,9 @@ def arrow_arrays():
 def arrow_values():
     arrays = arrow_arrays()
     batch = pa.record_batch(list(arrays.values()), list(arrays)).replace_schema_metadata({b"\xff": b"\0"})
+    named_map = pa.map_(
+        pa.field("k", pa.string(), False), pa.field("v", pa.int8(), metadata={"id": "2"}), True
+    )
     table = pa.Table.from_batches([batch, batch.slice(3, 2)])
     schema = pa.schema([pa.field("a", pa.int8(), nullable=False, metadata={"k": "v"})] * 2, {"m": "n"})
     return (
@@ -361,6 +364,10 @@ def arrow_values():
                 [pa.array(["b"]).dictionary_encode(), pa.array(["a"]).dictionary_encode()]
             ),
             "schema": schema,
+            "maps with named fields": pa.array([[[("k", 1)]], None], pa.list_(named_map)),
+            "dictionary of an extension": pa.DictionaryArray.from_arrays(
+                [1, 0], arrays["uuid"], ordered=True
+            ),
         }
     )
 

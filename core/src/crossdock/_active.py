@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from crossdock._contexts.builders import Builder, BuilderContext
+from crossdock._contexts.converter import outside_any_offer
 from crossdock._contexts.resolvers import Resolver, ResolverContext
 from crossdock._errors import ArgumentTypeError
 from crossdock._hooks.registry import PluginInfo, Registry
@@ -36,7 +37,7 @@ def build(value: Any, store: Store | None, allow_pickle: bool, options: Mapping[
     builders = _builders.get()._bound(store, allow_pickle)
     token = _builders.set(builders)  # a context opened inside a builder keeps the store
     try:
-        return builders(value, **options)
+        return outside_any_offer(builders, value, options)
     finally:
         _builders.reset(token)
 
@@ -47,7 +48,7 @@ def resolve(
     resolvers = context._bound(store, allow_pickle)
     token = _resolvers.set(resolvers)
     try:
-        return resolvers(node, **options)
+        return outside_any_offer(resolvers, node, options)
     finally:
         _resolvers.reset(token)
 

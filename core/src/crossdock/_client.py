@@ -7,6 +7,8 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from crossdock import _active
 from crossdock._draft import Draft
 from crossdock._errors import (
@@ -119,7 +121,9 @@ class Store:
         return self._allow_pickle if allow_pickle is None else check_allow_pickle(allow_pickle)
 
     def _wait_for(self, reference: str, timeout: float | None) -> reading.OpenFile:
-        if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
+        if timeout is not None and not (
+            isinstance(timeout, int | float | np.integer | np.floating) and timeout >= 0
+        ):
             raise ArgumentValueError(f"timeout= takes seconds, or None to wait for ever, not {timeout!r}.")
         deadline, pause = time.monotonic() + (math.inf if timeout is None else timeout), 0.001
         while timeout != 0:

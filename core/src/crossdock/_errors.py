@@ -53,7 +53,8 @@ class Unsupported(ConversionError):
     def __str__(self) -> str:
         return (
             f"{super().__str__()} cannot be stored exactly. Register a builder for it with "
-            "crossdock.builder_context(), or pass allow_pickle=True to both put and get."
+            "crossdock.builder_context() (inside any for_NAME() block), or pass allow_pickle=True to both "
+            "put and get."
         )
 
 

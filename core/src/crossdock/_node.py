@@ -73,8 +73,8 @@ class Node:
         buffers: Mapping[str, Any] | None = None,
         members: Mapping[str, Node | Handle] | None = None,
     ) -> None:
-        if not isinstance(typename, str) or not typename:
-            raise ConversionError(f"a typename is text such as 'geo::Point', not {typename!r}.")
+        if not isinstance(typename, str) or not 0 < len(typename) <= 1000:
+            raise ConversionError(f"a typename is short text such as 'geo::Point', not {typename!r:.80}.")
         self.typename = typename
         self.meta = _strict_json(dict(meta), typename, 0) if meta else {}
         self._buffers = {name: _as_buffer(typename, name, data) for name, data in (buffers or {}).items()}

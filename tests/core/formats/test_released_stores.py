@@ -9,7 +9,7 @@ import crossdock as cd
 from support import exchange
 from support.processes import files_in
 
-VALUES_BY_ARCHIVE = {"version-1.tar.xz": 282}
+VALUES_BY_ARCHIVE = {"version-1.tar.xz": 284}
 
 
 @pytest.mark.parametrize("archive", VALUES_BY_ARCHIVE)

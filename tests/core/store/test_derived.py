@@ -18,8 +18,11 @@ def never():
 
 
 BUILDER = """
-    import time
+    import time, warnings
+    warnings.simplefilter("ignore", DeprecationWarning)
     def build():
+        if sys.argv[2:] and os.fork() == 0:  # a worker that outlives a kill, until the test's pipe closes
+            os.read(0, 1), os._exit(0)
         print("building", flush=True)
         time.sleep(float(sys.argv[1]))
         return cd.Node("test::Pid", {"pid": os.getpid()})
@@ -42,14 +45,14 @@ def test_it_is_built_once_for_all_processes(any_store):
     assert len(set(lines)) == 2
 
 
-def test_a_killed_builder_blocks_nobody(any_store):
+def test_a_killed_builder_blocks_nobody_even_if_its_child_lives(any_store):
     any_store.put(1, name="source")
-    with started(BUILDER, 600) as builder:
+    with started(BUILDER, 600, "fork") as builder:
         builder.stdin.write("\n")
         assert [builder.stdout.readline() for _ in range(2)] == ["ready\n", "building\n"]
-    assert any_store.node("source").handle.derived("key", blob).typename == "test::Blob"
-    any_store.delete("source")
-    assert files_in(any_store.path) == []
+        builder.kill()
+        assert any_store.node("source").handle.derived("key", blob).typename == "test::Blob"
+    assert [file for file in files_in(any_store.path) if file.startswith("staging")] == []
 
 
 def test_each_key_and_each_member_has_its_own(store):

@@ -256,6 +256,53 @@ def test_a_suspended_writer_stalls_no_reader_and_is_named_to_writers(store, monk
     with started(code) as writer:
         writer.stdout.readline()
         assert cd.connect().get("x") == "old"
+        assert ([entry.name for entry in store.ls()], store.exists("y")) == (["x"], False)
         with pytest.raises(RuntimeWarning, match=r"still waiting for the lock.*suspended"):
             store.put(1)
     assert store.get(store.put(1)) == 1
+
+
+def test_a_name_is_always_listed_while_it_is_replaced(store):
+    store.put(1, name="x")
+    with started("print(flush=True)\nwhile True: cd.put(1, name='x')") as writer:
+        writer.stdout.readline()
+        assert {len(store.ls()) for _ in range(2000)} == {1}
+
+
+def test_a_fork_while_another_thread_connects():
+    code = """
+        import signal, threading, warnings
+        from crossdock._store import system
+        warnings.simplefilter("ignore", DeprecationWarning)
+        inside, go_on, real = threading.Event(), threading.Event(), system.file_system
+        system.file_system = lambda path: (inside.set(), go_on.wait(), real(path))[-1]
+        threading.Thread(target=cd.connect).start()
+        inside.wait()
+        if os.fork() == 0:
+            signal.alarm(20)
+            system.file_system = real
+            os._exit(cd.get(cd.put(0)))
+        go_on.set()
+        print(os.wait()[1])
+    """
+    assert run(code) == "0"
+
+
+def test_ctrl_c_while_a_value_is_released_is_not_lost(store):
+    store.put(np.ones(100_000), name="x")
+    code = """
+        import signal, time
+        held, lstat = cd.get("x"), os.lstat
+        cd.delete("x")
+        def interrupted(path):
+            os.lstat = lstat
+            signal.raise_signal(signal.SIGINT)
+        try:
+            os.lstat = interrupted
+            del held
+            for _ in range(2000):
+                time.sleep(0.01)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert (run(code), files_in(store.path)) == ("interrupted", [])

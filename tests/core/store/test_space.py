@@ -69,6 +69,8 @@ def test_a_spilled_file_that_is_gone_is_named_and_can_be_deleted(store, tmp_path
     with pytest.raises(cd.CorruptObject, match=r"'x': its spilled file .* is gone"):
         store.get("x")
     assert len(store.verify()) == 1
+    with pytest.warns(RuntimeWarning, match="is not listed: its spilled file"):
+        assert store.ls() == []
     store.delete("x")
     assert files_in(store.path) == []
 
@@ -165,7 +167,8 @@ def test_a_file_has_no_holes_and_no_slack(store):
 
 
 @pytest.mark.parametrize(
-    ("text", "size"), [("8GiB", 8 << 30), ("1.5 MB", 1_500_000), ("64Mi", 64 * MIB), ("100", 100), (5, 5)]
+    ("text", "size"),
+    [("8GiB", 8 << 30), ("1.5 MB", 1_500_000), ("64Mi", 64 * MIB), ("100", 100), (8e9, 8 * 10**9)],
 )
 def test_sizes(text, size):
     assert directory.parse_size(text) == size

@@ -379,3 +379,70 @@ def test_columns_with_one_name_are_refused_unless_excluded(samples):
     with pytest.raises(cd.ConversionError, match="2 columns are named 'a'"):
         samples(frame)
     assert list(samples(frame, exclude="a").arrays) == ["b"]
+
+
+def test_a_pandas_index_is_no_feature_even_as_arrow_columns(samples):
+    frame = pd.DataFrame({"a": [1.0, 2, 3], "y": [0, 1, 0]}).iloc[[2, 0, 1]]
+    for table in (frame, pa.table(frame), pa.table(frame.rename_axis("id"))):
+        assert_same(samples(table, label="y").arrays[0], f32([[3], [1], [2]]))
+    assert_same(samples(table, features=["id"]).arrays, {"id": i64([2, 0, 1])})
+
+
+@pytest.mark.parametrize("table", [pa.table, pd.DataFrame])
+def test_whole_decimals_are_integers_and_fractions_never_are(samples, table):
+    assert_same(samples(table({"n": [Decimal(BIG)]})).arrays, {"n": i64([BIG])})
+    with pytest.raises(cd.ConversionError, match="float32 would round"):
+        samples(table({"n": [Decimal(20240101)]}), stack=True)
+    with pytest.raises(cd.ConversionError, match="column 'n' holds decimal fractions"):
+        samples(table({"n": [Decimal("1.00000000000000000001")]}), dtype="int64")
+
+
+@pytest.mark.parametrize("values", [np.array([2**60 + 1, 0], "u8"), np.array([1, 0], "u1"), f32([0.1, 0])])
+def test_a_sparse_column_keeps_its_dtype(samples, values):
+    for fill in (0, NAN):
+        column = pd.arrays.SparseArray(values, fill_value=fill, dtype=values.dtype)
+        assert_same(samples(pd.DataFrame({"a": column}), missing=0).arrays, {"a": values})
+
+
+def test_like_decides_between_codes_and_text_in_the_dict_form(samples, as_kind):
+    like = pd.DataFrame({"c": pd.Categorical(["b"], ["b", "a"]), "t": ["x"], "u": ["x"], "n": [1]})
+    valid = pd.DataFrame({"c": ["a", "b"], "t": pd.Categorical(["y", "x"]), "u": None, "n": [1, 2]})
+    expected = {"c": i64([1, 0]), "t": objects("y", "x"), "u": objects(None, None), "n": i64([1, 2])}
+    for basis in (like, cd.tabular.coding(like)):
+        assert_same(samples(as_kind(valid), like=basis, missing={"u": 0}).arrays, expected)
+    for change, message in (
+        ({"c": "zz"}, "never saw: 'zz'"),
+        ({"t": 1}, "not hold text"),
+        ({"n": "1"}, "no codes"),
+    ):
+        with pytest.raises(cd.ConversionError, match=f"column '{next(iter(change))}'.*{message}"):
+            samples(as_kind(valid.assign(**change)), like=like, missing=0)
+
+
+@pytest.mark.parametrize(
+    "nulls", [pa.table({"v": pa.nulls(2, pa.list_(pa.int8()))}), pd.DataFrame({"v": [None] * 2})]
+)
+def test_a_vector_column_of_nulls_alone(samples, nulls):
+    with pytest.raises(cd.ConversionError, match="column 'v' has missing values"):
+        samples(nulls, stack=True)
+    got = samples(nulls, stack=True, like=pa.table({"v": [[1, 2, 3]]}), missing=7)
+    assert_same(got.arrays, (f32([[7] * 3] * 2),))
+
+
+def test_the_classes_of_one_label_do_not_serve_several(samples):
+    frame = pd.DataFrame({"a": [1], "y": pd.Categorical([5]), "z": [1]})
+    with pytest.raises(cd.ConversionError, match="classes of one label, but label= names 2"):
+        samples(frame, label=["y", "z"], like=cd.tabular.coding(frame, label="y", exclude="z"))
+
+
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+def test_rows_that_are_matrices(samples):
+    frame = pd.DataFrame({"v": objects(np.matrix([[1, 2]]), np.matrix([[3, 4]]))})
+    assert_same(samples(frame, stack=True).arrays, (f32([[1, 2], [3, 4]]),))
+
+
+def test_a_column_labelled_nan(store, samples):
+    dummies = pd.get_dummies(pd.Series([1.0, None]), dummy_na=True)
+    for like in (dummies, store.put(cd.tabular.coding(dummies))):
+        assert_same(samples(dummies, like=like, stack=True).arrays, (f32([[1, 0], [0, 1]]),))
+    assert list(samples(dummies, exclude=[np.nan]).arrays) == [1.0]

@@ -243,3 +243,21 @@ def test_convert_never_lets_an_edit_reach_the_source_frame():
     converted = cd.convert(frame)
     converted.loc[0, "a"] = 9
     assert frame["a"].tolist() == [1, 2]
+
+
+def test_polars_objects_are_refused_since_arrow_would_get_their_addresses(store):
+    frame = pl.DataFrame({"id": pl.Series([object()], dtype=pl.Object)})
+    for value in (frame, frame["id"]):
+        with pytest.raises(cd.ConversionError, match="column 'id' has the Polars dtype Object"):
+            store.put(value, allow_pickle=True)
+
+
+def test_an_arrow_table_of_pandas_bins(again):
+    table = pa.table(pd.DataFrame({"bin": pd.cut([1, 7], [0, 5, 10])}))
+    assert_same(again(table), table)
+
+
+def test_a_put_leaves_the_default_fill_value_open(again):
+    masked = np.ma.array([1, 2], mask=[0, 1])
+    for each in (again(masked), masked):
+        assert each.astype("f8").filled().tolist() == [1, 1e20]

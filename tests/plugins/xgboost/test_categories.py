@@ -203,3 +203,11 @@ def test_the_guard_leaves_cross_validation_and_linear_models_alone(frame, fetch)
     assert_allclose(
         xgboost.train(linear, ours, 2).predict(ours), xgboost.train(linear, theirs, 2).predict(theirs)
     )
+
+
+@pytest.mark.parametrize("name", ["b", "é"])
+@pytest.mark.parametrize("fill", [-1, -0.5, 0.5, 2, 256, 1e9])
+def test_a_fill_that_is_no_code_leaves_a_category_missing(name, fill):
+    frame = pd.DataFrame({"c": ["a", name, None], "n": [None, 1, 2]})
+    rows = cd.convert(frame, framework="xgboost", missing=fill).get_data()
+    assert (rows.indices.tolist(), rows.data.tolist()) == ([0, 1, 0, 1, 1], [0, fill, 1, 1, 2])

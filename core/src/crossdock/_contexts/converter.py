@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from crossdock._errors import ArgumentTypeError, suggestion
+from crossdock._once import once
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 _CONTAINERS: set[Callable[..., Any]] = set()
 
@@ -36,6 +37,15 @@ class _Offer:
 _offer: ContextVar[_Offer | None] = ContextVar("crossdock_offer", default=None)
 
 
+def outside_any_offer(context: Callable[..., T], subject: Any, options: Mapping[str, Any]) -> T:
+    """Run a put or get of its own, though it may have been called by a member's converter."""
+    token = _offer.set(None)
+    try:
+        return context(subject, **options)
+    finally:
+        _offer.reset(token)
+
+
 class Converter:
     def __init__(self, function: Callable[..., Any], subject: str, *, subclasses: bool = False) -> None:
         if not callable(function):
@@ -44,7 +54,7 @@ class Converter:
         self.subject = subject
         self.subclasses = subclasses
 
-    @functools.cached_property
+    @once
     def _parameters(self) -> tuple[frozenset[str], bool]:
         """The options that the function declares, and whether it accepts any others."""
         names: set[str] = set()

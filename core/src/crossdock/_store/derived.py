@@ -59,7 +59,7 @@ def _only_builder(path: str) -> Iterator[None]:
     """Wait for whoever is building the same thing. Where no lock file can be made, just build."""
     while True:
         try:
-            descriptor = system.open_descriptor(path, os.O_RDWR | os.O_CREAT)
+            descriptor = system.open_descriptor(path, os.O_RDWR | os.O_CREAT, inherit=False)
         except OSError:
             break
         try:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import errno
-import functools
 import hashlib
+import math
+import numbers
 import os
 import re
 import shutil
@@ -16,6 +17,7 @@ from typing import Any
 
 from crossdock._errors import ArgumentValueError, StoreError
 from crossdock._node import ID_PATTERN, ObjectID
+from crossdock._once import once
 from crossdock._store import system
 
 _FOLDERS = ("objects", "retired", "names", "kids", "staging")
@@ -66,7 +68,7 @@ class Directory:
     def __reduce__(self) -> tuple[Any, ...]:
         return Directory, (self.path, self.limit, self.spill, self.spill_is_default)
 
-    @functools.cached_property
+    @once
     def home(self) -> Place:
         return Place(self.staging, _is_in_memory(self.path), spilled=False)
 
@@ -131,9 +133,11 @@ class Directory:
         return next(filter(os.path.lexists, paths), None)
 
 
-def parse_size(size: int | str | None) -> int | None:
-    if size is None or (type(size) is int and size >= 0):
-        return size
+def parse_size(size: Any) -> int | None:
+    if size is None:
+        return None
+    if isinstance(size, numbers.Real) and not isinstance(size, bool) and 0 <= float(size) < math.inf:
+        return math.floor(size)
     match = (
         re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]i?|)b?\s*", size.lower()) if type(size) is str else None
     )

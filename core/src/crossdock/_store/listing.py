@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 
 from crossdock._errors import CorruptObject
 from crossdock._node import ObjectID
-from crossdock._store import mutex, names
+from crossdock._store import mutex, names, reading
 from crossdock._store.directory import Directory, ids_in
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -30,15 +30,17 @@ class Entry:
 
 
 def list_entries(directory: Directory, pattern: str) -> list[Entry]:
+    # Most headers are read without the mutex. Only what has been put since is read under it.
+    read = {object_id: _entry(directory, object_id) for object_id in ids_in(directory.objects)}
+
+    def now() -> dict[ObjectID, Entry | str | None]:
+        return {each: read.get(each) or _entry(directory, each) for each in ids_in(directory.objects)}
+
     by_name: dict[str, Entry] = {}
-    for object_id in mutex.while_unchanged(directory, lambda: ids_in(directory.objects)):
-        try:
-            entry = _entry(directory, object_id)
-        except CorruptObject as error:
-            warnings.warn(f"{object_id} is not listed: {error}", RuntimeWarning, stacklevel=3)
-        except FileNotFoundError:
-            pass
-        else:
+    for object_id, entry in mutex.while_unchanged(directory, now).items():
+        if isinstance(entry, str):
+            warnings.warn(f"{object_id} is not listed: {entry}", RuntimeWarning, stacklevel=3)
+        elif entry is not None:
             key = entry.id if entry.name is None else entry.name
             # A writer that died in a replace leaves both versions until the next change repairs it.
             if key not in by_name or names.linked_id(directory.name_path(key)) == entry.id:
@@ -47,12 +49,19 @@ def list_entries(directory: Directory, pattern: str) -> list[Entry]:
     return sorted(matching, key=lambda entry: (entry.created, entry.id))
 
 
-def _entry(directory: Directory, object_id: ObjectID) -> Entry:
-    header = names.read_header_at(f"{directory.objects}/{object_id}")
-    name, typename = header.name_and_typename()
-    return Entry(
-        object_id, name, typename, header.size, _EPOCH + timedelta(microseconds=header.created_ns // 1000)
-    )
+def _entry(directory: Directory, object_id: ObjectID) -> Entry | str | None:
+    """Or what is wrong with the object, or None if it is gone."""
+    path = f"{directory.objects}/{object_id}"
+    try:
+        reading.refuse_lost_spill(path)
+        header = names.read_header_at(path)
+        name, typename = header.name_and_typename()
+    except CorruptObject as error:
+        return str(error)
+    except FileNotFoundError:
+        return None
+    created = _EPOCH + timedelta(microseconds=header.created_ns // 1000)
+    return Entry(object_id, name, typename, header.size, created)
 
 
 def some_names(directory: Directory, most: int = 200) -> list[str]:

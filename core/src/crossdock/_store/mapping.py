@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import ctypes
 import errno
 import mmap
@@ -125,10 +126,20 @@ class Mapping:
         return bool(_libc.madvise(self._address + offset, HUGE_PAGE, _MADV_COLLAPSE) == 0)
 
     def __del__(self) -> None:
-        if self._address:
-            self._munmap(self._address, self._length)
-        if self._descriptor is not None:
-            self._close(self._descriptor)
+        try:
+            self._release()
+        except KeyboardInterrupt:
+            self._release()
+            # Python drops what a finalizer raises, so another thread delivers it again once this has ended.
+            _thread.start_new_thread(_thread.interrupt_main, ())
+
+    def _release(self) -> None:
+        address, self._address = self._address, 0
+        if address:
+            self._munmap(address, self._length)
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            self._close(descriptor)
         if self.on_release is not None:
             self.on_release()
 

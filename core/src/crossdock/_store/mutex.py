@@ -17,7 +17,7 @@ from crossdock._store.repair import repair
 
 T = TypeVar("T")
 
-_RELEASE_WAIT = 0.5  # seconds; after that a release leaves its object to the next sweep
+_SHORT_WAIT = 0.5  # seconds for which a reader waits; a release then leaves its object to the next sweep
 
 
 class _Thread(threading.local):
@@ -34,7 +34,11 @@ _thread = _Thread()
 def change(directory: Directory, work: Callable[[Ledger], T], *, wait: float | None = None) -> T:
     """Run `work` with the store to itself. Whatever cuts it short, the next holder repairs."""
     if _thread.inside:
-        raise StoreError(errno.EDEADLK, "a signal handler or finalizer cannot change a store in mid-change.")
+        raise StoreError(
+            errno.EDEADLK,
+            "a signal handler or finalizer cannot change a store while its thread is in the middle of a "
+            "change. Set a flag there, and put from the main program.",
+        )
     # Opened afresh each time: threads and forks that shared a descriptor would share its lock.
     descriptor = system.open_descriptor(directory.ledger, os.O_RDWR | os.O_CREAT)
     try:
@@ -58,13 +62,11 @@ def change(directory: Directory, work: Callable[[Ledger], T], *, wait: float | N
         # No Python call comes before these two lines, so Ctrl-C cannot skip them.
         _thread.inside = False
         fcntl.flock(descriptor, fcntl.LOCK_UN)
-        system.close_descriptor(descriptor)
-        while _thread.released:
-            release(*_thread.released.pop())
+        _leave(descriptor)
 
 
 def while_unchanged(directory: Directory, look: Callable[[], T]) -> T:
-    """Run `look` while no change is under way. Needs no right to write."""
+    """Run `look` while no change is under way, or anyway if a writer seems suspended. Needs no writing."""
     if _thread.inside:
         return look()
     try:
@@ -73,14 +75,18 @@ def while_unchanged(directory: Directory, look: Callable[[], T]) -> T:
         return look()
     try:
         _thread.inside = True
-        system.lock(descriptor, fcntl.LOCK_SH, directory.ledger)
+        system.lock_within(descriptor, fcntl.LOCK_SH, _SHORT_WAIT)
         return look()
     finally:
         _thread.inside = False
         fcntl.flock(descriptor, fcntl.LOCK_UN)
-        system.close_descriptor(descriptor)
-        while _thread.released:
-            release(*_thread.released.pop())
+        _leave(descriptor)
+
+
+def _leave(descriptor: int) -> None:
+    system.close_descriptor(descriptor)
+    while _thread.released:
+        release(*_thread.released.pop())
 
 
 def repair_if_needed(directory: Directory) -> None:
@@ -102,6 +108,6 @@ def release(directory: Directory, object_id: str) -> None:
         if _thread.inside:
             _thread.released.append((directory, object_id))
         else:
-            change(directory, lambda ledger: lifetime.reap(directory, ledger, object_id), wait=_RELEASE_WAIT)
+            change(directory, lambda ledger: lifetime.reap(directory, ledger, object_id), wait=_SHORT_WAIT)
     except Exception:  # it is live, or we cannot do it now (read-only, interpreter exit): a sweep will
         return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import functools
 import os
@@ -74,9 +75,7 @@ class OpenFile:
         return manifest, data, mapping
 
 
-def _try_open(directory: Directory, folder: str, object_id: ObjectID | None) -> OpenFile | None:
-    if object_id is None:
-        return None
+def _try_open(directory: Directory, folder: str, object_id: ObjectID) -> OpenFile | None:
     try:
         descriptor = system.open_descriptor(f"{folder}/{object_id}", os.O_RDONLY)
     except FileNotFoundError:
@@ -92,32 +91,39 @@ def _try_open(directory: Directory, folder: str, object_id: ObjectID | None) -> 
 
 
 def _twice(directory: Directory, look: Callable[[], T]) -> T:
-    """A first look can fall between two steps of a change, so a miss counts only under the mutex."""
+    """A first look can fall between two steps of a change, so a miss is confirmed under the mutex."""
     return look() or mutex.while_unchanged(directory, look)
 
 
-def _live_id(directory: Directory, reference: str) -> ObjectID | None:
+def _follow(directory: Directory, reference: str, look: Callable[[ObjectID], T]) -> T | None:
+    """`look` at the id that `reference` names, again if the name has moved on meanwhile."""
     if ID_PATTERN.fullmatch(reference):
-        return ObjectID(reference)
-    return names.linked_id(directory.name_path(reference))
+        return look(ObjectID(reference))
+    path, tried = directory.name_path(reference), None
+    while (object_id := names.linked_id(path)) not in (None, tried):
+        assert object_id is not None
+        if found := look(tried := object_id):
+            return found
+    return None
 
 
 def open_live(directory: Directory, reference: str) -> OpenFile | None:
     """The live object with this id or name."""
 
-    def look() -> OpenFile | None:
-        return _try_open(directory, directory.objects, _live_id(directory, reference))
-
-    def look_or_explain() -> OpenFile | None:
-        found = look()
-        path = f"{directory.objects}/{_live_id(directory, reference)}"
-        if found is None and os.path.islink(path) and not os.path.exists(path):
-            raise CorruptObject(
-                f"its spilled file {os.readlink(path)!r} is gone. Delete it and put it again."
-            )
+    def look(object_id: ObjectID) -> OpenFile | None:
+        found = _try_open(directory, directory.objects, object_id)
+        if found is None:
+            refuse_lost_spill(f"{directory.objects}/{object_id}")
         return found
 
-    return look() or mutex.while_unchanged(directory, look_or_explain)
+    return _twice(directory, lambda: _follow(directory, reference, look))
+
+
+def refuse_lost_spill(path: str) -> None:
+    """A spilled file is removed only after its link has left `objects/`, so the link is read last."""
+    with contextlib.suppress(OSError):
+        if not os.path.exists(path) and (target := os.readlink(path)):
+            raise CorruptObject(f"its spilled file {target!r} is gone. Delete it and put it again.")
 
 
 def open_any(directory: Directory, object_id: ObjectID) -> OpenFile | None:
@@ -132,8 +138,7 @@ def open_any(directory: Directory, object_id: ObjectID) -> OpenFile | None:
 
 
 def exists(directory: Directory, reference: str) -> bool:
-    def look() -> bool:
-        object_id = _live_id(directory, reference)
-        return object_id is not None and os.path.lexists(f"{directory.objects}/{object_id}")
+    def look(object_id: ObjectID) -> bool:
+        return os.path.lexists(f"{directory.objects}/{object_id}")
 
-    return _twice(directory, look)
+    return bool(_twice(directory, lambda: _follow(directory, reference, look)))

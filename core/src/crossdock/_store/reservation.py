@@ -84,6 +84,8 @@ class Reservation:
                     self._mapping.on_release = functools.partial(mutex.release, directory, image.id)
                     return image.id
             return changes.put(directory, image)
+        except OSError as error:
+            raise space.unwritable(directory, error) from error.__cause__
         finally:
             if writer >= 0:
                 os.close(writer)

@@ -62,14 +62,15 @@ def boot_id() -> str:
 
 # A forked child inherits the descriptors of threads that do not exist in it, and with them their locks
 # and unnamed files. So each is recorded with its thread, and the child closes those of the others.
-_threads_by_descriptor: dict[int, int] = {}
+_threads_by_descriptor: dict[int, int | None] = {}
 _no_fork = threading.RLock()
 
 
-def open_descriptor(path: str, flags: int) -> int:
+def open_descriptor(path: str, flags: int, *, inherit: bool = True) -> int:
+    """Without `inherit`, not even a child that this very thread forks keeps the file open."""
     with _no_fork:
         descriptor = os.open(path, flags, 0o600)
-        _threads_by_descriptor[descriptor] = threading.get_ident()
+        _threads_by_descriptor[descriptor] = threading.get_ident() if inherit else None
     return descriptor
 
 
@@ -81,7 +82,11 @@ def close_descriptor(descriptor: int) -> None:
 
 def _close_those_of_other_threads() -> None:
     for descriptor, thread in list(_threads_by_descriptor.items()):
-        if thread != threading.get_ident():
+        if thread is None:  # the child may yet return to the code that closes this number
+            blank = os.open(os.devnull, os.O_RDONLY)
+            os.dup2(blank, descriptor, inheritable=False)
+            os.close(blank)
+        elif thread != threading.get_ident():
             close_descriptor(descriptor)
     _no_fork.release()
 

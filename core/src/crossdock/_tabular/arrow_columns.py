@@ -40,6 +40,11 @@ def from_arrow(data: Any) -> Column:
             pa.chunked_array([chunk.storage for chunk in data.chunks], kind.storage_type), kind.shape
         )
     if _types.is_decimal(kind):
+        if kind.scale <= 0:
+            try:
+                return _numbers(data.cast(pa.decimal256(76)).cast(pa.int64()))
+            except pa.ArrowInvalid:
+                return other("integers too large for one numeric dtype")
         # Arrow's own cast to float is not correctly rounded.
         floats = _numbers(data.cast(pa.large_string()).cast(pa.float64()))
         return Column("number", floats.values, floats.nulls, decimal=True)
@@ -108,7 +113,9 @@ def _vectors(data: Any, shape: list[int] | None = None) -> Column:
         lengths = pc.list_value_length(data).drop_null().unique().to_pylist() if len(data) else []
         if len(lengths) > 1:
             return other("sequences of different lengths")
-        size = lengths[0] if lengths else 0
+        if not lengths:  # all rows are null, so none tells the length
+            return from_arrow(pa.chunked_array([pa.nulls(len(data))]))
+        size = lengths[0]
     flat = from_arrow(pa.chunked_array([chunk.flatten() for chunk in data.chunks], kind.value_type))
     column = grouped(flat, len(data) - data.null_count, tuple(shape or [size]))
     nulls = _nulls(data)

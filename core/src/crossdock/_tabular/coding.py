@@ -11,7 +11,7 @@ import numpy as np
 from crossdock._errors import ConversionError, listing
 from crossdock._node import Node
 from crossdock._tabular.column import Column
-from crossdock._tabular.options import Request
+from crossdock._tabular.options import Request, canonical
 from crossdock._tabular.table import Table
 from crossdock._types.checks import checked
 from crossdock._types.python.items import build_items, read_items
@@ -33,6 +33,8 @@ class Coding:
     """For each vector feature, the shape of one row."""
     data: Any = None
     """The column that is the whole input, if `data=` named one."""
+    text: list[Any] = field(default_factory=list)
+    """The features that are text. Unless they are stacked into a matrix, they are not coded."""
 
     @property
     def feature_names(self) -> list[str]:
@@ -52,6 +54,7 @@ def build_coding(coding: Coding, builders: object = None) -> Node:
 @checked
 def resolve_coding(node: Node, resolvers: Any) -> Coding:
     (fields,) = read_items(node.members["fields"], resolvers)  # type: ignore[arg-type]
+    fields["features"] = list(map(canonical, fields["features"]))
     return Coding(**{field.name: fields[field.name] for field in dataclasses.fields(Coding)})
 
 
@@ -93,7 +96,8 @@ def _features(table: Table, request: Request) -> list[Any]:
     excluded = set(listed(request.exclude, table))
     chosen = request.data if request.data is not None else request.features
     if chosen is None:
-        features = [name for name in table.names if name not in targets and name not in excluded]
+        left_out = targets | excluded | table.index_names
+        features = [name for name in table.names if name not in left_out]
     else:
         features = [name for name in listed(chosen, table) if name not in excluded]
         if len(set(features)) < len(features):
@@ -133,6 +137,7 @@ def _own_coding(table: Table, request: Request) -> Coding:
         classes=classes if as_list else next(iter(classes.values()), None),
         shapes={name: column.shape for name, column in columns.items() if column.shape},
         data=request.data,
+        text=[name for name, column in columns.items() if column.kind == "text"],
     )
 
 

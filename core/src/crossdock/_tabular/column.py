@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from crossdock._buffers import Array
+from crossdock._once import once
 
 
 class Text:
@@ -48,7 +48,7 @@ class Block:
     def __init__(self, rows: Array) -> None:
         self.rows = rows
 
-    @functools.cached_property
+    @once
     def extremes(self) -> tuple[Array, Array]:
         return self.rows.min(axis=1), self.rows.max(axis=1)
 
@@ -68,7 +68,15 @@ class Column:
         """Of one row."""
         return tuple(self.values.shape[1:]) if self.kind == "number" else ()
 
-    @functools.cached_property
+    @property
+    def is_all_null(self) -> bool:
+        """Such a column may have lost its kind and shape."""
+        if self.kind != "number":
+            return False
+        nulls = self.values != self.values
+        return bool((nulls if self.nulls is None else nulls | self.nulls).all())
+
+    @once
     def factorized(self) -> tuple[Array, list[Any]]:
         """Codes, -1 for null, and the value of each code."""
         if self.kind == "category":
@@ -136,9 +144,15 @@ def _from_objects(objects: Array) -> Column:
     return spread(column, ~nulls) if column.kind == "number" else column
 
 
+def _is_integer(number: Any) -> bool:
+    if isinstance(number, Decimal):  # written with no decimal places, as a database returns its integers
+        return number.is_finite() and 0 <= int(number.as_tuple().exponent) < 20
+    return isinstance(number, numbers.Integral)
+
+
 def _from_numbers(items: list[Any]) -> Column:
     classes = set(map(type, items))
-    integers = [int(item) for item in items if isinstance(item, numbers.Integral)]
+    integers = [int(item) for item in items if _is_integer(item)]
     if items and classes <= {bool, np.bool_}:
         return Column("number", np.array(items, bool))
     try:
@@ -156,6 +170,7 @@ def _from_numbers(items: list[Any]) -> Column:
 
 
 def _from_vectors(items: list[Any]) -> Column:
+    items = [np.asarray(item) if isinstance(item, np.matrix) else item for item in items]
     first = items[0]
     if all(
         type(item) is np.ndarray and (item.dtype, item.shape) == (first.dtype, first.shape) for item in items

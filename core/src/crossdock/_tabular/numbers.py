@@ -72,6 +72,8 @@ def fitted(column: Column, target: Target) -> Array:
     values: Array = column.values
     if not values.size:
         return values
+    if column.decimal and target.dtype.kind in "biu":
+        raise target.fault(f"holds decimal fractions, so it needs a float {target.dtype_option}=.")
     with np.errstate(invalid="ignore"):
         extremes = column.extremes()
     nulls = null_mask(column, extremes)

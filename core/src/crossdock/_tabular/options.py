@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -84,7 +85,7 @@ def request(options: Mapping[str, Any], default_missing: Policy, *, like_has_dat
         raise ArgumentValueError(f"unknown= takes 'error' or 'missing', not {unknown!r}.")
     missing, by_column = options.get("missing"), {}
     if isinstance(missing, Mapping):
-        by_column = {name: _policy(policy) for name, policy in missing.items()}
+        by_column = {canonical(name): _policy(policy) for name, policy in missing.items()}
         missing = None
     whole_input = data is not None or like_has_data
     stack = options.get("stack")
@@ -123,7 +124,12 @@ def _one_name(option: str, name: Any) -> Any:
         hash(name)
     except TypeError:
         raise ArgumentTypeError(f"{name!r:.80} in {option}= is not the name of one column.") from None
-    return name
+    return canonical(name)
+
+
+def canonical(name: Any) -> Any:
+    """A NaN is equal to nothing, but lists and dicts do find the very same object."""
+    return math.nan if isinstance(name, float) and name != name else name
 
 
 def _policy(policy: Any) -> Policy:

@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from crossdock._active import default_builder_context
 from crossdock._buffers import Array
 from crossdock._errors import ConversionError
 from crossdock._node import Node
 from crossdock._tabular import numbers
 from crossdock._tabular.coding import Coding, build_coding, label_column, labels_of, usable
-from crossdock._tabular.column import Column
+from crossdock._tabular.column import Column, Text
 from crossdock._tabular.matrix import row_major
 from crossdock._tabular.numbers import Target
 from crossdock._tabular.options import Request
 from crossdock._tabular.table import Table
+from crossdock._types.numpy.arrays import object_array
 from crossdock._types.numpy.dtypes import DType
 from crossdock._types.numpy.tensors import build_tensor
 
@@ -61,7 +63,11 @@ def _feature(table: Table, request: Request, coding: Coding, name: Any, dtype: D
     if not table.rows:  # an empty column may not know its shape, or even its kind
         return Column("number", None), np.empty((0, *shape), dtype)
     if column.shape != shape:
-        raise target.fault(f"has rows of shape {column.shape} here, but of shape {shape} in like=.")
+        if not column.is_all_null:
+            raise target.fault(
+                f"has rows of shape {column.shape} here, but of shape {shape} in like=. Pad or cut them."
+            )
+        column = Column("number", np.zeros((table.rows, *shape), bool), np.ones((table.rows, *shape), bool))
     return column, _numbers(column, coding.categories.get(name), target, request.unknown_is_missing)
 
 
@@ -84,16 +90,10 @@ def _alone(table: Table, request: Request, coding: Coding, name: Any) -> Node | 
     """One feature by itself. Text stays text, and numbers keep their dtype unless that cannot be."""
     column = usable(table, name)
     missing = request.missing_by_column.get(name, request.missing)
-    if column.kind == "text":
-        if missing == "error" and column.nulls is not None and column.nulls.any():
-            Target(name, _INT64, False, missing).refuse_nulls(column.nulls)
-        if column.stored:
-            return table.position(name)
-        from crossdock._types.arrow.tables import build_array
-
-        return build_array(column.values.values, None)
+    if name in coding.text:
+        return _text(table, Target(name, _INT64, False, missing))
     dtype: DType
-    if name in coding.categories or column.kind == "category":
+    if name in coding.categories or column.kind != "number":
         dtype, has_nulls = _INT64, request.unknown_is_missing or bool((column.factorized[0] < 0).any())
     elif request.dtype is not None:
         dtype, has_nulls = request.dtype, False
@@ -113,12 +113,30 @@ def _alone(table: Table, request: Request, coding: Coding, name: Any) -> Node | 
     )
 
 
+def _text(table: Table, target: Target) -> Node | int:
+    column = table[target.name]
+    if column.kind != "text":  # but it was in the table that like= names
+        is_text = column.kind == "category" and all(isinstance(v, str | bytes) for v in column.categories)
+        if not (is_text or column.is_all_null):
+            raise target.fault("does not hold text here, but does in like=. Convert it to text.")
+        codes = column.values if is_text else np.full(table.rows, -1)
+        column = Column("text", Text(object_array([*column.categories, None])[codes]), codes < 0)
+    if target.missing == "error" and column.nulls is not None and column.nulls.any():
+        target.refuse_nulls(column.nulls)
+    return table.position(target.name) if column.stored else default_builder_context(column.values.values)
+
+
 def _labels(table: Table, request: Request, coding: Coding) -> Node:
     names, as_list = labels_of(table, request)
     if isinstance(coding.classes, dict):
         classes = coding.classes
+    elif coding.classes is not None and len(names) > 1:
+        raise ConversionError(
+            f"like= has the classes of one label, but label= names {len(names)}. Make the coding with the "
+            "same label=."
+        )
     else:
-        classes = {} if coding.classes is None or len(names) > 1 else {names[0]: coding.classes}
+        classes = {} if coding.classes is None else {names[0]: coding.classes}
     columns = [label_column(table, name) for name in names]
     whole = all(
         name in classes or column.kind != "number" or column.values.dtype.kind in "iu"

@@ -12,6 +12,7 @@ from crossdock._active import default_resolver_context
 from crossdock._buffers import Array
 from crossdock._errors import ArgumentValueError
 from crossdock._node import Handle, Node, opened
+from crossdock._once import once
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.column import Text
 from crossdock._tabular.datasets import leaves, map_fields
@@ -58,12 +59,12 @@ class Samples:
         """The number of rows."""
         return self._rows
 
-    @functools.cached_property
+    @once
     def coding(self) -> Coding | None:
         """How the table became numbers. None for a stored dataset or tensor."""
         return None if self._prepared is None else default_resolver_context(self._prepared.members["coding"])
 
-    @functools.cached_property
+    @once
     def arrays(self) -> Any:
         """Every row: `(x, y)`, `(x, y, weight)`, `(x,)` or `{column: values}`. Numbers are not copied."""
         return map_fields(lambda field: field[:] if isinstance(field, Text) else field, self._fields)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,9 @@ import numpy as np
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ConversionError, listing, suggestion
 from crossdock._node import Node, opened
-from crossdock._tabular.column import Block, Column, from_numpy, other
+from crossdock._once import once
+from crossdock._tabular.column import Block, Column, from_numpy, other, spread
+from crossdock._tabular.options import canonical
 from crossdock._types.checks import checked, count, require
 from crossdock._types.numpy.tensors import TENSOR, tensor_part
 
@@ -33,15 +34,25 @@ class Table:
         self._resolvers = resolvers
         self._columns: dict[int, Column] = {}
 
-    @functools.cached_property
+    @once
     def names(self) -> list[Any]:
-        return list(_read_names(self.node, self))
+        return [canonical(name) for name in _read_names(self.node, self)]
 
-    @functools.cached_property
+    @once
+    def index_names(self) -> set[str]:
+        """The columns in which Arrow keeps the index of a pandas frame. They are no input unless named."""
+        if self.node.typename not in _ARROW:
+            return set()
+        try:
+            return {name for name in self._schema.pandas_metadata["index_columns"] if isinstance(name, str)}
+        except (LookupError, TypeError, ValueError):  # it did not come from pandas
+            return set()
+
+    @once
     def rows(self) -> int:
         return int(_read_rows(self.node, self))
 
-    @functools.cached_property
+    @once
     def _positions(self) -> dict[Any, list[int]]:
         positions: dict[Any, list[int]] = {}
         try:
@@ -76,13 +87,13 @@ class Table:
             self._columns[position] = _read_column(self.node, self, position)
         return self._columns[position]
 
-    @functools.cached_property
+    @once
     def _schema(self) -> Any:
         from crossdock._types.arrow.tables import resolve_schema
 
         return resolve_schema(self.node)
 
-    @functools.cached_property
+    @once
     def _in_blocks(self) -> dict[int, tuple[Block, int]]:
         from crossdock._types.pandas.frames import stored_blocks
 
@@ -142,15 +153,22 @@ def _from_pandas(node: Node, resolvers: ResolverContext) -> Column:
     array = resolvers.default(node)
     if kind == "categorical":
         return Column("category", array.codes, categories=array.categories.tolist())
-    if kind in ("string", "sparse", "numpy") or isinstance(array, np.ndarray):
-        return from_numpy(_dense(array) if kind == "sparse" else np.asarray(array), stored=kind is None)
+    if kind == "sparse":
+        return _from_sparse(array)
+    if kind in ("string", "numpy") or isinstance(array, np.ndarray):
+        return from_numpy(np.asarray(array), stored=kind is None)
     return other(array.dtype)
 
 
-def _dense(sparse: Any) -> Any:
-    """pandas would turn integers with a fill value of NaN into floats, and round them."""
-    if sparse.sp_values.dtype.kind not in "iub" or not sparse.isna().any():
-        return np.asarray(sparse)
-    dense = np.full(len(sparse), None)
-    dense[sparse.sp_index.indices] = sparse.sp_values
-    return dense
+def _from_sparse(sparse: Any) -> Column:
+    """pandas' own dense form takes a dtype that also suits the fill value, and may round to it."""
+    import pandas as pd
+
+    values, fill = sparse.sp_values, sparse.fill_value
+    present = np.zeros(len(sparse), bool)
+    present[sparse.sp_index.indices] = True
+    if values.dtype.kind in "biufc" and pd.isna(fill):
+        return spread(from_numpy(values, stored=False), present)
+    dense = np.full(len(sparse), fill, values.dtype)
+    dense[present] = values
+    return from_numpy(dense, stored=False)

@@ -6,7 +6,6 @@ first sample only, and calls what is registered for that type. Any other `collat
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections import UserList
 from typing import Any
@@ -38,25 +37,30 @@ class Batch(UserList[Any]):
     def __init__(self, fields: Any, length: int) -> None:
         self._fields = fields
         self._length = length
+        self._rows: list[Any] | None = None if length else []
+        if length:
+            self._first_as_made = row = row_of(fields, 0)
+            copy = map_fields(lambda value: value, row)
+            self._first = _FirstTuple(copy) if isinstance(row, tuple) else _FirstDict(copy)
 
-    @functools.cached_property
-    def _first(self) -> Any:
-        row = row_of(self._fields, 0)
-        self._first_as_made = map_fields(id, row), row
-        copy = map_fields(lambda value: value, row)
-        return _FirstTuple(copy) if isinstance(row, tuple) else _FirstDict(copy)
+    @property
+    def data(self) -> list[Any]:
+        if self._rows is None:
+            self._rows = [_plain(self._first), *(row_of(self._fields, at) for at in range(1, self._length))]
+        return self._rows
 
-    @functools.cached_property
-    def data(self) -> list[Any]:  # type: ignore[override]
-        return [
-            row_of(self._fields, index) if index else _plain(self._first) for index in range(self._length)
-        ]
+    @data.setter
+    def data(self, rows: list[Any]) -> None:
+        self._rows = rows
 
     def __len__(self) -> int:
-        return len(self.data) if "data" in vars(self) else self._length
+        return self._length if self._rows is None else len(self._rows)
 
     def __getitem__(self, index: Any) -> Any:
-        return self._first if index == 0 and self._length and "data" not in vars(self) else self.data[index]
+        return self._first if index == 0 and self._rows is None else self.data[index]
+
+    def __copy__(self) -> Any:
+        return list(self.data)
 
     def __iter__(self) -> Any:
         return iter(self.data)
@@ -66,7 +70,7 @@ class Batch(UserList[Any]):
 
     def whole(self) -> Any:
         """The gathered fields, or None if the samples may have been changed since."""
-        untouched = "data" not in vars(self) and map_fields(id, self._first) == self._first_as_made[0]
+        untouched = self._rows is None and map_fields(id, self._first) == map_fields(id, self._first_as_made)
         return self._fields if untouched else None
 
 

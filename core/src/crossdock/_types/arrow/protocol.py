@@ -6,9 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from crossdock._errors import ConversionError
+
 
 def import_arrow(value: Any, /) -> Any:
     """A Table or RecordBatch for rows of named columns, else a ChunkedArray or Array."""
+    if type(value).__module__.partition(".")[0] == "polars":
+        _refuse_objects(value)
     streams = hasattr(type(value), "__arrow_c_stream__")
     if streams and not hasattr(value, "dtype"):  # a series of structs has a dtype, and is no table
         try:
@@ -20,3 +24,15 @@ def import_arrow(value: Any, /) -> Any:
         return pa.chunked_array(value)
     array = pa.array(value)
     return pa.record_batch(value) if pa.types.is_struct(array.type) and not array.null_count else array
+
+
+def _refuse_objects(polars_value: Any) -> None:
+    """Polars exports a column of Python objects as their addresses."""
+    is_series = hasattr(polars_value, "dtype")
+    dtypes = {polars_value.name: polars_value.dtype} if is_series else polars_value.collect_schema()
+    for name, dtype in dtypes.items():
+        if dtype.is_object():
+            raise ConversionError(
+                f"column {name!r} has the Polars dtype Object, which Arrow cannot carry. Convert it to text "
+                "or numbers, or put a pandas DataFrame."
+            )

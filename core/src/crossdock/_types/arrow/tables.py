@@ -1,16 +1,16 @@
-"""Arrow arrays, tables and schemas. Types travel as an IPC schema message."""
+"""Arrow arrays, tables and schemas."""
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import pyarrow as pa
 
-from crossdock._errors import ConversionError, Unsupported
+from crossdock._errors import ConversionError
 from crossdock._node import Node
 from crossdock._types.arrow.assemble import assemble_checked
 from crossdock._types.arrow.flatten import Flattener
+from crossdock._types.arrow.schemas import read_schema, schema_bytes
 from crossdock._types.checks import checked, count, in_full, require
 
 TABLE = "crossdock::Table"
@@ -19,26 +19,9 @@ ARRAY = "crossdock::Array"
 CHUNKED_ARRAY = "crossdock::ChunkedArray"
 SCHEMA = "crossdock::Schema"
 
-_PANDAS_EXTENSION = re.compile(rb"pandas\.(period|interval)")
-
-
-def _schema_bytes(schema: Any) -> Any:
-    try:
-        message = schema.serialize()
-        back = pa.ipc.read_schema(message)
-    except (pa.ArrowException, OSError) as error:
-        raise Unsupported(f"an Arrow type that has no IPC form ({error})") from error
-    if not back.equals(schema):
-        field = next(ours for ours, theirs in zip(schema, back, strict=True) if not ours.equals(theirs))
-        raise ConversionError(
-            f"the Arrow type {field.type}{f' of column {field.name!r}' * bool(field.name)} would not come "
-            "back as it is. Register it with pyarrow.register_extension_type(), or put its storage."
-        )
-    return message
-
 
 def _build(typename: str, schema: Any, rows: int, columns: list[list[Any]]) -> Node:
-    message, flattener = _schema_bytes(schema), Flattener()
+    message, flattener = schema_bytes(schema), Flattener()
     for field, chunks in zip(schema, columns, strict=True):
         for chunk in chunks:
             _refuse_invalid(field, chunk)
@@ -72,17 +55,12 @@ def build_chunked(array: Any, builders: object = None) -> Node:
 
 
 def build_schema(schema: Any, builders: object) -> Node:
-    return Node(SCHEMA, buffers={"schema": _schema_bytes(schema)})
+    return Node(SCHEMA, buffers={"schema": schema_bytes(schema)})
 
 
 @checked
 def resolve_schema(node: Node, resolvers: object = None) -> Any:
-    message = node.buffers["schema"]
-    if _PANDAS_EXTENSION.search(message):
-        import pandas as pd
-
-        pa.array(pd.array([], dtype="period[D]"))  # pandas registers its Arrow types on first use
-    return pa.ipc.read_schema(pa.py_buffer(message))
+    return read_schema(node.buffers["schema"])
 
 
 @checked

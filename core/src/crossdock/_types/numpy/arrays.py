@@ -91,9 +91,10 @@ def build_masked(array: np.ma.MaskedArray[Any, Any], builders: BuilderContext) -
         # Views of one masked array share a mask until one of them is written.
         members["mask"] = build_tensor(np.asarray(array.mask), alone=True)
     # The default, such as 999999, may not fit the dtype, and would be cast if it were set explicitly.
-    fill = np.asarray(array.fill_value, object if array.dtype == object else None)
-    default = np.ma.MaskedArray(np.empty(0, array.dtype)).fill_value
-    if repr(array.fill_value) != repr(default):
+    # Reading one that was never set would fix the default in the caller's array.
+    is_set = getattr(array, "_fill_value", True) is not None
+    if is_set and repr(array.fill_value) != repr(np.ma.MaskedArray(np.empty(0, array.dtype)).fill_value):
+        fill = np.asarray(array.fill_value, object if array.dtype == object else None)
         members["fill"] = build_array(fill, builders)
     return Node(MASKED, {"hard": bool(array.hardmask)}, members=members)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from crossdock._contexts.builders import BuilderContext
-from crossdock._errors import Unsupported, type_name
+from crossdock._errors import ConversionError, Unsupported, type_name
 from crossdock._node import Node
 
 
@@ -23,6 +23,8 @@ def build_by_protocol(value: Any, builders: BuilderContext) -> Node:
         raise Unsupported(f"a {type_name(cls)}")
     try:
         native = take(value)
+    except ConversionError:
+        raise
     except Exception as error:
         raise Unsupported(f"a {type_name(cls)} whose {protocol} export fails ({error})") from error
     return builders(native)
