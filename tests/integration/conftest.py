@@ -15,7 +15,8 @@ def run_in():
     def run_there(environment, code, *args, env=None):
         python = Path(os.environ.get("TEST_ENVIRONMENTS", ROOT / ".tox"), environment or "", "bin/python")
         assert environment is None or python.exists(), f"run `tox -e {environment}` first"
-        code = "import warnings; warnings.filterwarnings('ignore', '`np.bool`')\n" + dedent(code)  # MXNet's
+        if environment == "mxnet":  # which uses names that numpy has deprecated
+            code = "import warnings; warnings.filterwarnings('ignore', module='mxnet')\n" + dedent(code)
         return run(code, *args, python=python if environment else sys.executable, env=env, quiet=False)
 
     return run_there

@@ -137,7 +137,7 @@ def parse_size(size: Any) -> int | None:
     if size is None:
         return None
     if isinstance(size, numbers.Real) and not isinstance(size, bool) and 0 <= float(size) < math.inf:
-        return math.floor(size)
+        return int(float(size))
     match = (
         re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]i?|)b?\s*", size.lower()) if type(size) is str else None
     )
