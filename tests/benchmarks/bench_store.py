@@ -1,5 +1,7 @@
 """Putting and getting: speed, private memory, and how both grow."""
 
+import functools
+import gc
 import os
 import tempfile
 
@@ -67,16 +69,21 @@ def large_get(store, kind):
 
 
 def growth(store, what, make, usual):
+    """Python's cycle collector runs in full only once many objects are made, so it is also shown without."""
     values = [make(usual), make(10 * usual)]
-    puts = medians(*(lambda at=at: store.put(values[at], name=str(at)) for at in (0, 1)))
-    gets = medians(*(lambda at=at: store.get(str(at)) for at in (0, 1)))
-    for verb, (few, many) in (("put", puts), ("get", gets)):
-        report(
-            f"{verb} {10 * usual:,} {what}, over {usual:,}",
-            many / few,
-            "x",
-            f"{duration(many)}, {duration(few)}",
+    for verb, work in (
+        ("put", lambda at: store.put(values[at], name=str(at))),
+        ("get", lambda at: store.get(str(at))),
+    ):
+        works = [functools.partial(work, at) for at in (0, 1)]
+        few, many = medians(*works)
+        gc.disable()
+        bare_few, bare_many = medians(*works)
+        gc.enable()
+        detail = (
+            f"{duration(many)}, {duration(few)}; {bare_many / bare_few:.1f}x with the cycle collector off"
         )
+        report(f"{verb} {10 * usual:,} {what}, over {usual:,}", many / few, "x", detail)
 
 
 def wide_frame(width):

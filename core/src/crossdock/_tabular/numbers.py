@@ -44,7 +44,10 @@ def coded(column: Column, values: list[Any], target: Target, *, unknown_is_missi
     """The index in `values` of each row's value."""
     codes, own = column.factorized
     index = {value: code for code, value in enumerate(values)}
-    recoded = np.array([*(index.get(value, _UNKNOWN) for value in own), _NULL], np.int64)[codes]
+    lookup = [index.get(value, _UNKNOWN) for value in own]
+    narrow = np.min_scalar_type(-len(values) - 2)
+    is_same = lookup == list(range(len(own)))
+    recoded = codes.astype(narrow, copy=False) if is_same else np.array([*lookup, _NULL], narrow)[codes]
     unknown = recoded == _UNKNOWN
     if unknown.any():
         if not unknown_is_missing:

@@ -81,10 +81,12 @@ def named(matrix: Array, categories: Categories) -> Any:
 
 def _codes(matrix: Array, categories: Categories) -> Array:
     """A row of codes for each categorical feature. Whatever is no category's code is -1, for missing."""
-    positions, counts = list(categories), np.array([len(names) for names in categories.values()], np.float32)
-    codes = np.empty((len(positions), len(matrix)), np.min_scalar_type(-int(counts.max()) - 1))
+    positions, most = list(categories), max(map(len, categories.values()))
+    codes = np.empty((len(positions), len(matrix)), np.min_scalar_type(-most - 1))
+    counts = np.array([[len(names)] for names in categories.values()], codes.dtype)
     for start in range(0, len(matrix), _BLOCK):
-        block = matrix[start : start + _BLOCK, positions]
-        is_code = (block >= 0) & (block < counts) & (block == np.trunc(block))
-        codes[:, start : start + _BLOCK] = np.where(is_code, block, -1).T
+        block, out = matrix[start : start + _BLOCK, positions].T, codes[:, start : start + _BLOCK]
+        with np.errstate(invalid="ignore"):
+            out[:] = block
+        out[(out != block) | (out < 0) | (out >= counts)] = -1
     return codes
