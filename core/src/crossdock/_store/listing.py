@@ -53,13 +53,14 @@ def _entry(directory: Directory, object_id: ObjectID) -> Entry | str | None:
     """Or what is wrong with the object, or None if it is gone."""
     path = f"{directory.objects}/{object_id}"
     try:
-        reading.refuse_lost_spill(path)
-        header = names.read_header_at(path)
+        try:
+            header = names.read_header_at(path)
+        except FileNotFoundError:
+            reading.refuse_lost_spill(path)
+            return None
         name, typename = header.name_and_typename()
     except CorruptObject as error:
         return str(error)
-    except FileNotFoundError:
-        return None
     created = _EPOCH + timedelta(microseconds=header.created_ns // 1000)
     return Entry(object_id, name, typename, header.size, created)
 

@@ -100,10 +100,10 @@ def _follow(directory: Directory, reference: str, look: Callable[[ObjectID], T])
     if ID_PATTERN.fullmatch(reference):
         return look(ObjectID(reference))
     path, tried = directory.name_path(reference), None
-    while (object_id := names.linked_id(path)) not in (None, tried):
-        assert object_id is not None
-        if found := look(tried := object_id):
+    while (object_id := names.linked_id(path)) and object_id != tried:
+        if found := look(object_id):
             return found
+        tried = object_id
     return None
 
 

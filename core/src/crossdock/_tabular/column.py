@@ -68,13 +68,15 @@ class Column:
         """Of one row."""
         return tuple(self.values.shape[1:]) if self.kind == "number" else ()
 
+    def null_or_nan(self) -> Array:
+        """Of numbers. It reads them all."""
+        nans: Array = self.values != self.values
+        return nans if self.nulls is None else nans | self.nulls
+
     @property
     def is_all_null(self) -> bool:
         """Such a column may have lost its kind and shape."""
-        if self.kind != "number":
-            return False
-        nulls = self.values != self.values
-        return bool((nulls if self.nulls is None else nulls | self.nulls).all())
+        return self.kind == "number" and bool(self.null_or_nan().all())
 
     @once
     def factorized(self) -> tuple[Array, list[Any]]:
@@ -85,8 +87,7 @@ class Column:
             text: Text = self.values
             return text.factorize()
         found, codes = np.unique(self.values, return_inverse=True)
-        nulls = self.values != self.values
-        return np.where(nulls if self.nulls is None else nulls | self.nulls, -1, codes), found.tolist()
+        return np.where(self.null_or_nan(), -1, codes), found.tolist()
 
     def extremes(self) -> tuple[Any, Any]:
         """The least and greatest number, or NaN if there is one."""

@@ -63,13 +63,6 @@ def coded(column: Column, values: list[Any], target: Target, *, unknown_is_missi
     return fitted(Column("number", recoded, recoded < 0), exact)
 
 
-def null_mask(column: Column, extremes: tuple[Any, Any] | None) -> Array | None:
-    nulls = column.nulls if column.nulls is not None and column.nulls.any() else None
-    if column.values.dtype.kind in "fc" and (extremes is None or np.isnan(extremes).any()):
-        nulls = np.isnan(column.values) if nulls is None else np.isnan(column.values) | nulls
-    return nulls if nulls is not None and nulls.any() else None
-
-
 def fitted(column: Column, target: Target) -> Array:
     """Numbers without nulls, safe to cast to the target's dtype. They are copied only to fill nulls."""
     values: Array = column.values
@@ -79,8 +72,8 @@ def fitted(column: Column, target: Target) -> Array:
         raise target.fault(f"holds decimal fractions, so it needs a float {target.dtype_option}=.")
     with np.errstate(invalid="ignore"):
         extremes = column.extremes()
-    nulls = null_mask(column, extremes)
-    if nulls is None:
+    nulls = column.null_or_nan() if np.isnan(extremes).any() else column.nulls
+    if nulls is None or not nulls.any():
         _check_cast(values, extremes, target)
         return values
     if target.missing == "error":

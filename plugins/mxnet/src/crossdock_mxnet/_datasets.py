@@ -53,6 +53,8 @@ class Stored:
 class Rows(Stored, mx.gluon.data.ArrayDataset):  # type: ignore[misc]
     """Single samples, for a DataLoader to batch."""
 
+    _readers: Any = None
+
     def __len__(self) -> int:
         return len(self._samples)
 
@@ -62,11 +64,9 @@ class Rows(Stored, mx.gluon.data.ArrayDataset):  # type: ignore[misc]
         if isinstance(index, range | list) or (isinstance(index, np.ndarray) and index.ndim):
             return _as_tuples(to_mxnet, self._samples.take(index))
         row = range(len(self))[index]
+        if self._readers is None:  # no cached_property: a forked worker could inherit its lock held
+            self._readers = _as_tuples(_row_reader, self._samples.arrays)
         return _as_tuples(lambda read: read(row), self._readers)
-
-    @functools.cached_property
-    def _readers(self) -> Any:
-        return _as_tuples(_row_reader, self._samples.arrays)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Rows, (self._samples,)

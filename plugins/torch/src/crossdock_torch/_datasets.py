@@ -105,15 +105,15 @@ def _dataset(node: cd.Node, resolvers: cd.ResolverContext, options: Any) -> Data
     if options.get("shuffle") and options.get("seed") is None:  # so that torch.manual_seed applies
         options = options | {"seed": int(torch.randint(2**62, (), device="cpu"))}
     samples = cd.tabular.samples(node, resolvers, **options)
-    for where, array in named_fields(samples.take([])):  # a dtype that torch lacks fails now, not in a worker
+    empty = samples.take([])
+    for where, array in named_fields(empty):  # a dtype that torch lacks fails now, not in a worker
         try:
             _field(array)
         except cd.ConversionError as error:
             raise cd.ConversionError(f"in sample{where}, {error}") from None
-    empty = map_fields(_field, samples.take([]))
     if samples.batch_size is not None:
         return BatchDataset(samples)
-    is_flat = isinstance(empty, tuple) and all(isinstance(field, torch.Tensor) for field in empty)
+    is_flat = isinstance(empty, tuple) and all(isinstance(f, torch.Tensor) for f in map_fields(_field, empty))
     return TupleDataset(samples) if is_flat else RowDataset(samples)
 
 
