@@ -1,0 +1,65 @@
+"""The loader's errors, and its checks of arguments."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import crossdock as cd
+
+
+class WorkerError(cd.CrossdockError, RuntimeError):
+    """A worker process died or cannot be started, or the loader was closed during an epoch."""
+
+
+class SampleError(cd.ConversionError):
+    """A sample that the loader itself finds unusable. Its message gets the index on the way out."""
+
+
+class ArgumentTypeError(cd.CrossdockError, TypeError):
+    """An argument of the wrong type."""
+
+
+class ArgumentValueError(cd.CrossdockError, ValueError):
+    """An argument of the right type with an unusable value."""
+
+
+def blame(error: BaseException, subject: str) -> None:
+    """Make `error` name the sample that it is about. The message of a user's own error is left alone."""
+    if isinstance(error, SampleError):
+        error.args = (f"{subject}: {error.args[0]}",)
+    else:
+        error.add_note(f"Raised while loading {subject}.")
+
+
+def several(indices: Sequence[int], most: int = 16) -> str:
+    more = f" and {len(indices) - most} more" if len(indices) > most else ""
+    return f"the batch of the samples {', '.join(map(str, indices[:most]))}{more}"
+
+
+def whole(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise ArgumentTypeError(f"{name} takes a whole number, not {value!r:.80}.")
+    if int(value) < least:
+        raise ArgumentValueError(f"{name} takes a whole number from {least} up, not {value}.")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ArgumentTypeError(f"{name} takes True or False, not {value!r:.80}.")
+    return bool(value)
+
+
+def choice(name: str, value: Any, *choices: str) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ArgumentValueError(f"{name} takes {' or '.join(map(repr, choices))}, not {value!r:.80}.")
+    return value
+
+
+def check_function(name: str, value: Any) -> None:
+    if not callable(value):
+        raise ArgumentTypeError(f"{name} takes a function, not {value!r:.80}.")

@@ -1,0 +1,63 @@
+"""The one event loop of this process on which async sources run.
+
+It is the same for all loaders and epochs, because a client session works only on the loop that made it.
+Its thread runs only while an epoch needs it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+PATIENCE = 2.0  # seconds that an epoch's end waits for a sample, which then finishes in the background
+
+
+class _EventLoop:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._users = 0
+        self.thread: threading.Thread | None = None
+
+    def acquire(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            self._users += 1
+            self._loop = self._loop or asyncio.new_event_loop()
+            if self._users == 1:
+                arguments = self._loop, self.thread
+                self.thread = threading.Thread(None, _run, "crossdock-loader-async", arguments, daemon=True)
+                self.thread.start()
+            return self._loop
+
+    def release(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users and self._loop is not None and self.thread is not None:
+                self._loop.call_soon_threadsafe(self._loop.stop)
+                self.thread.join(PATIENCE)
+
+    def close(self) -> None:
+        if self._loop is not None and not self._users and not self._loop.is_running():
+            self._loop.close()
+
+
+def _run(loop: asyncio.AbstractEventLoop, previous: threading.Thread | None) -> None:
+    if previous is not None:
+        previous.join()
+    with ThreadPoolExecutor(thread_name_prefix="crossdock-loader-async") as executor:
+        loop.set_default_executor(executor)  # so that the threads of asyncio.to_thread end too
+        loop.run_forever()
+
+
+# A forked child gets a new one. Closing the inherited one would unregister its parent's descriptors.
+_loops = [_EventLoop()]
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _loops.append(_EventLoop()))
+atexit.register(lambda: event_loop().close())
+
+
+def event_loop() -> _EventLoop:
+    return _loops[-1]

@@ -1,0 +1,1 @@
+"""Worker processes, which write batches into memory that they share with their parent."""

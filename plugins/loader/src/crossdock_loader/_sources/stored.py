@@ -1,0 +1,118 @@
+"""Sources whose batches are gathered at once: stored tensors, tables and datasets, and plain arrays."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+import crossdock as cd
+from crossdock_loader._buffers import Allocate, Array, allocate_new
+from crossdock_loader._errors import ArgumentTypeError
+from crossdock_loader._structure import leaves, map_leaves
+
+_IN_ONE_PIECE = tuple(
+    f"crossdock::{name}"
+    for name in ("Tensor", "Dataset", "DataFrame", "Table", "RecordBatch", "Series", "Array")
+)
+_PARTITIONED = ("crossdock::GlobalTensor", "crossdock::GlobalDataFrame")
+
+
+def open_source(source: Any, store: cd.Store | None, options: dict[str, Any]) -> Any:
+    """What the loader indexes in place of `source`."""
+    if store is not None and not isinstance(store, cd.Store):
+        raise ArgumentTypeError(f"store= takes what crossdock.connect() gives, not {store!r:.80}.")
+    if isinstance(source, str):
+        source = (store or cd.connect()).node(source)
+    elif isinstance(source, cd.Handle):
+        source = source.open()
+    elif _is_table(source):  # whose [] gives columns
+        with cd.builder_context() as builders:
+            source = builders(source)
+    if isinstance(source, cd.Node):
+        return _stored_rows(source, store, options)
+    if options:
+        raise ArgumentTypeError(
+            f"Loader has no argument {min(options)}=. Only a table takes further options, such as label=."
+        )
+    if type(source) is np.ndarray and source.ndim:
+        return Rows(source, in_one_piece=True)
+    if not (hasattr(type(source), "__len__") and hasattr(type(source), "__getitem__")):
+        raise ArgumentTypeError(
+            "a source is the id or name of a stored object, or has __len__ and __getitem__. "
+            f"A {type(source).__name__} is neither."
+        )
+    return source
+
+
+def _is_table(source: Any) -> bool:
+    return type(source).__module__.partition(".")[0] in ("pandas", "pyarrow", "polars")
+
+
+def _stored_rows(node: cd.Node, store: cd.Store | None, options: dict[str, Any]) -> Rows:
+    if node.typename not in _IN_ONE_PIECE + _PARTITIONED:
+        raise cd.ConversionError(
+            f"a Loader takes a stored tensor, table or dataset, not a {node.typename}. If what get() gives "
+            "has __len__ and __getitem__, pass that."
+        )
+    if store is not None and isinstance(options.get("like"), str):
+        options = options | {"like": store.node(options["like"])}
+    samples = cd.tabular.samples(node, cd.default_resolver_context, **options)
+    return Rows(samples, in_one_piece=node.typename in _IN_ONE_PIECE)
+
+
+class Rows:
+    """The rows of an array, or of `Samples`, which reach a worker process as Handles."""
+
+    def __init__(self, data: Any, in_one_piece: bool) -> None:
+        self._data, self._in_one_piece = data, in_one_piece
+        self._arrays = data if isinstance(data, np.ndarray) else None
+        # Asking for all rows would turn text into objects, and join partitions, in every worker.
+        if self._arrays is None and in_one_piece:
+            has_text = any(field.dtype.hasobject for field in leaves(data.take([])))
+            self._arrays = None if has_text else data.arrays
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self._data, self._in_one_piece)
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: list[int]) -> list[Any]:
+        batch = self._gather(np.array(indices), allocate_new)
+        return [map_leaves(operator.itemgetter(row), batch) for row in range(len(indices))]
+
+    def gather(self, indices: Array, allocate: Allocate) -> Any:
+        """A batch, as the default collation would make it of these rows."""
+        return map_leaves(_listed, self._gather(indices, allocate))
+
+    def _gather(self, indices: Array, allocate: Allocate) -> Any:
+        whole = self._arrays is not None
+        fields = self._arrays if whole else self._data.take(indices)
+        specs = [((len(indices), *field.shape[1:]), _native(field.dtype)) for field in leaves(fields)]
+        fill = functools.partial(_fill, iter(allocate(specs)), indices if whole else None)
+        return map_leaves(fill, fields)
+
+
+def _native(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def _fill(outs: Any, indices: Array | None, field: Array) -> Array:
+    out: Array = next(outs)
+    if indices is None:
+        out[...] = field
+    elif field.flags.c_contiguous and field.flags.aligned and field.dtype == out.dtype:
+        field.take(indices, axis=0, out=out, mode="clip")  # they are checked, and "raise" would buffer
+    else:  # of which take would first copy all
+        out[...] = field[indices]
+    return out
+
+
+def _listed(field: Array) -> Any:
+    return field.tolist() if field.ndim == 1 and field.dtype.kind in "OSUT" else field

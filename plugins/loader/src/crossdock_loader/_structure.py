@@ -1,0 +1,48 @@
+"""The containers that samples and batches are nested in: tuples, lists, mappings and dataclasses."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from typing import Any
+
+
+def members(value: Any) -> Mapping[Any, Any] | None:
+    """The members of a container by position, key or name. None if `value` is no container."""
+    if isinstance(value, tuple | list):
+        return dict(enumerate(value))
+    if isinstance(value, Mapping):
+        return value
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None
+
+
+def rebuild(cls: type, parts: dict[Any, Any]) -> Any:
+    """A container like `cls`. Where its constructor is unknown, that is a plain tuple, list or dict."""
+    if issubclass(cls, tuple):
+        return getattr(cls, "_make", tuple)(parts.values())
+    if issubclass(cls, list):
+        return list(parts.values())
+    if issubclass(cls, Mapping):
+        return OrderedDict(parts) if cls is OrderedDict else parts
+    made: Any = object.__new__(cls)  # its checks are written for one sample
+    for name, part in parts.items():
+        object.__setattr__(made, name, part)
+    return made
+
+
+def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+    """`value` with `function` applied to its leaves. A container in which nothing changes is kept."""
+    parts = members(value)
+    if parts is None:
+        return function(value)
+    mapped = {key: map_leaves(function, part) for key, part in parts.items()}
+    unchanged = all(new is old for new, old in zip(mapped.values(), parts.values(), strict=True))
+    return value if unchanged else rebuild(type(value), mapped)
+
+
+def leaves(value: Any) -> list[Any]:
+    parts = members(value)
+    return [value] if parts is None else [leaf for part in parts.values() for leaf in leaves(part)]

@@ -1,0 +1,33 @@
+"""The order for one batch, and what carries such orders out."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from crossdock_loader._buffers import Array
+
+
+@dataclass(eq=False)
+class Task:
+    seed: int
+    epoch: int
+    indices: Array
+    cancelled: bool = False
+    fetching: Future[Any] | None = None  # the samples of an async source
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        if self.fetching is not None:
+            self.fetching.cancel()
+
+
+class Workers(Protocol):
+    def submit(self, task: Task) -> None: ...
+
+    def result(self, task: Task) -> Any:
+        """Wait for the batch of a submitted task."""
+
+    def leave(self, unfinished: list[Task]) -> None:
+        """End an epoch. This may run in a finalizer, in any thread."""

@@ -1,0 +1,91 @@
+"""A pipeline of image operations."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from crossdock_loader._errors import ArgumentTypeError, ArgumentValueError, SampleError, whole
+from crossdock_loader._job import ImageTransform
+from crossdock_loader._random import CURSOR, TRANSFORM, Cursor
+from crossdock_loader._structure import members, rebuild
+from crossdock_loader.transforms._operation import Operation, as_image
+from crossdock_loader.transforms._values import Finish, Normalize, ToChw, ToFloat
+
+
+class Compose(ImageTransform):
+    """Applies `operations`, and any functions of one image among them, in order.
+
+    The image of a tuple is its first member, and that of a dict is its member `key`. The rest is kept.
+    """
+
+    def __init__(self, operations: Iterable[Callable[[Any], Any]], *, key: Hashable = None) -> None:
+        if not isinstance(operations, Iterable):
+            raise ArgumentTypeError(f"Compose takes a list of operations, not {operations!r:.80}.")
+        self._operations, self._key = list(operations), key
+        self._steps = _channels_moved_late(self._operations)
+        channels_first = bool(self._steps) and type(self._steps[-1]) is ToChw
+        if channels_first:
+            self._steps.pop()
+        last: list[Any] = []
+        while self._steps and type(self._steps[-1]) in (ToFloat, Normalize):
+            last.insert(0, self._steps.pop())
+        self._finish = Finish(last, channels_first) if last or channels_first else None
+
+    def __call__(self, item: Any, *, seed: int | None = None) -> Any:
+        """Transform one item. Without `seed`, it draws from `rng()`."""
+        if seed is None:
+            return self._transform(False, 0, item)
+        token = CURSOR.set(Cursor(whole("seed=", seed, 0), 0, (TRANSFORM, 0)))
+        try:
+            return self._transform(False, 0, item)
+        finally:
+            CURSOR.reset(token)
+
+    def __repr__(self) -> str:
+        return f"Compose({self._operations!r}{'' if self._key is None else f', key={self._key!r}'})"
+
+    def _for_loader(self, into_batch: bool) -> Callable[[int, Any], Any]:
+        return functools.partial(self._transform, into_batch)
+
+    def _transform(self, into_batch: bool, index: int, item: Any) -> Any:
+        parts = members(item)
+        if parts is not None:
+            at = 0 if isinstance(item, tuple | list) else self._key
+            if at is None and len(parts) == 1:
+                (at,) = parts
+            if at not in parts:
+                raise SampleError(f"Compose needs key= to name the image among {list(parts)!r:.200}.")
+            if isinstance(item, list) and isinstance(parts[at], int | float):
+                raise SampleError("an image is an array, not a list of numbers.")
+            return rebuild(type(item), {**parts, at: self._transform(into_batch, index, parts[at])})
+        for step in self._steps:
+            item = step(item)
+        if self._finish is None:
+            return item
+        unwritten = self._finish(as_image(item, "Compose"))
+        if into_batch:
+            return unwritten
+        unwritten.write(image := np.empty(unwritten.shape, unwritten.dtype))
+        return image
+
+
+def _channels_moved_late(operations: list[Any]) -> list[Any]:
+    """The steps, with ToChw after the operations that follow it: they all take channels last."""
+    steps: list[Any] = []
+    for operation in operations:
+        if isinstance(operation, type) or not callable(operation):
+            hint = f" Write {operation.__name__}()." if isinstance(operation, type) else ""
+            raise ArgumentTypeError(f"Compose takes operations and functions, not {operation!r:.80}.{hint}")
+        nested = type(operation) is Compose and operation._key is None
+        for step in _channels_moved_late(operation._operations) if nested else [operation]:
+            if not isinstance(step, Operation) or ToChw not in map(type, steps):
+                steps.append(step)
+            elif type(steps[-1]) is ToChw and type(step) is not ToChw:
+                steps.insert(-1, step)
+            else:
+                raise ArgumentValueError(f"{type(step).__name__} takes channels last. Put it before ToChw.")
+    return steps
