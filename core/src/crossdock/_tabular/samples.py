@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ class Samples:
             if name != "coding":
                 array = default_resolver_context(member)
                 fields[name] = array if isinstance(array, np.ndarray) else Text(array)
-        if self._source is not None and self._source.typename in COLUMNS:
+        if prepared.meta.get("single") or (self._source is not None and self._source.typename in COLUMNS):
             return fields["0"]
         targets = tuple(fields[name] for name in ("y", "weight") if name in fields)
         if "x" in fields:
@@ -54,6 +54,13 @@ class Samples:
     def __reduce__(self) -> tuple[Any, ...]:
         source, prepared = (node and (node.handle or node) for node in (self._source, self._prepared))
         return Samples, (source, prepared, self._batching)
+
+    def reopened(self, opener: Callable[[Handle], Node]) -> Samples:
+        """The same samples over `opener(handle)` for each stored Node, such as in a read-only mapping."""
+        source, prepared = (
+            opener(node.handle) if node and node.handle else node for node in (self._source, self._prepared)
+        )
+        return Samples(source, prepared, self._batching)
 
     def __len__(self) -> int:
         """The number of rows."""
