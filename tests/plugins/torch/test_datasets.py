@@ -260,7 +260,7 @@ def test_a_dataset_that_cannot_be_stored_says_why(store, dataset, message):
 def test_a_misspelt_option_lists_those_that_exist(get):
     with pytest.raises(TypeError, match=r"unknown option 'lable'.*Did you mean 'label'"):
         get(lable="y")
-    with pytest.raises(TypeError, match=r"unknown option 'label'.*batch_size, drop_last, seed, shuffle"):
+    with pytest.raises(TypeError, match=r"unknown option 'label'.*batch_size, device, .*seed, shuffle"):
         get(TensorDataset(X), label="y")
 
 

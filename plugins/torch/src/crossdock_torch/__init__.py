@@ -7,8 +7,9 @@ from torch.utils.data import Dataset
 
 import crossdock as cd
 from crossdock_torch import _checkpoints, _collecting, _datasets, _sparse, _tensors, _values
+from crossdock_torch._pinning import pinned
 
-__all__: list[str] = []
+__all__ = ["pinned"]
 
 
 @cd.hookimpl

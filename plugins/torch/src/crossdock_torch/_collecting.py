@@ -24,7 +24,7 @@ def build_dataset(dataset: Dataset[Any], builders: cd.BuilderContext) -> cd.Node
 def _whole(dataset: Any) -> Any:
     """The fields of a dataset that holds them as arrays. Subclasses may do more in `__getitem__`."""
     if type(dataset) in (RowDataset, TupleDataset, BatchDataset):
-        return dataset._samples.arrays
+        return dataset._arrays()
     if type(dataset) is TensorDataset:
         return tuple(map(to_numpy, dataset.tensors))
     if type(dataset) is Subset and (fields := _whole(dataset.dataset)) is not None:

@@ -2,31 +2,64 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, Unpack
 
+import numpy as np
 import torch
 from torch.utils.data import Dataset, IterableDataset, TensorDataset, get_worker_info
 
 import crossdock as cd
 from crossdock.tabular import BatchOptions, Coding, ColumnOptions, DatasetOptions, Samples, map_fields
 from crossdock_torch._collating import Batch, row_of
+from crossdock_torch._devices import is_several, on_each, one_device
+from crossdock_torch._feeding import Feed, Placement
 from crossdock_torch._nesting import named_fields
-from crossdock_torch._tensors import Array, to_torch
-
-_TEXT = "OSUT"
+from crossdock_torch._tensors import TEXT, Array, to_torch
 
 
 def _field(array: Array) -> torch.Tensor | list[Any]:
-    return array.tolist() if array.dtype.kind in _TEXT else to_torch(array)
+    return array.tolist() if array.dtype.kind in TEXT else to_torch(array)
 
 
 class Stored:
     """What the three kinds of Dataset share. Their state is their Samples, which pickle as Handles."""
 
-    def __init__(self, samples: Samples) -> None:
+    _placement: Placement | None = None
+
+    def __init__(self, samples: Samples, placement: Placement | None = None) -> None:
         self._samples = samples
+        if placement is not None:
+            self._made = Feed(samples, placement)
+            self._placement = placement._replace(resident=self._made.resident)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_made"}
+
+    @functools.cached_property
+    def _made(self) -> Feed:
+        """Made again in each copy of the dataset, when that is first used."""
+        assert self._placement is not None
+        return Feed(self._samples, self._placement)
+
+    @property
+    def _feed(self) -> Feed | None:
+        """What gathers the rows, if they go to a device."""
+        if self._placement is None:
+            return None
+        if self._placement.device.type == "cuda" and get_worker_info() is not None:
+            raise cd.ConversionError(
+                "a dataset with a CUDA device= gathers on the GPU, and cannot be used in a DataLoader's "
+                "workers. Pass num_workers=0, or get it without device=."
+            )
+        return self._made
+
+    @property
+    def resident(self) -> bool:
+        """Whether the rows are kept in the device's memory, and not read from the store."""
+        return self._placement is not None and bool(self._placement.resident)
 
     @property
     def coding(self) -> Coding | None:
@@ -35,12 +68,26 @@ class Stored:
 
     @property
     def tensors(self) -> Any:
-        """All rows in the structure of one sample: tensors that view the store, and lists of text."""
-        return map_fields(_field, self._samples.arrays)
+        """All rows in the structure of one sample: tensors that view the store, and lists of text.
+
+        With `device=` they are on that device: the resident ones, or else a new copy.
+        """
+        feed = self._feed
+        return map_fields(_field, self._samples.arrays) if feed is None else feed.whole()
+
+    def _arrays(self) -> Any:
+        """All rows as numpy arrays, with whatever has been written to `tensors`."""
+        return self._made.resident_arrays() if self.resident else self._samples.arrays
 
 
 class RowDataset(Stored, Dataset[Any]):
     """Single samples, for a DataLoader to batch."""
+
+    def __init__(self, samples: Samples, placement: Placement | None = None) -> None:
+        super().__init__(samples, placement)
+        # torch transposes a field that has several texts in a row.
+        arrays = named_fields(samples.take([]))
+        self._has_text_rows = any(array.ndim > 1 and array.dtype.kind in TEXT for _, array in arrays)
 
     def __len__(self) -> int:
         return len(self._samples)
@@ -58,16 +105,14 @@ class RowDataset(Stored, Dataset[Any]):
         return row_of(self._gather([operator.index(index)]), 0)
 
     def __getitems__(self, indices: Sequence[int]) -> Sequence[Any]:
-        arrays = self._samples.take(indices)
-        fields = map_fields(_field, arrays)
-        # torch transposes a field that has several texts in a row.
-        has_text_rows = any(array.ndim > 1 and array.dtype.kind in _TEXT for _, array in named_fields(arrays))
-        if isinstance(fields, tuple | dict) and not has_text_rows:
+        fields = self._gather(indices)
+        if isinstance(fields, tuple | dict) and not self._has_text_rows:
             return Batch(fields, len(indices))
         return [row_of(fields, index) for index in range(len(indices))]
 
     def _gather(self, rows: Any) -> Any:
-        return map_fields(_field, self._samples.take(rows))
+        feed = self._feed
+        return map_fields(_field, self._samples.take(rows)) if feed is None else feed.take(rows)
 
 
 class TupleDataset(RowDataset, TensorDataset):  # type: ignore[override]
@@ -90,20 +135,39 @@ class BatchDataset(Stored, IterableDataset[Any]):
     def __iter__(self) -> Iterator[Any]:
         epoch, worker = self._epoch, get_worker_info()
         self._epoch += 1
-        if worker is None:
-            batches = self._samples.batches(epoch)
-        else:
+        share = {}
+        if worker is not None:
+            share = {"worker": worker.id, "workers": worker.num_workers}
             # A worker is usually a new copy, which cannot count epochs. But the loader draws a new seed for
             # each set of workers.
             if not self._epoch_was_set:
                 epoch += worker.seed - worker.id
-            batches = self._samples.batches(epoch, worker=worker.id, workers=worker.num_workers)
-        return (map_fields(_field, batch) for batch in batches)
+        if (feed := self._feed) is not None:
+            return feed.batches(epoch, **share)
+        return (map_fields(_field, batch) for batch in self._samples.batches(epoch, **share))
 
 
-def _dataset(node: cd.Node, resolvers: cd.ResolverContext, options: Any) -> Dataset[Any]:
+def _placement(device: Any, resident: Any, shuffle_seed: int | None) -> Placement | None:
+    if not isinstance(resident, bool | np.bool_ | None):
+        raise cd.ConversionError(f"resident= takes True, False or None, not {resident!r:.80}.")
+    if device is None:
+        if resident is not None:
+            raise cd.ConversionError("resident= needs device=: it says where that device finds the rows.")
+        return None
+    if is_several(device):
+        raise cd.ConversionError("a dataset feeds one device, not a list of them. Get it once for each.")
+    return Placement(one_device(device), None if resident is None else bool(resident), shuffle_seed)
+
+
+def _dataset(
+    node: cd.Node, resolvers: cd.ResolverContext, device: Any, resident: Any, options: Any
+) -> Dataset[Any]:
+    drawn = None
     if options.get("shuffle") and options.get("seed") is None:  # so that torch.manual_seed applies
-        options = options | {"seed": int(torch.randint(2**62, (), device="cpu"))}
+        drawn = int(torch.randint(2**62, (), device="cpu"))
+        options = options | {"seed": drawn}
+    # A seed= of the caller's gives one order on every device. Any other leaves the shuffle to the device.
+    placement = _placement(device, resident, drawn)
     samples = cd.tabular.samples(node, resolvers, **options)
     empty = samples.take([])
     for where, array in named_fields(empty):  # a dtype that torch lacks fails now, not in a worker
@@ -112,24 +176,37 @@ def _dataset(node: cd.Node, resolvers: cd.ResolverContext, options: Any) -> Data
         except cd.ConversionError as error:
             raise cd.ConversionError(f"in sample{where}, {error}") from None
     if samples.batch_size is not None:
-        return BatchDataset(samples)
+        return BatchDataset(samples, placement)
     is_flat = isinstance(empty, tuple) and all(isinstance(f, torch.Tensor) for f in map_fields(_field, empty))
-    return TupleDataset(samples) if is_flat else RowDataset(samples)
+    return (TupleDataset if is_flat else RowDataset)(samples, placement)
 
 
 def resolve_table(
-    node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[DatasetOptions]
+    node: cd.Node,
+    resolvers: cd.ResolverContext,
+    *,
+    device: Any = None,
+    resident: bool | None = None,
+    **options: Unpack[DatasetOptions],
 ) -> Dataset[Any]:
-    return _dataset(node, resolvers, options)
+    return _dataset(node, resolvers, device, resident, options)
 
 
 def resolve_dataset(
-    node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[BatchOptions]
+    node: cd.Node,
+    resolvers: cd.ResolverContext,
+    *,
+    device: Any = None,
+    resident: bool | None = None,
+    **options: Unpack[BatchOptions],
 ) -> Dataset[Any]:
-    return _dataset(node, resolvers, options)
+    return _dataset(node, resolvers, device, resident, options)
 
 
 def resolve_column(
-    node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[ColumnOptions]
-) -> torch.Tensor | list[Any]:
-    return _field(cd.tabular.samples(node, resolvers, **options).arrays)
+    node: cd.Node, resolvers: cd.ResolverContext, *, device: Any = None, **options: Unpack[ColumnOptions]
+) -> Any:
+    samples = cd.tabular.samples(node, resolvers, **options)
+    if device is None:
+        return _field(samples.arrays)
+    return on_each(device, lambda each: Feed(samples, Placement(each, True, None)).whole())

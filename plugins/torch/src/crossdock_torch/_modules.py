@@ -17,7 +17,8 @@ from crossdock_torch._placing import Memory, Weight, tied_groups
 class Loading:
     """A module and a state dict that fits it. `undo` always gets the steps that take a change back."""
 
-    def __init__(self, module: nn.Module, state: dict[Any, Any]) -> None:
+    def __init__(self, module: nn.Module, state: dict[Any, Any], device: torch.device | None) -> None:
+        """With `device`, all of the module moves there."""
         self._module, self._state = module, state
         self._entries = entries = module.state_dict(keep_vars=True)
         own: dict[str, torch.Tensor] = dict(module.named_parameters(remove_duplicate=False))
@@ -30,15 +31,21 @@ class Loading:
             if isinstance(target, torch.Tensor) and key.rpartition(".")[2] != "_extra_state":
                 _check_fit(key, target, state[key])
         # The other entries are extra state, or computed by a hook.
-        weights = [Weight(key, each, state[key]) for key, each in targets.items() if id(each) in identities]
+        weights = [
+            Weight(key, each, state[key], device) for key, each in targets.items() if id(each) in identities
+        ]
         self._loaded = loaded = {id(weight.target) for weight in weights}
         rest = [
-            Weight(key, tensor, tensor.detach()) for key, tensor in own.items() if id(tensor) not in loaded
+            Weight(key, tensor, tensor.detach(), device)
+            for key, tensor in own.items()
+            if id(tensor) not in loaded
         ]
         _check_none_stays_meta(rest)
         # Loading code of the model's own may write to its tensors while it still reads the state dict.
         self.written = _with_own_loading(module)
-        self.weights = weights + [weight for weight in rest if id(weight.target) in self.written]
+        self.weights = weights + [
+            each for each in rest if id(each.target) in self.written or each.home != each.target.device
+        ]
 
     def finish(self, undo: ExitStack) -> None:
         """After `set_weights`, let torch do the rest: hooks, versions and extra state."""
@@ -133,9 +140,9 @@ def _place(
 ) -> dict[int, tuple[torch.Tensor, torch.Tensor]]:
     """Each target, by its id, with the memory that it is to have."""
     placed = {}
-    for _, target, stored in weights:
-        if target.layout != torch.strided:  # torch resizes the parts of these in place
-            placed[id(target)] = target, stored.to("cpu" if target.is_meta else target.device, copy=True)
+    for weight in weights:
+        if weight.target.layout != torch.strided:  # torch resizes the parts of these in place
+            placed[id(weight.target)] = weight.target, weight.stored.to(weight.home, copy=True)
     for group in tied_groups([weight for weight in weights if weight.target.layout == torch.strided]):
         tensors = memory.place(group, copy=any(id(weight.target) in written for weight in group))
         placed |= {id(each.target): (each.target, new) for each, new in zip(group, tensors, strict=True)}
@@ -149,7 +156,11 @@ def _set_memory(target: Any, values: torch.Tensor) -> None:
         return
     # This is what torch.utils.swap_tensors does, but that refuses the weights of every RNN.
     hooks = target._backward_hooks, target._post_accumulate_grad_hooks
+    moves = target.device != values.device and not (target.is_meta or values.is_meta)
+    grad = target.grad if moves and target.is_leaf else None
     torch._C._swap_tensor_impl(target, values.detach().requires_grad_(target.requires_grad))
+    if grad is not None:
+        target.grad = grad.to(values.device)
     for name, registered in zip(("_backward_hooks", "_post_accumulate_grad_hooks"), hooks, strict=True):
         if registered is not None:
             setattr(target, name, registered)

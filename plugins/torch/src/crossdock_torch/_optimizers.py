@@ -19,6 +19,10 @@ def load_optimizer(optimizer: Optimizer, state: dict[Any, Any], memory: Memory, 
             f"what is stored is not the state of an optimizer, so {kind} cannot load it."
         )
     undo.callback(vars(optimizer).update, dict(vars(optimizer)))
+    for kept in state["state"].values():
+        # torch leaves a step where it finds it, unless the optimizer wants it beside its parameter.
+        if isinstance(kept, dict) and isinstance(kept.get("step"), torch.Tensor):
+            kept["step"] = kept["step"].cpu()
     optimizer.load_state_dict(state)  # which checks the number of parameters
     for group, stored in zip(optimizer.param_groups, state["param_groups"], strict=True):
         if lacking := sorted(optimizer.defaults.keys() - group.keys() - {"differentiable"}):
@@ -33,7 +37,7 @@ def load_optimizer(optimizer: Optimizer, state: dict[Any, Any], memory: Memory, 
 
 
 def _check_fit(optimizer: Optimizer, weight: Weight) -> None:
-    key, parameter, value = weight
+    key, parameter, value, _ = weight
     if parameter.is_meta:
         raise cd.ConversionError(f"{key} would be lost on the meta device. Load the model too, or first.")
     # torch's own keep scalars, and tensors like the parameter or reduced along an axis. Others keep anything.
@@ -51,7 +55,7 @@ def _check_fit(optimizer: Optimizer, weight: Weight) -> None:
 
 def _uncast(weight: Weight, memory: Memory) -> torch.Tensor:
     """torch casts all state to the parameter's dtype, which rounds NAdam's beside 16-bit weights."""
-    _, parameter, value = weight
+    _, parameter, value, _ = weight
     if not value.ndim:
         return value.to(parameter.device, copy=True)
     if value.shape == parameter.shape and value.layout == parameter.layout == torch.strided:

@@ -14,10 +14,11 @@ class Weight(NamedTuple):
     key: str
     target: torch.Tensor  # in the model
     stored: torch.Tensor
+    device: torch.device | None = None  # where the target is to move
 
-
-def _home(target: torch.Tensor) -> torch.device:
-    return torch.device("cpu") if target.is_meta else target.device
+    @property
+    def home(self) -> torch.device:
+        return self.device or (torch.device("cpu") if self.target.is_meta else self.target.device)
 
 
 def _start(tensor: torch.Tensor) -> int:
@@ -104,18 +105,18 @@ class Memory:
 
 
 def _laid_out_alike(group: list[Weight]) -> bool:
-    shifts = {_start(target) - _start(stored) for _, target, stored in group}
+    shifts = {_start(each.target) - _start(each.stored) for each in group}
     return len(shifts) == 1 and all(
-        stored.device == _home(target) and _steps(stored) == _steps(target) for _, target, stored in group
+        each.stored.device == each.home and _steps(each.stored) == _steps(each.target) for each in group
     )
 
 
 def _copied(group: list[Weight]) -> list[torch.Tensor]:
-    start, device = _start(group[0].target), _home(group[0].target)
+    start, device = _start(group[0].target), group[0].home
     size = max(_stop(weight.target) for weight in group) - start
     block = torch.empty(size, dtype=torch.uint8, device=device).untyped_storage()
     views = []
-    for _, target, stored in group:
+    for _, target, stored, _ in group:
         offset = (_start(target) - start) // target.element_size()
         view = torch.empty(0, dtype=target.dtype, device=device)
         view.set_(block, offset, target.shape, target.stride())

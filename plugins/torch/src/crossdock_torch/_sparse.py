@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 import crossdock as cd
+from crossdock_torch._devices import on_each
 from crossdock_torch._tensors import build_tensor, to_torch
 from crossdock_torch._tensors import resolve_tensor as resolve_dense
 
@@ -56,7 +57,8 @@ def _is_matrix(tensor: torch.Tensor) -> bool:
 def build_sparse(tensor: torch.Tensor, builders: cd.BuilderContext) -> cd.Node:
     if tensor.is_meta:
         raise cd.ConversionError("a tensor on the meta device has no values to store.")
-    form, parts, is_matrix = FORMATS[tensor.layout], _parts(tensor.detach()), _is_matrix(tensor)
+    tensor = tensor.detach().cpu()  # on a GPU, a failed check would end all use of CUDA in the process
+    form, parts, is_matrix = FORMATS[tensor.layout], _parts(tensor), _is_matrix(tensor)
     meta: dict[str, Any] = {"format": form, "shape": list(tensor.shape)}
     if form == "coo":
         meta["coalesced"] = tensor.is_coalesced()
@@ -87,11 +89,19 @@ def _read(node: cd.Node, resolvers: cd.ResolverContext, form: str) -> torch.Tens
         raise cd.CorruptObject(f"its {node.typename} is malformed ({error}).") from error
 
 
-def resolve_tensor(node: cd.Node, resolvers: cd.ResolverContext) -> torch.Tensor:
-    return _read(node, resolvers, node.meta["format"])
+def _moved(tensor: torch.Tensor, device: Any) -> Any:
+    return tensor if device is None else on_each(device, lambda each: tensor.to(each, copy=True))
 
 
-def resolve_matrix(node: cd.Node, resolvers: cd.ResolverContext) -> torch.Tensor:
+def resolve_tensor(node: cd.Node, resolvers: cd.ResolverContext, *, device: Any = None) -> Any:
+    return _moved(_read(node, resolvers, node.meta["format"]), device)
+
+
+def resolve_matrix(node: cd.Node, resolvers: cd.ResolverContext, *, device: Any = None) -> Any:
+    return _moved(_read_matrix(node, resolvers), device)
+
+
+def _read_matrix(node: cd.Node, resolvers: cd.ResolverContext) -> torch.Tensor:
     form = _STORED_AS.get(node.meta["format"], node.meta["format"])
     if form == "coo":
         return _read(node, resolvers, form)

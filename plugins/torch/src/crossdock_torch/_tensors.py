@@ -11,9 +11,14 @@ import numpy as np
 import torch
 
 import crossdock as cd
+from crossdock_torch._devices import all_devices, is_several
+from crossdock_torch._pinning import Pin, for_transfer
+from crossdock_torch._transfers import fill
 
 Array = np.ndarray[Any, Any]
 T = TypeVar("T")
+
+TEXT = "OSUT"  # the kinds of dtype that come as lists
 
 # numpy has these dtypes through ml_dtypes, and torch has them under the same names, but neither converts
 # them to the other. They cross as integers of the same width.
@@ -64,9 +69,21 @@ def to_torch(array: Array) -> torch.Tensor:
     return torch.from_numpy(array.view(_INTEGERS[array.itemsize][0])).view(dtype)
 
 
-def _once(context: object, tensor: torch.Tensor, make: Callable[[], T]) -> T:
+def torch_dtype(array: Array) -> torch.dtype:
+    return to_torch(np.empty(0, array.dtype)).dtype
+
+
+def to_device(array: Array, device: torch.device, pin: Pin | None = None) -> torch.Tensor:
+    """A contiguous copy that is ready for the device's current stream."""
+    tensor = torch.empty(array.shape, dtype=torch_dtype(array), device=device)
+    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    fill(tensor, np.asarray(array, native, order="C"), pin)
+    return tensor
+
+
+def _once(context: object, tensor: torch.Tensor, make: Callable[[], T], purpose: object = None) -> T:
     view = (tensor.dtype, tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg())
-    copies, key = _COPIES.setdefault(context, {}), (tensor.device, tensor.data_ptr(), *view)
+    copies, key = _COPIES.setdefault(context, {}), (purpose, tensor.device, tensor.data_ptr(), *view)
     if key not in copies:
         copies[key] = make(), tensor
     made: T = copies[key][0]
@@ -95,14 +112,40 @@ def build_tensor(tensor: torch.Tensor, builders: cd.BuilderContext) -> cd.Node:
     return _once(builders, tensor, build)
 
 
-def resolve_tensor(node: cd.Node | cd.Handle, resolvers: cd.ResolverContext) -> torch.Tensor:
+def resolve_tensor(node: cd.Node | cd.Handle, resolvers: cd.ResolverContext, *, device: Any = None) -> Any:
     node = node if isinstance(node, cd.Node) else node.open()
-    tensor = to_torch(np.asarray(resolvers.default(node)))
-    order = node.meta.get("dim_order")
-    if order is None:
-        return tensor
-    if sorted(order) != list(range(tensor.ndim)):
+    array = np.asarray(resolvers.default(node))
+    tensor, order = to_torch(array), node.meta.get("dim_order")
+    if order is not None and sorted(order) != list(range(tensor.ndim)):
         raise cd.CorruptObject(f"its dim_order {order} does not fit its {tensor.ndim} dimensions.")
+    if device is None:
+        return tensor if order is None else _once(resolvers, tensor, lambda: _laid_out(tensor, order))
+    devices = all_devices(device)
+    with for_transfer(node, resolvers.store, devices) as pin:
+        source = array if pin is None else np.asarray(resolvers.default(pin.twin(node)))
+
+        def sent(each: torch.device) -> torch.Tensor:
+            return to_device(source.ravel("K"), each, pin)
+
+        def shaped(flat: torch.Tensor) -> torch.Tensor:
+            return flat.as_strided(tensor.shape, tensor.stride())
+
+        if order is None:  # by buffer, so that a weight stays tied to its transpose
+            buffer = tensor.as_strided((tensor.numel(),), (1,))
+            copies = list(
+                map(shaped, _once(resolvers, buffer, lambda: list(map(sent, devices)), (*devices,)))
+            )
+        else:
+            copies = _once(
+                resolvers,
+                tensor,
+                lambda: [_laid_out(shaped(sent(each)), order) for each in devices],
+                (*devices, *order),
+            )
+    copies = [each.detach() for each in copies]  # ties share memory, but not requires_grad
+    return copies if is_several(device) else copies[0]
+
+
+def _laid_out(tensor: torch.Tensor, order: list[int]) -> torch.Tensor:
     # Worth a copy: fused optimizers compute nonsense from a state that is not laid out like its parameter.
-    back = np.argsort(order).tolist()
-    return _once(resolvers, tensor, lambda: tensor.permute(order).contiguous().permute(back))
+    return tensor.permute(order).contiguous().permute(np.argsort(order).tolist())
