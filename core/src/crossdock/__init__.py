@@ -12,7 +12,9 @@ from crossdock._active import (
     convert,
     default_builder_context,
     default_resolver_context,
+    for_dask,
     for_framework,
+    for_mpi,
     for_mxnet,
     for_pytorch,
     for_tensorflow,
@@ -24,7 +26,7 @@ from crossdock._active import (
     use,
 )
 from crossdock._connect import connect, delete, exists, get, ls, put
-from crossdock._contexts.builders import BuilderContext
+from crossdock._contexts.builders import BuilderContext, CustomPut
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import (
     ConversionError,
@@ -34,6 +36,7 @@ from crossdock._errors import (
     PluginError,
     StoreError,
     StoreFull,
+    StreamError,
 )
 from crossdock._hooks.registry import PluginInfo
 from crossdock._hooks.specs import hookimpl
@@ -43,7 +46,10 @@ if _typing.TYPE_CHECKING:
     from crossdock import tabular
     from crossdock._client import Store
     from crossdock._draft import Draft
+    from crossdock._partitions.layout import Partitions
+    from crossdock._partitions.partition import Partition
     from crossdock._store.listing import Entry
+    from crossdock._streams.writer import StreamWriter
 
 __version__ = "0.1.0"
 
@@ -52,18 +58,23 @@ __all__ = [
     "ConversionError",
     "CorruptObject",
     "CrossdockError",
+    "CustomPut",
     "Draft",
     "Entry",
     "Handle",
     "Node",
     "ObjectID",
     "ObjectNotFound",
+    "Partition",
+    "Partitions",
     "PluginError",
     "PluginInfo",
     "ResolverContext",
     "Store",
     "StoreError",
     "StoreFull",
+    "StreamError",
+    "StreamWriter",
     "builder_context",
     "connect",
     "convert",
@@ -71,7 +82,9 @@ __all__ = [
     "default_resolver_context",
     "delete",
     "exists",
+    "for_dask",
     "for_framework",
+    "for_mpi",
     "for_mxnet",
     "for_pytorch",
     "for_tensorflow",
@@ -89,7 +102,14 @@ __all__ = [
 ]
 
 # The store's modules need POSIX, and `convert` does not.
-_ON_FIRST_USE = {"Store": "_client", "Draft": "_draft", "Entry": "_store.listing"}
+_ON_FIRST_USE = {
+    "Draft": "_draft",
+    "Entry": "_store.listing",
+    "Partition": "_partitions.partition",
+    "Partitions": "_partitions.layout",
+    "Store": "_client",
+    "StreamWriter": "_streams.writer",
+}
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -136,6 +136,16 @@ def for_xgboost() -> _Framework:
     return for_framework("xgboost")
 
 
+def for_dask() -> _Framework:
+    """Get tensors as Dask Arrays, and tables as Dask DataFrames."""
+    return for_framework("dask")
+
+
+def for_mpi() -> _Framework:
+    """Get tensors as matrices that are distributed over the ranks of an MPI job."""
+    return for_framework("mpi")
+
+
 def use(framework: str | None) -> None:
     """Make `framework` active in every thread, wherever no context is. None restores the defaults."""
     global _process_framework

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from crossdock import _active
+from crossdock._contexts.builders import CustomPut, only_alone
 from crossdock._draft import Draft
 from crossdock._errors import (
     ArgumentTypeError,
@@ -22,11 +23,15 @@ from crossdock._errors import (
     suggestion,
     type_name,
 )
-from crossdock._node import ID_PATTERN, Node, ObjectID
+from crossdock._keepers import tell_keeper
+from crossdock._node import ID_PATTERN, Handle, Node, ObjectID
 from crossdock._store import changes, handles, reading
 from crossdock._store.directory import Directory
 from crossdock._store.listing import Entry, list_entries, some_names
 from crossdock._store.writing import Image
+
+if TYPE_CHECKING:
+    from crossdock._streams.writer import StreamWriter
 
 _LONGEST_NAME = 100_000
 _LONGEST_PAUSE = 0.05
@@ -50,7 +55,9 @@ class Store:
         """Store `value`, replacing whatever had this `name`. The options go to its builder."""
         _check_name(name)
         node = _active.build(value, self, self._pickling(allow_pickle), options)
-        return changes.put(self._directory, Image(handles.encode(node, self._directory), name))
+        if isinstance(node, CustomPut):
+            return node.function(name)
+        return self._publish(Image(handles.encode(node, self._directory), name))
 
     def get(
         self,
@@ -88,6 +95,66 @@ class Store:
         _check_name(name)
         return Draft(self._directory, shape, dtype, name)
 
+    def stream(
+        self, name: str | None = None, *, limit: int | str | None = None, readers: int = 1
+    ) -> StreamWriter:
+        """Start a stream, which others can read while it is written. Use it in a `with` block.
+
+        Its chunks are kept. With `limit`, a size, they are dropped once read and the writer waits for room;
+        none is dropped until this many `readers` have started.
+        """
+        from crossdock._streams.writer import StreamWriter
+
+        _check_name(name)
+        return StreamWriter(self._directory, name, limit, readers, self._build)
+
+    def assemble(
+        self, ids: Iterable[str | Handle], *, grid: Sequence[int] | int | None = None, name: str | None = None
+    ) -> ObjectID:
+        """Make one object of stored tensors, tables or streams, without copying them.
+
+        They are ids, names or Handles, and fill `grid` in row-major order. By default they are rows on rows.
+        """
+        from crossdock._partitions.assembly import assemble
+
+        _check_name(name)
+        if isinstance(ids, str | set | frozenset) or not isinstance(ids, Iterable):
+            raise ArgumentTypeError(f"assemble() takes a list of ids, names or Handles, not {ids!r:.80}.")
+        held = [each if isinstance(each, Handle) else self.handle(each) for each in ids]
+        return self.publish(assemble(held, grid), name=name)
+
+    def stage(self, value: Any, *, allow_pickle: bool | None = None, **options: Any) -> Handle:
+        """Store `value` unlisted, for only as long as the Handle, a value or a parent holds it."""
+        image = Image(handles.encode(self._build(value, allow_pickle, **options), self._directory), None)
+        return handles.hold(changes.put_unlisted(self._directory, image))
+
+    def handle(self, id_or_name: str) -> Handle:
+        """A Handle to an object. An id is also found while the object is unlisted or deleted, but held."""
+        _check_reference(id_or_name)
+        if ID_PATTERN.fullmatch(id_or_name):
+            file = reading.open_any(self._directory, ObjectID(id_or_name))
+        else:
+            file = reading.open_live(self._directory, id_or_name)
+        if file is None:
+            raise self._not_found(id_or_name, 0)
+        return handles.hold(file)
+
+    def publish(
+        self, node: Node, *, name: str | None = None, id: str | None = None, keeper: str | None = None
+    ) -> ObjectID:
+        """Store a Node that spans stores: under the `id` that it has in another, unless it is here already.
+
+        When it is deleted or replaced, the hook `crossdock_deleted` of the plugin `keeper` is called.
+        """
+        _check_name(name)
+        if not isinstance(node, Node):
+            raise ArgumentTypeError(f"publish() takes a Node, not a {type_name(type(node))}. Use put().")
+        if id is not None and not (isinstance(id, str) and ID_PATTERN.fullmatch(id)):
+            raise ArgumentValueError(f"id= takes an 'o' and 32 hexadecimal digits, not {id!r}.")
+        if keeper is not None and not (isinstance(keeper, str) and keeper.isidentifier()):
+            raise ArgumentValueError(f"keeper= takes the name of a plugin, not {keeper!r}.")
+        return self._publish(Image(handles.encode(node, self._directory), name, id, keeper))
+
     def exists(self, id_or_name: str) -> bool:
         _check_reference(id_or_name)
         return reading.exists(self._directory, id_or_name)
@@ -95,8 +162,10 @@ class Store:
     def delete(self, id_or_name: str) -> None:
         """Remove an object. Its space returns once no value, Handle or parent holds it."""
         _check_reference(id_or_name)
-        if not changes.delete(self._directory, id_or_name):
+        removed = changes.delete(self._directory, id_or_name)
+        if removed is None:
             raise self._not_found(id_or_name, 0)
+        tell_keeper(removed)
 
     def ls(self, pattern: str = "*") -> list[Entry]:
         """The objects whose name (or id, if they have none) matches a shell pattern, oldest first."""
@@ -116,6 +185,16 @@ class Store:
 
     def __repr__(self) -> str:
         return f"<crossdock.Store {self.path!r}>"
+
+    def _build(self, value: Any, allow_pickle: bool | None = None, /, **options: Any) -> Node:
+        node = _active.build(value, self, self._pickling(allow_pickle), options)
+        if isinstance(node, CustomPut):
+            raise only_alone(value)
+        return node
+
+    def _publish(self, image: Image) -> ObjectID:
+        tell_keeper(changes.put(self._directory, image))
+        return image.id
 
     def _pickling(self, allow_pickle: bool | None) -> bool:
         return self._allow_pickle if allow_pickle is None else check_allow_pickle(allow_pickle)

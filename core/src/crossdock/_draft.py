@@ -12,6 +12,7 @@ import numpy as np
 
 from crossdock._buffers import Array
 from crossdock._errors import ArgumentValueError, ConversionError, Unsupported
+from crossdock._keepers import tell_keeper
 from crossdock._node import ObjectID
 from crossdock._store.directory import Directory
 from crossdock._store.reservation import Reservation
@@ -64,7 +65,9 @@ class Draft:
         if reservation is None or reservation.in_forked_child:
             return
         if error is None:
-            self._id = reservation.seal()
+            replaced = reservation.seal()
+            self._id = reservation.id
+            tell_keeper(replaced)
         else:
             self._array = None
             reservation.discard()

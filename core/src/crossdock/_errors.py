@@ -40,6 +40,10 @@ class ConversionError(CrossdockError, ValueError):
     """A value cannot be stored, or returned, exactly as asked."""
 
 
+class StreamError(CrossdockError, OSError):
+    """The other end of a stream has failed or gone, or its chunks have been dropped."""
+
+
 class PluginError(CrossdockError, ImportError):
     """A plugin is unknown, not installed or broken."""
 

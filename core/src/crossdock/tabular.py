@@ -5,10 +5,16 @@ A resolver declares these options with `**options: Unpack[DatasetOptions]` and p
 
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.datasets import build_dataset, map_fields
-from crossdock._tabular.entry import coding, samples
+from crossdock._tabular.entry import coding, samples, stream
 from crossdock._tabular.gathering import stack_samples
-from crossdock._tabular.options import BatchOptions, ColumnOptions, DatasetOptions, Options
+from crossdock._tabular.options import (
+    BatchOptions,
+    ColumnOptions,
+    DatasetOptions,
+    Options,
+)
 from crossdock._tabular.samples import Samples
+from crossdock._tabular.streamed import SampleStream
 from crossdock._tabular.table import COLUMNS, TABLES
 
 __all__ = [
@@ -19,10 +25,12 @@ __all__ = [
     "ColumnOptions",
     "DatasetOptions",
     "Options",
+    "SampleStream",
     "Samples",
     "build_dataset",
     "coding",
     "map_fields",
     "samples",
     "stack_samples",
+    "stream",
 ]

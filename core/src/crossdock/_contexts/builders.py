@@ -9,9 +9,9 @@ from typing import Any
 from crossdock._contexts.converter import Converter
 from crossdock._contexts.layer import Layer
 from crossdock._errors import ArgumentTypeError, ConversionError, Unsupported, type_name
-from crossdock._node import MAX_NESTING, MAX_NODES, Node
+from crossdock._node import MAX_NESTING, MAX_NODES, Node, ObjectID
 
-Builder = Callable[..., Node]
+Builder = Callable[..., "Node | CustomPut"]
 
 
 @dataclass
@@ -19,6 +19,23 @@ class Opaque:
     """A value that no builder could store. The builder for this class is the last resort: pickle."""
 
     value: Any
+
+
+@dataclass(frozen=True)
+class CustomPut:
+    """What a builder returns in place of a Node if it must store the value itself, as on several hosts.
+
+    `put` calls `function(name)`, and returns the id that it gives.
+    """
+
+    function: Callable[[str | None], ObjectID]
+
+
+def only_alone(value: Any) -> ConversionError:
+    return ConversionError(
+        f"this {type_name(type(value))} is spread over several processes, so it can only be the whole value "
+        "of a put. Put it on its own."
+    )
 
 
 @dataclass
@@ -69,6 +86,10 @@ class BuilderContext(Layer[type]):
             walk.inside.discard(id(value))
             walk.depth -= 1
         if not isinstance(node, Node):
+            if isinstance(node, CustomPut):
+                if walk.depth or self._store is None:
+                    raise only_alone(value)
+                return node  # type: ignore[return-value]  # only Store.put calls at this depth
             raise ConversionError(
                 f"the builder for {type_name(type(value))} returned a {type_name(type(node))}, "
                 "not a crossdock.Node."

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 # The plugins that this project ships, each installed by the extra of the same name.
-FIRST_PARTY = ("mxnet", "tensorflow", "torch", "xgboost")
+FIRST_PARTY = ("dask", "files", "loader", "mpi", "mxnet", "tensorflow", "torch", "xgboost")
 
 
 @dataclass(frozen=True)

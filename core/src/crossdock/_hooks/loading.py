@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pluggy
@@ -22,6 +23,7 @@ class Converters:
 
     builders: dict[type, Converter]
     resolvers: dict[str, Converter]
+    deleted: Callable[..., object]
 
 
 def import_plugin(plugin: Installed) -> object:
@@ -55,7 +57,7 @@ def call_hooks(plugin: object, name: str) -> Converters:
         raise _failure(name, error) from error
     if not manager.get_hookcallers(plugin):
         raise PluginError(f"the plugin {name!r} has no hooks. Mark {_HOOKS} with @crossdock.hookimpl.")
-    return Converters(builders._tables[0], resolvers._tables[0])
+    return Converters(builders._tables[0], resolvers._tables[0], manager.hook.crossdock_deleted)
 
 
 def _failure(name: str, error: Exception) -> PluginError:

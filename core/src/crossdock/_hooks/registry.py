@@ -65,6 +65,9 @@ class Registry:
             self._load(name)
         return self._frameworks[name]
 
+    def converters(self, name: str) -> Converters:
+        return self._loaded[self.framework(name).framework]
+
     def knows(self, name: str) -> bool:
         return name in self._loaded or name in self._find_installed(name)
 
@@ -123,11 +126,11 @@ class Registry:
                         "Remove one, or override it locally with crossdock.builder_context()."
                     )
             builders, resolvers = self.builders._tables[0], self.resolvers._tables[0]
-            earlier = self._loaded.get(name, Converters({}, {}))
-            for cls in earlier.builders:
-                del builders[cls], self._owners[cls]
-            for typename in _own_resolvers(name, earlier):
-                del resolvers[typename]
+            if earlier := self._loaded.get(name):
+                for cls in earlier.builders:
+                    del builders[cls], self._owners[cls]
+                for typename in _own_resolvers(name, earlier):
+                    del resolvers[typename]
             builders.update(converters.builders)
             self._owners.update(dict.fromkeys(converters.builders, name))
             resolvers.update(_own_resolvers(name, converters))

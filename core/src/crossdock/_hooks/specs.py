@@ -1,4 +1,4 @@
-"""The two hooks that a plugin may implement. Each is called once, when the plugin is first needed."""
+"""The hooks that a plugin may implement. The first two are called once, when it is first needed."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import pluggy
 
 from crossdock._contexts.builders import BuilderContext
 from crossdock._contexts.resolvers import ResolverContext
+from crossdock._node import ObjectID
 
 hookspec = pluggy.HookspecMarker("crossdock")
 hookimpl = pluggy.HookimplMarker("crossdock")
@@ -26,3 +27,8 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
     Typenames that start with the plugin's name and `::` apply in every context, all others only under
     `crossdock.for_NAME()`.
     """
+
+
+@hookspec
+def crossdock_deleted(id: ObjectID) -> None:
+    """An object that was published with this plugin as its `keeper` has been deleted or replaced."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from crossdock._errors import ObjectNotFound
 from crossdock._node import ID_PATTERN, ObjectID
-from crossdock._store import lifetime, mutex, names, space, system
+from crossdock._store import lifetime, mutex, names, reading, space, system
 from crossdock._store.directory import Directory, Place
 from crossdock._store.ledger import Ledger
 from crossdock._store.mapping import whole_pages
@@ -18,6 +18,13 @@ from crossdock._store.staging import Staged
 from crossdock._store.writing import Image
 
 T = TypeVar("T")
+
+
+class Removed(NamedTuple):
+    """An object that was deleted or replaced, and the plugin that has to be told of it."""
+
+    id: ObjectID
+    keeper: str | None
 
 
 def write(directory: Directory, image: Image, commit: Callable[[Staged], T], *, optional: bool = False) -> T:
@@ -35,39 +42,81 @@ def write(directory: Directory, image: Image, commit: Callable[[Staged], T], *, 
     return space.with_room(directory, image.size, attempt, optional=optional)
 
 
-def put(directory: Directory, image: Image) -> ObjectID:
-    write(directory, image, lambda staged: publish(directory, image, staged))
-    return image.id
+def put(directory: Directory, image: Image, prepare: Callable[[], None] | None = None) -> Removed | None:
+    return write(directory, image, lambda staged: publish(directory, image, staged, prepare))
 
 
-def publish(directory: Directory, image: Image, staged: Staged) -> None:
-    """Make a written file visible. Each step is on the disk before the one that relies on it."""
+def put_unlisted(directory: Directory, image: Image) -> reading.OpenFile:
+    """The new object is born retired, so it lasts only while it is held."""
 
-    def work(ledger: Ledger) -> None:
-        lifetime.sweep_if_due(directory, ledger)
-        if not staged.place.spilled:
-            space.check_room(directory, ledger, image.size, optional=False)
+    def commit(staged: Staged) -> reading.OpenFile:
+        def work(ledger: Ledger) -> reading.OpenFile:
+            _admit(directory, ledger, image, staged)
+            try:
+                _link_children(directory, image)
+                _link_file(directory, directory.retired, image.id, staged)
+            except BaseException:
+                _take_back(directory, directory.retired, image.id)
+                raise
+            if not staged.place.spilled:
+                ledger.used += whole_pages(image.size)
+            return reading.open_new(directory, image.id)
+
+        return mutex.change(directory, work)
+
+    return write(directory, image, commit)
+
+
+def _admit(directory: Directory, ledger: Ledger, image: Image, staged: Staged) -> None:
+    lifetime.sweep_if_due(directory, ledger)
+    if not staged.place.spilled:
+        space.check_room(directory, ledger, image.size, optional=False)
+
+
+def publish(
+    directory: Directory, image: Image, staged: Staged, prepare: Callable[[], None] | None = None
+) -> Removed | None:
+    """Make a written file visible. Each step is on the disk before the one that relies on it.
+
+    `prepare()` may add to the object's folder in `kids/` first.
+    """
+
+    def work(ledger: Ledger) -> Removed | None:
+        if image.id_is_given and (path := directory.path_of(image.id)):
+            if path.startswith(directory.retired):
+                raise ObjectNotFound(f"{image.id} has been deleted here, and an id is not used twice.")
+            return None
+        _admit(directory, ledger, image, staged)
         name_path = None if image.name is None else directory.name_path(image.name)
         replaced = None if name_path is None else names.linked_id(name_path)
         try:
             _link_children(directory, image)
+            if prepare is not None:
+                prepare()
             if name_path is not None:
                 os.symlink(names.link_target(image.id), directory.aside)
-            _link_file(directory, image.id, staged)
+            _link_file(directory, directory.objects, image.id, staged)
             if name_path is not None:
                 os.rename(directory.aside, name_path)
         except BaseException:
             if name_path is None or names.linked_id(name_path) != image.id:
-                _take_back(directory, image.id)
+                _take_back(directory, directory.objects, image.id)
             raise
         if not staged.place.spilled:
             ledger.used += whole_pages(image.size)
         if name_path is not None:
             directory.sync(directory.names)
-        if replaced is not None and lifetime.retire(directory, replaced):
-            lifetime.reap(directory, ledger, replaced)
+        if replaced is None or not lifetime.retire(directory, replaced):
+            return None
+        return _reap(directory, ledger, replaced)
 
-    mutex.change(directory, work)
+    return mutex.change(directory, work)
+
+
+def _reap(directory: Directory, ledger: Ledger, object_id: ObjectID) -> Removed:
+    header = names.header_at(f"{directory.retired}/{object_id}")
+    lifetime.reap(directory, ledger, object_id)
+    return Removed(object_id, header and header.keeper())
 
 
 def _link_children(directory: Directory, image: Image) -> None:
@@ -84,8 +133,8 @@ def _link_children(directory: Directory, image: Image) -> None:
     directory.sync(directory.kids)
 
 
-def _link_file(directory: Directory, object_id: str, staged: Staged) -> None:
-    path = f"{directory.objects}/{object_id}"
+def _link_file(directory: Directory, folder: str, object_id: str, staged: Staged) -> None:
+    path = f"{folder}/{object_id}"
     if staged.place.spilled:
         # The link comes first, so that repair can find the spilled file if we die before the rename.
         target, link = f"{staged.place.folder}/{object_id}", f"{directory.staging}/{object_id}"
@@ -95,32 +144,31 @@ def _link_file(directory: Directory, object_id: str, staged: Staged) -> None:
         os.rename(link, path)
     else:
         staged.move_to(path)
-    directory.sync(directory.objects)
+    directory.sync(folder)
 
 
-def _take_back(directory: Directory, object_id: str) -> None:
+def _take_back(directory: Directory, folder: str, object_id: str) -> None:
     system.remove(directory.aside)
     lifetime.remove_file(f"{directory.staging}/{object_id}")
-    lifetime.remove_file(f"{directory.objects}/{object_id}")
+    lifetime.remove_file(f"{folder}/{object_id}")
     lifetime.unlink_children(directory, object_id)
 
 
-def delete(directory: Directory, reference: str) -> bool:
-    """False if there was no such object. A damaged one can be deleted like any other."""
+def delete(directory: Directory, reference: str) -> Removed | None:
+    """None if there was no such object. A damaged one can be deleted like any other."""
 
-    def work(ledger: Ledger) -> bool:
+    def work(ledger: Ledger) -> Removed | None:
         if ID_PATTERN.fullmatch(reference):
-            object_id: str | None = reference
+            object_id: ObjectID | None = ObjectID(reference)
             name = names.name_at(f"{directory.objects}/{reference}")
         else:
             object_id, name = names.linked_id(directory.name_path(reference)), reference
         if object_id is None or not lifetime.retire(directory, object_id):
-            return False
+            return None
         directory.sync(directory.objects)  # before the name goes, which repair would otherwise restore
         if name is not None and names.linked_id(directory.name_path(name)) == object_id:
             os.unlink(directory.name_path(name))
-        lifetime.reap(directory, ledger, object_id)
-        return True
+        return _reap(directory, ledger, object_id)
 
     return _change(directory, work)
 

@@ -94,8 +94,6 @@ def _attach(directory: Directory, image: Image, staged: Staged, key_path: str) -
         ledger.used += whole_pages(image.size)
         os.symlink(image.id, key_path)  # first, so that eviction can find whatever is linked
         os.link(path, f"{folder}/{image.id}")
-        file = reading.open_any(directory, image.id)  # held before anyone can evict it
-        assert file is not None
-        return file
+        return reading.open_new(directory, image.id)
 
     return mutex.change(directory, work)

@@ -41,6 +41,19 @@ def read_node(file: reading.OpenFile, *, readonly: bool = False, thorough: bool 
     return manifest.decode(text, data, _Source(file.directory, file.id, holder))
 
 
+def hold(file: reading.OpenFile) -> StoredHandle:
+    """A Handle to the root of `file`, which is closed."""
+    try:
+        return StoredHandle(file.directory, (file.id, ()), file.pin())
+    finally:
+        file.close()
+
+
+def directory_of(handle: Handle | None) -> Directory | None:
+    """Where the object is, if `handle` refers to the whole of one."""
+    return handle._directory if isinstance(handle, StoredHandle) and not handle._reference[1] else None
+
+
 def encode(node: Node, directory: Directory) -> Encoded:
     """Lay out `node` for `directory`. Handles into that store become links; others are copied."""
 
@@ -104,10 +117,5 @@ class StoredHandle(Handle):
 
 def _unpickle(directory: Directory, object_id: str, path: tuple[str, ...]) -> Handle:
     """A Handle may pass through a machine that lacks its object, so only `open` complains of that."""
-    holder = None
-    if file := reading.open_any(directory, ObjectID(object_id)):
-        try:
-            holder = file.pin()
-        finally:
-            file.close()
-    return StoredHandle(directory, (ObjectID(object_id), path), holder)
+    file = reading.open_any(directory, ObjectID(object_id))
+    return StoredHandle(directory, (ObjectID(object_id), path), hold(file)._holder if file else None)

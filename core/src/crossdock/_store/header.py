@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import struct
 import zlib
@@ -51,6 +52,13 @@ class Header(NamedTuple):
             raise CorruptObject("its label is malformed.")
         return name, typename
 
+    def keeper(self) -> str | None:
+        """The plugin that holds copies of this object in other stores."""
+        if b'"keeper":' in self.label:
+            with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+                return str(load_json(self.label)["keeper"])
+        return None
+
     def pack(self) -> bytes:
         fields = _FIELDS.pack(
             MAGIC,
@@ -67,8 +75,8 @@ class Header(NamedTuple):
         return fields + _CHECKSUM.pack(zlib.crc32(self.label, zlib.crc32(fields))) + self.label
 
 
-def make_label(name: str | None, typename: str) -> bytes:
-    return dump_json({"name": name, "type": typename})
+def make_label(name: str | None, typename: str, keeper: str | None) -> bytes:
+    return dump_json({"name": name, "type": typename} | ({} if keeper is None else {"keeper": keeper}))
 
 
 def data_start(label: bytes, manifest_size: int) -> int:

@@ -137,6 +137,13 @@ def open_any(directory: Directory, object_id: ObjectID) -> OpenFile | None:
     )
 
 
+def open_new(directory: Directory, object_id: ObjectID) -> OpenFile:
+    """Under the mutex: hold an object that was born retired, before anyone can free it."""
+    file = _try_open(directory, directory.retired, object_id)
+    assert file is not None
+    return file
+
+
 def exists(directory: Directory, reference: str) -> bool:
     def look(object_id: ObjectID) -> bool:
         return os.path.lexists(f"{directory.objects}/{object_id}")

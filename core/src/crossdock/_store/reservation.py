@@ -10,7 +10,7 @@ from typing import Any
 
 from crossdock._buffers import LazyBuffer
 from crossdock._errors import StoreFull
-from crossdock._node import Node, ObjectID
+from crossdock._node import Node
 from crossdock._store import changes, handles, mutex, space, system, writing
 from crossdock._store.directory import Directory, Place
 from crossdock._store.mapping import Mapping
@@ -38,6 +38,7 @@ class Reservation:
         self._directory = directory
         self._owner = os.getpid()
         self._image = image = writing.Image(handles.encode(node(buffer), directory), name)
+        self.id = image.id
 
         def attempt(place: Place) -> tuple[Staged, Mapping]:
             staged = Staged(directory, place)
@@ -57,7 +58,7 @@ class Reservation:
     def in_forked_child(self) -> bool:
         return os.getpid() != self._owner
 
-    def seal(self) -> ObjectID:
+    def seal(self) -> changes.Removed | None:
         """Publish what is in the buffer. Views of it stay valid, and from now on write privately."""
         directory, image, staged = self._directory, self._image, self._staged
         writer = os.dup(staged.descriptor)
@@ -77,12 +78,12 @@ class Reservation:
 
             if mutex.change(directory, no_other_writer):
                 try:
-                    changes.publish(directory, image, staged)
+                    replaced = changes.publish(directory, image, staged)
                 except StoreFull:  # others have used up the limit meanwhile; a copy may still spill
                     pass
                 else:
                     self._mapping.on_release = functools.partial(mutex.release, directory, image.id)
-                    return image.id
+                    return replaced
             return changes.put(directory, image)
         except OSError as error:
             raise space.unwritable(directory, error) from error.__cause__

@@ -24,12 +24,15 @@ _MOST_PARTS = 512  # in one pwritev; IOV_MAX is 1024
 class Image:
     """The contents of one object file."""
 
-    def __init__(self, encoded: Encoded, name: str | None) -> None:
-        self.id = ObjectID("o" + os.urandom(16).hex())
+    def __init__(
+        self, encoded: Encoded, name: str | None, object_id: str | None = None, keeper: str | None = None
+    ) -> None:
+        self.id = ObjectID(object_id or "o" + os.urandom(16).hex())
+        self.id_is_given = object_id is not None
         self.name = name
         self.children = encoded.children
         self._encoded = encoded
-        self._label = make_label(name, encoded.typename)
+        self._label = make_label(name, encoded.typename, keeper)
         self.data_start = data_start(self._label, len(encoded.manifest))
         self.size = self.data_start + encoded.data.nbytes
 

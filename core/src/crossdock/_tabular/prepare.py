@@ -6,6 +6,7 @@ An array that the table already holds is not a member: `meta["stored"]` gives it
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,14 @@ from crossdock._types.numpy.tensors import build_tensor
 _FLOAT32, _FLOAT64, _INT64 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int64)
 
 
-def prepare(table: Table, request: Request, coding: Coding) -> Node:
+def prepare(table: Table, request: Request, coding: Coding, nullable: Container[Any] = ()) -> Node:
+    """The `nullable` features get the dtype that they would have with nulls, as in another chunk."""
     fields: dict[str, Node | int] = {}
     if request.stack:
         fields["x"] = _matrix(table, request, coding)
     else:
-        fields |= {str(at): _alone(table, request, coding, name) for at, name in enumerate(coding.features)}
+        for at, name in enumerate(coding.features):
+            fields[str(at)] = _alone(table, request, coding, name, name in nullable)
     if request.label is not None:
         fields["y"] = _labels(table, request, coding)
     if request.weight is not None:
@@ -42,6 +45,10 @@ def prepare(table: Table, request: Request, coding: Coding) -> Node:
     stored = {name: field for name, field in fields.items() if isinstance(field, int)}
     meta = {"rows": table.rows, "stored": stored}
     return Node("crossdock::Prepared", meta, members={"coding": build_coding(coding), **members})
+
+
+def field_name(key: str, coding: Coding) -> str:
+    return f"column {coding.features[int(key)]!r}" if key.isdigit() else "the label"
 
 
 def _numbers(
@@ -86,7 +93,7 @@ def _matrix(table: Table, request: Request, coding: Coding) -> Node | int:
     return row_major(parts, dtype, values.shape[1:])
 
 
-def _alone(table: Table, request: Request, coding: Coding, name: Any) -> Node | int:
+def _alone(table: Table, request: Request, coding: Coding, name: Any, nullable: bool) -> Node | int:
     """One feature by itself. Text stays text, and numbers keep their dtype unless that cannot be."""
     column = usable(table, name)
     missing = request.missing_by_column.get(name, request.missing)
@@ -103,6 +110,7 @@ def _alone(table: Table, request: Request, coding: Coding, name: Any) -> Node | 
         )
     else:
         dtype, has_nulls = column.values.dtype, column.nulls is not None and bool(column.nulls.any())
+    has_nulls |= nullable and request.dtype is None
     if has_nulls and missing != "error" and not numbers.holds(dtype, np.nan if missing == "nan" else missing):
         dtype = _FLOAT64
     column, values = _feature(table, request, coding, name, dtype)

@@ -22,4 +22,6 @@ BUILT_INS = (
     ),
     BuiltIn("crossdock._types.sparse", ("scipy.sparse",), _typenames("SparseMatrix")),
     BuiltIn("crossdock._tabular.hooks", ("crossdock._tabular",), _typenames("Dataset Coding")),
+    BuiltIn("crossdock._partitions.hooks", (), _typenames("GlobalTensor GlobalDataFrame ParallelStream")),
+    BuiltIn("crossdock._streams.hooks", (), _typenames("Stream")),
 )

@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+from typing import Any
+
+from crossdock._contexts.resolvers import ResolverContext
+from crossdock._hooks.specs import hookimpl
+from crossdock._node import Node, opened
+from crossdock._partitions.frames import resolve_global_frame
+from crossdock._partitions.layout import GLOBAL_FRAME, GLOBAL_TENSOR, PARALLEL_STREAM, Partitions, chosen
+from crossdock._partitions.tensors import resolve_global_tensor
+
+
+def resolve_parallel(
+    node: Node, resolvers: ResolverContext, *, local: bool = False, **options: Any
+) -> list[Any]:
+    """Each stream learns of the first, so that a model can have all coded like that one."""
+    streams = []
+    for member in chosen(Partitions(node), local).values():
+        stream = opened(member)
+        stream.members["parallel"] = node
+        streams.append(resolvers(stream, **options))
+    return streams
+
+
+@hookimpl
+def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
+    resolvers.register(GLOBAL_TENSOR, resolve_global_tensor)
+    resolvers.register(GLOBAL_FRAME, resolve_global_frame)
+    resolvers.register(PARALLEL_STREAM, resolve_parallel)

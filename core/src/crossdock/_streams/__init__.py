@@ -1,0 +1,1 @@
+"""Streams: chunks that are read while later ones are still being written."""

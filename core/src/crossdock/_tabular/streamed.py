@@ -1,0 +1,216 @@
+"""The chunks of a stream as samples, coded alike and cut into batches."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crossdock._active import default_resolver_context
+from crossdock._errors import ConversionError, CrossdockError, listing, locate
+from crossdock._node import Node
+from crossdock._tabular.coding import Coding, labels_of, make_coding
+from crossdock._tabular.datasets import leaves, map_fields
+from crossdock._tabular.options import Batching, Request
+from crossdock._tabular.prepare import prepare
+from crossdock._tabular.samples import Samples
+from crossdock._tabular.table import Table
+from crossdock._types.numpy.tensors import TENSOR
+
+if TYPE_CHECKING:  # the store's modules need POSIX
+    from crossdock._streams.reader import Chunks
+
+
+class Coder:
+    """The Coding of chunk after chunk. A new value gets the next code, so no code ever changes."""
+
+    def __init__(self, request: Request, like: Coding | None) -> None:
+        self._request, self._like = request, like
+        self._numbers: set[Any] = set()
+        self.coding: Coding | None = None
+
+    def add(self, table: Table) -> Coding:
+        own = make_coding(table, self._request, self._like)
+        if self._like is None:
+            self._refuse_mixed(table, own)
+        self.coding = own if self.coding is None or self._like is not None else _grown(self.coding, own)
+        return self.coding
+
+    def _refuse_mixed(self, table: Table, own: Coding) -> None:
+        """A column of objects may hold numbers in one chunk, which the codes of another would pass for."""
+        for name in (*own.features, *labels_of(table, self._request)[0]):
+            if table[name].kind != "number" and name in self._numbers:
+                raise ConversionError(f"column {name!r} held numbers in an earlier chunk, but does not here.")
+            if table[name].kind == "number" and name not in self._numbers and not table[name].is_all_null:
+                self._numbers.add(name)
+
+
+def _grown(earlier: Coding, later: Coding) -> Coding:
+    def union(old: Any, new: Any) -> Any:
+        if old is None or new is None:
+            return new if old is None else old
+        if isinstance(old, dict):
+            return {name: union(old.get(name), new.get(name)) for name in {**old, **new}}
+        return list(dict.fromkeys([*old, *new]))
+
+    return dataclasses.replace(
+        earlier,
+        categories=union(earlier.categories, later.categories),
+        classes=union(earlier.classes, later.classes),
+        shapes=later.shapes | earlier.shapes,
+        text=union(earlier.text, later.text),
+    )
+
+
+def coding_of_chunks(chunks: Iterable[Node], request: Request, like: Coding | None) -> Coding | None:
+    coder = Coder(request, like)
+    for chunk in chunks:
+        coder.add(Table(chunk, default_resolver_context))
+    return coder.coding
+
+
+class SampleStream:
+    """The rows of a stream, from `crossdock.tabular.stream()`. It pickles as a Handle."""
+
+    def __init__(
+        self,
+        chunks: Chunks,
+        request: Request,
+        like: Coding | None,
+        batching: Batching,
+        table_options: list[str],
+    ) -> None:
+        self._chunks, self._request, self._like, self._batching = chunks, request, like, batching
+        self._table_options = table_options
+        self._furthest: tuple[int, Coding | None] = (0, None)  # chunks seen, and their coding
+
+    @property
+    def batch_size(self) -> int | None:
+        return self._batching.size
+
+    @property
+    def bounded(self) -> bool:
+        """Whether chunks are dropped once read, so that there can be only one pass."""
+        return self._chunks.bounded
+
+    @property
+    def columns(self) -> list[Any] | None:
+        """The names of all columns, or None for arrays or no chunks. It waits for the first chunk."""
+        first = self._chunks.peek(0)
+        return None if first is None or first.typename == TENSOR else _table(first).names
+
+    @property
+    def coding(self) -> Coding | None:
+        """Of the chunks written so far or, if bounded, read so far in this process. None for arrays.
+
+        It waits for the first chunk. Later chunks can only add to its categories and classes.
+        """
+        seen, coding = self._furthest
+        if seen and (self._chunks.bounded or not self._chunks.journal.has(seen)):
+            return coding
+        first = self._chunks.peek(0)
+        if first is None or first.typename == TENSOR:
+            return self._like
+        later = (
+            () if self._chunks.bounded else itertools.takewhile(self._chunks.journal.has, itertools.count(1))
+        )
+        chunks = itertools.chain([first], filter(None, map(self._chunks.peek, later)))
+        return coding_of_chunks(chunks, self._request, self._fixed_coding(first))
+
+    def first(self) -> Samples | None:
+        """Wait for the first chunk with rows, to learn shapes and dtypes. This does not count as reading."""
+        chunks = itertools.takewhile(bool, map(self._chunks.peek, itertools.count()))
+        return next(self._samples(filter(None, chunks)), None)
+
+    def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Any]:
+        """Batches, in the structure of `Samples.arrays`. Without `batch_size=`, each chunk is one.
+
+        Of several `workers`, each takes batches (or rows) in turn, so that all keep in step.
+        `shuffle=` shuffles within each chunk.
+        """
+        size, done = self._batching.size, 0
+        pending: list[Any] = []
+        with contextlib.closing(self._chunks.read(workers)) as chunks:  # type: ignore[type-var]
+            for number, samples in enumerate(self._samples(chunks)):
+                rows = np.arange(len(samples))
+                if self._batching.shuffle:
+                    np.random.default_rng([self._batching.seed, epoch, number]).shuffle(rows)
+                if size is None:
+                    if len(mine := rows[(worker - done) % workers :: workers]):
+                        yield samples.arrays if workers == 1 else samples.take(mine)
+                else:
+                    for start in range(-(done % size), len(rows), size):
+                        if (done + start) // size % workers == worker:
+                            pending.append(samples.take(rows[max(start, 0) : start + size]))
+                            if start + size <= len(rows):
+                                yield _joined(pending)
+                                pending = []
+                done += len(rows)
+        if pending and not self._batching.drop_last:
+            yield _joined(pending)
+
+    def _samples(self, chunks: Iterable[Node]) -> Iterator[Samples]:
+        coder, layout = None, None
+        for index, chunk in enumerate(chunks):
+            try:
+                if chunk.typename == TENSOR:
+                    samples = self._of_tensor(chunk)
+                else:
+                    coder = coder or Coder(self._request, self._fixed_coding(chunk))
+                    samples = self._of_table(chunk, coder)
+                    self._furthest = max(self._furthest, (index + 1, coder.coding), key=lambda seen: seen[0])
+                if not len(samples):
+                    continue
+                found = [(str(field.dtype), field.shape[1:]) for field in leaves(samples.take([]))]
+                if found != (layout := layout or found):
+                    raise ConversionError(
+                        f"its fields have the dtypes and shapes {listing(found)}, but {listing(layout)} in "
+                        "the first chunk. Fix them with like=, dtype= or label_dtype=."
+                    )
+            except CrossdockError as error:
+                locate(error, f", chunk {index}")
+                raise
+            yield samples
+
+    def _of_tensor(self, chunk: Node) -> Samples:
+        for option in self._table_options:
+            raise ConversionError(f"{option}= is for tables, but this is a stream of arrays.")
+        return Samples(chunk, None, self._batching)
+
+    def _of_table(self, chunk: Node, coder: Coder) -> Samples:
+        table = _table(chunk)
+        coding = coder.add(table)
+        nullable = () if self._request.stack else {name for name in coding.features if not table[name].block}
+        return Samples(chunk, prepare(table, self._request, coding, nullable), self._batching)
+
+    def _fixed_coding(self, chunk: Node) -> Coding | None:
+        """Parallel streams cannot learn of each other's new values, so all follow one chunk."""
+        if self._like is not None or not self._chunks.is_parallel:
+            return self._like
+        own = make_coding(_table(chunk), self._request, None)
+        if not own.categories and not own.classes:
+            return None
+        leader = self._chunks.leader
+        first = leader.peek(0) if leader and not leader.journal.dropped() else None
+        if first is None:
+            raise ConversionError(
+                "parallel streams are coded like the first chunk of the first, which is not here. Pass like=."
+            )
+        return make_coding(_table(first), self._request, None)
+
+
+def _table(chunk: Node) -> Table:
+    if chunk.typename == "crossdock::Bytes":
+        raise ConversionError("a stream of bytes has no rows. Get it with framework='default'.")
+    return Table(chunk, default_resolver_context)
+
+
+def _joined(pieces: list[Any]) -> Any:
+    if len(pieces) == 1:
+        return pieces[0]
+    fields = zip(*map(leaves, pieces), strict=True)
+    return map_fields(lambda _: np.concatenate(next(fields)), pieces[0])

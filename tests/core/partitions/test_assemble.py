@@ -1,0 +1,228 @@
+"""Partitions become one object without a copy, and a part never passes for the whole."""
+
+import gc
+import itertools
+import pickle
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import crossdock as cd
+from support.processes import bytes_in, files_in, is_mapped, started
+from support.sameness import assert_same
+from support.spreading import spread
+
+
+def assembled(store, parts, **how):
+    return store.assemble([store.stage(part) for part in parts], **how)
+
+
+@settings(max_examples=30)
+@given(st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=3), min_size=1, max_size=3), st.booleans())
+def test_a_tensor_on_any_grid_is_the_array_that_was_split(lengths, fortran):
+    store = cd.connect()
+    shape = [sum(axis) for axis in lengths]
+    whole = np.arange(np.prod(shape), dtype=">i2").reshape(shape)
+    spans = [[slice(*e) for e in itertools.pairwise([0, *itertools.accumulate(axis)])] for axis in lengths]
+    blocks = [whole[place].copy("F" if fortran else "C") for place in itertools.product(*spans)]
+    oid = assembled(store, blocks, grid=[len(axis) for axis in lengths])
+    layout = cd.Partitions(store.node(oid))
+    assert (layout.shape, layout.shapes) == (whole.shape, [block.shape for block in blocks])
+    np.testing.assert_array_equal(store.get(oid), whole, strict=True)
+    rows = cd.tabular.samples(store.node(oid), cd.default_resolver_context).arrays
+    np.testing.assert_array_equal(rows, whole, strict=True)
+
+
+def test_assembling_copies_nothing_and_the_whole_holds_its_partitions(store):
+    store.put(np.ones((1000, 100)), name="top")
+    bottom = store.put(np.zeros((500, 100)))
+    before = bytes_in(store.path)
+    store.assemble(["top", bottom], name="both")
+    assert bytes_in(store.path) - before < 1000
+    store.delete("top")
+    store.delete(bottom)
+    assert [entry.typename for entry in store.ls()] == ["crossdock::GlobalTensor"]
+    assert store.get("both").sum(axis=1).tolist() == [100] * 1000 + [0] * 500
+    assert store.verify() == []
+    store.delete("both")
+    assert files_in(store.path) == []
+
+
+def test_a_frame_comes_back_whole_with_every_dtype(store):
+    frame = pd.DataFrame(
+        {
+            "int": [2**60 + 1, 2, 3, 4],
+            "nullable": pd.array([1, None, 3, None], "Int16"),
+            "category": pd.Categorical(list("baba"), ["b", "a", "z"], ordered=True),
+            "objects": pd.array([{"k": 1}, None, 3, "x"], object),
+            "when": pd.date_range("2020", periods=4, tz="Europe/Oslo"),
+            "text": list("wxyz"),
+        }
+    ).set_axis(pd.Index([9, 7, 7, 1], name="key"))
+    assert_same(store.get(assembled(store, [frame[:1], frame[1:1], frame[1:]])), frame)
+    assert_same(store.get(assembled(store, [frame.category[:3], frame.category[3:]])), frame.category)
+
+
+def test_different_categories_are_joined_and_not_turned_into_objects(store):
+    parts = [pd.DataFrame({"c": pd.Categorical(v)}, pd.CategoricalIndex(v)) for v in (["y", "x"], ["a", "y"])]
+    whole = store.get(assembled(store, parts))
+    assert whole.c.tolist() == whole.index.tolist() == ["y", "x", "a", "y"]
+    assert whole.c.cat.categories.tolist() == whole.index.categories.tolist() == ["x", "y", "a"]
+    opposed = [pd.Series(pd.Categorical(["a"], order, ordered=True)) for order in (["a", "b"], ["b", "a"])]
+    with pytest.raises(cd.ConversionError, match="ordered differently"):
+        store.get(assembled(store, opposed))
+
+
+def test_arrow_partitions_are_the_chunks_of_one_table(store):
+    table = pa.table({"x": np.arange(40_000)})
+    whole = store.get(assembled(store, [table[:20_000], table[20_000:].to_batches()[0]]))
+    assert whole.equals(table)
+    assert [is_mapped(chunk.buffers()[1].address) for chunk in whole["x"].chunks] == [True, True]
+
+
+FRAME = pd.DataFrame({"a": [1], "b": [2.0]})
+
+
+@pytest.mark.parametrize(
+    ("parts", "grid", "message"),
+    [
+        ([], None, "nothing to assemble"),
+        ([np.ones(2), np.ones(2, "f4")], None, "partition 1 .* its type is float32, not float64"),
+        ([np.ones((2, 2)), np.ones((2, 3))], None, "axis 1 must have the length 2"),
+        ([np.ones((2, 2)), np.ones(2)], None, "1 dimensions, not 2"),
+        ([np.ones(2)] * 3, (2, 2), "exactly 3 partitions"),
+        ([np.ones(2)] * 2, (1, 2), "more axes"),
+        ([np.ones(2)], "many", "grid= takes"),
+        ([np.array(1)], None, "with none"),
+        ([{"a": 1}], None, "is a crossdock::Dict"),
+        ([FRAME, np.ones(2)], None, "it is a Tensor, not a DataFrame"),
+        ([FRAME, FRAME.astype(float)], None, "the column 'a' is float64, not int64"),
+        ([FRAME, FRAME[["b", "a"]]], None, "the column 'b' in place of 'a'"),
+        ([FRAME, FRAME[["a"]]], None, "lacks the column 'b'"),
+        ([FRAME, FRAME.set_axis([0.5])], None, "the index None is float64"),
+        ([FRAME, FRAME], (1, 2), "by rows alone"),
+    ],
+)
+def test_partitions_that_do_not_fit_are_refused(store, parts, grid, message):
+    with pytest.raises(cd.CrossdockError, match=message):
+        assembled(store, parts, grid=grid)
+    assert store.ls() == []
+
+
+def test_one_id_is_not_a_list_of_them(store):
+    with pytest.raises(TypeError, match="a list of ids"):
+        store.assemble(store.put(np.ones(2)))
+    with pytest.raises(cd.ObjectNotFound, match="'nothing'"):
+        store.assemble(["nothing"])
+
+
+def test_a_part_is_given_only_to_those_who_ask_for_it(memory_path):
+    blocks = [np.full((1, 2), number) for number in range(3)]
+    oid, (here, there, nowhere) = spread(memory_path, blocks, [0, 1, 0], stores=3)
+    with pytest.raises(
+        cd.ConversionError, match=r"1 of its 3 partitions are not in this store: 1, .*local=True"
+    ):
+        here.get(oid)
+    assert here.get("whole", local=True).tolist() == [[0, 0], [2, 2]]
+    assert there.get(oid, local=True).tolist() == [[1, 1]]
+    with pytest.raises(cd.ConversionError, match="3 of its 3 partitions"):
+        nowhere.get(oid, local=True)
+    with pytest.raises(TypeError, match="local= takes True or False"):
+        here.get(oid, local="no")
+
+
+def test_scattered_blocks_are_not_passed_off_as_an_array(memory_path):
+    oid, (here, _) = spread(memory_path, [np.ones((1, 1))] * 4, [0, 1, 1, 0], grid=(2, 2))
+    with pytest.raises(cd.ConversionError, match="do not form one array"):
+        here.get(oid, local=True)
+    oid, (here, _) = spread(memory_path, [np.ones((1, 1))] * 4, [0, 1, 0, 1], grid=(2, 2))
+    with pytest.raises(cd.ConversionError, match="only a part of each row"):
+        cd.tabular.samples(here.node(oid), cd.default_resolver_context, local=True)
+
+
+def test_a_staged_object_lasts_only_while_it_is_held(store):
+    handle = store.stage(np.arange(3))
+    oid, copy = handle.id, pickle.loads(pickle.dumps(handle))
+    assert (store.ls(), store.exists(oid)) == ([], False)
+    del handle
+    assert cd.convert(store.handle(oid)).tolist() == [0, 1, 2]
+    del copy
+    gc.collect()
+    assert files_in(store.path) == []
+    with pytest.raises(cd.ObjectNotFound):
+        store.handle(oid)
+
+
+def test_what_a_killed_process_staged_is_freed(store):
+    with started("h = cd.connect().stage(np.ones(10**5)); print('staged'); input()") as process:
+        assert process.stdout.readline() == "staged\n"
+        assert store.gc() == 0
+        process.kill()
+        process.wait()
+    assert store.gc() > 800_000
+    assert files_in(store.path) == []
+
+
+def test_a_staged_object_spills_like_any_other(memory_path, tmp_path):
+    store = cd.connect(f"{memory_path}/small", limit=8192, spill=tmp_path / "spill")
+    oid = assembled(store, [np.ones(10_000)] * 2)
+    assert store.get(oid).sum() == 20_000
+    store.delete(oid)
+    assert files_in(store.path) == files_in(tmp_path / "spill") == []
+
+
+def test_publishing_an_id_again_changes_nothing_and_never_revives_it(store):
+    oid = store.publish(cd.Node("x::Y"), name="n")
+    assert store.publish(cd.Node("x::Z"), name="n", id=oid) == oid
+    held = store.node("n")
+    assert held.typename == "x::Y"
+    store.delete("n")
+    with pytest.raises(cd.ObjectNotFound, match="not used twice"):
+        store.publish(held, id=oid)
+    with pytest.raises(ValueError, match="id= takes"):
+        store.publish(held, id="../elsewhere")
+
+
+def fill(store):
+    with store.create(1, "i1", "n"):
+        pass
+
+
+@pytest.mark.parametrize(
+    "remove", [lambda s: s.delete("n"), lambda s: s.put(1, name="n"), lambda s: s.stream("n").close(), fill]
+)
+def test_the_keeper_hears_of_every_way_in_which_an_object_goes(store, remove):
+    heard = []
+
+    class Keeper:
+        @cd.hookimpl
+        def crossdock_deleted(self, id):
+            heard.append(id)
+
+    cd.register_plugin(Keeper(), "keeping")
+    oid = store.publish(cd.Node("x::Y"), name="n", keeper="keeping")
+    remove(store)
+    assert heard == [oid]
+
+
+def test_a_keeper_that_cannot_be_reached_is_a_warning(store):
+    oid = store.publish(cd.Node("x::Y"), keeper="absent")
+    with pytest.warns(RuntimeWarning, match="other hosts may still hold .* no plugin named 'absent'"):
+        store.delete(oid)
+    assert store.ls() == []
+
+
+def test_a_builder_can_do_the_put_itself_but_only_for_the_whole_value(store):
+    def build(value, builders):
+        return cd.CustomPut(lambda name: store.put("by hand", name=name))
+
+    with cd.builder_context({slice: build}):
+        assert store.put(slice(1), name="n") == store.ls()[0].id
+        assert store.get("n") == "by hand"
+        for misuse in (lambda v: store.put([v]), store.stage, cd.convert):
+            with pytest.raises(cd.ConversionError, match="Put it on its own"):
+                misuse(slice(1))
