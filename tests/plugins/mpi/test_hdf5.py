@@ -204,7 +204,7 @@ def test_what_cannot_be_read_raises_on_every_rank(comm, odd):
 
 def test_a_block_that_one_rank_cannot_read_raises_on_all(comm, damaged):
     for readers in READERS:
-        with pytest.raises(OSError, match=r"cannot read 'x' from .*filter"):
+        with pytest.raises(OSError, match=r"cannot read 'x' from .*(filter|inflate)"):
             read_hdf5(damaged, "x", readers=readers, block_bytes=1)
         assert_holds(read_hdf5(damaged, "prime"), counting((13, 7)))
 

@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+from mpi4py import MPI
 
 import crossdock as cd
 from crossdock_mpi import DistMatrix, _storing, raise_together
@@ -83,8 +84,11 @@ def test_a_stream_gives_a_matrix_for_each_chunk(comm):
                 writer.write(chunk)
 
     once(comm, write)
-    for matrix, chunk in zip(cd.get("x", framework="mpi", distribution="VC_STAR"), chunks, strict=True):
-        assert_holds(matrix, chunk)
+    stream = cd.get("x", framework="mpi", distribution="VC_STAR")
+    for matrix, chunk in zip([*stream, *stream], chunks * 2, strict=True):
+        assert np.array_equal(matrix.local, chunk[comm.rank :: 3])
+    alone = cd.get("x", framework="mpi", comm=MPI.COMM_SELF)
+    assert [matrix.local.tolist() for matrix in alone] == [chunk.tolist() for chunk in chunks]
 
 
 @pytest.mark.parametrize("comm", [2], indirect=True)

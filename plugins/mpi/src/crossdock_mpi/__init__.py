@@ -11,7 +11,7 @@ except RuntimeError as _error:
         "mpi4py cannot load an MPI library. Put your site's on LD_LIBRARY_PATH, or run: pip install mpich"
     ) from _error
 
-from crossdock_mpi import _resolving, _storing
+from crossdock_mpi import _resolving, _storing, _streams
 from crossdock_mpi._matrix import DistMatrix
 from crossdock_mpi._reading import read_hdf5
 from crossdock_mpi._teams import raise_together
@@ -29,3 +29,4 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
 def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     resolvers.register("crossdock::Tensor", _resolving.resolve_tensor)
     resolvers.register("crossdock::GlobalTensor", _resolving.resolve_partitions)
+    resolvers.register("crossdock::Stream", _streams.resolve_stream)
