@@ -147,8 +147,11 @@ def test_only_the_root_needs_to_see_the_file(comm, path):
     matrix = read_hdf5(seen, "prime", readers="root")
     write_hdf5(matrix, seen, "copy")
     assert contents(path)["copy"] == counting((13, 7)).tolist()
-    with pytest.raises(FileNotFoundError, match=r'(?s)elsewhere.*pass readers="root"'):
-        read_hdf5(seen, "prime")
+    with (
+        contextlib.chdir(path.parent if comm.rank == 0 else "/"),
+        pytest.raises(FileNotFoundError, match='pass readers="root"'),
+    ):
+        read_hdf5(f"/proc/self/cwd/{path.name}", "prime")  # one path, as on hosts with their own disks
 
 
 @pytest.mark.parametrize("comm", [2], indirect=True)
@@ -164,14 +167,12 @@ def test_ranks_do_not_mix_parts_of_different_files(comm, tmp_path):
 
 
 @one_and_three
-def test_no_rank_has_the_file_open_once_any_returns(comm, path):
+def test_one_rank_can_rewrite_the_file_between_reads_with_no_barrier(comm, path):
     for number in range(10):
-        read_hdf5(path, "prime")
         if comm.rank == 0:
             with h5py.File(path, "w") as file:
-                file["prime"] = [number]
-        comm.Barrier()
-    assert read_hdf5(path, "prime").norm() == 9
+                file["x"] = [number]
+        assert read_hdf5(path, "x").norm() == number
 
 
 def test_what_cannot_be_read_raises_on_every_rank(comm, odd):

@@ -53,22 +53,24 @@ def read_hdf5(
     block: `block_bytes`, or one chunk of the dataset if that is larger.
     """
     team = team_of(comm)
+    with team.step("read_hdf5") as step:  # before any rank opens the file, which another may be writing yet
+        path, name = checked_names(path, dataset)
+        if readers not in ("all", "root"):
+            raise BadValue(f"readers= takes 'all' or 'root', not {readers!r:.80}.")
+        block_bytes = whole_number(block_bytes, "block_bytes=", 1)
+        step.alike = {"dataset": name, "readers": readers, "block_bytes": block_bytes}
+        if readers == "all":  # or the ranks might mix parts of different files
+            step.alike["path"] = os.path.abspath(path)
+
+    action = f"read {name!r} from {path!r}"
+    count = team.size if readers == "all" else 1
     with team.resources("read_hdf5") as files:
         with team.step("read_hdf5") as step:
-            path, name = checked_names(path, dataset)
-            if readers not in ("all", "root"):
-                raise BadValue(f"readers= takes 'all' or 'root', not {readers!r:.80}.")
-            block_bytes = whole_number(block_bytes, "block_bytes=", 1)
-            step.alike = {"dataset": name, "readers": readers, "block_bytes": block_bytes}
-            if readers == "all":  # or the ranks might mix parts of different files
-                step.alike["path"] = os.path.abspath(path)
-            action = f"read {name!r} from {path!r}"
-            count = team.size if readers == "all" else 1
             if team.rank < count:
                 with _suggesting_root(team.rank), explaining(action):
                     source = find_dataset(files.enter_context(open_file(path, "r")), name)
                     step.offer = _form(source, f"the dataset {name!r} of {path!r}")
-                step.alike |= step.offer._asdict()
+                step.alike = step.offer._asdict()
         form: _Form = step.offers[ROOT]
 
         with team.step("read_hdf5") as step:
