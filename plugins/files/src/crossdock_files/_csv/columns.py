@@ -1,0 +1,199 @@
+"""What a column is, as far as its blocks have shown."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import crossdock as cd
+from crossdock_files._csv.readings import NOTHING, TEXT, Reading, keeps_text
+from crossdock_files._errors import shown
+
+Locate = Callable[[int], str]  # names the file and line of a row
+
+# Null among numbers, dates and truth values. Among text they are text: NA is also Namibia.
+_MISSING = ["", "NA", "N/A", "n/a", "na", "NULL", "null", "None", "NaN", "nan", "NAN", "-nan", "-NaN", "NaT"]
+_MISSING += ["<NA>", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"]
+_LIKE_A_VALUE = r"^[-+(\x{2212}]?\p{Sc}? ?\d[\d.,:/ \x{a0}-]*([%)]| ?\p{Sc}| \pL{1,3})?$"
+_CODE = r"^\+?[\d -]*\d$|^0\d"
+
+log = logging.getLogger("crossdock.files")
+
+
+class _Cells:
+    def __init__(self, raw: Any, null_values: Sequence[str]) -> None:
+        self.raw = raw
+        self._null_values = null_values
+
+    def _tidy(self, texts: Any) -> Any:
+        texts = pc.utf8_trim_whitespace(texts)
+        missing = pc.is_in(texts, pa.array([*_MISSING, *self._null_values]))
+        return pc.if_else(missing, pa.scalar(None, pa.string()), texts)
+
+    @functools.cached_property
+    def tidy(self) -> Any:
+        """Without spaces around the values, and with null for the words that stand for it."""
+        return self._tidy(self.raw)
+
+    @functools.cached_property
+    def head(self) -> Any:
+        """A few values, on which most wrong readings fail at little cost."""
+        return self._tidy(self.raw[:4096].drop_null()[:32])
+
+
+class Column:
+    """`position` is the first of the readings that no block has ruled out. Threads share a Column."""
+
+    def __init__(self, name: str, readings: Sequence[Reading], null_values: Sequence[str]) -> None:
+        self.name = name
+        self.position = 0
+        self._readings = readings
+        self._null_values = null_values
+        self._lock = threading.Lock()
+        self._untidy = False
+        self._proven: Reading | None = None  # the last that has given a value
+        self._unrivalled: set[int] = set()
+        self._doubts: dict[int, str] = {}
+        self._remark: str | None = None
+
+    @property
+    def reading(self) -> Reading:
+        return self._readings[self.position]
+
+    def direct(self) -> tuple[int, Any] | None:
+        """The position and type of the reading, if its numbers have been so plain that Arrow can parse them."""
+        at = self.position
+        reading = self._readings[at]
+        undisputed = reading.rival is None or at in self._unrivalled
+        return (at, reading.type) if reading.direct and undisputed and not self._untidy else None
+
+    def convert(self, raw: Any, locate: Locate) -> tuple[Any, int]:
+        """The values of one block, and the position of the reading that gave them."""
+        cells = _Cells(raw, self._null_values)
+        start = at = self.position
+        while (values := self._read(self._readings[at], cells)) is None:
+            at += 1
+            while at < len(self._readings) - 1 and self._readings[at].read(cells.head) is None:
+                at += 1
+            if at == len(self._readings):
+                raise self._misfit(cells, locate, self._readings[start:])
+        reading = self._readings[at]
+        if reading is TEXT:
+            if at != start:
+                self._remark = self._remark or self._why_text(cells, locate)
+        elif values.null_count < len(values):
+            self._proven = reading
+            if reading.rival is not None and at not in self._unrivalled:
+                self._compare(at, reading.rival, cells, values, locate)
+        with self._lock:
+            self.position = max(self.position, at)
+        return values, at
+
+    @property
+    def doubt(self) -> str | None:
+        """A value that two readings of the whole column disagree on."""
+        return None if self.position in self._unrivalled else self._doubts.get(self.position)
+
+    @property
+    def evidence(self) -> tuple[str, object] | None:
+        """The side of an option that this column proves, such as the day first for 31/01/2024."""
+        decided = self.reading.rival is None or self.position in self._unrivalled
+        return self.reading.choice if decided else None
+
+    def take_side(self, choice: tuple[str, object]) -> None:
+        if self.reading.choice == choice:
+            self._unrivalled.add(self.position)
+        else:
+            self.position = [reading.choice for reading in self._readings].index(choice)
+
+    def can_take(self, choice: tuple[str, object]) -> bool:
+        return any(reading.choice == choice for reading in self._readings)
+
+    def conclude(self) -> None:
+        if self._proven is None and self.reading is not NOTHING and self._readings[-1] is TEXT:
+            self.position = len(self._readings) - 1  # nothing but words such as NA
+        if self._remark is not None:
+            log.warning("%s", self._remark)
+            self._remark = None
+
+    def _read(self, reading: Reading, cells: _Cells) -> Any:
+        if reading is NOTHING or keeps_text(reading.type):
+            return reading.read(cells.raw)
+        if not self._untidy and (values := reading.read(cells.raw)) is not None:
+            return values
+        if (values := reading.read(cells.tidy)) is not None:
+            self._untidy = True  # a failed attempt is slow, and later blocks will be like this one
+        return values
+
+    def _compare(self, at: int, rival: Reading, cells: _Cells, values: Any, locate: Locate) -> None:
+        if rival.read(cells.head) is None or (others := rival.read(cells.tidy)) is None:
+            self._unrivalled.add(at)
+        elif at not in self._doubts:
+            row = pc.index(pc.not_equal(values.cast(others.type, safe=False), others), True).as_py()
+            if row >= 0:
+                self._doubts[at] = (
+                    f"{locate(row)}: {shown(cells.tidy[row].as_py())} in column {self.name!r} may be "
+                    f"{values[row]} or {others[row]}"
+                )
+
+    def _first_misfit(self, cells: _Cells, readings: Sequence[Reading]) -> int:
+        """The first row that none of the readings gets past."""
+        rows = range(1, len(cells.tidy) + 1)
+        return max(
+            bisect.bisect_left(rows, True, key=lambda count: reading.read(cells.tidy[:count]) is None)
+            for reading in readings
+        )
+
+    def _misfit(self, cells: _Cells, locate: Locate, readings: Sequence[Reading]) -> cd.ConversionError:
+        row = min(self._first_misfit(cells, readings), len(cells.raw) - 1)
+        return cd.ConversionError(
+            f"{locate(row)}: {shown(cells.raw[row].as_py() or '')} in column {self.name!r} cannot be read as "
+            f"{readings[0].type}. Mend it, list it in null_values=, or change types=."
+        )
+
+    def _why_text(self, cells: _Cells, locate: Locate) -> str | None:
+        """Text is never wrong. But it is a surprise in a column that looks like numbers or dates."""
+        fitting = [self._proven] if self._proven is not None else []
+        if not fitting:
+            head = cells.head.drop_null()
+            likely = head.filter(pc.match_substring_regex(head, _LIKE_A_VALUE))
+            if 2 * len(likely) <= len(head):
+                return None
+            fitting = [reading for reading in self._readings[1:-1] if reading.read(likely[-1:]) is not None]
+        row = self._first_misfit(cells, fitting[:3] or [NOTHING])
+        if row == len(cells.tidy) or pc.match_substring_regex(cells.tidy[row], _CODE).as_py():
+            return None
+        return (
+            f"{locate(row)}: column {self.name!r} is read as text, because of {shown(cells.tidy[row].as_py())}. "
+            "If it should be numbers or dates, see null_values=, decimal=, dayfirst= and skip_footer=. If "
+            "not, say so with types=."
+        )
+
+
+def resolve_doubts(columns: Sequence[Column], semicolons: bool) -> None:
+    """Where a column fits two readings, follow the other columns, or ask the user."""
+    evidence = {column.evidence for column in columns} - {None}
+    for column in columns:
+        if column.doubt is None or column.reading.choice is None:
+            continue
+        option, _ = column.reading.choice
+        sides = [choice for choice in evidence if choice is not None and choice[0] == option]
+        if len(sides) == 1 and column.can_take(sides[0]):
+            column.take_side(sides[0])
+        elif option == "dayfirst":
+            raise cd.ConversionError(
+                f"{column.doubt}: the file does not tell whether the day or the month comes first. Pass "
+                "dayfirst=True or dayfirst=False."
+            )
+        elif sides or semicolons or pa.types.is_integer(column.reading.type):  # else 1.234 is what it seems
+            raise cd.ConversionError(
+                f"{column.doubt}: the file does not tell its decimal mark from its thousands separator. Pass "
+                "decimal='.' or decimal=',', or make the column text with types=."
+            )

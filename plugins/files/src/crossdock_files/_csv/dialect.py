@@ -1,0 +1,102 @@
+"""Where the records and fields of a CSV file begin and end."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossdock_files._errors import shown
+from crossdock_files._text import Block
+
+_INSIDE = rb'[^"]*(?:""[^"]*)*'  # of a quoted field
+_REMEDY = "Mend the line or, if the quotes in this file are plain text, pass quoting=False."
+
+
+class Dialect:
+    """`spaced` is for files with a space after each delimiter."""
+
+    def __init__(self, delimiter: str, quoting: bool, spaced: bool = False) -> None:
+        self.delimiter, self.quoting, self.spaced = delimiter, quoting, spaced
+        self._byte = delimiter.encode()
+        self._borders = self._byte + b'"\r\n'
+        mark = re.escape(self._byte)
+        # A quote opens a field only at the field's start. Elsewhere it is text, as in 5" pipe.
+        opening = rb"(?<![^%s\r\n])%s\"" % (mark, b" *" * spaced) if quoting else rb"(?!)"
+        quoted = opening + _INSIDE + b'"?'
+        self._quoted = re.compile(opening + _INSIDE + b'("?)')
+        self._record = re.compile(rb"((?:%s|[^%s\r\n]+|%s)*)(?:\r\n?|\n|\Z)" % (quoted, mark, mark))
+        self._field = re.compile(rb"%s((?:%s)?[^%s]*)" % (mark, quoted, mark))
+        self._blank = re.compile(rb"(%s)|(?<![^\r\n])[%s \t]+(?=[\r\n])" % (quoted, mark))
+        self._padding = re.compile(rb"(%s)|(?<![^%s\r\n]) +" % (quoted, mark))
+
+    def records(self, block: Block) -> Iterator[tuple[int, bytes]]:
+        """The offset and text of each record. This is slow, and meant for samples and for errors."""
+        for match in self._record.finditer(block.data):
+            if match[0]:
+                yield match.start(), match[1]
+
+    def fields(self, record: bytes) -> list[str]:
+        """The fields of a record, with their quotes."""
+        return [field.decode() for field in self._field.findall(self._byte + record)]
+
+    def without_empty_rows(self, block: Block) -> Block:
+        """Rows of nothing but delimiters and spaces become empty lines, so that line numbers still hold."""
+        return block._replace(data=self._blank.sub(rb"\1", block.data))
+
+    def without_padding(self, block: Block) -> Block:
+        return block._replace(data=self._padding.sub(lambda match: match[0].lstrip(b" "), block.data))
+
+    def whole_records(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Blocks that end where a record ends, and whose quotes are in order."""
+        held, opened = None, 0
+        for block in blocks:
+            if held is not None:
+                block, held = held._replace(data=held.data + block.data), None
+            if not self.quoting or b'"' not in block.data:
+                yield block
+                continue
+            quotes = self._quotes(block)
+            if len(quotes) % 2 == 0:
+                yield block
+                continue
+            cut = _start_of_last_record(block.data, quotes)
+            if cut:
+                yield block._replace(data=block.data[:cut])
+            held, opened = block.after(cut), int(quotes[-1]) - cut
+        if held is not None:
+            raise held.error(f"a quote opens here and never closes. {_REMEDY}", opened)
+
+    def _quotes(self, block: Block) -> NDArray[np.intp]:
+        """The offsets of the quotes that open and close fields, in turn."""
+        codes = np.frombuffer(block.data, np.uint8)
+        quotes = np.flatnonzero(codes == ord('"'))
+        # The block ends with a line end, which also stands in for the byte before its first.
+        outside = codes.take(quotes[::2] - 1).tobytes() + codes.take(quotes[1::2] + 1).tobytes()
+        if not outside.translate(None, self._borders):
+            return quotes
+        found = []
+        for match in self._quoted.finditer(block.data):
+            found.append(match.start())
+            if match[1]:
+                found.append(match.end() - 1)
+                if block.data[match.end()] not in self._borders:
+                    field = block.data[match.start() : match.end() + 20]
+                    raise block.error(
+                        f"the quoted field {shown(field)} goes on after its closing quote. {_REMEDY}",
+                        match.start(),
+                    )
+        return np.array(found, np.intp)
+
+
+def _start_of_last_record(data: bytes, quotes: NDArray[np.intp]) -> int:
+    end = int(quotes[-1])
+    while True:
+        feed = data.rfind(b"\n", 0, end)
+        line_end = max(feed, data.rfind(b"\r", feed + 1, end))
+        before = int(np.searchsorted(quotes, line_end))
+        if before % 2 == 0:
+            return line_end + 1
+        end = int(quotes[before - 1])

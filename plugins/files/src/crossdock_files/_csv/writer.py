@@ -1,0 +1,83 @@
+"""A table as CSV.
+
+Arrow's own writer gives 3 for 3.0, and an empty line for a row of nulls. Read back, the first changes its type
+and the second is lost. So Arrow formats the values, and they are joined here.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import crossdock as cd
+from crossdock_files._values import batches
+
+
+def _write(
+    preferred: str, value: Any, path: str, *, delimiter: str | None = None, header: bool = True
+) -> None:
+    delimiter = delimiter or preferred
+    with open(path, "wb") as file:
+        for batch in batches(value):
+            if not batch.num_columns:
+                raise cd.ConversionError("the table has no columns.")
+            if header:
+                file.write(f"{delimiter.join(_header(batch.schema.names, delimiter))}\n".encode())
+                header = False
+            if batch.num_rows:
+                file.write(_lines(batch, delimiter))
+
+
+write_csv = functools.partial(_write, ",")
+write_tsv = functools.partial(_write, "\t")
+
+
+def _header(names: list[str], delimiter: str) -> list[str]:
+    """Quotes tell a reader that names such as 0 and 1 are not data."""
+    if all(re.fullmatch(r"[^\W\d][\w .()/-]*", name) and delimiter not in name for name in names):
+        return names
+    return ['"' + name.replace('"', '""') + '"' for name in names]
+
+
+def _lines(batch: Any, delimiter: str) -> Any:
+    fields = [
+        _field(name, array, delimiter) for name, array in zip(batch.schema.names, batch.columns, strict=True)
+    ]
+    lines = pc.binary_join_element_wise(*fields, _text(delimiter), null_handling="replace")
+    empty = delimiter * (len(fields) - 1)
+    lines = pc.if_else(pc.equal(lines, empty), _text(f'""{empty}'), lines)
+    lines = pc.binary_join_element_wise(lines, _text(""), _text("\n"))
+    return lines.buffers()[2][: np.frombuffer(lines.buffers()[1], np.int64)[len(lines)]]
+
+
+def _text(text: str) -> Any:
+    return pa.scalar(text, pa.large_string())
+
+
+def _field(name: str, array: Any, delimiter: str) -> Any:
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    type = array.type
+    is_text = type in (pa.string(), pa.large_string(), pa.string_view())
+    is_number = pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type)
+    is_moment = pa.types.is_timestamp(type) or pa.types.is_date(type) or pa.types.is_time(type)
+    if not (is_text or is_number or is_moment or type in (pa.bool_(), pa.null())):
+        raise cd.ConversionError(f"column {name!r} holds {type}, which text cannot. Use Parquet or Arrow.")
+    texts = (array.cast(pa.float32()) if type == pa.float16() else array).cast(pa.large_string())
+    if pa.types.is_floating(type):
+        whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
+        texts = pc.if_else(whole, pc.binary_join_element_wise(texts, _text("0"), _text(".")), texts)
+    if not is_text and delimiter in ",;\t|":
+        return texts
+    special = pc.match_substring_regex(texts, rf'["\r\n,;\t|\x{ord(delimiter):02x}]|^[\s\x{{feff}}]|\s$|^$')
+    if not pc.any(special).as_py():
+        return texts
+    quoted = pc.binary_join_element_wise(
+        _text('"'), pc.replace_substring(texts, '"', '""'), _text('"'), _text("")
+    )
+    return pc.if_else(special, quoted, texts)

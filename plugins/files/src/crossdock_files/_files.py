@@ -1,0 +1,107 @@
+"""One input file, wherever it lies and however it is compressed."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+import crossdock as cd
+from crossdock_files import _compression
+from crossdock_files._errors import place, reason
+
+
+class File:
+    """Readers need to seek, or to read twice. So a remote file or a pipe is first copied to a local one."""
+
+    def __init__(self, name: str, size: int, fetch: Callable[[str], None] | None = None) -> None:
+        self.name = name
+        self.size = size
+        self.keys: dict[str, str | None] = {}  # from folders named key=value
+        self.on_progress: Callable[[int], object] = lambda nbytes: None
+        self._fetch = fetch
+        self._reported = 0
+        self._stamp: tuple[int, int, int] | None = None
+        self._cleanups: list[Callable[[], Any]] = []
+
+    def error(self, problem: str, line: int | None = None) -> cd.ConversionError:
+        return cd.ConversionError(f"{place(self.name, line)}: {problem}")
+
+    @contextlib.contextmanager
+    def reading(self, what: str) -> Iterator[None]:
+        """Name this file in whatever a library raises about its content."""
+        try:
+            yield
+        except (cd.CrossdockError, MemoryError):
+            raise
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno is not None and error.filename is not None:
+                raise
+            raise self.error(f"cannot be read as {what}: {reason(error)}.") from error
+
+    def reached(self, fraction: float) -> None:
+        """Report how much of the file has been read. A second pass does not count again."""
+        if (done := int(self.size * fraction)) > self._reported:
+            step, self._reported = done - self._reported, done
+            self.on_progress(step)
+
+    def chunks(self, size: int) -> Iterator[bytes]:
+        """The decompressed content, `size` bytes at a time."""
+        with self._open() as (raw, stream):
+            total = max(1, os.fstat(raw.fileno()).st_size)
+            while chunk := stream.read(size):
+                self.reached(raw.tell() / total)
+                yield chunk
+
+    def head(self, size: int) -> bytes:
+        with self._open() as (_, stream):
+            return stream.read(size)
+
+    @functools.cached_property
+    def path(self) -> str:
+        """A local file with the decompressed content."""
+        if self._codec is None:
+            return self._local
+        path = self._temporary()
+        with open(path, "wb") as copy:
+            copy.writelines(self.chunks(1 << 20))
+        return path
+
+    def close(self) -> None:
+        for cleanup in self._cleanups:
+            cleanup()
+
+    @functools.cached_property
+    def _local(self) -> str:
+        if self._fetch is None:
+            return self.name
+        path = self._temporary()
+        self._fetch(path)
+        return path
+
+    @functools.cached_property
+    def _codec(self) -> str | None:
+        path = self._local
+        with self.reading("a zip archive"):
+            return _compression.codec_of(path)
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        with open(self._local, "rb") as raw:
+            status = os.fstat(raw.fileno())
+            stamp = (status.st_ino, status.st_size, status.st_mtime_ns)
+            self._stamp = self._stamp or stamp
+            if stamp != self._stamp:
+                raise self.error("it changed while it was being read. Read it again once it is complete.")
+            with self.reading(self._codec or "a file"), _compression.decompressed(raw, self._codec) as stream:
+                yield raw, stream
+
+    def _temporary(self) -> str:
+        folder = tempfile.mkdtemp(prefix="crossdock-")
+        self._cleanups.append(weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True))
+        return os.path.join(folder, "copy")

@@ -1,0 +1,83 @@
+"""The formats, and how a file's is guessed. A format's library is imported when the format is used."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from crossdock_files._compression import split_suffix
+from crossdock_files._errors import OptionValueError, suggestion
+from crossdock_files._files import File
+from crossdock_files._finding import base_name
+
+
+class Format(NamedTuple):
+    name: str
+    module: str  # has open_NAME(files, *, ...) -> Content, and write_NAME(value, path, *, ...)
+    suffixes: str
+    signature: bytes | None = None
+
+    def function(self, verb: str) -> Callable[..., Any]:
+        module = importlib.import_module(f"crossdock_files.{self.module}")
+        function: Callable[..., Any] = getattr(module, f"{verb}_{self.name}")
+        return function
+
+
+FORMATS = [
+    Format("csv", "_csv", "csv"),
+    Format("tsv", "_csv", "tsv tab"),
+    Format("parquet", "_columnar", "parquet pq parq", rb"PAR1\x15"),
+    Format("arrow", "_columnar", "arrow arrows feather ipc", rb"ARROW1\0|\xff{4}"),
+    Format("orc", "_columnar", "orc", rb"ORC[\0-\x1f]"),
+    Format("jsonl", "_jsonl", "jsonl ndjson json"),
+    Format("npy", "_numpy", "npy", rb"\x93NUMPY"),
+    Format("npz", "_numpy", "npz", rb"PK\x03\x04"),
+    Format("safetensors", "_safetensors", "safetensors", rb'(?s).{4}\0{4}\{"'),
+    Format("hdf5", "_hdf5", "hdf5 h5 hdf he5", rb"\x89HDF"),
+    Format("libsvm", "_libsvm", "libsvm svm svmlight"),
+    Format("mtx", "_matrix_market", "mtx mm", rb"%%MatrixMarket"),
+]
+_BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}
+_NAMES = ", ".join(format.name for format in FORMATS)
+
+
+def named(name: str) -> Format:
+    key = re.sub(r"[\W_]", "", str(name).lower())
+    key = {"matrixmarket": "mtx", "jsonlines": "jsonl", "arrowipc": "arrow"}.get(key, key)
+    if key not in _BY_SUFFIX:
+        raise OptionValueError(
+            f"there is no format {name!r}.{suggestion(key, _BY_SUFFIX)} Formats: {_NAMES}."
+        )
+    return _BY_SUFFIX[key]
+
+
+def of_target(path: str) -> Format:
+    return _by_name(path) or _unknown(path)
+
+
+def of_files(files: Sequence[File]) -> Format:
+    formats = [_by_name(file.name) or _by_content(file) or _unknown(file.name) for file in files]
+    for file, format in zip(files, formats, strict=True):
+        if format != formats[0]:
+            raise OptionValueError(
+                f"{files[0].name!r} is {formats[0].name}, but {file.name!r} is {format.name}. Choose the "
+                "files of one format with a glob, or pass format=."
+            )
+    return formats[0]
+
+
+def _by_name(path: str) -> Format | None:
+    stem, _ = split_suffix(base_name(path))
+    return _BY_SUFFIX.get(os.path.splitext(stem)[1][1:].lower())
+
+
+def _by_content(file: File) -> Format | None:
+    head = file.head(16)
+    return next((format for format in FORMATS if format.signature and re.match(format.signature, head)), None)
+
+
+def _unknown(path: str) -> Format:
+    raise OptionValueError(f"the name {base_name(path)!r} does not tell the format. Pass format=: {_NAMES}.")

@@ -1,0 +1,98 @@
+"""read and ingest."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import crossdock as cd
+from crossdock_files import _formats, _options
+from crossdock_files._content import Content
+from crossdock_files._files import File
+from crossdock_files._finding import Path, Paths, base_name, find
+
+
+def read(
+    path: Paths,
+    *,
+    format: str | None = None,
+    stream: bool = False,
+    storage_options: dict[str, Any] | None = None,
+    **options: Any,
+) -> Any:
+    """Read a file, folder, glob, URL or list of them into this process.
+
+    Tables come as a `pyarrow.Table`, arrays as numpy's or scipy's, and LIBSVM as `(X, y)`. With
+    `stream=True` the result is an iterator over blocks of rows. The other options are the format's.
+    """
+    files = find(path, storage_options)
+    with contextlib.ExitStack() as cleanup:
+        for file in files:
+            cleanup.callback(file.close)
+        content = _open(files, format, options)
+        return _chunks(content, cleanup.pop_all()) if stream else content.load()
+
+
+def ingest(
+    path: Paths,
+    *,
+    store: cd.Store | Path | None = None,
+    name: str | None = None,
+    format: str | None = None,
+    stream: bool = False,
+    progress: bool | None = None,
+    storage_options: dict[str, Any] | None = None,
+    **options: Any,
+) -> cd.ObjectID:
+    """Store what `read` would give, block by block, and return its id.
+
+    With `stream=True` it is stored as a stream, which others can read while it is written. Progress is shown
+    if standard error is a terminal, or as `progress` says.
+    """
+    target = cd.connect(store) if store is None or isinstance(store, str | os.PathLike) else store
+    files = find(path, storage_options)
+    with contextlib.ExitStack() as cleanup:
+        for file in files:
+            cleanup.callback(file.close)
+        if progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
+            cleanup.enter_context(_progress_bar(files))
+        content = _open(files, format, options)
+        if not stream:
+            return content.put(target, name)
+        chunks = content.chunks()
+        first = next(chunks)  # most faults show here, before the stream takes the name from another object
+        with target.stream(name) as writer:
+            writer.write(first)
+            del first
+            for chunk in chunks:
+                writer.write(chunk)
+        return writer.id
+
+
+def _open(files: list[File], format: str | None, options: dict[str, Any]) -> Content:
+    chosen = _formats.of_files(files) if format is None else _formats.named(format)
+    function = chosen.function("open")
+    content: Content = function(files, **_options.checked(function, options, f"reading {chosen.name}"))
+    return content
+
+
+def _chunks(content: Content, cleanup: contextlib.ExitStack) -> Iterator[Any]:
+    with cleanup:
+        yield from content.chunks()
+
+
+@contextlib.contextmanager
+def _progress_bar(files: list[File]) -> Iterator[None]:
+    from tqdm import tqdm
+
+    title = repr(base_name(files[0].name))[1:-1] if len(files) == 1 else f"{len(files)} files"
+    total = sum(file.size for file in files)
+    with tqdm(desc=title, total=total or None, unit="B", unit_scale=True, unit_divisor=1024) as bar:
+        for file in files:
+            file.on_progress = bar.update
+        yield
+        for file in files:
+            file.reached(1)

@@ -1,0 +1,175 @@
+"""What is given to `write`, as the tables and arrays that the formats hold."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+import crossdock as cd
+
+_BATCH_BYTES = 4 << 20
+
+
+def tables(value: Any, *, keep_pandas: bool) -> Iterator[Any]:
+    """At least one Table, all of one schema, from a table or from an iterable of tables.
+
+    `keep_pandas` is for formats that can note a DataFrame's index and types in their metadata.
+    """
+    schema, chunked = None, is_stream(value) or (isinstance(value, list) and not _is_rows(value))
+    for chunk in (
+        _reader_chunks(value) if isinstance(value, pa.RecordBatchReader) else value if chunked else [value]
+    ):
+        table = _table(chunk, keep_pandas and not chunked)
+        if schema is not None and not table.schema.equals(schema):
+            raise cd.ConversionError(
+                f"its chunks differ: one has {_columns(schema)}, and a later one {_columns(table.schema)}."
+            )
+        schema = table.schema
+        yield table
+    if schema is None:
+        raise cd.ConversionError("it has no chunks, and so no columns.")
+
+
+def batches(value: Any) -> Iterator[Any]:
+    """The same in small pieces, for the text formats."""
+    for table in tables(value, keep_pandas=False):
+        rows = max(1, _BATCH_BYTES * table.num_rows // max(1, table.nbytes))
+        yield from table.to_batches(rows) or [pa.RecordBatch.from_pylist([], table.schema)]
+
+
+def is_stream(value: Any) -> bool:
+    """Whether a value is nothing but an iterable of chunks."""
+    protocols = ("shape", "__array__", "__arrow_c_stream__", "__arrow_c_array__")
+    return isinstance(value, pa.RecordBatchReader) or (
+        isinstance(value, Iterable)
+        and not isinstance(value, str | bytes | Mapping | list | tuple | set | range)
+        and not any(hasattr(value, protocol) for protocol in protocols)
+    )
+
+
+def is_sparse(value: Any) -> bool:
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
+
+
+def plain(value: Any) -> Any:
+    """A framework's tensor, dataset or model as numpy's arrays."""
+    if isinstance(value, np.ndarray | Mapping | list | tuple | int | float | complex | str) or is_sparse(
+        value
+    ):
+        return value
+    return cd.convert(value, framework="default")
+
+
+def array(value: Any, what: str = "the value") -> NDArray[Any]:
+    if is_stream(value):
+        chunks = [array(chunk, what) for chunk in value]
+        if len({chunk.dtype for chunk in chunks}) != 1:
+            raise cd.ConversionError(f"{what} has no chunks, or they differ in dtype.")
+        return np.concatenate(chunks)
+    value = plain(value)
+    if is_sparse(value):
+        raise cd.ConversionError(f"{what} is a sparse matrix. Use Matrix Market or npz, or call toarray().")
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise cd.ConversionError(f"{what} has masked entries, which would be lost. Call filled() first.")
+    if isinstance(value, Mapping):
+        raise cd.ConversionError(f"{what} is a dict, not one array. Use npz, safetensors or HDF5.")
+    if _is_table(value):
+        raise cd.ConversionError(f"{what} is a table, not an array. Use Parquet, Arrow or CSV.")
+    if isinstance(value, tuple) and any(np.ndim(item) for item in value):
+        raise cd.ConversionError(f"{what} is a tuple of arrays. Name them in a dict, for npz or HDF5.")
+    if isinstance(value, pa.Array | pa.ChunkedArray) and value.null_count:
+        raise cd.ConversionError(f"{what} has nulls, which an array cannot hold. Use Parquet or Arrow.")
+    return np.asarray(value)
+
+
+def named_arrays(value: Any, separator: str) -> dict[str, NDArray[Any]]:
+    """The arrays of a dict. Those of a dict inside it are named by their path."""
+    value = plain(value)
+    if not isinstance(value, Mapping):
+        raise cd.ConversionError(f"it holds a dict of arrays, not a {type(value).__name__}.")
+    found: dict[str, NDArray[Any]] = {}
+    for key, item in value.items():
+        if not isinstance(key, str) or not key:
+            raise cd.ConversionError(f"its arrays are named by text, not by {key!r}.")
+        item = plain(item)
+        if isinstance(item, Mapping):
+            inner = {key + separator + name: part for name, part in named_arrays(item, separator).items()}
+        else:
+            inner = {key: array(item, repr(key))}
+        if twice := found.keys() & inner.keys():
+            raise cd.ConversionError(f"two arrays would be named {twice.pop()!r}.")
+        found |= inner
+    return found
+
+
+def _reader_chunks(reader: Any) -> Iterator[Any]:
+    return itertools.chain([reader.schema.empty_table()], reader)
+
+
+def _columns(schema: Any) -> str:
+    return ", ".join(f"{field.name!r} ({field.type})" for field in schema)[:400]
+
+
+def _is_rows(values: list[Any]) -> bool:
+    return all(isinstance(row, Mapping) for row in values)
+
+
+def _is_pandas(value: Any, cls: str) -> bool:
+    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], cls))
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, pa.Table | pa.RecordBatch) or _is_pandas(value, "DataFrame")
+
+
+def _table(value: Any, keep_pandas: bool) -> Any:
+    if isinstance(value, pa.Table):
+        return value
+    if _is_pandas(value, "Series"):
+        value = value.to_frame("column_1" if value.name is None else value.name)
+    if _is_pandas(value, "DataFrame"):
+        return _from_pandas(value, keep_pandas)
+    if not isinstance(value, pa.RecordBatch):
+        value = plain(value)
+    if _is_table(value):
+        return pa.table(value)
+    if isinstance(value, Mapping):
+        return pa.table(dict(value))
+    if isinstance(value, list) and value and _is_rows(value):
+        return pa.Table.from_struct_array(pa.array(value))
+    if isinstance(value, pa.Array | pa.ChunkedArray):
+        return pa.table({"column_1": value})
+    if isinstance(value, np.ndarray):
+        return _from_numpy(value)
+    raise cd.ConversionError(
+        f"it holds a table, or an array of 1 or 2 dimensions, not a {type(value).__name__}."
+    )
+
+
+def _from_numpy(value: NDArray[Any]) -> Any:
+    if isinstance(value, np.matrix):
+        value = np.asarray(value)
+    if not value.dtype.isnative:
+        value = value.astype(value.dtype.newbyteorder("="))
+    if value.dtype.names and value.ndim == 1:
+        return pa.table({name: value[name] for name in value.dtype.names})
+    if value.ndim not in (1, 2):
+        raise cd.ConversionError(f"an array of shape {value.shape} is no table. Use npy or HDF5.")
+    return pa.table({f"column_{at}": column for at, column in enumerate(np.atleast_2d(value.T), 1)})
+
+
+def _from_pandas(frame: Any, keep_pandas: bool) -> Any:
+    if frame.columns.nlevels == 1 and frame.columns.inferred_type.startswith("mixed"):
+        frame = frame.rename(columns=str)
+    if keep_pandas:
+        return pa.Table.from_pandas(frame)
+    index = frame.index
+    row_numbers = index.names == [None] and index.dtype.kind in "iu"
+    frame = frame if row_numbers else frame.rename(columns=str).reset_index()
+    return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()

@@ -1,0 +1,39 @@
+"""write."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import crossdock as cd
+from crossdock_files import _formats, _options, _targets
+from crossdock_files._errors import reason
+from crossdock_files._finding import Path, as_text, base_name
+
+
+def write(
+    value: Any,
+    path: Path,
+    *,
+    format: str | None = None,
+    storage_options: dict[str, Any] | None = None,
+    **options: Any,
+) -> None:
+    """Write a value, or a stream of chunks, to a file or URL. It replaces the old file whole or not at all.
+
+    The name tells the format and the compression, unless `format` is given. The options are the format's.
+    """
+    target = as_text(path)
+    chosen = _formats.of_target(target) if format is None else _formats.named(format)
+    function = chosen.function("write")
+    options = _options.checked(function, options, f"writing {chosen.name}")
+
+    def fill(draft: str) -> None:
+        try:
+            function(value, draft, **options)
+        except (ValueError, TypeError, NotImplementedError, OverflowError) as error:
+            problem = str(error) if isinstance(error, cd.CrossdockError) else f"{reason(error)}."
+            raise cd.ConversionError(
+                f"cannot write {base_name(target)!r} as {chosen.name}: {problem}"
+            ) from error
+
+    _targets.create(target, fill, storage_options)
