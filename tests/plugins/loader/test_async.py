@@ -171,6 +171,13 @@ def test_a_missing_file_is_named_but_not_its_signature(server, tmp_path):
     assert Files([f"{server}/found"])[0] == b"/found"
 
 
+def test_any_url_of_fsspec_is_read(server, tmp_path):
+    (tmp_path / "a").write_bytes(b"file")
+    options = {"simplecache": {"cache_storage": str(tmp_path / "cached")}}
+    assert list(Loader(Files([f"file://{tmp_path}/a"]))) == [[b"file"]]
+    assert list(Loader(Files([f"simplecache::{server}/b"], storage_options=options))) == [[b"/b"]]
+
+
 def test_paths_are_taken_as_they_are_written(tmp_path, monkeypatch):
     names = ["a[1].bin", "*", "~", "x::y", "c:d", "é \n"]
     for name in names:

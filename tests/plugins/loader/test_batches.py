@@ -34,7 +34,7 @@ def test_samples_keep_their_structure(way):
             "box": Box([n, n + 0.5]),
             "mixed": [np.float16(n), f"name {n}", b"\0" * n, None],
             "buffer": array.array("h", [n, -n]),
-            "time": np.datetime64("2020-01-01") + n,
+            "time": np.datetime64(f"2020-01-0{n + 1}"),
             "empty": np.empty((0, 4)),
             "swapped": np.array([n], ">i4"),
         }
@@ -79,6 +79,9 @@ def test_an_integer_that_would_change_is_refused(samples):
     [
         (np.zeros(3), np.zeros(1), r"it is an array of float64 with shape \(1,\), but in sample 0 .* \(3,\)"),
         (np.zeros(3, int), np.full(3, 0.5), "float64"),
+        (np.zeros((2, 3)), np.zeros((3, 2)), r"\(3, 2\)"),
+        (np.zeros((2, 1)), np.zeros(2), r"\(2,\)"),
+        (np.zeros(LARGE), np.zeros(1), r"\(1,\)"),
         (np.zeros(3), 1.0, "of type float"),
         (np.array(["a"]), np.array(["abc"]), "<U3"),
         (np.zeros(1), np.ma.masked_all(1), "no mask"),

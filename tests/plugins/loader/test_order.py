@@ -28,6 +28,10 @@ def test_batches_come_in_order_and_the_last_is_short(way):
     assert lists(Loader([], 3)) == []
 
 
+def test_a_long_epoch_has_every_index_once():
+    assert flat(Loader(np.arange(140_000), 999, rank=1, world_size=2)) == list(range(1, 140_000, 2))
+
+
 def test_order_and_random_numbers_are_the_same_for_every_way_of_working(source, way):
     noisy = source(lambda index: (index, rng().random(), rng().random()), 40)
 

@@ -52,6 +52,19 @@ def test_a_stored_dataset_keeps_its_structure_and_its_rows_can_be_transformed(st
             assert (x["v"].tolist(), y.tolist()) == ((2 * np.eye(3)).tolist(), [0, 2, 4])
 
 
+@pytest.mark.parametrize("how", [{}, {"num_workers": 1, "mode": "process"}])
+def test_partitions_are_one_source_with_one_coding(store, how):
+    store.assemble([store.put(FRAME[:1]), store.put(FRAME[1:])], name="table")
+    store.assemble([store.put(np.eye(3)[:2]), store.put(np.eye(3)[2:])], name="tensor")
+    with (
+        Loader("table", 3, label="kind", **how) as table,
+        Loader("tensor", 2, sampler=[2, 0], **how) as tensor,
+    ):
+        ((x, y),), (rows,) = table, tensor
+    assert (x.tolist(), y.tolist()) == ([[1, 0], [2, 1], [3, 2]], [1, 0, 1])
+    assert rows.tolist() == [[0, 0, 1], [1, 0, 0]]
+
+
 def test_names_are_looked_up_in_the_given_store(tmp_path):
     other = cd.connect(tmp_path / "other")
     other.put(FRAME, name="train")

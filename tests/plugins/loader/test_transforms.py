@@ -2,6 +2,7 @@
 
 import io
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -122,11 +123,11 @@ def test_random_crops_and_flips_follow_their_distributions():
     assert np.array_equal(thin, places[:2, 99:101])
 
 
-@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize(("channels", "height"), [(1, 9), (3, 9), (3, 300), (4, 300)])
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "float64"])
 @pytest.mark.parametrize("order", ["f", "fn", "fnc", "cfn", "fcn", "c", "fnn"])
-def test_the_fused_end_of_a_pipeline_equals_its_steps(channels, dtype, order):
-    image = picture(9, 11, channels).astype(dtype)[1:, ::2]
+def test_the_fused_end_of_a_pipeline_equals_its_steps(channels, height, dtype, order):
+    image = picture(height, 11, channels).astype(dtype)[1:, ::2]
     mean = np.linspace(0.1, 0.5, channels)
     steps = {"f": T.ToFloat(), "n": T.Normalize(mean, 0.25), "c": T.ToChw()}
     expected = image
@@ -168,6 +169,17 @@ def test_the_image_of_a_dict_is_found_by_key_and_collate_fn_gets_arrays():
     )
     with pytest.raises(cd.ConversionError, match=r"key= .*\['id', 'image'\]"):
         T.Compose([T.ToChw()])(sample)
+
+
+def test_the_threads_of_opencv_pause_only_during_an_epoch_on_threads(source):
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(3)
+    try:
+        loader = Loader(source(lambda _: cv2.getNumThreads(), 2), num_workers=2)
+        assert [(a.item(), b.item()) for a, b in zip(loader, loader, strict=True)] == [(1, 1)] * 2
+        assert cv2.getNumThreads() == 3
+    finally:
+        cv2.setNumThreads(before)
 
 
 def test_a_pillow_image_with_a_palette_gives_its_colours():

@@ -93,9 +93,9 @@ def test_batches_before_a_bad_sample_arrive_and_the_state_stops_there(source, wa
 
 
 def test_stop_iteration_in_a_sample_does_not_end_the_epoch_quietly(source):
-    with pytest.raises(RuntimeError) as caught:
-        list(Loader(source(lambda index: next(iter([])), 2), num_workers=1))
-    assert caught.value.__cause__.__notes__ == ["Raised while loading sample 0."]
+    with pytest.raises(RuntimeError, match=r"loading sample 1\.") as caught:
+        list(Loader(source(lambda index: next(iter([0][index:])), 2), 2, num_workers=1))
+    assert type(caught.value.__cause__) is StopIteration
 
 
 def test_prefetch_is_bounded(source):

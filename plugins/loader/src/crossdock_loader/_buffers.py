@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import math
+import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -73,7 +75,7 @@ def carve(specs: Sequence[Spec], take: Callable[[int], Array]) -> list[Array]:
 
 def _aligned(nbytes: int) -> Array:
     padded = np.empty(nbytes + ALIGNMENT, np.uint8)
-    start = -padded.ctypes.data % ALIGNMENT
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(padded.data)) % ALIGNMENT  # quicker than .ctypes
     return padded[start : start + nbytes]
 
 
@@ -87,6 +89,11 @@ class _PrivateBlock:
         self.address, self.size = self._memory.ctypes.data, size
 
 
+def _give_back(free: weakref.ref[deque[_PrivateBlock]], block: _PrivateBlock) -> None:
+    if (blocks := free()) is not None:
+        blocks.append(block)
+
+
 class PrivateBlocks:
     """Recycles large blocks, since new pages cost more than the copy into them.
 
@@ -95,7 +102,6 @@ class PrivateBlocks:
 
     def __init__(self, spare: int) -> None:
         self._free: dict[int, deque[_PrivateBlock]] = defaultdict(functools.partial(deque, maxlen=spare))
-        self._closed = False
 
     def allocate(self, specs: Sequence[Spec]) -> list[Array]:
         return carve(specs, self._take)
@@ -104,16 +110,13 @@ class PrivateBlocks:
         if nbytes < LARGE:
             return _aligned(nbytes)
         size = size_class(nbytes)
+        free = self._free[size]
         try:
-            block = self._free[size].pop()
+            block = free.pop()
         except IndexError:
             block = _PrivateBlock(size)
-        return lease(block, functools.partial(self._give_back, block))
+        # Weakly, so that a batch that is kept does not keep the spare blocks.
+        return lease(block, functools.partial(_give_back, weakref.ref(free), block))
 
-    def _give_back(self, block: _PrivateBlock) -> None:
-        if not self._closed:
-            self._free[block.size].append(block)
-
-    def close(self) -> None:
-        self._closed = True
+    def clear(self) -> None:
         self._free.clear()

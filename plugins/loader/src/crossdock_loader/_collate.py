@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import abc
 import array
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from crossdock_loader._numbers import NUMBERS, as_array, first_changed
 from crossdock_loader._structure import members, rebuild
 
 _PLAIN_NUMBERS = {bool, int, float}
+_SMALL_ROW = 4096  # bytes
 
 
 @dataclass
@@ -26,12 +29,6 @@ class Unwritten:
     write: Callable[[Array], object]
 
 
-class Field(Protocol):
-    def put(self, row: int, value: Any) -> None: ...
-
-    def result(self) -> Any: ...
-
-
 @dataclass
 class _Batch:
     indices: Sequence[int]
@@ -39,18 +36,24 @@ class _Batch:
     unallocated: list[_Arrays]
 
 
-def begin_batch(first: Any, indices: Sequence[int], allocate: Allocate) -> Field:
-    """An empty batch. Its first sample gives the structure, shapes and dtypes that the others must have."""
+def collate(samples: Iterator[Any], indices: Sequence[int], allocate: Allocate) -> Callable[[], Any]:
+    """Take in all samples, and return the function that completes their batch.
+
+    The first sample gives the structure, shapes and dtypes that the others must have.
+    """
+    first = next(samples)
     batch = _Batch(indices, allocate, [])
     root = _field(batch, "", first)
     specs = [((len(indices), *field.shape), field.dtype) for field in batch.unallocated]
     for field, out in zip(batch.unallocated, allocate(specs), strict=True):
         field.out = out
     batch.unallocated.clear()  # a cycle would keep the batch's memory from being used again
-    return root
+    root.put(first)
+    root.extend(samples)
+    return root.result
 
 
-def _field(batch: _Batch, path: str, first: Any) -> Field:
+def _field(batch: _Batch, path: str, first: Any) -> _Field:
     return _FIELDS[_kind(first)](batch, path, first)
 
 
@@ -90,9 +93,20 @@ def _describe(value: Any) -> str:
     return "None" if value is None else f"of type {type(value).__name__}"
 
 
-class _Field:
+class _Field(abc.ABC):
     def __init__(self, batch: _Batch, path: str, first: Any) -> None:
         self._batch, self._path, self._first = batch, path, first
+
+    @abc.abstractmethod
+    def put(self, value: Any) -> None:
+        """Add the next row."""
+
+    @abc.abstractmethod
+    def result(self) -> Any: ...
+
+    def extend(self, values: Iterator[Any]) -> None:
+        for value in values:
+            self.put(value)
 
     def _unlike(self, value: Any) -> SampleError:
         return SampleError(
@@ -111,9 +125,13 @@ class _Arrays(_Field):
         self.shape, self.dtype = first.shape, first.dtype
         if not self.dtype.isnative:
             self.dtype = self.dtype.newbyteorder("=")
+        self._rows = 0
+        # Assigning a small row costs several times what taking its bytes does.
+        is_small = 0 < math.prod(self.shape) * self.dtype.itemsize <= _SMALL_ROW and not self.dtype.hasobject
+        self._pieces: list[bytes] | None = [] if is_small else None
         batch.unallocated.append(self)
 
-    def put(self, row: int, value: Any) -> None:
+    def put(self, value: Any) -> None:
         if type(value) is not np.ndarray or value.shape != self.shape or value.dtype != self.dtype:
             if _kind(value) not in ("array", "number"):
                 raise self._unlike(value)
@@ -121,11 +139,36 @@ class _Arrays(_Field):
             if value.shape != self.shape or not np.can_cast(value.dtype, self.dtype, "equiv"):
                 raise self._unlike(given)
             if isinstance(value, Unwritten):
-                value.write(self.out[row])
-                return
-        self.out[row, ...] = value
+                value.write(row := self.out[self._rows])
+                value = None if self._pieces is None else row
+            else:
+                value = value.astype(self.dtype, copy=False)
+        if self._pieces is not None:
+            self._pieces.append(value.tobytes())
+            return
+        if value is not None:
+            self.out[self._rows, ...] = value
+        self._rows += 1
+
+    def extend(self, values: Iterator[Any]) -> None:
+        if self._pieces is None:
+            return super().extend(values)
+        pieces, shape, dtype, ndarray = self._pieces, self.shape, self.dtype, np.ndarray
+        length = shape[0] if len(shape) == 1 else None  # quicker to compare than a shape
+        for value in values:  # the usual case of `put`, without the call
+            if (
+                type(value) is ndarray
+                and value.dtype is dtype
+                and (len(value) == length if value.ndim == 1 else value.shape == shape)
+            ):
+                pieces.append(value.tobytes())
+            else:
+                self.put(value)
+        return None
 
     def result(self) -> Array:
+        if self._pieces is not None:
+            self.out.reshape(-1).view(np.uint8).data[:] = b"".join(self._pieces)
         return self.out
 
 
@@ -134,7 +177,7 @@ class _Objects(_Field):
         super().__init__(batch, path, first)
         self._values: list[Any] = []
 
-    def put(self, row: int, value: Any) -> None:
+    def put(self, value: Any) -> None:
         if type(value) is not str and _kind(value) != "object":
             raise self._unlike(value)
         self._values.append(value.copy() if type(value) is bytearray else value)
@@ -148,7 +191,7 @@ class _Numbers(_Objects):
 
     _row_shape: tuple[int, ...] = ()
 
-    def put(self, row: int, value: Any) -> None:
+    def put(self, value: Any) -> None:
         if type(value) not in _PLAIN_NUMBERS or type(value) is not type(self._first):
             if _kind(value) == "array" and not _array(value).shape:
                 value = as_array(value)[()]
@@ -180,7 +223,7 @@ class _Vectors(_Numbers):
         super().__init__(batch, path, list(first))
         self._row_shape = (len(first),)
 
-    def put(self, row: int, value: Any) -> None:
+    def put(self, value: Any) -> None:
         plain = type(value) is list and set(map(type, value)) <= _PLAIN_NUMBERS
         if not (plain or _kind(value) == "numbers") or len(value) != len(self._first):
             raise self._unlike(value)
@@ -194,22 +237,22 @@ class _Members(_Field):
         self._fields = {key: _field(batch, f"{path}[{key!r}]", part) for key, part in parts.items()}
         self._puts = [field.put for field in self._fields.values()] if type(first) is tuple else None
 
-    def put(self, row: int, value: Any) -> None:
+    def put(self, value: Any) -> None:
         if type(value) is tuple and self._puts is not None and len(value) == len(self._puts):
             for at, put in enumerate(self._puts):
-                put(row, value[at])
+                put(value[at])
             return
         parts = value if type(value) is dict else members(value)
         if parts is None or parts.keys() != self._fields.keys():
             raise self._unlike(value)
         for key, field in self._fields.items():
-            field.put(row, parts[key])
+            field.put(parts[key])
 
     def result(self) -> Any:
         return rebuild(type(self._first), {key: field.result() for key, field in self._fields.items()})
 
 
-_FIELDS: dict[str, Callable[[_Batch, str, Any], Field]] = {
+_FIELDS: dict[str, Callable[[_Batch, str, Any], _Field]] = {
     "array": _Arrays,
     "number": _Numbers,
     "numbers": _Vectors,

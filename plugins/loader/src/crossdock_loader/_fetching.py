@@ -96,7 +96,7 @@ class Fetcher:
 
     async def _request(self, task: Task, index: int, key: Any) -> Any:
         async with self._slots:
-            CURSOR.set(Cursor(task.seed, task.epoch, (FETCH, index)))
+            CURSOR.set(Cursor(task.seed, task.epoch, [index], FETCH))
             try:
                 return await self._get(key)
             except BaseException as error:  # a SystemExit would stop the loop for everyone

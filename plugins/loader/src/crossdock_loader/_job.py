@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import abc
+import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
 from crossdock_loader._buffers import Allocate
-from crossdock_loader._collate import begin_batch
+from crossdock_loader._collate import collate
 from crossdock_loader._errors import ArgumentTypeError, SampleError, blame, check_function, several
 from crossdock_loader._random import COLLATE, CURSOR, FETCH, TRANSFORM, Cursor
 from crossdock_loader._sources.files import Files
@@ -45,7 +46,7 @@ class Job:
         if isinstance(self.source, Rows) and self._transform is None and self._collate_fn is None:
             return self.source.gather(task.indices, allocate)
         indices: list[int] = task.indices.tolist()
-        cursor = Cursor(task.seed, task.epoch, (FETCH, indices[0]))
+        cursor = Cursor(task.seed, task.epoch, indices, FETCH)
         token = CURSOR.set(cursor)
         try:
             return self._make(task, indices, cursor, allocate)
@@ -53,41 +54,28 @@ class Job:
             CURSOR.reset(token)
 
     def _make(self, task: Task, indices: list[int], cursor: Cursor, allocate: Allocate) -> Any:
-        fetched = self._fetch_together(task, indices)
-        source, transform, collate_fn = self.source, self._transform, self._collate_fn
-        batch, samples = None, []
-        for row, index in enumerate(indices):
-            if task.cancelled:
-                raise CancelledError
-            try:
-                if fetched is None:
-                    cursor.at = FETCH, index
-                    sample = source[index]
-                elif type(sample := fetched[row]) is Failure:
-                    raise sample.error
-                if transform is not None:
-                    cursor.at = TRANSFORM, index
-                    sample = transform(index, sample)
-                if collate_fn is not None:
-                    samples.append(sample)
-                    continue
-                if batch is None:
-                    batch = begin_batch(sample, indices, allocate)
-                batch.put(row, sample)
-            except Exception as error:
-                blame(error, self._name(index))
-                raise
-        cursor.at = COLLATE, indices[0]
+        samples = self._samples(task, cursor, self._fetch_together(task, indices))
         try:
-            if collate_fn is not None:
-                return collate_fn(samples)
-            assert batch is not None
-            return batch.result()
+            if self._collate_fn is None:
+                finish = collate(samples, indices, allocate)
+            else:
+                finish = functools.partial(self._collate_fn, list(samples))
+        except Exception as error:
+            blame(error, self._name(indices[cursor.row]))
+            raise
+        cursor.step = COLLATE
+        try:
+            return finish()
         except Exception as error:
             blame(error, several(indices))
             raise
 
-    def _fetch_together(self, task: Task, indices: list[int]) -> Sequence[Any] | None:
+    def _samples(self, task: Task, cursor: Cursor, fetched: Iterator[Any] | None) -> Iterator[Any]:
+        """Each sample is made only when the one before it has been copied: they may be the same buffer."""
+        samples = _read(self.source if fetched is None else _Fetched(fetched), task, cursor)
+        return samples if self._transform is None else _transformed(samples, self._transform, cursor)
+
+    def _fetch_together(self, task: Task, indices: list[int]) -> Iterator[Any] | None:
         """The samples, if the source gives them all at once."""
         getitems = getattr(self.source, "__getitems__", None)
         if task.fetching is None and getitems is None:
@@ -99,7 +87,7 @@ class Job:
                     raise fetched.error
             elif getitems is not None:
                 fetched = getitems(list(indices))
-            return _one_each(fetched, len(indices))
+            return iter(_one_each(fetched, len(indices)))
         except Exception as error:
             searchable = task.fetching is None and not isinstance(error, SampleError)
             culprit = _culprit(getitems, indices, type(error), task) if searchable else None
@@ -108,6 +96,35 @@ class Job:
 
     def _name(self, index: int) -> str:
         return f"sample {index}" + (f" ({self.source._shown(index)})" if type(self.source) is Files else "")
+
+
+class _Fetched:
+    """Samples that were fetched together, as a source that is read in their order."""
+
+    def __init__(self, samples: Iterator[Any]) -> None:
+        self._samples = samples
+
+    def __getitem__(self, index: int) -> Any:
+        if type(sample := next(self._samples)) is Failure:
+            raise sample.error
+        return sample
+
+
+def _read(source: Any, task: Task, cursor: Cursor) -> Iterator[Any]:
+    for index in cursor.remaining:
+        if task.cancelled:
+            raise CancelledError
+        yield source[index]
+
+
+def _transformed(
+    samples: Iterator[Any], transform: Callable[[int, Any], Any], cursor: Cursor
+) -> Iterator[Any]:
+    for index, sample in zip(cursor.indices, samples, strict=True):
+        cursor.step = TRANSFORM
+        sample = transform(index, sample)
+        cursor.step = FETCH
+        yield sample
 
 
 def _one_each(fetched: Any, count: int) -> Sequence[Any]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, Self
 
 import crossdock as cd
+from crossdock_loader._buffers import PrivateBlocks
 from crossdock_loader._errors import ArgumentTypeError, ArgumentValueError, choice, flag, whole
 from crossdock_loader._fetching import is_async
 from crossdock_loader._handover import Handover
@@ -77,12 +78,13 @@ class Loader:
 
     def _reset_workers(self) -> None:
         self._starting = threading.Lock()
+        self._blocks = PrivateBlocks(spare=4 * (self._num_workers * self._prefetch + 1))
         self._threads: weakref.WeakSet[Threads] = weakref.WeakSet()
         self._processes: Processes | None = None
         self._samples_in_processes = 0
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | dict.fromkeys(("_starting", "_threads", "_processes"))
+        return vars(self) | dict.fromkeys(("_starting", "_blocks", "_threads", "_processes"))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -139,7 +141,7 @@ class Loader:
 
     def _workers(self, samples: int, ahead: int) -> Workers:
         if self._mode == "thread" or not self._num_workers:
-            threads = Threads(self._job, self._num_workers, ahead, self._concurrency)
+            threads = Threads(self._job, self._num_workers, self._blocks, self._concurrency)
             self._threads.add(threads)
             return threads
         with self._starting:
@@ -191,6 +193,7 @@ class Loader:
         """End all workers now. Batches stay valid, and a later pass starts new workers."""
         for threads in list(self._threads):
             threads.close()
+        self._blocks.clear()
         if self._processes is not None:
             self._processes.close()
 

@@ -71,7 +71,11 @@ class Order:
             order = _random.generator(seed, epoch, _random.ORDER).permutation(samples)
             yield from (order[start : start + size] for start in range(0, samples, size))
         else:
-            yield from (np.arange(start, min(start + size, samples)) for start in range(0, samples, size))
+            # Many steps at a time: arange gives up the GIL, which then takes long to get back from workers.
+            stretch = size * max(1, 65_536 // size)
+            for first in range(0, samples, stretch):
+                order = np.arange(first, min(first + stretch, samples))
+                yield from (order[start : start + size] for start in range(0, len(order), size))
 
     def _draw(self, sampler: Iterable[int], epoch: int) -> Iterator[int]:
         if hasattr(sampler, "set_epoch"):

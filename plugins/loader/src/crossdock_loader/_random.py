@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import random
 import sys
 from contextvars import ContextVar
@@ -19,15 +20,21 @@ def generator(seed: int, epoch: int, step: int, index: int = 0) -> np.random.Gen
 class Cursor:
     """The step and the sample that are being worked on. Most need no generator, so it is made on demand."""
 
-    __slots__ = ("_epoch", "_made", "_seed", "at")
+    __slots__ = ("_epoch", "_made", "_seed", "indices", "remaining", "step")
 
-    def __init__(self, seed: int, epoch: int, at: tuple[int, int]) -> None:
-        self._seed, self._epoch, self.at = seed, epoch, at
-        self._made: tuple[object, np.random.Generator] | None = None
+    def __init__(self, seed: int, epoch: int, indices: list[int], step: int) -> None:
+        self._seed, self._epoch, self.indices, self.step = seed, epoch, indices, step
+        self.remaining = iter(indices)  # taking from it moves the cursor, at no cost for each sample
+        self._made: tuple[tuple[int, int], np.random.Generator] | None = None
+
+    @property
+    def row(self) -> int:
+        return max(0, len(self.indices) - operator.length_hint(self.remaining) - 1)
 
     def generator(self) -> np.random.Generator:
-        if self._made is None or self._made[0] is not self.at:  # an index that comes again starts again
-            self._made = self.at, generator(self._seed, self._epoch, *self.at)
+        step, row = at = self.step, self.row  # an index that comes twice starts again
+        if self._made is None or self._made[0] != at:
+            self._made = at, generator(self._seed, self._epoch, step, self.indices[row])
         return self._made[1]
 
 

@@ -7,9 +7,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
+_LEAVES = {np.ndarray, str, bytes, int, float}  # the usual ones, which are quick to tell
+
 
 def members(value: Any) -> Mapping[Any, Any] | None:
     """The members of a container by position, key or name. None if `value` is no container."""
+    if type(value) in _LEAVES:
+        return None
     if isinstance(value, tuple | list):
         return dict(enumerate(value))
     if isinstance(value, Mapping):

@@ -9,6 +9,7 @@ import time
 import weakref
 from typing import Any
 
+from crossdock_loader import _opencv
 from crossdock_loader._buffers import PrivateBlocks
 from crossdock_loader._errors import WorkerError
 from crossdock_loader._eventloop import PATIENCE
@@ -22,13 +23,14 @@ CLOSED = "the loader was closed during this epoch. Iterate over it again for a n
 class Threads:
     """Not a ThreadPoolExecutor, with which a sample that hangs would keep the interpreter from exiting."""
 
-    def __init__(self, job: Job, count: int, ahead: int, concurrency: int) -> None:
+    def __init__(self, job: Job, count: int, blocks: PrivateBlocks, concurrency: int) -> None:
         self._job, self._pid, self._closed = job, os.getpid(), False
-        self._blocks = PrivateBlocks(spare=4 * (ahead + 1))
+        self._blocks = blocks
         self._fetcher = Fetcher(job.source, concurrency) if is_async(job.source) else None
         self._queue: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._outcomes: dict[Task, queue.SimpleQueue[Any]] = {}
         self._threads: list[threading.Thread] = []
+        self._resume_opencv = _opencv.pause_threads() if count > 1 else None
         # Also at exit: a thread that is still in native code when the interpreter ends can abort it.
         self.close = weakref.finalize(self, self._close)
         try:
@@ -61,6 +63,8 @@ class Threads:
 
     def leave(self, unfinished: list[Task]) -> None:
         self.close()
+        if unfinished:  # no next epoch is to be expected
+            self._blocks.clear()
 
     def _check_open(self) -> None:
         if self._closed:
@@ -96,6 +100,7 @@ class Threads:
         deadline = time.monotonic() + PATIENCE
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
-        self._blocks.close()
+        if self._resume_opencv is not None:
+            self._resume_opencv()
         if self._fetcher is not None:
             self._fetcher.close()

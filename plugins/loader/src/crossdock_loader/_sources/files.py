@@ -40,10 +40,11 @@ class Files:
         self._storage_options = dict(storage_options or {})
         protocols = {name.partition("://")[0] for name in self._names if _URL.match(name)}
         self._is_remote = True in {_is_async(protocol) for protocol in protocols}
+        self._async_systems: dict[tuple[int, str], Any] = {}
         self._archives = threading.local()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_archives": None}
+        return vars(self) | {"_async_systems": {}, "_archives": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _archives=threading.local())
@@ -74,10 +75,17 @@ class Files:
     def _system(self, url: str) -> tuple[Any, str]:
         import fsspec
 
-        if url.startswith(_WEB):  # where "::" is no chain
-            return fsspec.filesystem("http", **self._storage_options), url
         member, _, archive = url.partition("::")
-        if not (archive and "://" in member):
+        if url.startswith(_WEB) or not archive:  # in a web address, "::" is no chain
+            # fsspec's own cache would open a new pool of connections for the threads of each epoch.
+            site = os.getpid(), "web" if url.startswith(_WEB) else "/".join(url.split("/", 3)[:3])
+            system = self._async_systems.get(site)
+            if system is None:
+                system = fsspec.url_to_fs(member, **self._storage_options)[0]
+                if system.async_impl:
+                    self._async_systems[site] = system
+            return system, system._strip_protocol(url)
+        if "://" not in member:  # such as a cache in front of a URL
             system, path = fsspec.url_to_fs(url, **self._storage_options)
             return system, path
         # fsspec would read an archive's index again for each member, and not all can be shared by threads.

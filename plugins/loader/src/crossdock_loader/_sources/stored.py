@@ -13,11 +13,7 @@ from crossdock_loader._buffers import Allocate, Array, allocate_new
 from crossdock_loader._errors import ArgumentTypeError
 from crossdock_loader._structure import leaves, map_leaves
 
-_IN_ONE_PIECE = tuple(
-    f"crossdock::{name}"
-    for name in ("Tensor", "Dataset", "DataFrame", "Table", "RecordBatch", "Series", "Array")
-)
-_PARTITIONED = ("crossdock::GlobalTensor", "crossdock::GlobalDataFrame")
+_TYPENAMES = [f"crossdock::{name}" for name in ("Tensor", "Dataset", "GlobalTensor", "GlobalDataFrame")]
 
 
 def open_source(source: Any, store: cd.Store | None, options: dict[str, Any]) -> Any:
@@ -38,7 +34,7 @@ def open_source(source: Any, store: cd.Store | None, options: dict[str, Any]) ->
             f"Loader has no argument {min(options)}=. Only a table takes further options, such as label=."
         )
     if type(source) is np.ndarray and source.ndim:
-        return Rows(source, in_one_piece=True)
+        return Rows(source)
     if not (hasattr(type(source), "__len__") and hasattr(type(source), "__getitem__")):
         raise ArgumentTypeError(
             "a source is the id or name of a stored object, or has __len__ and __getitem__. "
@@ -52,30 +48,28 @@ def _is_table(source: Any) -> bool:
 
 
 def _stored_rows(node: cd.Node, store: cd.Store | None, options: dict[str, Any]) -> Rows:
-    if node.typename not in _IN_ONE_PIECE + _PARTITIONED:
+    if node.typename not in (*_TYPENAMES, *cd.tabular.TABLES, *cd.tabular.COLUMNS):
         raise cd.ConversionError(
             f"a Loader takes a stored tensor, table or dataset, not a {node.typename}. If what get() gives "
             "has __len__ and __getitem__, pass that."
         )
     if store is not None and isinstance(options.get("like"), str):
         options = options | {"like": store.node(options["like"])}
-    samples = cd.tabular.samples(node, cd.default_resolver_context, **options)
-    return Rows(samples, in_one_piece=node.typename in _IN_ONE_PIECE)
+    return Rows(cd.tabular.samples(node, cd.default_resolver_context, **options))
 
 
 class Rows:
     """The rows of an array, or of `Samples`, which reach a worker process as Handles."""
 
-    def __init__(self, data: Any, in_one_piece: bool) -> None:
-        self._data, self._in_one_piece = data, in_one_piece
+    def __init__(self, data: Any) -> None:
+        self._data = data
         self._arrays = data if isinstance(data, np.ndarray) else None
-        # Asking for all rows would turn text into objects, and join partitions, in every worker.
-        if self._arrays is None and in_one_piece:
-            has_text = any(field.dtype.hasobject for field in leaves(data.take([])))
-            self._arrays = None if has_text else data.arrays
+        # Asking for all rows would turn all text into objects, in every worker.
+        if self._arrays is None and not any(field.dtype.hasobject for field in leaves(data.take([]))):
+            self._arrays = data.arrays
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, (self._data, self._in_one_piece)
+        return Rows, (self._data,)
 
     def __len__(self) -> int:
         return len(self._data)

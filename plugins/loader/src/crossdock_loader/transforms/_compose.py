@@ -39,7 +39,7 @@ class Compose(ImageTransform):
         """Transform one item. Without `seed`, it draws from `rng()`."""
         if seed is None:
             return self._transform(False, 0, item)
-        token = CURSOR.set(Cursor(whole("seed=", seed, 0), 0, (TRANSFORM, 0)))
+        token = CURSOR.set(Cursor(whole("seed=", seed, 0), 0, [0], TRANSFORM))
         try:
             return self._transform(False, 0, item)
         finally:
