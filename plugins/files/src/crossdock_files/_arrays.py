@@ -31,17 +31,20 @@ class Part:
     blocks: Callable[[int], Iterator[Array]]
     # Gives the whole array as a view of the file, if it lies there as in memory.
     view: Callable[[], Array] | None = None
+    # Reads about so many rows at a time straight into an array, and yields each piece of it.
+    read_into: Callable[[Array, int], Iterator[Array]] | None = None
 
     def rows_in(self, nbytes: int) -> int:
         return max(1, nbytes // max(1, math.prod(self.shape[1:]) * self.dtype.itemsize))
 
     def fill(self, out: Array, block_size: int, progress: bool = False) -> None:
-        start = 0
-        for block in self.blocks(self.rows_in(block_size)):
+        start, rows = 0, self.rows_in(block_size)
+        for block in self.blocks(rows) if self.read_into is None else self.read_into(out, rows):
             if not self.shape:
                 out[...] = block
                 return
-            out[start : start + len(block)] = block
+            if self.read_into is None:
+                out[start : start + len(block)] = block
             start += len(block)
             if progress:
                 self.file.reached(start / max(1, len(out)))
@@ -125,9 +128,7 @@ class NamedArrays(Content):
             raise second.file.error(f"{repeated[0]!r} is also in {first.file.name!r}. Read one at a time.")
         for file, parts in found.items() if repeated else ():
             if lacking := [name for name in self._parts if name not in parts]:
-                raise file.error(
-                    f"it lacks {listing(lacking)}, which other files have. Choose with dataset=."
-                )
+                raise file.error(f"it lacks {listing(lacking)}, unlike other files. Choose with dataset=.")
         self._layouts = {name: _joined(parts, repr(name)) for name, parts in self._parts.items()}
 
     def load(self) -> Any:
@@ -140,8 +141,8 @@ class NamedArrays(Content):
         lengths = {shape[:1] for shape, _ in self._layouts.values()}
         if len(lengths) != 1 or lengths == {()}:
             raise cd.ConversionError(
-                f"a stream is blocks of rows, but {listing(self._parts, 5)} differ in length. Choose one with "
-                "dataset=, or leave out stream=True."
+                f"a stream is blocks of rows, but {listing(self._parts, 5)} differ in length. Choose one "
+                "with dataset=, or leave out stream=True."
             )
         arrays = self._outside_memory()
         rows = max(1, min(parts[0].rows_in(self._block_size) for parts in self._parts.values()))

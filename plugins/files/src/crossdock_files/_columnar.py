@@ -59,7 +59,8 @@ class _Columnar(Tables[tuple[File, Any]]):
                 arrays.append(array.cast(field.type))
             except pa.ArrowException as error:
                 raise file.error(
-                    f"column {field.name!r} does not fit {field.type}, which the other files need: {reason(error)}."
+                    f"column {field.name!r} does not fit {field.type}, which the other files need: "
+                    f"{reason(error)}."
                 ) from error
         return pa.Table.from_arrays(arrays, schema=self._schema), None
 
@@ -79,9 +80,10 @@ class _Columnar(Tables[tuple[File, Any]]):
         for ours in self._schema:
             theirs = schema.field(ours.name)
             try:
-                fields += pa.unify_schemas(
-                    [pa.schema([ours]), pa.schema([theirs])], promote_options="permissive"
-                )
+                both = [pa.schema([ours]), pa.schema([theirs])]
+                fields += pa.unify_schemas(both, promote_options="permissive")
+                if "decimal" in f"{ours.type}{theirs.type}" and "decimal" not in str(fields[-1].type):
+                    raise pa.ArrowTypeError("a decimal would be rounded")  # and the cast would not object
             except pa.ArrowException as error:
                 raise file.error(
                     f"column {ours.name!r} is {theirs.type} here, but {ours.type} in the files before. Leave "
@@ -206,7 +208,7 @@ def _orc_type(field: Any) -> Any:
         return pa.type_for_alias(f"int{min(64, 2 * type.bit_width)}")
     if pa.types.is_timestamp(type):
         return pa.timestamp("ns", type.tz)  # as it is read back
-    return {pa.null(): pa.string(), pa.string_view(): pa.string(), pa.float16(): pa.float32()}.get(type, type)
+    return {pa.null(): pa.string(), pa.float16(): pa.float32()}.get(type, type)
 
 
 def _opened(file: File, mapped: bool = False) -> Any:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import crossdock as cd
-from crossdock_files._errors import OptionValueError
+from crossdock_files._errors import OptionValueError, log
 from crossdock_files._reading import ingest
 from crossdock_files._writing import write
 
@@ -138,7 +138,6 @@ def _speaking_of_flags() -> Iterator[None]:
         record.msg, record.args = _in_flags(record.getMessage()), ()
         return True
 
-    log = logging.getLogger("crossdock.files")
     log.addFilter(reword)
     try:
         yield

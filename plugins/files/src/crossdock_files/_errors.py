@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import difflib
+import logging
 from collections.abc import Iterable
 
 import crossdock as cd
+
+# For what is read rightly, but may not be what the user meant.
+log = logging.getLogger("crossdock.files")
 
 
 class OptionTypeError(cd.CrossdockError, TypeError):

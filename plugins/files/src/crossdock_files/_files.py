@@ -82,6 +82,7 @@ class File:
             return self.name
         path = self._temporary()
         self._fetch(path)
+        self.size = self.size or os.path.getsize(path)
         return path
 
     @functools.cached_property

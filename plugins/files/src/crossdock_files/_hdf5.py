@@ -25,7 +25,8 @@ def open_hdf5(files: Sequence[File], *, dataset: str | None = None, block_size: 
             if dataset not in root:
                 names = list(_datasets(root))
                 raise file.error(
-                    f"there is no dataset {dataset!r}.{suggestion(dataset, names)} Its datasets: {listing(names)}."
+                    f"there is no dataset {dataset!r}.{suggestion(dataset, names)} "
+                    f"Its datasets: {listing(names)}."
                 )
             if isinstance(root[dataset], h5py.Group):
                 names = list(_datasets(root[dataset]))
@@ -43,7 +44,7 @@ def write_hdf5(value: Any, path: str, *, dataset: str | None = None, compression
             _write_chunks(root, dataset or "data", value, compression)
             return
         value = _values.plain(value)
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping | tuple):
             arrays = _values.named_arrays({dataset: value} if dataset else value, "/")
         else:
             arrays = {dataset or "data": _values.array(value)}
@@ -95,7 +96,8 @@ def _only_dataset(file: File, root: Any) -> str:
     names = list(_datasets(root))
     if len(names) != 1:
         raise file.error(
-            f"it has {len(names)} datasets: {listing(names)}. Choose one with dataset=, or all with dataset='/'."
+            f"it has {len(names)} datasets: {listing(names)}. Choose one with dataset=, or all with "
+            "dataset='/'."
         )
     return names[0]
 
@@ -110,9 +112,10 @@ def _part(file: File, root: Any, name: str) -> Part:
             f"{name!r} holds references, or records with text of any length, which have no array."
         )
     like = np.empty((0,), _bare(source.dtype))  # a dtype that is itself an array adds axes
-    return Part(
-        file, source.shape + like.shape[1:], like.dtype, functools.partial(_blocks, file, name, is_text)
-    )
+    blocks = functools.partial(_blocks, file, name, is_text)
+    numeric = source.dtype.kind in "iuf" and source.ndim and source.size
+    read_into = functools.partial(_read_into, file, name) if numeric else None
+    return Part(file, source.shape + like.shape[1:], like.dtype, blocks, read_into=read_into)
 
 
 def _bare(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -124,11 +127,28 @@ def _bare(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(dtype.str)
 
 
+def _whole_chunks(source: Any, rows: int) -> int:
+    """About so many rows, such that no chunk is decompressed twice."""
+    return max(1, rows // source.chunks[0]) * int(source.chunks[0]) if source.chunks else rows
+
+
 def _blocks(file: File, name: str, is_text: bool, rows: int) -> Iterator[Array]:
     with file.reading("HDF5"), h5py.File(file.path, "r") as root:
         source = root[name]
-        if source.chunks:  # whole chunks, so that none is decompressed twice
-            rows = max(1, rows // source.chunks[0]) * source.chunks[0]
         dtype = _bare(source.dtype).base
-        for block in row_blocks(source.asstr("utf-8") if is_text else source, rows):
-            yield block.astype(dtype, copy=False).view(dtype) if not dtype.hasobject else block.astype(dtype)
+        for block in row_blocks(source, _whole_chunks(source, rows)):
+            if is_text:
+                yield np.array([item.decode() for item in block.flat], object).reshape(block.shape)
+            else:
+                yield block.astype(dtype) if dtype.hasobject else block.astype(dtype, copy=False).view(dtype)
+
+
+def _read_into(file: File, name: str, out: Array, rows: int) -> Iterator[Array]:
+    """This takes no memory, however long a row or a chunk is."""
+    with file.reading("HDF5"), h5py.File(file.path, "r") as root:
+        source = root[name]
+        rows = _whole_chunks(source, rows)
+        for start in range(0, len(out), rows):
+            piece = out[start : start + rows]
+            source.read_direct(piece, np.s_[start : start + len(piece)])
+            yield piece

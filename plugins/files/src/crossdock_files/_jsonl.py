@@ -50,6 +50,7 @@ class _JsonTables(Tables[Block]):
         self._first_seen: dict[
             tuple[int, int], Any
         ] = {}  # the types of the blocks that brought something new
+        self._keys_seen: dict[str, None] = {}  # also those that columns= leaves out
         self._numbers = {file: number for number, file in enumerate(files)}
 
     def pieces(self) -> Iterator[tuple[File, Block]]:
@@ -76,10 +77,9 @@ class _JsonTables(Tables[Block]):
         return self._type
 
     def conclude(self) -> None:
-        names = [field.name for field in self._type]
-        if not names and not self.columns:
+        if not self._keys_seen:
             raise self.files[0].error("the file is empty, or its objects have no keys.")
-        require_columns(self.files[0], self.columns or (), names, "columns")
+        require_columns(self.files[0], self.columns or (), list(self._keys_seen), "columns")
 
     def _learn(self, position: tuple[int, int], type: Any) -> None:
         """Keys are in the order of the file, whichever thread is first."""
@@ -99,6 +99,7 @@ class _JsonTables(Tables[Block]):
             if "timestamp[" in str(table.schema.types):
                 table = _read(block.data, pa.schema(_with_text(pa.struct(table.schema))))
             table.validate(full=True)
+            self._keys_seen.update(dict.fromkeys(table.column_names))
             if self.columns:
                 table = table.select([name for name in table.column_names if name in self.columns])
             if table.num_columns and not any(map(_has_huge_floats, table.columns)):
@@ -112,6 +113,7 @@ class _JsonTables(Tables[Block]):
         for line, text in enumerate(block.data.splitlines(), block.line):
             if text.strip():
                 row = _object(block.file, line, text)
+                self._keys_seen.update(dict.fromkeys(row))
                 if self.columns:
                     row = {key: value for key, value in row.items() if key in self.columns}
                 _check_kinds(row, "", kinds, place(block.file.name, line))
@@ -132,8 +134,8 @@ open_jsonl = _JsonTables
 def _read(data: bytes, schema: Any) -> Any:
     if b"\n" not in data:
         data = data.replace(b"\r", b"\n")
-    if re.match(rb"\s*null", data):
-        raise pa.ArrowInvalid("null is no object")  # and some releases of Arrow crash on it
+    if re.match(rb"\s*null", data) or b"\nnull" in data:
+        raise pa.ArrowInvalid("null is no object")  # which some releases of Arrow take for a row
     options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     return pyarrow.json.read_json(pa.BufferReader(data), options, pyarrow.json.ParseOptions(schema))
 
@@ -230,8 +232,8 @@ def _check_kinds(value: Any, path: str, kinds: dict[str, tuple[str, str]], where
     elif isinstance(value, int) and abs(value) > 2**53:
         if not -(2**63) <= value < 2**63:
             raise cd.ConversionError(
-                f"{where}: {path[1:]!r} is {shown(str(value))}, which int64 cannot hold. Write it as text, or "
-                "leave the key out with columns=."
+                f"{where}: {path[1:]!r} is {shown(str(value))}, which int64 cannot hold. Write it as text, "
+                "or leave the key out with columns=."
             )
         settle(f"{path}#", "an integer that a float would change")
 
@@ -268,6 +270,4 @@ def _finite(value: Any, column: str) -> Any:
         return None if math.isnan(value) else value
     if value is None or isinstance(value, int | str | datetime.date | datetime.time | decimal.Decimal):
         return value
-    raise cd.ConversionError(
-        f"column {column!r} holds {value!r:.60}, which JSON cannot. Use Parquet or Arrow."
-    )
+    raise cd.ConversionError(f"column {column!r} holds {value!r:.60}, which JSON cannot. Use Parquet.")

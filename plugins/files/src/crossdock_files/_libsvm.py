@@ -142,7 +142,8 @@ class _Libsvm(Content):
             raise ValueError("it has the index 0, but zero_based=False")
         if limit is not None and x.nnz and x.indices.max() >= limit:
             raise ValueError(
-                f"it has the index {x.indices.max()}, but with n_features={self._n_features} the last is {limit - 1}"
+                f"it has the index {x.indices.max()}, but with n_features={self._n_features} the last is "
+                f"{limit - 1}"
             )
         return _Rows(x, y, queries[0] if queries else None)
 
@@ -210,7 +211,7 @@ def _lines(x: Any, y: Any, queries: Any = None, *, base: int) -> Iterator[str]:
     for label, (start, stop) in zip(labels, itertools.pairwise(x.indptr), strict=True):
         pairs = zip(x.indices[start:stop].tolist(), x.data[start:stop].tolist(), strict=True)
         features = [f"{index + base}:{_number(number)}" for index, number in pairs]
-        if not features and not label.partition(" ")[0] and queries is None:
+        if not features and not label:
             features = [f"{base}:0"]  # an empty line would be no row
         yield " ".join([label, *features]) + "\n"
 

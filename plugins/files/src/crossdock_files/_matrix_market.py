@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import io
 import inspect
+import io
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple

@@ -59,8 +59,8 @@ def write_npz(value: Any, path: str, *, compression: str | None = None) -> None:
                 file, value.tocsr() if value.format in ("lil", "dok") else value, bool(compression)
             )
         return
-    if isinstance(value, np.ndarray | tuple):  # named as numpy names them
-        value = {f"arr_{at}": item for at, item in enumerate(value if isinstance(value, tuple) else [value])}
+    if isinstance(value, np.ndarray):
+        value = (value,)
     # numpy's savez would take arrays named file or allow_pickle for its own arguments.
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED if compression else zipfile.ZIP_STORED) as archive:
         for name, array in _values.named_arrays(value, "/").items():

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 import crossdock as cd
 from crossdock_files import _formats, _options
 from crossdock_files._content import Content
@@ -64,6 +66,11 @@ def ingest(
             return content.put(target, name)
         chunks = content.chunks()
         first = next(chunks)  # most faults show here, before the stream takes the name from another object
+        if not hasattr(first, "schema") and not (isinstance(first, np.ndarray) and first.ndim):
+            raise files[0].error(
+                "a stored stream holds tables or dense arrays of rows, and this is neither. Leave out "
+                "stream=True, or choose one array with dataset=."
+            )
         with target.stream(name) as writer:
             writer.write(first)
             del first

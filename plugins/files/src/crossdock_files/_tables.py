@@ -134,7 +134,13 @@ def require_same_columns(file: File, names: Sequence[str], first: File, expected
 
 def arrow_types(types: Mapping[str, Any] | None) -> dict[str, Any]:
     """The `types=` option, whose values are Arrow, numpy or Python types, or their names."""
-    return {name: _arrow_type(name, type) for name, type in (types or {}).items()}
+    found = {name: _arrow_type(name, type) for name, type in (types or {}).items()}
+    for name, type in found.items():
+        if pa.types.is_nested(type) or pa.types.is_null(type) or pa.types.is_duration(type):
+            raise OptionValueError(
+                f"types= gives column {name!r} the type {type}, which text cannot be read as."
+            )
+    return found
 
 
 def _arrow_type(column: str, type: Any) -> Any:

@@ -26,7 +26,7 @@ _NOT_WESTERN = re.compile(
     rb"[\x81\x8d\x8f\x90\x9d]"  # it has no such characters
     rb"|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}"  # UTF-8, in part
     rb"|[\x80-\x9f\xa1-\xff]{4}"  # a word of another script
-    rb"|[a-z][\x82-\x84\x86-\x8a\x8e\x9f\xa3\xa5\xb3\xb9\xbe\xbf][a-z]"  # a symbol or capital inside a word
+    rb"|[A-Za-z][\x82-\x84\x86-\x8a\x8e\x9f\xa3\xa5\xb3\xb9\xbe\xbf][a-z]"  # a symbol inside a word
 )
 
 

@@ -21,11 +21,9 @@ def tables(value: Any, *, keep_pandas: bool) -> Iterator[Any]:
 
     `keep_pandas` is for formats that can note a DataFrame's index and types in their metadata.
     """
-    schema, chunked = None, is_stream(value) or (isinstance(value, list) and not _is_rows(value))
-    for chunk in (
-        _reader_chunks(value) if isinstance(value, pa.RecordBatchReader) else value if chunked else [value]
-    ):
-        table = _table(chunk, keep_pandas and not chunked)
+    chunks, schema = _chunks(value), None
+    for chunk in [value] if chunks is None else chunks:
+        table = _without_views(_table(chunk, keep_pandas and chunks is None))
         if schema is not None and not table.schema.equals(schema):
             raise cd.ConversionError(
                 f"its chunks differ: one has {_columns(schema)}, and a later one {_columns(table.schema)}."
@@ -82,8 +80,9 @@ def array(value: Any, what: str = "the value") -> NDArray[Any]:
     if _is_table(value):
         raise cd.ConversionError(f"{what} is a table, not an array. Use Parquet, Arrow or CSV.")
     if isinstance(value, tuple) and any(np.ndim(item) for item in value):
-        raise cd.ConversionError(f"{what} is a tuple of arrays. Name them in a dict, for npz or HDF5.")
-    if isinstance(value, pa.Array | pa.ChunkedArray) and value.null_count:
+        raise cd.ConversionError(f"{what} is a tuple of arrays. Use npz, safetensors or HDF5.")
+    nullable = _is_pandas(value, "Series") and not isinstance(value.dtype, np.dtype)
+    if (nullable and value.hasnans) or (isinstance(value, pa.Array | pa.ChunkedArray) and value.null_count):
         raise cd.ConversionError(f"{what} has nulls, which an array cannot hold. Use Parquet or Arrow.")
     return np.asarray(value)
 
@@ -91,6 +90,8 @@ def array(value: Any, what: str = "the value") -> NDArray[Any]:
 def named_arrays(value: Any, separator: str) -> dict[str, NDArray[Any]]:
     """The arrays of a dict. Those of a dict inside it are named by their path."""
     value = plain(value)
+    if isinstance(value, tuple):  # named as numpy names them
+        value = {f"arr_{at}": item for at, item in enumerate(value)}
     if not isinstance(value, Mapping):
         raise cd.ConversionError(f"it holds a dict of arrays, not a {type(value).__name__}.")
     found: dict[str, NDArray[Any]] = {}
@@ -98,7 +99,7 @@ def named_arrays(value: Any, separator: str) -> dict[str, NDArray[Any]]:
         if not isinstance(key, str) or not key:
             raise cd.ConversionError(f"its arrays are named by text, not by {key!r}.")
         item = plain(item)
-        if isinstance(item, Mapping):
+        if isinstance(item, Mapping) or (isinstance(item, tuple) and any(map(np.ndim, item))):
             inner = {key + separator + name: part for name, part in named_arrays(item, separator).items()}
         else:
             inner = {key: array(item, repr(key))}
@@ -108,8 +109,25 @@ def named_arrays(value: Any, separator: str) -> dict[str, NDArray[Any]]:
     return found
 
 
-def _reader_chunks(reader: Any) -> Iterator[Any]:
-    return itertools.chain([reader.schema.empty_table()], reader)
+def _chunks(value: Any) -> Iterable[Any] | None:
+    if isinstance(value, pa.RecordBatchReader):
+        return itertools.chain([value.schema.empty_table()], value)
+    if isinstance(value, list) and value and all(map(is_stream, value)):  # a ParallelStream
+        return itertools.chain(*value)
+    return value if is_stream(value) or (isinstance(value, list) and all(map(_is_table, value))) else None
+
+
+def _without_views(table: Any) -> Any:
+    """Polars gives text as views, which few of Arrow's kernels and writers take."""
+    for at, field in enumerate(table.schema):
+        if field.type == pa.string_view():
+            type = pa.large_string()
+        elif pa.types.is_dictionary(field.type) and field.type.value_type == pa.string_view():
+            type = pa.dictionary(field.type.index_type, pa.large_string(), field.type.ordered)
+        else:
+            continue
+        table = table.set_column(at, field.with_type(type), table[at].cast(type))
+    return table
 
 
 def _columns(schema: Any) -> str:

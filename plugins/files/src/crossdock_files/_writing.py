@@ -22,6 +22,8 @@ def write(
 
     The name tells the format and the compression, unless `format` is given. The options are the format's.
     """
+    import pyarrow as pa
+
     target = as_text(path)
     chosen = _formats.of_target(target) if format is None else _formats.named(format)
     function = chosen.function("write")
@@ -30,7 +32,7 @@ def write(
     def fill(draft: str) -> None:
         try:
             function(value, draft, **options)
-        except (ValueError, TypeError, NotImplementedError, OverflowError) as error:
+        except (ValueError, TypeError, OverflowError, pa.ArrowException) as error:
             problem = str(error) if isinstance(error, cd.CrossdockError) else f"{reason(error)}."
             raise cd.ConversionError(
                 f"cannot write {base_name(target)!r} as {chosen.name}: {problem}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import functools
-import logging
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 
 import crossdock as cd
 from crossdock_files._csv.readings import NOTHING, TEXT, Reading, keeps_text
-from crossdock_files._errors import shown
+from crossdock_files._errors import log, shown
 
 Locate = Callable[[int], str]  # names the file and line of a row
 
@@ -23,8 +22,6 @@ _MISSING = ["", "NA", "N/A", "n/a", "na", "NULL", "null", "None", "NaN", "nan", 
 _MISSING += ["<NA>", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"]
 _LIKE_A_VALUE = r"^[-+(\x{2212}]?\p{Sc}? ?\d[\d.,:/ \x{a0}-]*([%)]| ?\p{Sc}| \pL{1,3})?$"
 _CODE = r"^\+?[\d -]*\d$|^0\d"
-
-log = logging.getLogger("crossdock.files")
 
 
 class _Cells:
@@ -68,7 +65,7 @@ class Column:
         return self._readings[self.position]
 
     def direct(self) -> tuple[int, Any] | None:
-        """The position and type of the reading, if its numbers have been so plain that Arrow can parse them."""
+        """The position and type of the reading, if Arrow can parse such numbers by itself."""
         at = self.position
         reading = self._readings[at]
         undisputed = reading.rival is None or at in self._unrivalled
@@ -171,9 +168,9 @@ class Column:
         if row == len(cells.tidy) or pc.match_substring_regex(cells.tidy[row], _CODE).as_py():
             return None
         return (
-            f"{locate(row)}: column {self.name!r} is read as text, because of {shown(cells.tidy[row].as_py())}. "
-            "If it should be numbers or dates, see null_values=, decimal=, dayfirst= and skip_footer=. If "
-            "not, say so with types=."
+            f"{locate(row)}: column {self.name!r} is read as text, because of "
+            f"{shown(cells.tidy[row].as_py())}. Say what it is with types=, or see null_values=, "
+            "decimal=, dayfirst= and skip_footer=."
         )
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from crossdock_files import _text
 from crossdock_files._csv.dialect import Dialect
-from crossdock_files._errors import shown
+from crossdock_files._errors import log, place, shown
 from crossdock_files._files import File
 from crossdock_files._text import Block
 
@@ -68,15 +68,22 @@ def find_layout(
         rows = _rows(sample, delimiter, quoting)
     if header is None and names is not None:
         header = False
-    if skip_rows is None and header is not False:
-        rows = rows[_count_titles(file, rows) :]
-    first, data = rows[0], rows[1:]
+    titles = _count_titles(file, rows) if skip_rows is None and header is not False else 0
+    first, data = rows[titles], rows[titles + 1 :]
+    for row in [*(title for title in rows[:titles] if title.last_line > title.line), first]:
+        dialect = Dialect(delimiter, quoting, spaced=delimiter != " ")
+        list(
+            dialect.whole_records([Block(file, row.text + b"\n", row.line)])
+        )  # a stray quote would hide rows
     if header is None and _is_data(first, data):
         raise file.error(
             f"{shown(first.text)} looks like data, not like column names. Pass header=False (with names=, "
             "if you like), or header=True.",
             first.line,
         )
+    if guessed and _has_columns_of_spaces(first, data):
+        where = place(file.name, first.line)
+        log.warning("%s: the file is read as one column. If spaces separate more, pass delimiter=' '.", where)
     cells = [""] * len(first.cells) if header is False else first.cells
     if header is not False and _trails_a_delimiter(first, data):
         cells = [*cells, ""]
@@ -84,7 +91,7 @@ def find_layout(
         if len(names) > len(cells) or any(first.cells[len(names) :]):
             raise file.error(f"names= has {len(names)} names for {len(cells)} columns.", first.line)
         cells = [*names, *[""] * (len(cells) - len(names))]
-    spaced = delimiter != " " and _is_spaced(rows, delimiter)
+    spaced = delimiter != " " and _is_spaced(rows[titles:], delimiter)
     distinct = _distinct(cells)
     unnamed = {name for name, cell in zip(distinct, cells, strict=True) if not cell}
     before = first.line - 1 if header is False else first.last_line
@@ -204,7 +211,13 @@ def _count_titles(file: File, rows: Sequence[_Row]) -> int:
         is_title = row.filled == 1 < used and row.cells[0] != ""
         return not is_title and (2 * row.filled > used or not below or not _names_values(below[0], below[1:]))
 
-    start = next(filter(may_be_header, range(min(len(rows), 50))), 0)
+    candidates = range(min(len(rows), 50))
+    # Details such as "Exported,2024-01-31,," fill fewer cells than the header, and an empty row follows them.
+    full = next((at for at in candidates if rows[at].filled == len(rows[at].cells) == width), 0)
+    words = rows[full].after_gap and not any(map(_is_value, rows[full].cells))
+    if words and _names_values(rows[full], rows[full + 1 :]):
+        return full
+    start = next(filter(may_be_header, candidates), 0)
     if start == 0:
         return 0
     titles, header, data = rows[:start], rows[start], rows[start + 1 :]
@@ -229,6 +242,13 @@ def _is_spaced(rows: Sequence[_Row], delimiter: str) -> bool:
     spaces = [[field[0] == " " for field in dialect.fields(row.text)[1:] if field] for row in rows[:10]]
     below = list(itertools.chain(*spaces[1:]))
     return bool(spaces[0]) and all(spaces[0]) and 2 * sum(below) >= len(below)
+
+
+def _has_columns_of_spaces(first: _Row, data: Sequence[_Row]) -> bool:
+    if len(first.cells) > 1 or len(data) < 2 or (count := len(first.cells[0].split())) < 2:
+        return False
+    rows = [row.cells[0].split() for row in data]
+    return all(len(words) == count and any(map(_is_value, words)) for words in rows)
 
 
 def _distinct(cells: Sequence[str]) -> list[str]:

@@ -35,6 +35,8 @@ def parse_grouped(texts: Any, type: Any, codes: bool, decimal: str) -> Any:
             return parse_plain(texts, type, codes)
         except pa.ArrowInvalid:
             pass
+    if codes:  # as accountants write negative numbers
+        texts = pc.replace_substring_regex(texts, r"^\(([\d.,].*)\)$|^([\d.,].*)-$", r"-\1\2")
     group = f"[{',' if decimal == '.' else '.'}{_SPACES}]"
     digits = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"  # the last as in India
     if decimal == ",":

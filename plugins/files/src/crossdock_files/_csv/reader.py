@@ -17,9 +17,9 @@ from pyarrow import csv
 from crossdock_files import _text
 from crossdock_files._content import BLOCK_SIZE
 from crossdock_files._csv import numbers, readings
-from crossdock_files._csv.columns import Column, log, resolve_doubts
+from crossdock_files._csv.columns import Column, resolve_doubts
 from crossdock_files._csv.layout import Layout, find_layout
-from crossdock_files._errors import place, shown
+from crossdock_files._errors import log, place, shown
 from crossdock_files._files import File
 from crossdock_files._tables import Tables, arrow_types, require_columns, require_same_columns
 from crossdock_files._text import Block
@@ -137,6 +137,8 @@ class CsvTables(Tables[tuple[Layout, Block]]):
         """The fields, with these columns as numbers already; or None, if their text must be looked at."""
         if numbers.may_have_codes(block.data, layout.dialect.delimiter):
             return None
+        if self._null_values and b" " in block.data:  # Arrow would not know a padded -999 for null
+            return None
         try:
             cells = self._parse(layout, block, {name: type for name, (_, type) in direct.items()})
         except pa.ArrowInvalid:
@@ -182,7 +184,7 @@ class CsvTables(Tables[tuple[Layout, Block]]):
             self._remarks.setdefault(
                 block.file,
                 f"{place(block.file.name, block.line_at(start))}: {shown(block.data[start:].strip())} looks "
-                "like totals, and is read as data. Pass skip_footer=1 to drop it, or skip_footer=0 to keep it.",
+                "like totals, and is read as data. Pass skip_footer=1 to drop it, or skip_footer=0.",
             )
 
 
@@ -221,8 +223,9 @@ def _refuse_ragged(layout: Layout, block: Block) -> None:
     for offset, record in layout.dialect.records(block):
         if record and (count := len(layout.dialect.fields(record))) != len(layout.names):
             raise block.error(
-                f"{shown(record)} has {count} field{'s' * (count != 1)}, but the table has {len(layout.names)} "
-                f"(split at {layout.dialect.delimiter!r}). Mend the line, or see delimiter=, skip_rows= for "
-                "lines above the header, and skip_footer= for lines below the data.",
+                f"{shown(record)} has {count} field{'s' * (count != 1)}, but the table has "
+                f"{len(layout.names)} (split at {layout.dialect.delimiter!r}). Mend the line, or see "
+                "delimiter=, skip_rows= for lines above the header, and skip_footer= for those "
+                "below the data.",
                 offset,
             )

@@ -1,7 +1,7 @@
 """A table as CSV.
 
-Arrow's own writer gives 3 for 3.0, and an empty line for a row of nulls. Read back, the first changes its type
-and the second is lost. So Arrow formats the values, and they are joined here.
+Arrow's own writer gives 3 for 3.0, and an empty line for a row of nulls. Read back, the first changes its
+type and the second is lost. So Arrow formats the values, and they are joined here.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ def _field(name: str, array: Any, delimiter: str) -> Any:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     type = array.type
-    is_text = type in (pa.string(), pa.large_string(), pa.string_view())
+    is_text = type in (pa.string(), pa.large_string())
     is_number = pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type)
     is_moment = pa.types.is_timestamp(type) or pa.types.is_date(type) or pa.types.is_time(type)
     if not (is_text or is_number or is_moment or type in (pa.bool_(), pa.null())):

@@ -1,0 +1,127 @@
+"""Ingesting files, beside reading them with pyarrow alone; and the private memory that ingesting takes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+
+import h5py
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+from measure import MIB, duration, medians, private_bytes, report, scratch_store
+from scipy import sparse
+
+import crossdock as cd
+import crossdock_files as files
+
+ROWS = 3_000_000
+SMALL_BYTES = 40 * MIB  # enough for several blocks on every thread
+
+
+def make_table(rows):
+    rng = np.random.default_rng(0)
+    floats = {f"f{at}": rng.random(rows).round(6) for at in range(6)}
+    integers = {f"i{at}": rng.integers(0, 10**6, rows) for at in range(3)}
+    words = pa.array(["alpha", "beta", "gamma delta"]).take(rng.integers(0, 3, rows))
+    return pa.table({**floats, **integers, "word": words})
+
+
+def compare_speed(store, title, path, bare):
+    def ingest():
+        files.ingest(path, store=store, name="table", progress=False)
+
+    def forget():
+        if store.exists("table"):
+            store.delete("table")
+
+    ingest()
+    assert store.get("table").equals(bare(path))
+    forget()
+    ours, theirs = medians(ingest, lambda: bare(path), after=forget)
+    report(
+        f"ingest of {os.path.getsize(path) / MIB:.0f} MiB of {title}, speed over pyarrow's read",
+        theirs / ours,
+        "x",
+        f"{duration(ours)} and {duration(theirs)}",
+        at_least=0.8,
+    )
+
+
+def print_peak(path):
+    """Run in a new process: the most private memory that it has while it ingests."""
+    peak, done = 0, threading.Event()
+
+    def watch():
+        nonlocal peak
+        while not done.wait(0.002):
+            peak = max(peak, private_bytes())
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    files.ingest(path, name="measured", progress=False)
+    done.set()
+    watcher.join()
+    print(peak)
+
+
+def compare_memory(title, write, rows_of, rows, suffix, folder):
+    """`write(path, times)` writes `rows` rows so many times."""
+    peaks = []
+    for times in (1, 10):
+        path = f"{folder}/memory.{suffix}"
+        write(path, times)
+        peaks.append(int(subprocess.check_output([sys.executable, __file__, path])))
+        assert rows_of(cd.get("measured")) == rows * times
+        cd.delete("measured")
+        size = os.path.getsize(path)
+        os.remove(path)
+    report(
+        f"peak private memory of ingesting {size / MIB:.0f} MiB of {title}, over that for a tenth",
+        peaks[1] / peaks[0],
+        "x",
+        f"{peaks[1] / MIB:.0f} MiB and {peaks[0] / MIB:.0f} MiB",
+        at_most=1.1,
+    )
+
+
+def measure_memory(table, folder):
+    def write_csv(path, times):
+        pyarrow.csv.write_csv(pa.concat_tables([table] * times), path)
+
+    def write_parquet(path, times):
+        pyarrow.parquet.write_table(pa.concat_tables([table] * times), path)
+
+    compare_memory("CSV", write_csv, len, len(table), "csv", folder)
+    compare_memory("Parquet", write_parquet, len, len(table), "parquet", folder)
+    array = np.random.default_rng(0).random((SMALL_BYTES // 800, 100))
+
+    def write_hdf5(path, times):
+        with h5py.File(path, "w") as file:
+            file["x"] = np.tile(array, (times, 1))
+
+    compare_memory("HDF5", write_hdf5, len, len(array), "h5", folder)
+    x = sparse.csr_matrix(np.where(array[:8000] < 0.3, array[:8000], 0))
+
+    def write_libsvm(path, times):
+        files.write((x, np.ones(x.shape[0])), path)
+        with open(path, "r+b") as file:
+            file.writelines([file.read()] * (times - 1))
+
+    compare_memory("LIBSVM", write_libsvm, lambda xy: xy[0].shape[0], x.shape[0], "svm", folder)
+
+
+def main():
+    table = make_table(ROWS)
+    with scratch_store() as store, tempfile.TemporaryDirectory() as folder:
+        pyarrow.csv.write_csv(table, f"{folder}/table.csv")
+        compare_speed(store, "CSV", f"{folder}/table.csv", pyarrow.csv.read_csv)
+        pyarrow.parquet.write_table(table, f"{folder}/table.parquet")
+        compare_speed(store, "Parquet", f"{folder}/table.parquet", pyarrow.parquet.read_table)
+        measure_memory(table.slice(0, len(table) * SMALL_BYTES // table.nbytes), folder)
+
+
+if __name__ == "__main__":
+    print_peak(sys.argv[1]) if sys.argv[1:] else main()
