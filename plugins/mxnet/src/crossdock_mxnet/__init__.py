@@ -27,8 +27,10 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
 def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     resolvers.register("crossdock::Tensor", _arrays.resolve_tensor)
     resolvers.register("crossdock::Dict", _checkpoints.resolve_dict)
-    resolvers.register("crossdock::Dataset", _datasets.resolve_dataset)
-    for typename in cd.tabular.TABLES:
+    resolvers.register("crossdock::Stream", _datasets.resolve_stream)
+    for typename in ("crossdock::Dataset", "crossdock::GlobalTensor"):
+        resolvers.register(typename, _datasets.resolve_dataset)
+    for typename in (*cd.tabular.TABLES, "crossdock::GlobalDataFrame"):
         resolvers.register(typename, _datasets.resolve_table)
     for typename in cd.tabular.COLUMNS:
         resolvers.register(typename, _datasets.resolve_column)

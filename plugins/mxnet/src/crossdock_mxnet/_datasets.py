@@ -10,7 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 
 import crossdock as cd
-from crossdock.tabular import BatchOptions, Coding, ColumnOptions, DatasetOptions, Samples
+from crossdock.tabular import BatchOptions, Coding, ColumnOptions, DatasetOptions, Samples, SampleStream
 from crossdock_mxnet._arrays import Array, check_dtype, is_viewable, to_mxnet
 from crossdock_mxnet._runtime import mx
 
@@ -44,6 +44,12 @@ class Stored:
         """How the table became numbers, for `like=`. None if what was put was a dataset."""
         return self._samples.coding
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {repr(self._samples)[1:]}"
+
+    def _repr_html_(self) -> str:
+        return self._samples._repr_html_()
+
     @property
     def arrays(self) -> Any:
         """All rows in the structure of one sample, as NDArrays that view the store."""
@@ -72,13 +78,11 @@ class Rows(Stored, mx.gluon.data.ArrayDataset):  # type: ignore[misc]
         return Rows, (self._samples,)
 
 
-class Batches(Stored):
+class Epochs:
     """Whole batches. Iterate over it in place of a DataLoader."""
 
+    _samples: Any
     _epoch = 0
-
-    def __len__(self) -> int:
-        return self._samples.batch_count
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass that of `epoch`."""
@@ -88,6 +92,29 @@ class Batches(Stored):
         batches = self._samples.batches(self._epoch)
         self._epoch += 1
         return (_as_tuples(to_mxnet, batch) for batch in batches)
+
+
+class Batches(Stored, Epochs):
+    """Those of a stored table or dataset."""
+
+    def __len__(self) -> int:
+        return self._samples.batch_count
+
+
+class StreamBatches(Epochs):
+    """Those of a stream. Without `batch_size=`, each chunk is one."""
+
+    def __init__(self, stream: SampleStream) -> None:
+        self._samples = stream
+
+    def __repr__(self) -> str:
+        return f"<StreamBatches of {repr(self._samples)[1:]}"
+
+    @property
+    def coding(self) -> Coding | None:
+        """How the chunks so far became numbers, for `like=`. None for a stream of arrays."""
+        coding: Coding | None = self._samples.coding
+        return coding
 
 
 def _check_fields(fields: Any, remedy: str, where: str = "sample") -> None:
@@ -101,21 +128,35 @@ def _check_fields(fields: Any, remedy: str, where: str = "sample") -> None:
         raise cd.ConversionError(f"in {where}, {error}") from None
 
 
-def _dataset(node: cd.Node, resolvers: cd.ResolverContext, options: Any, remedy: str) -> Stored:
+def _seeded(options: Any) -> Any:
     if options.get("shuffle") and options.get("seed") is None:  # gluon too shuffles by numpy's global seed
-        options = options | {"seed": int(np.random.randint(2**62))}
-    samples = cd.tabular.samples(node, resolvers, **options)
+        return options | {"seed": int(np.random.randint(2**62))}
+    return options
+
+
+def _dataset(node: cd.Node, resolvers: cd.ResolverContext, local: bool, options: Any, remedy: str) -> Stored:
+    samples = cd.tabular.samples(node, resolvers, local=local, **_seeded(options))
     _check_fields(samples.take([]), remedy)  # now, not in a worker
     return Rows(samples) if samples.batch_size is None else Batches(samples)
 
 
-def resolve_table(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[DatasetOptions]) -> Stored:
+def resolve_table(
+    node: cd.Node, resolvers: cd.ResolverContext, *, local: bool = False, **options: Unpack[DatasetOptions]
+) -> Stored:
     remedy = "Choose one with dtype= or label_dtype=, code text with stack=True, or use exclude=."
-    return _dataset(node, resolvers, options, remedy)
+    return _dataset(node, resolvers, local, options, remedy)
 
 
-def resolve_dataset(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[BatchOptions]) -> Stored:
-    return _dataset(node, resolvers, options, "Convert it before the put.")
+def resolve_dataset(
+    node: cd.Node, resolvers: cd.ResolverContext, *, local: bool = False, **options: Unpack[BatchOptions]
+) -> Stored:
+    return _dataset(node, resolvers, local, options, "Convert it before the put.")
+
+
+def resolve_stream(
+    node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[DatasetOptions]
+) -> StreamBatches:
+    return StreamBatches(cd.tabular.stream(node, resolvers, **_seeded(options)))
 
 
 def resolve_column(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[ColumnOptions]) -> Any:

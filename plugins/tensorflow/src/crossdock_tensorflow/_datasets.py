@@ -2,37 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Unpack
 
 import tensorflow as tf
 
 import crossdock as cd
 from crossdock.tabular import BatchOptions, Coding, ColumnOptions, DatasetOptions
-from crossdock_tensorflow._feeding import feed, feed_uneven, without_nulls
+from crossdock_tensorflow._feeding import feed, feed_stream, feed_uneven, without_nulls
 from crossdock_tensorflow._fields import named_fields
 from crossdock_tensorflow._tensors import dtype_for, to_tensor
 
 _LABEL = "label"
 
 
-def resolve_table(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[DatasetOptions]) -> Any:
-    like = _coding_in(options.get("like"), resolvers)
-    if "label" not in options and _has_label_column(node, resolvers, options, like):
-        options["label"] = _LABEL
-    if options.get("stack") is None:
-        options["stack"] = options.get("data") is not None or (like is not None and like.data is not None)
-    samples = cd.tabular.samples(node, resolvers, **_seeded(options))
+def resolve_table(
+    node: cd.Node, resolvers: cd.ResolverContext, *, local: bool = False, **options: Unpack[DatasetOptions]
+) -> Any:
+    _add_defaults(options, resolvers, lambda: _columns(node, resolvers))
+    samples = cd.tabular.samples(node, resolvers, local=local, **_seeded(options))
     return feed(samples, shuffle=bool(options.get("shuffle")), fixed_size=bool(options.get("drop_last")))
 
 
-def resolve_dataset(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[BatchOptions]) -> Any:
+def resolve_stream(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[DatasetOptions]) -> Any:
+    _add_defaults(options, resolvers, lambda: cd.tabular.stream(node, resolvers).columns)
+    stream = cd.tabular.stream(node, resolvers, **_seeded(options))
+    return feed_stream(stream, fixed_size=bool(options.get("drop_last")))
+
+
+def _add_defaults(options: Any, resolvers: cd.ResolverContext, columns: Callable[[], Any]) -> None:
+    like = _coding_in(options.get("like"), resolvers)
+    if "label" not in options and _label_is_free(options, like) and _names_label(columns()):
+        options["label"] = _LABEL
+    if options.get("stack") is None and options.get("label") is not None:
+        options["stack"] = options.get("data") is not None or (like is not None and like.data is not None)
+
+
+def resolve_dataset(
+    node: cd.Node, resolvers: cd.ResolverContext, *, local: bool = False, **options: Unpack[BatchOptions]
+) -> Any:
     """A dataset that was put in batches comes back in those batches, unless `batch_size=` is given."""
     sizes = None if "batch_size" in options else _batch_sizes(node)
     is_even = bool(sizes and len(set(sizes[:-1])) <= 1 and sizes[-1] <= sizes[0])
     if sizes and is_even:
         options["batch_size"] = sizes[0]
-    samples = cd.tabular.samples(node, resolvers, **_seeded(options))
+    samples = cd.tabular.samples(node, resolvers, local=local, **_seeded(options))
     for name, array in named_fields(samples.arrays):
         dtype_for(array, name)  # so that an object which is not text fails now, not in the middle of an epoch
     if sizes is not None and not is_even:
@@ -73,21 +87,24 @@ def _coding_in(like: Any, resolvers: cd.ResolverContext) -> Coding | None:
     return like if isinstance(like, Coding) else None
 
 
-def _has_label_column(
-    node: cd.Node, resolvers: cd.ResolverContext, options: Any, like: Coding | None
-) -> bool:
-    """Whether there is a column named `label` that the options give no other role."""
+def _label_is_free(options: Any, like: Coding | None) -> bool:
+    """Whether the options give a column named `label` no other role."""
     for option in ("features", "exclude", "data", "weight"):
         names = options.get(option)
         if isinstance(names, Iterable) and iter(names) is names:  # looking into an iterator would use it up
             names = options[option] = list(names)
         if _names_label(names):
             return False
-    if like is not None and _names_label(like.features):
-        return False
+    return like is None or not _names_label(like.features)
+
+
+def _columns(node: cd.Node, resolvers: cd.ResolverContext) -> Any:
+    if node.typename == "crossdock::GlobalDataFrame":
+        first = next(iter(cd.Partitions(node).local.values()), None)
+        return first and _columns(first if isinstance(first, cd.Node) else first.open(), resolvers)
     if node.typename == "crossdock::DataFrame":
-        return _names_label(resolvers.default(node.members["columns"]))
-    return _names_label(resolvers.default(node).schema.names)
+        return resolvers.default(node.members["columns"])
+    return None if node.typename == "crossdock::Series" else resolvers.default(node).schema.names
 
 
 def _names_label(names: Any) -> bool:

@@ -6,7 +6,7 @@ import torch
 from torch.utils.data import Dataset
 
 import crossdock as cd
-from crossdock_torch import _checkpoints, _collecting, _datasets, _sparse, _tensors, _values
+from crossdock_torch import _checkpoints, _collecting, _datasets, _sparse, _streams, _tensors, _values
 from crossdock_torch._pinning import pinned
 
 __all__ = ["pinned"]
@@ -29,8 +29,10 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
 def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     resolvers.register("crossdock::Tensor", _tensors.resolve_tensor)
     resolvers.register("crossdock::Dict", _checkpoints.resolve_dict)
-    resolvers.register("crossdock::Dataset", _datasets.resolve_dataset)
-    for typename in cd.tabular.TABLES:
+    resolvers.register("crossdock::Stream", _streams.resolve_stream)
+    for typename in ("crossdock::Dataset", "crossdock::GlobalTensor"):
+        resolvers.register(typename, _datasets.resolve_dataset)
+    for typename in (*cd.tabular.TABLES, "crossdock::GlobalDataFrame"):
         resolvers.register(typename, _datasets.resolve_table)
     for typename in cd.tabular.COLUMNS:
         resolvers.register(typename, _datasets.resolve_column)

@@ -20,7 +20,7 @@ from crossdock_torch._nesting import named_fields
 from crossdock_torch._tensors import TEXT, Array, to_torch
 
 
-def _field(array: Array) -> torch.Tensor | list[Any]:
+def as_field(array: Array) -> torch.Tensor | list[Any]:
     return array.tolist() if array.dtype.kind in TEXT else to_torch(array)
 
 
@@ -34,6 +34,12 @@ class Stored:
         if placement is not None:
             self._made = Feed(samples, placement)
             self._placement = placement._replace(resident=self._made.resident)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {repr(self._samples)[1:]}"
+
+    def _repr_html_(self) -> str:
+        return self._samples._repr_html_()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_made"}
@@ -73,7 +79,7 @@ class Stored:
         With `device=` they are on that device: the resident ones, or else a new copy.
         """
         feed = self._feed
-        return map_fields(_field, self._samples.arrays) if feed is None else feed.whole()
+        return map_fields(as_field, self._samples.arrays) if feed is None else feed.whole()
 
     def _arrays(self) -> Any:
         """All rows as numpy arrays, with whatever has been written to `tensors`."""
@@ -112,27 +118,25 @@ class RowDataset(Stored, Dataset[Any]):
 
     def _gather(self, rows: Any) -> Any:
         feed = self._feed
-        return map_fields(_field, self._samples.take(rows)) if feed is None else feed.take(rows)
+        return map_fields(as_field, self._samples.take(rows)) if feed is None else feed.take(rows)
 
 
 class TupleDataset(RowDataset, TensorDataset):  # type: ignore[override]
     """Samples that are tuples of tensors."""
 
 
-class BatchDataset(Stored, IterableDataset[Any]):
-    """Whole batches. Iterate over it directly, or through `DataLoader(dataset, batch_size=None)`."""
+class Epochs:
+    """What datasets that make their own batches share."""
 
     _epoch = 0
     _epoch_was_set = False
-
-    def __len__(self) -> int:
-        return self._samples.batch_count
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass that of `epoch`, whose order is the same with any number of workers."""
         self._epoch, self._epoch_was_set = operator.index(epoch), True
 
-    def __iter__(self) -> Iterator[Any]:
+    def _next_pass(self) -> tuple[int, dict[str, int]]:
+        """Its epoch, and this worker's share of it."""
         epoch, worker = self._epoch, get_worker_info()
         self._epoch += 1
         share = {}
@@ -142,9 +146,20 @@ class BatchDataset(Stored, IterableDataset[Any]):
             # each set of workers.
             if not self._epoch_was_set:
                 epoch += worker.seed - worker.id
+        return epoch, share
+
+
+class BatchDataset(Stored, Epochs, IterableDataset[Any]):
+    """Whole batches. Iterate over it directly, or through `DataLoader(dataset, batch_size=None)`."""
+
+    def __len__(self) -> int:
+        return self._samples.batch_count
+
+    def __iter__(self) -> Iterator[Any]:
+        epoch, share = self._next_pass()
         if (feed := self._feed) is not None:
             return feed.batches(epoch, **share)
-        return (map_fields(_field, batch) for batch in self._samples.batches(epoch, **share))
+        return (map_fields(as_field, batch) for batch in self._samples.batches(epoch, **share))
 
 
 def _placement(device: Any, resident: Any, shuffle_seed: int | None) -> Placement | None:
@@ -159,12 +174,16 @@ def _placement(device: Any, resident: Any, shuffle_seed: int | None) -> Placemen
     return Placement(one_device(device), None if resident is None else bool(resident), shuffle_seed)
 
 
+def drawn_seed(options: Any) -> int | None:
+    """For a shuffle without seed=, so that torch.manual_seed applies."""
+    is_needed = options.get("shuffle") and options.get("seed") is None
+    return int(torch.randint(2**62, (), device="cpu")) if is_needed else None
+
+
 def _dataset(
     node: cd.Node, resolvers: cd.ResolverContext, device: Any, resident: Any, options: Any
 ) -> Dataset[Any]:
-    drawn = None
-    if options.get("shuffle") and options.get("seed") is None:  # so that torch.manual_seed applies
-        drawn = int(torch.randint(2**62, (), device="cpu"))
+    if (drawn := drawn_seed(options)) is not None:
         options = options | {"seed": drawn}
     # A seed= of the caller's gives one order on every device. Any other leaves the shuffle to the device.
     placement = _placement(device, resident, drawn)
@@ -172,12 +191,14 @@ def _dataset(
     empty = samples.take([])
     for where, array in named_fields(empty):  # a dtype that torch lacks fails now, not in a worker
         try:
-            _field(array)
+            as_field(array)
         except cd.ConversionError as error:
             raise cd.ConversionError(f"in sample{where}, {error}") from None
     if samples.batch_size is not None:
         return BatchDataset(samples, placement)
-    is_flat = isinstance(empty, tuple) and all(isinstance(f, torch.Tensor) for f in map_fields(_field, empty))
+    is_flat = isinstance(empty, tuple) and all(
+        isinstance(f, torch.Tensor) for f in map_fields(as_field, empty)
+    )
     return (TupleDataset if is_flat else RowDataset)(samples, placement)
 
 
@@ -187,9 +208,10 @@ def resolve_table(
     *,
     device: Any = None,
     resident: bool | None = None,
+    local: bool = False,
     **options: Unpack[DatasetOptions],
 ) -> Dataset[Any]:
-    return _dataset(node, resolvers, device, resident, options)
+    return _dataset(node, resolvers, device, resident, {**options, "local": local})
 
 
 def resolve_dataset(
@@ -198,9 +220,10 @@ def resolve_dataset(
     *,
     device: Any = None,
     resident: bool | None = None,
+    local: bool = False,
     **options: Unpack[BatchOptions],
 ) -> Dataset[Any]:
-    return _dataset(node, resolvers, device, resident, options)
+    return _dataset(node, resolvers, device, resident, {**options, "local": local})
 
 
 def resolve_column(
@@ -208,5 +231,5 @@ def resolve_column(
 ) -> Any:
     samples = cd.tabular.samples(node, resolvers, **options)
     if device is None:
-        return _field(samples.arrays)
+        return as_field(samples.arrays)
     return on_each(device, lambda each: Feed(samples, Placement(each, True, None)).whole())

@@ -58,10 +58,10 @@ class _OnHost:
         array = self.array
         # take is the faster of the two, but first copies all of an array that is not contiguous.
         taken = array.take(host_rows, axis=0) if array.flags.c_contiguous else array[host_rows]
-        return _sent(taken, rows.device)
+        return sent(taken, rows.device)
 
 
-def _sent(array: Array, device: torch.device, pin: Pin | None = None) -> Any:
+def sent(array: Array, device: torch.device, pin: Pin | None = None) -> Any:
     return array.tolist() if array.dtype.kind in TEXT else to_device(array, device, pin)
 
 
@@ -137,7 +137,7 @@ class Feed:
         def copied(array: Array) -> _OnDevice | _OnHost:
             if array.dtype.kind in TEXT:
                 return _OnHost(array)
-            return _OnDevice(_sent(array, self._device, self._pin_of(array)))
+            return _OnDevice(sent(array, self._device, self._pin_of(array)))
 
         try:
             fields = map_fields(copied, self._pinned_arrays() if pinning else self._samples.arrays)
@@ -158,7 +158,7 @@ class Feed:
     def whole(self) -> Any:
         """All rows. The store's own memory is never handed out, since a write to it would be fatal."""
         if not self.resident:
-            return map_fields(functools.partial(_sent, device=self._device), self._samples.arrays)
+            return map_fields(functools.partial(sent, device=self._device), self._samples.arrays)
         return map_fields(
             lambda field: field.tensor.detach() if isinstance(field, _OnDevice) else field.array.tolist(),
             self._fields,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import xgboost
 
 import crossdock as cd
-from crossdock_xgboost import _guard, _models, _resolving, _storing
+from crossdock_xgboost import _guard, _models, _resolving, _storing, _streams
 
 __all__: list[str] = []
 
@@ -29,7 +29,9 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
 def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     for typename in ("crossdock::Tensor", "crossdock::MaskedTensor", "crossdock::SparseMatrix"):
         resolvers.register(typename, _resolving.resolve_array)
-    for typename in cd.tabular.TABLES:
+    resolvers.register("crossdock::GlobalTensor", _resolving.resolve_array)
+    resolvers.register("crossdock::Stream", _streams.resolve_stream)
+    for typename in (*cd.tabular.TABLES, "crossdock::GlobalDataFrame"):
         resolvers.register(typename, _resolving.resolve_table)
     resolvers.register("crossdock::Dataset", _resolving.resolve_dataset)
     resolvers.register("crossdock::Tuple", _resolving.resolve_tuple)

@@ -63,6 +63,14 @@ class DMatrix(xgboost.DMatrix):
     def handle(self) -> None:
         del vars(self)["handle"]
 
+    def __repr__(self) -> str:
+        if "handle" not in vars(self):
+            return super().__repr__()
+        return f"<{type(self).__name__} of {self.num_row():,} rows and {self.num_col():,} features>"
+
+    def _repr_html_(self) -> str | None:
+        return f"<p><b>{repr(self)[1:-1]}</b></p>{self.coding._repr_html_()}" if self.coding else None
+
     def slice(self, rindex: Any, allow_groups: bool = False) -> DMatrix:
         plain = super().slice(rindex, allow_groups)
         part = DMatrix(vars(plain).pop("handle"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,8 @@ from crossdock_xgboost import _guard
 from crossdock_xgboost._categories import Categories, held_by, named
 from crossdock_xgboost._failures import reason
 from crossdock_xgboost._numbers import Array
+
+Pieces = Callable[[], Iterator[tuple[Array, dict[str, Array]]]]
 
 
 @dataclass
@@ -60,7 +63,26 @@ def densified(rows: Any) -> Array:
     return dense
 
 
-def make_matrix(contents: Contents, binning: Binning) -> xgboost.DMatrix:
+class _Pieces(xgboost.DataIter):
+    """XGBoost makes several passes. Every piece has all the categories, or it would code each by its own."""
+
+    def __init__(self, pieces: Pieces, categories: Categories, feature_types: Any) -> None:
+        self._make, self._names, self._types = pieces, categories, feature_types
+        self._rest = pieces()
+        super().__init__()
+
+    def reset(self) -> None:
+        self._rest = self._make()
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        for x, arrays in self._rest:
+            input_data(data=named(x, self._names) if self._names else x, feature_types=self._types, **arrays)
+            return True
+        return False
+
+
+def make_matrix(contents: Contents, binning: Binning, pieces: Pieces | None = None) -> xgboost.DMatrix:
+    """With `pieces`, a QuantileDMatrix is made of those, and `contents` need hold only the first."""
     x, categories = contents.x, contents.categories
     if not x.shape[1]:
         raise cd.ConversionError("the input has no columns. Get it with framework='default'.")
@@ -75,6 +97,9 @@ def make_matrix(contents: Contents, binning: Binning) -> xgboost.DMatrix:
             arguments["feature_types"], categories = binning.ref.get_categories(), known
         elif contents.feature_types is None:
             arguments["feature_types"] = binning.ref.feature_types
+    if pieces is not None:
+        data = _Pieces(pieces, contents.categories, arguments["feature_types"])
+        arguments = {name: arguments[name] for name in ("max_bin", "ref")}
     try:
         cls = _guard.QuantileDMatrix if binning.quantile else _guard.DMatrix
         matrix = cls(data, enable_categorical=True, **arguments)

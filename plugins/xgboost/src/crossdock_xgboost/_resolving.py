@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Unpack
 
 import numpy as np
 import xgboost
 
 import crossdock as cd
-from crossdock.tabular import Options
+from crossdock.tabular import Coding, Options
 from crossdock_xgboost import _categories, _numbers
 from crossdock_xgboost._matrices import Binning, Contents, make_matrix
 from crossdock_xgboost._names import feature_names
@@ -23,27 +24,39 @@ def resolve_table(
     quantile: bool = False,
     max_bin: int | None = None,
     ref: xgboost.DMatrix | None = None,
+    local: bool = False,
     **options: Unpack[Options],
 ) -> xgboost.DMatrix:
-    binning = Binning(quantile, max_bin, ref)
-    round_x = accepts_rounding("dtype", options.get("dtype"))
-    round_y = accepts_rounding("label_dtype", options.get("label_dtype"))
+    binning, numbers = Binning(quantile, max_bin, ref), table_numbers(options)
     if options.get("like") is None:
         options["like"] = getattr(ref, "coding", None)
-    samples = cd.tabular.samples(node, resolvers, default_missing="nan", stack=True, **options)
-    (x, *targets), coding = samples.arrays, samples.coding
-    assert coding is not None
-    x, categories = _numbers.features(x, may_round=round_x), _categories.from_coding(coding)
-    contents = Contents(
+    samples = cd.tabular.samples(node, resolvers, default_missing="nan", stack=True, local=local, **options)
+    assert samples.coding is not None
+    return make_matrix(table_contents(*numbers(samples.arrays), samples.coding, options), binning)
+
+
+def table_numbers(options: Options) -> Callable[[Any], tuple[Array, dict[str, Array]]]:
+    """A function from `(x, y, weight)` to what XGBoost takes. The options are checked at once."""
+    round_x = accepts_rounding("dtype", options.get("dtype"))
+    round_y = accepts_rounding("label_dtype", options.get("label_dtype"))
+    what = f"the label {options.get('label')!r}"
+    return lambda fields: (
+        _numbers.features(fields[0], may_round=round_x),
+        _targets(len(fields[0]), *fields[1:], round_label=round_y, what=what),
+    )
+
+
+def table_contents(x: Array, targets: dict[str, Array], coding: Coding, options: Options) -> Contents:
+    categories = _categories.from_coding(coding)
+    return Contents(
         x,
-        _targets(len(x), *targets, round_label=round_y, what=f"the label {options.get('label')!r}"),
+        targets,
         feature_names(coding),
         ["c" if at in categories else "float" for at in range(x.shape[1])],
         {at: names for at, names in categories.items() if len(names)},  # XGBoost refuses an empty list
         coding,
-        self_coded=options["like"] is None,
+        self_coded=options.get("like") is None,
     )
-    return make_matrix(contents, binning)
 
 
 def resolve_array(
@@ -57,14 +70,15 @@ def resolve_array(
     quantile: bool = False,
     max_bin: int | None = None,
     ref: xgboost.DMatrix | None = None,
+    local: bool = False,
 ) -> xgboost.DMatrix:
     binning = Binning(quantile, max_bin, ref)
-    x = _numbers.features(resolvers.default(node), may_round=_only_float32("dtype", dtype))
+    x = _numbers.features(_array(node, resolvers, local), may_round=_only_float32("dtype", dtype))
     contents = stored_contents(x, node, resolvers)
     contents.arrays |= _targets(
         x.shape[0],
-        _given("label", label, resolvers),
-        _given("weight", weight, resolvers),
+        _given("label", label, resolvers, local),
+        _given("weight", weight, resolvers, local),
         round_label=_only_float32("label_dtype", label_dtype),
     )
     return make_matrix(contents, binning)
@@ -118,11 +132,19 @@ def _targets(
     return arrays
 
 
-def _given(option: str, value: Any, resolvers: cd.ResolverContext) -> Array | None:
+def _array(node: cd.Node, resolvers: cd.ResolverContext, local: bool) -> Any:
+    if node.typename == "crossdock::GlobalTensor":
+        return cd.tabular.samples(node, resolvers, local=local).arrays
+    return resolvers.default(
+        node, **{"local": local} if node.typename == "crossdock::GlobalDataFrame" else {}
+    )
+
+
+def _given(option: str, value: Any, resolvers: cd.ResolverContext, local: bool) -> Array | None:
     """The array that an option holds or names."""
     if isinstance(value, str):
         try:
-            value = (resolvers.store or cd.connect()).get(value, framework="default")
+            value = _array((resolvers.store or cd.connect()).node(value), resolvers, local)
         except cd.ObjectNotFound as error:
             raise cd.ObjectNotFound(
                 f"an array has no columns, so {option}= takes an array or the id or name of one, but {error}"
