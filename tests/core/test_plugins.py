@@ -141,7 +141,7 @@ def test_an_unknown_name_differs_from_a_plugin_that_is_not_installed(monkeypatch
     with pytest.raises(AttributeError, match="no plugin named 'mxnett'"):
         cd.for_mxnett()
     with (
-        pytest.raises(cd.PluginError, match=r"'mxnet' is not installed.*pip install \"\.\[mxnet\]\""),
+        pytest.raises(cd.PluginError, match=r"'mxnet' is not installed.*pip install .*\[mxnet\]"),
         cd.for_mxnet(),
     ):
         pass
@@ -177,3 +177,27 @@ def test_a_plugin_from_a_notebook_can_be_registered_again_and_used_everywhere():
 def test_names_that_no_plugin_can_have(name):
     with pytest.raises(ValueError, match="cannot name a plugin"):
         cd.register_plugin(object(), name)
+
+
+class Returning:
+    @cd.hookimpl
+    def crossdock_register_resolvers(self, resolvers):
+        return {"x::Y": print}
+
+
+class Careless:
+    @cd.hookimpl
+    def crossdock_register_builders(self, builders):
+        builders.register(Careless, lambda value, builders: "no node")
+
+    def crossdock_register_resolvers(self, resolvers):
+        resolvers.register("x::Y", print)
+
+
+def test_a_plugin_that_returns_the_wrong_thing_is_named():
+    with pytest.raises(cd.PluginError, match="'returning' returned a dict, and registered nothing"):
+        cd.register_plugin(Returning(), "returning")
+    with pytest.warns(RuntimeWarning, match="resolvers of the plugin 'careless' is not called"):
+        cd.register_plugin(Careless(), "careless")
+    with pytest.raises(cd.ConversionError, match="in the plugin 'careless' returned a str"):
+        cd.put(Careless())

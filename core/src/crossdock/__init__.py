@@ -39,13 +39,13 @@ from crossdock._errors import (
     StreamError,
 )
 from crossdock._hooks.registry import PluginInfo
-from crossdock._hooks.specs import hookimpl
 from crossdock._node import Handle, Node, ObjectID
 
 if _typing.TYPE_CHECKING:
     from crossdock import tabular
     from crossdock._client import Store
     from crossdock._draft import Draft
+    from crossdock._hooks.specs import hookimpl
     from crossdock._partitions.layout import Partitions
     from crossdock._partitions.partition import Partition
     from crossdock._store.listing import Entry
@@ -101,7 +101,7 @@ __all__ = [
     "use",
 ]
 
-# The store's modules need POSIX, and `convert` does not.
+# The store's modules need POSIX, which `convert` does not; and pluggy is slow to import.
 _ON_FIRST_USE = {
     "Draft": "_draft",
     "Entry": "_store.listing",
@@ -109,12 +109,18 @@ _ON_FIRST_USE = {
     "Partitions": "_partitions.layout",
     "Store": "_client",
     "StreamWriter": "_streams.writer",
+    "hookimpl": "_hooks.specs",
 }
 
 
+def load_ipython_extension(shell: _typing.Any) -> None:
+    """For `%load_ext crossdock`."""
+    _importlib.import_module("crossdock._notebook").load(shell)
+
+
 def __getattr__(name: str) -> _typing.Any:
-    if name == "tabular":
-        return _importlib.import_module("crossdock.tabular")
+    if name in ("tabular", "testing"):
+        return _importlib.import_module(f"crossdock.{name}")
     if name in _ON_FIRST_USE:
         return getattr(_importlib.import_module(f"crossdock.{_ON_FIRST_USE[name]}"), name)
     problem = f"module 'crossdock' has no attribute {name!r}"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crossdock import _active
+from crossdock._card import Card
 from crossdock._contexts.builders import CustomPut, only_alone
 from crossdock._draft import Draft
 from crossdock._errors import (
@@ -185,6 +186,17 @@ class Store:
 
     def __repr__(self) -> str:
         return f"<crossdock.Store {self.path!r}>"
+
+    def _card(self) -> Card:
+        from crossdock._store.usage import usage
+
+        return list_entries(self._directory, "*").card(f"Store {self.path}: {usage(self._directory)}; ")
+
+    def _repr_html_(self) -> str:
+        return self._card().html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self._card().text())
 
     def _build(self, value: Any, allow_pickle: bool | None = None, /, **options: Any) -> Node:
         node = _active.build(value, self, self._pickling(allow_pickle), options)

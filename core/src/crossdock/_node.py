@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from crossdock._buffers import Buffer, LazyBuffer, byte_view
+from crossdock._card import Card, printable, size_text
 from crossdock._errors import ConversionError, type_name
 
 MAX_NESTING = 64  # values inside values
@@ -110,7 +111,17 @@ class Node:
 
     def __repr__(self) -> str:
         sizes = {name: data.nbytes for name, data in self._buffers.items()}
-        return f"<Node {self.typename!r} meta={self.meta!r} buffers={sizes!r} members={list(self.members)!r}>"
+        meta, buffers, members = (
+            printable(repr(part), 300) for part in (self.meta, sizes, list(self.members))
+        )
+        return f"<Node {self.typename!r} meta={meta} buffers={buffers} members={members}>"
+
+    def _repr_html_(self) -> str:
+        rows = [("meta", name, repr(value)) for name, value in self.meta.items()]
+        rows += [("buffer", name, size_text(data.nbytes)) for name, data in self._buffers.items()]
+        for name, member in self.members.items():
+            rows.append(("member", name, member.typename if isinstance(member, Node) else repr(member)))
+        return Card(f"Node {self.typename}", ("part", "name", "holds"), rows).html()
 
 
 def stored_node(

@@ -34,7 +34,7 @@ def _verify_object(directory: Directory, object_id: ObjectID) -> None:
 
 def _verify_node(directory: Directory, node: Node) -> None:
     """Resolve every part that is built in. No plugin is loaded, and nothing is unpickled."""
-    if _is_built_in(node):
+    if is_built_in(node):
         with contextlib.suppress(ConversionError):  # such as a pickle, or a package that is missing here
             _active.resolve(node, _active.default_resolver_context, None, False, {})
             return
@@ -45,6 +45,6 @@ def _verify_node(directory: Directory, node: Node) -> None:
             raise CorruptObject(f"it refers to {member.id}, which is gone.")
 
 
-def _is_built_in(node: Node) -> bool:
+def is_built_in(node: Node) -> bool:
     members = node.members.values()
-    return node.typename in _BUILT_IN and all(isinstance(m, Node) and _is_built_in(m) for m in members)
+    return node.typename in _BUILT_IN and all(isinstance(m, Node) and is_built_in(m) for m in members)

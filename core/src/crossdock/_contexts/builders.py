@@ -90,8 +90,10 @@ class BuilderContext(Layer[type]):
                 if walk.depth or self._store is None:
                     raise only_alone(value)
                 return node  # type: ignore[return-value]  # only Store.put calls at this depth
+            plugin = self._converter(type(value)).plugin
+            owner = "" if plugin is None else f" in the plugin {plugin!r}"
             raise ConversionError(
-                f"the builder for {type_name(type(value))} returned a {type_name(type(node))}, "
+                f"the builder for {type_name(type(value))}{owner} returned a {type_name(type(node))}, "
                 "not a crossdock.Node."
             )
         return node

@@ -47,6 +47,8 @@ def outside_any_offer(context: Callable[..., T], subject: Any, options: Mapping[
 
 
 class Converter:
+    plugin: str | None = None  # that registered it
+
     def __init__(self, function: Callable[..., Any], subject: str, *, subclasses: bool = False) -> None:
         if not callable(function):
             raise ArgumentTypeError(f"the converter for {subject} must be a function, not {function!r}.")

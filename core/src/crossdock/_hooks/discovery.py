@@ -31,7 +31,3 @@ def discover() -> dict[str, list[Installed]]:
         plugin = Installed(entry.name, entry.dist.name, entry.dist.version, packages, entry.load)
         found.setdefault(entry.name, []).append(plugin)
     return found
-
-
-def install_hint(name: str) -> str:
-    return f'Run this in a clone of crossdock: pip install ".[{name}]"'

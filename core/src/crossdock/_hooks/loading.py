@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-
-import pluggy
 
 from crossdock._contexts.builders import BuilderContext
 from crossdock._contexts.converter import Converter
 from crossdock._contexts.resolvers import ResolverContext
-from crossdock._errors import PluginError
-from crossdock._hooks import specs
-from crossdock._hooks.discovery import FIRST_PARTY, Installed, install_hint
+from crossdock._errors import PluginError, type_name
+from crossdock._hooks.discovery import FIRST_PARTY, Installed
+from crossdock._hooks.hints import install_hint
 
 _HOOKS = "crossdock_register_builders and crossdock_register_resolvers"
 
@@ -31,7 +30,7 @@ def import_plugin(plugin: Installed) -> object:
         return plugin.load()
     except PluginError as error:  # it has said itself what is wrong
         raise PluginError(f"the plugin {plugin.name!r} cannot be used: {error}") from error
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         if missing in {plugin.name, *plugin.packages}:
             hint = install_hint(plugin.name) if plugin.name in FIRST_PARTY else "Install it."
@@ -43,22 +42,38 @@ def import_plugin(plugin: Installed) -> object:
 
 def call_hooks(plugin: object, name: str) -> Converters:
     """Collect a plugin's converters in tables of their own, so that a failure leaves no trace."""
+    import pluggy
+
+    from crossdock._hooks import specs
+
     builders, resolvers = BuilderContext(), ResolverContext()
     manager = pluggy.PluginManager("crossdock")
     manager.add_hookspecs(specs)
     try:
         manager.register(plugin, name)
         manager.check_pending()  # or a misspelt hook would pass in silence
-        manager.hook.crossdock_register_builders(builders=builders)
-        manager.hook.crossdock_register_resolvers(resolvers=resolvers)
+        returned = manager.hook.crossdock_register_builders(builders=builders)
+        returned += manager.hook.crossdock_register_resolvers(resolvers=resolvers)
     except pluggy.PluginValidationError as error:
         raise PluginError(f"the plugin {name!r} is invalid: {error}. The hooks are {_HOOKS}.") from error
     except Exception as error:
         raise _failure(name, error) from error
     if not manager.get_hookcallers(plugin):
         raise PluginError(f"the plugin {name!r} has no hooks. Mark {_HOOKS} with @crossdock.hookimpl.")
+    converters = [*builders._tables[0].values(), *resolvers._tables[0].values()]
+    if returned and not converters:
+        raise PluginError(
+            f"a hook of the plugin {name!r} returned a {type_name(type(returned[0]))}, and registered "
+            "nothing. Call register() on the hook's argument."
+        )
+    for converter in converters:
+        converter.plugin = name
+    for hook in dir(plugin):
+        if hook.startswith("crossdock_register") and not manager.parse_hookimpl_opts(plugin, hook):
+            message = f"{hook} of the plugin {name!r} is not called: mark it with @crossdock.hookimpl."
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
     return Converters(builders._tables[0], resolvers._tables[0], manager.hook.crossdock_deleted)
 
 
-def _failure(name: str, error: Exception) -> PluginError:
+def _failure(name: str, error: BaseException) -> PluginError:
     return PluginError(f"the plugin {name!r} failed to load: {type(error).__name__}: {error}")

@@ -13,7 +13,8 @@ from crossdock._contexts.builders import BuilderContext
 from crossdock._contexts.converter import Converter
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ArgumentValueError, PluginError, listing, suggestion, type_name
-from crossdock._hooks.discovery import FIRST_PARTY, Installed, discover, install_hint
+from crossdock._hooks.discovery import FIRST_PARTY, Installed, discover
+from crossdock._hooks.hints import install_hint
 from crossdock._hooks.loading import Converters, call_hooks, import_plugin
 
 _ALIASES = {"pytorch": "torch"}

@@ -90,6 +90,7 @@ def chosen(layout: Partitions, local: object) -> dict[int, Node | Handle]:
         part = "Pass local=True for the rest alone, or get" if layout.local else "Get"
         raise ConversionError(
             f"{len(missing)} of its {len(layout.ids)} partitions are not in this store: "
-            f"{listing(missing, 10)}, stored on {listing(hosts, 10)}. {part} it under crossdock.for_dask()."
+            f"{listing(missing, 10)}, stored on {listing(hosts, 10)}. "
+            f"{part} it under crossdock.for_dask() or for_mpi()."
         )
     return layout.local

@@ -66,10 +66,11 @@ class Journal:
     def has(self, index: int) -> bool:
         return os.path.lexists(self._link(index))
 
-    def chunk_ids(self) -> list[ObjectID]:
-        """The chunks that are there now."""
-        links = [entry for entry in entries(self.folder) if entry.startswith("chunk.")]
-        return [found for link in links if (found := names.linked_id(f"{self.folder}/{link}"))]
+    def state(self) -> str:
+        """Whether it is "open", has "ended", or has "failed". This does not wait."""
+        writing = any(lifetime.is_held(f"{self.folder}/gate") for _ in range(2))  # it may just be changing
+        end = self._end()
+        return ("failed" if end[1] else "ended") if end else "open" if writing else "failed"
 
     def open_chunk(self, index: int) -> reading.OpenFile | None:
         """Wait for a chunk. None if the stream has ended before it."""

@@ -108,13 +108,13 @@ def evict_derived(directory: Directory, ledger: Ledger) -> None:
         folder = f"{directory.kids}/{parent}"
         for key in filter(DIGEST_PATTERN.fullmatch, entries(folder)):
             child = names.linked_id(f"{folder}/{key}")
-            if child is not None and not _is_held(f"{directory.retired}/{child}"):
+            if child is not None and not is_held(f"{directory.retired}/{child}"):
                 os.unlink(f"{folder}/{key}")
                 system.remove(f"{folder}/{child}")
                 reap(directory, ledger, child)
 
 
-def _is_held(path: str) -> bool:
+def is_held(path: str) -> bool:
     try:
         descriptor = system.open_descriptor(path, os.O_RDONLY)
     except FileNotFoundError:

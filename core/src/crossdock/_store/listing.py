@@ -10,6 +10,7 @@ import warnings
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from crossdock._card import Card, size_text
 from crossdock._errors import CorruptObject
 from crossdock._node import ObjectID
 from crossdock._store import mutex, names, reading
@@ -29,7 +30,42 @@ class Entry:
     created: datetime
 
 
-def list_entries(directory: Directory, pattern: str) -> list[Entry]:
+class Listing(list[Entry]):
+    """A list that shows itself as a table."""
+
+    def card(self, title: str) -> Card:
+        rows = [
+            (
+                e.id if e.name is None else e.name,
+                short_type(e.typename),
+                size_text(e.nbytes),
+                age_text(e.created),
+            )
+            for e in self
+        ]
+        return Card(
+            f"{title}{len(self):,} object{'s' * (len(self) != 1)}", ("name", "type", "size", "age"), rows
+        )
+
+    def __repr__(self) -> str:
+        return self.card("").text() if self else "[]"
+
+    def _repr_html_(self) -> str:
+        return self.card("").html()
+
+
+def short_type(typename: str) -> str:
+    return typename.removeprefix("crossdock::")
+
+
+def age_text(created: datetime) -> str:
+    seconds = max((datetime.now(UTC) - created).total_seconds(), 0)
+    units = ((86400, "d"), (3600, "h"), (60, "min"))
+    length, unit = next((each for each in units if seconds >= 2 * each[0]), (1, "s"))
+    return f"{int(seconds // length)} {unit}"
+
+
+def list_entries(directory: Directory, pattern: str) -> Listing:
     # Most headers are read without the mutex. Only what has been put since is read under it.
     read = {object_id: _entry(directory, object_id) for object_id in ids_in(directory.objects)}
 
@@ -46,7 +82,7 @@ def list_entries(directory: Directory, pattern: str) -> list[Entry]:
             if key not in by_name or names.linked_id(directory.name_path(key)) == entry.id:
                 by_name[key] = entry
     matching = [entry for key, entry in by_name.items() if fnmatch.fnmatchcase(key, pattern)]
-    return sorted(matching, key=lambda entry: (entry.created, entry.id))
+    return Listing(sorted(matching, key=lambda entry: (entry.created, entry.id)))
 
 
 def _entry(directory: Directory, object_id: ObjectID) -> Entry | str | None:

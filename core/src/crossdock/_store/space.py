@@ -68,13 +68,13 @@ def _at_home(directory: Directory, size: int, attempt: Callable[[Place], T], opt
         except OSError as error:
             if error.errno not in system.NO_SPACE:
                 raise
-    raise _full(directory, size, _free_bytes(directory.path), by_limit=False)
+    raise _full(directory, size, free_bytes(directory.path), by_limit=False)
 
 
 def _in_spill(directory: Directory, size: int, attempt: Callable[[Place], T], full: StoreFull) -> T:
     try:
         place = directory.spill_place()
-        free = _free_bytes(place.folder)
+        free = free_bytes(place.folder)
         if size > free:
             raise OSError(errno.ENOSPC, f"only {free:,} bytes are free there")
         result = attempt(place)
@@ -102,7 +102,7 @@ def check_room(
     needed = whole_pages(size)
     for free_some in (lifetime.sweep, None if optional else lifetime.evict_derived, None):
         under_limit = needed if directory.limit is None else max(directory.limit - ledger.used, 0)
-        free = min(under_limit, _free_bytes(directory.path)) if on_device else under_limit
+        free = min(under_limit, free_bytes(directory.path)) if on_device else under_limit
         if needed <= free:
             return
         if free_some is not None:
@@ -110,7 +110,7 @@ def check_room(
     raise _full(directory, size, free, by_limit=free == under_limit)
 
 
-def _free_bytes(path: str) -> int:
+def free_bytes(path: str) -> int:
     status = os.statvfs(path)
     if not status.f_blocks:  # a tmpfs without a size
         return 1 << 62

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import numbers
 import os
 import threading
 import time
@@ -11,6 +10,8 @@ import weakref
 from collections.abc import Callable
 from types import TracebackType
 from typing import Any
+
+import numpy as np
 
 from crossdock._errors import ArgumentValueError, ConversionError, StoreFull, StreamError, type_name
 from crossdock._keepers import tell_keeper
@@ -40,10 +41,12 @@ class StreamWriter:
         readers: int,
         build: Callable[[Any], Node],
     ) -> None:
-        self._limit = parse_size(limit)
-        if isinstance(readers, bool) or not isinstance(readers, numbers.Integral) or readers < 1:
+        self._limit: int | None = parse_size(limit)
+        if isinstance(readers, bool) or not isinstance(readers, int | np.integer) or readers < 1:
             raise ArgumentValueError(f"readers= takes a whole number from 1 up, not {readers!r}.")
-        self._directory, self._readers, self._build = directory, int(readers), build
+        self._directory = directory
+        self._readers = int(readers)
+        self._build = build
         self._owner = os.getpid()
         self._lock = threading.Lock()
         self._first: Outline | None = None

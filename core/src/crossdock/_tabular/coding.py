@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from crossdock._card import Card
 from crossdock._errors import ConversionError, listing
 from crossdock._node import Node
 from crossdock._tabular.column import Column
@@ -44,6 +45,26 @@ class Coding:
             for name in self.features
             for index in np.ndindex(self.shapes.get(name, ()))
         ]
+
+    def _repr_html_(self) -> str:
+        return Card(f"Coding of {len(self.features)} features", HEADER, described(self)).html()
+
+
+HEADER = ("column", "role", "codes from 0 up")
+
+
+def described(coding: Coding) -> list[tuple[Any, str, str]]:
+    """A row for each column, under HEADER."""
+
+    def role(name: Any) -> str:
+        if name in coding.shapes:
+            return f"vector {coding.shapes[name]}"
+        return "text" if name in coding.text else "category" if name in coding.categories else "number"
+
+    classes = coding.classes if isinstance(coding.classes, dict) else {"": coding.classes or []}
+    rows = [(name, role(name), coding.categories.get(name)) for name in coding.features]
+    rows += [(name, "label", values) for name, values in classes.items() if values]
+    return [(name, kind, listing(values, 8) if values else "") for name, kind, values in rows]
 
 
 def build_coding(coding: Coding, builders: object = None) -> Node:

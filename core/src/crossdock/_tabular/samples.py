@@ -10,14 +10,21 @@ import numpy as np
 
 from crossdock._active import default_resolver_context
 from crossdock._buffers import Array
+from crossdock._card import Card, printable
 from crossdock._errors import ArgumentValueError
 from crossdock._node import Handle, Node, opened
 from crossdock._once import once
-from crossdock._tabular.coding import Coding
+from crossdock._tabular.coding import HEADER, Coding, described
 from crossdock._tabular.column import Text
 from crossdock._tabular.datasets import leaves, map_fields
 from crossdock._tabular.options import Batching
 from crossdock._tabular.table import COLUMNS, Table
+
+
+class _Layout(str):
+    """The dtype and shape of a field, which is shown without quotes."""
+
+    __repr__ = str.__str__
 
 
 class Samples:
@@ -65,6 +72,19 @@ class Samples:
     def __len__(self) -> int:
         """The number of rows."""
         return self._rows
+
+    def __repr__(self) -> str:
+        return f"<{self._summary()}>"
+
+    def _repr_html_(self) -> str:
+        return Card(self._summary(), HEADER, described(self.coding) if self.coding else ()).html()
+
+    def _summary(self) -> str:
+        sample = map_fields(
+            lambda field: _Layout(f"{field.dtype}{list(field.shape[1:]) or ''}"), self.take([])
+        )
+        batches = f", in {self.batch_count:,} batches of {self.batch_size:,}" if self.batch_size else ""
+        return f"{len(self):,} rows of {printable(repr(sample), 300)}{batches}"
 
     @once
     def coding(self) -> Coding | None:

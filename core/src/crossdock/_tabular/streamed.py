@@ -88,6 +88,10 @@ class SampleStream:
         self._table_options = table_options
         self._furthest: tuple[int, Coding | None] = (0, None)  # chunks seen, and their coding
 
+    def __repr__(self) -> str:
+        batches = f", in batches of {self.batch_size:,}" if self.batch_size else ""
+        return f"<the rows of the {'bounded ' * self.bounded}stream {self._chunks.journal.id}{batches}>"
+
     @property
     def batch_size(self) -> int | None:
         return self._batching.size

@@ -1,0 +1,5 @@
+import sys
+
+from crossdock._cli.main import main
+
+sys.exit(main())

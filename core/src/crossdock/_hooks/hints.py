@@ -1,0 +1,82 @@
+"""The command that adds one of our plugins to this environment, from where the rest of crossdock came.
+
+crossdock is on no index, so the command always says where it lies, or pins a version that no index holds.
+"""
+
+from __future__ import annotations
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
+
+
+def install_hint(name: str) -> str:
+    """A sentence that ends in a shell command."""
+    root, core = _installed("crossdock"), _installed("crossdock-core")
+    place, arguments = _source(f"crossdock[{name}]", root, core)
+    return f"Run this{place}: {shlex.join([*_installer(core), *arguments])}"
+
+
+def _installed(name: str) -> Distribution | None:
+    from importlib import metadata  # slow to import, and most programs never need it
+
+    return next(iter(metadata.distributions(name=name)), None)
+
+
+def _installer(core: Distribution | None) -> list[str]:
+    """Each names this interpreter: the `pip` of a terminal is often not that of a notebook."""
+    import shutil
+    from importlib.util import find_spec
+
+    has_pip = find_spec("pip") is not None
+    by_uv = core is not None and (core.read_text("INSTALLER") or "").strip() == "uv"
+    if by_uv and (shutil.which("uv") or not has_pip):
+        return ["uv", "pip", "install", "--python", sys.executable]
+    if has_pip:
+        return [sys.executable, "-m", "pip", "install"]
+    return ["pip", "--python", sys.executable, "install"]
+
+
+def _source(wanted: str, root: Distribution | None, core: Distribution | None) -> tuple[str, list[str]]:
+    """Where to run the installer, if that matters, and its arguments."""
+    in_a_clone = " in a clone of crossdock", [wanted.replace("crossdock", ".", 1)]
+    if core is None:
+        return in_a_clone
+    origin = _origin(core)
+    url = origin.get("url", "")
+    if "vcs_info" in origin:
+        # An older pip refuses a requirement whose URL has no host.
+        url = url.replace("file:///", "file://localhost/", 1)
+        return "", [f"{wanted} @ git+{url}@{origin['vcs_info']['commit_id']}"]
+    if "dir_info" in origin:
+        folder = _path(url).resolve()
+        if (folder / "pyproject.toml").is_file():
+            kept = ["-e", folder.as_uri()] if origin["dir_info"].get("editable") else []
+            return "", [*kept, f"{wanted} @ {folder.parent.as_uri()}"]
+        return in_a_clone
+    # Built files. An installer records their place only for a file that it was given by path.
+    pinned = f"{wanted}=={core.version}"
+    for url in (url, _origin(root).get("url", "")):
+        if url.startswith("file:") and _path(url).is_file():
+            return "", ["--find-links", _path(url).parent.as_uri(), pinned]
+    return " in the folder of crossdock's wheels", ["--find-links", ".", pinned]
+
+
+def _origin(distribution: Distribution | None) -> dict[str, Any]:
+    """What the installer wrote to direct_url.json. A damaged record must not hide the error being raised."""
+    try:
+        origin = json.loads((distribution and distribution.read_text("direct_url.json")) or "{}")
+        whole = isinstance(origin["url"], str) and isinstance(origin.get("dir_info", {}), dict)
+        return origin if whole and ("vcs_info" not in origin or origin["vcs_info"]["commit_id"]) else {}
+    except (ValueError, LookupError, TypeError):
+        return {}
+
+
+def _path(url: str) -> Path:
+    return Path(unquote(urlsplit(url).path, errors="surrogateescape"))

@@ -1,0 +1,61 @@
+"""How much space a store takes, and what it goes to. Read without the mutex, so it is only about right."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from crossdock._card import size_text
+from crossdock._store import lifetime, names, space
+from crossdock._store.directory import DIGEST_PATTERN, Directory, entries, ids_in
+
+
+@dataclass(frozen=True)
+class Usage:
+    used: int
+    free: int
+    held: int  # of `used`: deleted, replaced or unlisted, and kept only because a process has it
+
+    def __str__(self) -> str:
+        held = f" ({size_text(self.held)} of it deleted but still held)" if self.held else ""
+        return f"{size_text(self.used)} used{held}, {size_text(self.free)} free"
+
+
+def usage(directory: Directory) -> Usage:
+    live, retired = (_charges(folder) for folder in (directory.objects, directory.retired))
+    needed = _family(directory, live, derived=True)
+    used, free = sum(live.values()) + sum(retired.values()), space.free_bytes(directory.path)
+    if directory.limit is not None:
+        free = min(free, max(directory.limit - used, 0))
+    return Usage(used, free, sum(size for object_id, size in retired.items() if object_id not in needed))
+
+
+def size_with_parts(directory: Directory, object_id: str) -> int:
+    """Of an object and its partitions or chunks in this store, spilled ones too."""
+    total = 0
+    for member in _family(directory, [object_id], derived=False):
+        with contextlib.suppress(FileNotFoundError):
+            total += os.stat(directory.path_of(member) or "").st_size
+    return total
+
+
+def _charges(folder: str) -> dict[str, int]:
+    found = {}
+    for object_id in ids_in(folder):
+        with contextlib.suppress(FileNotFoundError):
+            found[str(object_id)] = lifetime.charge(os.lstat(f"{folder}/{object_id}"))
+    return found
+
+
+def _family(directory: Directory, roots: Iterable[str], *, derived: bool) -> set[str]:
+    found = set(roots)
+    pending = list(found)
+    while pending:
+        folder = f"{directory.kids}/{pending.pop()}"
+        keys = () if derived else filter(DIGEST_PATTERN.fullmatch, entries(folder))
+        children = set(ids_in(folder)) - found - {names.linked_id(f"{folder}/{key}") for key in keys}
+        found |= children
+        pending += children
+    return found

@@ -1,0 +1,52 @@
+site_name: crossdock
+site_dir: build/manual
+strict: true
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [core/src]
+          options:
+            filters: ["!^_", "!^test_"]
+            members_order: source
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+nav:
+  - index.md
+  - install.md
+  - concepts.md
+  - Using it:
+      - store.md
+      - types.md
+      - tables.md
+      - streams.md
+      - notebooks.md
+      - command-line.md
+      - coming-from.md
+      - performance.md
+  - Plugins:
+      - plugins/torch.md
+      - plugins/tensorflow.md
+      - plugins/mxnet.md
+      - plugins/xgboost.md
+      - plugins/dask.md
+      - plugins/loader.md
+      - plugins/files.md
+      - plugins/mpi.md
+  - Extending it:
+      - tutorial.md
+      - extending.md
+      - api.md
+      - format.md
+      - contributing.md

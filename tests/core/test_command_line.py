@@ -1,0 +1,163 @@
+"""The command line, as a shell sees it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import crossdock as cd
+from crossdock._cli.main import main
+from support import corpus
+
+NASTY = "a\x1b[2J\x9b\u202e\nb"
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments, code=0):
+        try:
+            found = main(list(map(str, arguments)))
+        except SystemExit as exit:
+            found = exit.code
+        out, err = capsys.readouterr()
+        assert found == code, err
+        assert all(line.isprintable() for line in (out + err).split("\n"))
+        assert bool(err) == bool(code)
+        assert all(line.startswith("crossdock: ") for line in err.splitlines())
+        return err if code else json.loads(out) if "--json" in arguments else out
+
+    return call
+
+
+def test_both_spellings_run_as_programs(store):
+    store.put(1, name="日本")
+    script = Path(sys.executable).with_name("crossdock")
+    assert subprocess.check_output([script, "--version"], text=True) == f"crossdock {cd.__version__}\n"
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert b"\\u65e5" in subprocess.check_output([sys.executable, "-m", "crossdock", "ls"], env=ascii_only)
+
+
+def test_a_closed_pipe_is_no_traceback(store):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "crossdock", "ls"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_ls_shows_objects_with_their_parts_and_the_space_that_is_held(store, cli):
+    store.put(np.ones((1000, 128)), name="old")
+    held = store.get("old")
+    store.delete("old")
+    store.assemble([store.stage(np.ones((1024, 128)))] * 2, name="parts")
+    store.put(pd.DataFrame({"a": [1, 2]}), name=NASTY)
+    lines = cli("ls").splitlines()
+    assert lines[0].split() == ["NAME", "TYPE", "SHAPE", "SIZE", "AGE"]
+    assert lines[1].split()[:7] == ["parts", "GlobalTensor", "2048", "x", "128", "1.0", "MiB"]
+    assert "(1004.0 KiB of it deleted but still held)" in lines[3]
+    listed = cli("--json", "ls", "a*")
+    assert [(each["name"], each["shape"]) for each in listed["objects"]] == [(NASTY, [2, 1])]
+    assert listed["used"] > 2 * held.nbytes > listed["held"] > held.nbytes
+    del held
+    assert cli("ls", "--json")["held"] == 0
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pa.table])
+def test_info_shows_the_schema_and_the_first_rows(store, cli, form):
+    store.put(form({"n": [2**62, 2, 3], NASTY: [0.5, float("inf"), 1]}), name="t")
+    shown = cli("info", "t", "--rows", 2, "--json")
+    assert [column["name"] for column in shown["columns"]] == ["n", NASTY]
+    assert (shown["shape"], shown["rows"]) == ([3, 2], [[2**62, 0.5], [2, "inf"]])
+    assert str(2**62) in cli("info", shown["id"])
+
+
+def test_every_kind_of_value_can_be_listed_and_shown(store, cli):
+    values = corpus.corpus()
+    for value in values.values():
+        object_id = store.put(value)
+        assert cli("info", object_id, "--json")["id"] in cli("info", object_id)
+        assert len(cli("ls", "--json")["objects"]) == 1
+        store.delete(object_id)
+
+
+def test_info_neither_waits_for_a_stream_nor_unpickles(store, cli):
+    with store.stream("s") as writer:
+        assert cli("info", "s", "--json")["state"] == "open"
+        writer.write(np.eye(2))
+    shown = cli("info", "s", "--json")
+    assert (shown["state"], shown["chunks"], shown["rows"]) == ("ended", 1, [[1, 0], [0, 1]])
+    store.put(pd.Series([slice(1)]), name="p", allow_pickle=True)
+    assert "cannot be shown" in cli("info", "p")
+
+
+def test_rm_deletes_what_it_can_and_fails_for_the_rest(store, cli):
+    for name in ("a", "-b", "*"):
+        store.put(1, name=name)
+    assert "no object named" in cli("rm", NASTY, "*", code=1)
+    assert cli("rm", "--json", "-f", "--", "absent", "-b") == {"deleted": ["-b"]}
+    assert [entry.name for entry in store.ls()] == ["a"]
+
+
+def test_gc_and_verify(store, cli):
+    object_id = store.put(np.ones(10), name="x")
+    store.node("x").handle.derived("key", lambda: cd.Node("x::Y"))
+    assert cli("gc", "--json") == {"freed": 4096}
+    assert cli("verify") == "none damaged\n"
+    path = Path(store.path, "objects", object_id)
+    path.write_bytes(path.read_bytes()[:-1] + b"!")
+    assert "its data is damaged" in cli("verify", code=1)
+    path.write_bytes(b"")
+    assert "is not listed" in cli("ls", code=1)
+
+
+def test_store_chooses_another_but_never_makes_one(cli, tmp_path):
+    cd.connect(tmp_path / "other").put(1, name="there")
+    assert "there" in cli("--store", tmp_path / "other", "ls")
+    assert "there" in cli("ls", "--store", tmp_path / "other")
+    assert "there is no store at" in cli("verify", "--store", tmp_path / "typo", code=1)
+    assert not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "name a command"),
+        (["lss"], "Did you mean 'ls'"),
+        (["info"], "required"),
+        (["ls", "--" + NASTY], "unrec"),
+    ],
+)
+def test_wrong_usage_exits_with_2(cli, arguments, message):
+    assert message in cli(*arguments, code=2)
+
+
+def test_a_plugin_adds_a_command_and_is_imported_only_for_it(cli, tmp_path, monkeypatch):
+    info = tmp_path / "counting-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: counting\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "[crossdock.commands]\ncount = counting:count\nbroken = absent_module:f\n"
+        "[crossdock]\nshaky = absent_module\n"
+    )
+    (tmp_path / "counting.py").write_text(
+        "def count(parser):\n"
+        "    'Count the objects.'\n"
+        "    parser.add_argument('word')\n"
+        "    return lambda store, arguments: {arguments.word: len(store.ls())}\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "counting", raising=False)
+    assert "From counting." in cli("--help")
+    assert "shaky" in cli("plugins")
+    assert "counting" not in sys.modules
+    assert cli("count", "all", "--json") == {"all": 0}
+    assert cli("count", NASTY).endswith("b: 0\n")
+    assert "Count the objects." in cli("count", "--help")
+    assert "'broken' of counting failed to load: ModuleNotFoundError" in cli("broken", code=1)
+    assert "'shaky' failed to load" in cli("plugins", "--load", code=1)
