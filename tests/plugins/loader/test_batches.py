@@ -122,6 +122,19 @@ def test_collate_fn_gets_the_transformed_samples(way):
     assert batch == {"text": ["word " * 9000], "type": "list"}
 
 
+def test_the_mapping_of_a_collate_fn_keeps_its_class_and_attributes():
+    class Encoding(collections.UserDict):
+        pass
+
+    def encode(samples):
+        encoding = Encoding(ids=np.array(samples))
+        encoding.words = "kept"
+        return encoding
+
+    batch = one_batch([1, 2], collate_fn=encode)
+    assert (type(batch), batch["ids"].tolist(), batch.words) == (Encoding, [1, 2], "kept")
+
+
 def test_batches_are_converted_in_the_context_in_which_the_loader_was_made():
     class Lists:
         @cd.hookimpl

@@ -266,6 +266,23 @@ def test_code_from_a_notebook_works_and_its_classes_are_left_as_they_are():
     assert run(code, env=QUIET).split() == ["True", "2", "True", "3", "False", "False"]
 
 
+def test_forked_workers_take_what_cannot_be_pickled():
+    code = """
+        import threading
+        from crossdock_loader import Loader
+
+        class Locked:
+            lock = threading.Lock()
+            def __len__(self): return 4
+            async def __getitem__(self, index):
+                with self.lock:
+                    return index
+
+        print(*Loader(Locked(), 2), *Loader(Locked(), 2, num_workers=2, mode="process", start_method="fork"))
+    """
+    assert run(code, env=QUIET) == "[0 1] [2 3] [0 1] [2 3]"
+
+
 def test_a_forked_child_leaves_its_parents_workers_and_batches_alone():
     code = """
         from crossdock_loader import Loader

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import dataclasses
-from collections import OrderedDict
+from collections import OrderedDict, UserDict
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -46,7 +48,15 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
         return function(value)
     mapped = {key: map_leaves(function, part) for key, part in parts.items()}
     unchanged = all(new is old for new, old in zip(mapped.values(), parts.values(), strict=True))
-    return value if unchanged else rebuild(type(value), mapped)
+    if unchanged:
+        return value
+    if isinstance(value, dict | UserDict):  # of its own class, such as a tokenizer's
+        with contextlib.suppress(TypeError):  # it is read-only
+            same_class = copy.copy(value)
+            for key, part in mapped.items():
+                same_class[key] = part
+            return same_class
+    return rebuild(type(value), mapped)
 
 
 def leaves(value: Any) -> list[Any]:

@@ -45,7 +45,7 @@ class Decode(Operation):
             pixels: Array | None = cv2.imdecode(image, cv2.IMREAD_UNCHANGED)
         except cv2.error as error:
             raise SampleError(problem) from error
-        if pixels is None:
+        if pixels is None or (kind == "JPEG" and _is_cut_short(image)):
             raise SampleError(problem)
         if pixels.ndim == 2:
             return pixels[:, :, None]
@@ -61,6 +61,16 @@ class Decode(Operation):
         return cv2.cvtColor(
             pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA, pixels
         )
+
+
+def _is_cut_short(jpeg: Array) -> bool:
+    """Whether no end marker follows the start of the scan. Some releases of OpenCV invent the rest."""
+    if jpeg[-2:].tobytes() == b"\xff\xd9":
+        return False
+    data, at = jpeg.tobytes(), 2
+    while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] not in (b"\xda", b"\xff"):
+        at += 2 + int.from_bytes(data[at + 2 : at + 4])  # a segment may hold a whole thumbnail
+    return data.find(b"\xff\xd9", at) < 0
 
 
 def _translucent_tiff(data: Array) -> Array:
