@@ -62,9 +62,9 @@ def _source(wanted: str, root: Distribution | None, core: Distribution | None) -
         return in_a_clone
     # Built files. An installer records their place only for a file that it was given by path.
     pinned = f"{wanted}=={core.version}"
-    for url in (url, _origin(root).get("url", "")):
-        if url.startswith("file:") and _path(url).is_file():
-            return "", ["--find-links", _path(url).parent.as_uri(), pinned]
+    for file in (url, _origin(root).get("url", "")):
+        if file.startswith("file:") and _path(file).is_file():
+            return "", ["--find-links", _path(file).parent.as_uri(), pinned]
     return " in the folder of crossdock's wheels", ["--find-links", ".", pinned]
 
 
