@@ -1,6 +1,7 @@
 """Ingesting files, beside reading them with pyarrow alone; and the private memory that ingesting takes."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,14 +12,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-from measure import MIB, duration, medians, private_bytes, report, scratch_store
+from measure import MIB, duration, medians, private_bytes, report, scratch_store, seconds
 from scipy import sparse
 
 import crossdock as cd
 import crossdock_files as files
 
-ROWS = 3_000_000
+ROWS = 2_000_000
 SMALL_BYTES = 40 * MIB  # enough for several blocks on every thread
+BARE = {"csv": pyarrow.csv.read_csv, "parquet": pyarrow.parquet.read_table}
 
 
 def make_table(rows):
@@ -29,7 +31,25 @@ def make_table(rows):
     return pa.table({**floats, **integers, "word": words})
 
 
-def compare_speed(store, title, path, bare):
+def in_new_process(*arguments):
+    return float(subprocess.check_output([sys.executable, __file__, *arguments]))
+
+
+def print_time(way, path):
+    """Run in a new process: the time of its first large read. A tiny file has loaded the libraries."""
+    suffix = path.rpartition(".")[2]
+    work = BARE[suffix] if way == "bare" else lambda path: files.ingest(path, name="table", progress=False)
+    files.write(make_table(3), tiny := f"{path}.tiny.{suffix}")
+    work(tiny)
+    print(seconds(lambda: work(path)))
+    if way != "bare":
+        cd.delete("table")
+
+
+def compare_speed(store, title, path):
+    """The store always pays for new pages. pyarrow pays at first, and then uses those that it has freed."""
+    bare = BARE[path.rpartition(".")[2]]
+
     def ingest():
         files.ingest(path, store=store, name="table", progress=False)
 
@@ -40,14 +60,17 @@ def compare_speed(store, title, path, bare):
     ingest()
     assert store.get("table").equals(bare(path))
     forget()
-    ours, theirs = medians(ingest, lambda: bare(path), after=forget)
-    report(
-        f"ingest of {os.path.getsize(path) / MIB:.0f} MiB of {title}, speed over pyarrow's read",
-        theirs / ours,
-        "x",
-        f"{duration(ours)} and {duration(theirs)}",
-        at_least=0.8,
-    )
+    repeated = medians(ingest, lambda: bare(path), after=forget)
+    rounds = [[in_new_process("time", way, path) for way in ("ingest", "bare")] for _ in range(3)]
+    first = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    for when, (ours, theirs) in (("in a new process", first), ("repeated in one process", repeated)):
+        report(
+            f"ingest of {os.path.getsize(path) / MIB:.0f} MiB of {title} {when}, speed over pyarrow's read",
+            theirs / ours,
+            "x",
+            f"{duration(ours)} and {duration(theirs)}",
+            at_least=0.8,
+        )
 
 
 def print_peak(path):
@@ -73,7 +96,7 @@ def compare_memory(title, write, rows_of, rows, suffix, folder):
     for times in (1, 10):
         path = f"{folder}/memory.{suffix}"
         write(path, times)
-        peaks.append(int(subprocess.check_output([sys.executable, __file__, path])))
+        peaks.append(in_new_process("peak", path))
         assert rows_of(cd.get("measured")) == rows * times
         cd.delete("measured")
         size = os.path.getsize(path)
@@ -117,11 +140,14 @@ def main():
     table = make_table(ROWS)
     with scratch_store() as store, tempfile.TemporaryDirectory() as folder:
         pyarrow.csv.write_csv(table, f"{folder}/table.csv")
-        compare_speed(store, "CSV", f"{folder}/table.csv", pyarrow.csv.read_csv)
+        compare_speed(store, "CSV", f"{folder}/table.csv")
         pyarrow.parquet.write_table(table, f"{folder}/table.parquet")
-        compare_speed(store, "Parquet", f"{folder}/table.parquet", pyarrow.parquet.read_table)
+        compare_speed(store, "Parquet", f"{folder}/table.parquet")
         measure_memory(table.slice(0, len(table) * SMALL_BYTES // table.nbytes), folder)
 
 
 if __name__ == "__main__":
-    print_peak(sys.argv[1]) if sys.argv[1:] else main()
+    if sys.argv[1:]:
+        {"time": print_time, "peak": print_peak}[sys.argv[1]](*sys.argv[2:])
+    else:
+        main()

@@ -66,6 +66,7 @@ def test_as_people_save_it(saved, load, content, block_size, caplog):
         ("a,,c\nx,y,z\n", {}, {"a": ["x"], "column_2": ["y"], "c": ["z"]}),
         ("a,,\n1,2,3\n4,5,6\n", {}, {"a": [1, 4], "column_2": [2, 5], "column_3": [3, 6]}),
         ("a,a,a_2\n1,2,3\n", {}, {"a": [1], "a_3": [2], "a_2": [3]}),
+        ("id,2019\n1,5\n", {}, {"id": [1], "2019": [5]}),
         ("land,2019,2020\nNorway,5,6\n", {}, {"land": ["Norway"], "2019": [5], "2020": [6]}),
         ("label,0,1,2\n7,5,6,8\n", {}, {"label": [7], "0": [5], "1": [6], "2": [8]}),
         ("#id,x\n1,2\n", {}, {"#id": [1], "x": [2]}),
@@ -84,9 +85,10 @@ def test_as_people_save_it(saved, load, content, block_size, caplog):
     ],
 )
 @pytest.mark.parametrize("block_size", [None, 3])
-def test_layouts(saved, content, options, expected, block_size):
+def test_layouts(saved, store, content, options, expected, block_size):
     table = files.read(saved(content), block_size=block_size, **options)
     assert list(table.to_pydict().items()) == list(expected.items())
+    assert store.get(files.ingest(saved(content), block_size=block_size, **options)).equals(table)
 
 
 @pytest.mark.parametrize(
@@ -95,6 +97,7 @@ def test_layouts(saved, content, options, expected, block_size):
         ("", "is empty"),
         (",,\n,,\n", "only empty rows"),
         ("1,2\n3,4\n", "line 1: '1,2' looks like data.*header=False"),
+        ("unknown,5\n1,2\n3,4\n", "looks like data"),
         ("Ann,30\nBo,41\n", "looks like data"),
         ("1,NA,NA\n2,3,4\n5,6,7\n", "looks like data"),
         ("names\nLee, Ann\nKim, Bo\n", "may be a title or the header.*skip_rows=1"),

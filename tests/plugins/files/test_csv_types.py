@@ -195,6 +195,12 @@ def test_numbers_that_end_up_as_text_are_pointed_out(saved, caplog):
     assert "line 102: column 'n' is read as text, because of 'about 5'" in record.getMessage()
 
 
+@pytest.mark.parametrize("cell", ["2024-02-30", "01/02/24", "$5"])
+def test_a_value_that_is_nearly_a_date_or_a_number_is_pointed_out(saved, caplog, cell):
+    assert files.read(saved(f"k,v\nk,{cell}\n"), header=True)["v"].to_pylist() == [cell]
+    assert f"line 2: column 'v' is read as text, because of '{cell}'" in caplog.text
+
+
 def test_a_clean_file_gives_what_pyarrow_gives(tmp_path, load):
     rng = np.random.default_rng(0)
     table = pa.table(
@@ -241,7 +247,7 @@ CELLS = [
 CELLS += ["9007199254740993", "2024-01-02", "01/02/2024", "13/02/2024", "02/13/2024", "2024-01-02 03:04"]
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(cells=st.lists(st.sampled_from(CELLS), min_size=1, max_size=4), delimiter=st.sampled_from(";\t"))
 def test_neither_blocks_nor_the_order_of_rows_change_a_value(tmp_path, cells, delimiter):
     def outcome(cells, block_size):

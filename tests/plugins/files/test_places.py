@@ -137,7 +137,7 @@ def test_a_file_that_changes_between_two_passes_is_refused(saved):
         ("data.txt", {}, ValueError, "does not tell the format. Pass format="),
         ("data.*", {"format": "parket"}, ValueError, "Did you mean 'parquet'"),
         ("data.[cj]*", {}, ValueError, "is csv, but .* is jsonl"),
-        ("data.csv", {"delimeter": ";"}, TypeError, "no option 'delimeter'. Did you mean 'delimiter'"),
+        ("data.csv", {"delimeter": ";"}, TypeError, "no option delimeter=.*Did you mean 'delimiter'"),
         ("data.csv", {"delimiter": ";;"}, ValueError, "one ASCII character"),
         ("data.csv", {"dayfirst": "no"}, ValueError, "True or False"),
         ("data.csv", {"columns": "ab"}, ValueError, "a list of"),
@@ -157,10 +157,17 @@ def test_mistakes_are_named(tmp_path, saved, name, options, error, message):
 def test_a_failed_ingest_leaves_the_old_object_and_nothing_else(saved, store, stream):
     store.put("old", name="t")
     before = files_in(store.path)
-    with pytest.raises(cd.ConversionError, match="line 202"):
+    with pytest.raises(cd.ConversionError, match="line 202") as caught:
         files.ingest(saved("a,b\n" + "1,2\n" * 200 + "3\n"), name="t", block_size=64, stream=stream)
     assert store.get("t") == "old"
-    assert files_in(store.path) == before
+    assert (files_in(store.path), caught.type) == (before, cd.ConversionError)  # while the traceback lives
+
+
+def test_a_full_store_is_left_as_it_was(saved, memory_path):
+    small = cd.connect(f"{memory_path}/small", limit="200KiB")
+    with pytest.raises(cd.StoreFull):
+        files.ingest(saved("a\n" + "1\n" * 50_000), store=small, block_size=8000)
+    assert files_in(small.path) == []
 
 
 def test_deleting_an_ingested_table_frees_its_blocks(saved, memory_path):
@@ -202,3 +209,8 @@ def test_importing_loads_no_format_library():
         "import crossdock_files; print({'h5py', 'scipy', 'sklearn', 'fsspec', 'pandas'} & set(sys.modules))"
     )
     assert run(code) == "set()"
+
+
+def test_it_loads_as_a_plugin(saved):
+    assert cd.get(files.ingest(saved(TEXT)), framework="files").equals(TABLE)
+    assert [plugin.state for plugin in cd.plugins() if plugin.name == "files"] == ["loaded"]

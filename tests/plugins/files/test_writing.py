@@ -95,6 +95,13 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     assert path.is_fifo()
 
 
+def test_standard_output_is_appended_to(tmp_path):
+    (path := tmp_path / "log").write_text("before\n")
+    with path.open("a") as log:
+        files.write(TABLE, f"/dev/fd/{log.fileno()}", format="csv")
+    assert path.read_text() == "before\na\n1\n2\n"
+
+
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"none/t\.csv"):
         files.write(TABLE, tmp_path / "none/t.csv")

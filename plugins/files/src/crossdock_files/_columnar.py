@@ -234,7 +234,7 @@ def _regrouped(batches: Iterable[Any], size: int) -> Iterator[Any]:
         for start in range(0, batch.num_rows, step):
             held.append(batch.slice(start, step))
             filled += nbytes // parts
-            if filled >= size * 0.6:
+            if filled + nbytes // parts // 2 >= size:
                 yield pa.Table.from_batches(held)
                 held, filled = [], 0
     if held:

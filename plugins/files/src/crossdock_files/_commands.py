@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import crossdock as cd
-from crossdock_files._errors import OptionValueError, log
+from crossdock_files._errors import OptionTypeError, OptionValueError, log
 from crossdock_files._reading import ingest
 from crossdock_files._writing import write
 
@@ -83,7 +83,8 @@ def put(parser: argparse.ArgumentParser) -> Run:
             options["types"] = dict(options["types"])
         paths = ["/dev/stdin" if path == "-" else path for path in arguments.files]
         with _speaking_of_flags():
-            return ingest(paths, store=store, name=arguments.name, **options)
+            oid = ingest(paths, store=store, name=arguments.name, **options)
+        return {"id": oid, "name": arguments.name} if arguments.json else oid
 
     return run
 
@@ -141,7 +142,7 @@ def _speaking_of_flags() -> Iterator[None]:
     log.addFilter(reword)
     try:
         yield
-    except (cd.ConversionError, OptionValueError) as error:
+    except (cd.ConversionError, OptionTypeError, OptionValueError) as error:
         raise cd.ConversionError(_in_flags(str(error))) from error
     finally:
         log.removeFilter(reword)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import functools
 import os
 import shutil
@@ -14,6 +15,8 @@ from typing import IO, Any
 import crossdock as cd
 from crossdock_files import _compression
 from crossdock_files._errors import place, reason
+
+_OF_THE_SYSTEM = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.EIO)
 
 
 class File:
@@ -40,7 +43,7 @@ class File:
         except (cd.CrossdockError, MemoryError):
             raise
         except Exception as error:
-            if isinstance(error, OSError) and error.errno is not None and error.filename is not None:
+            if isinstance(error, OSError) and (error.filename is not None or error.errno in _OF_THE_SYSTEM):
                 raise
             raise self.error(f"cannot be read as {what}: {reason(error)}.") from error
 

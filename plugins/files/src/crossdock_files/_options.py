@@ -70,8 +70,9 @@ def checked(function: Callable[..., Any], options: Mapping[str, Any], what: str)
     for name, value in options.items():
         if name not in known:
             raise OptionTypeError(
-                f"{what} takes no option {name!r}.{suggestion(name, known)} "
-                f"Its options: {', '.join(sorted(known)) or 'none'}."
+                f"{what} takes no option {name}=. "
+                f"Its options: {', '.join(f'{option}=' for option in sorted(known)) or 'none'}."
+                f"{suggestion(name, known)}"
             )
         if value is not None and name in _RULES and not _RULES[name][1](value):
             raise OptionValueError(f"{name}= takes {_RULES[name][0]}, not {value!r:.80}.")

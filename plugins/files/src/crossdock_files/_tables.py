@@ -77,24 +77,33 @@ class Tables(Content, Generic[Piece]):
     def _collect(self, keep: Callable[[Any], Result]) -> list[Result]:
         """What `keep` makes of each block that has rows."""
         kept: dict[int, tuple[object, int, Result]] = {}
-        guesses: list[object] = []
+        try:
+            self._fill(kept, keep)
+            blocks = [kept[index] for index in sorted(kept)]
+            return [result for _, rows, result in blocks if rows] or [blocks[0][2]]
+        finally:
+            kept.clear()  # a traceback, which a notebook keeps, must not hold the blocks
 
-        def work(item: tuple[int, tuple[File, Piece]]) -> tuple[int, object, int, Result]:
+    def _fill(self, kept: dict[int, tuple[object, int, Result]], keep: Callable[[Any], Result]) -> None:
+        guesses: list[object] = [None]
+
+        def work(item: tuple[int, tuple[File, Piece]]) -> None:
             table, guess = self._table(*item[1])
-            return item[0], guess, table.num_rows, keep(table)
+            if guess == (last := guesses[-1]):  # equal guesses share one object, to save memory
+                guess = last
+            else:
+                guesses.append(guess)
+            kept[item[0]] = guess, table.num_rows, keep(table)
 
         todo: Iterable[tuple[int, tuple[File, Piece]]] = enumerate(self.pieces())
         while True:
-            for index, guess, rows, result in _in_threads(work, todo):
-                if not guesses or guess != guesses[-1]:  # equal guesses share one object, to save memory
-                    guesses.append(guess)
-                kept[index] = guesses[-1], rows, result
+            for _ in _in_threads(work, todo):
+                pass
             if not (stale := self._stale(kept)):
                 self.conclude()
                 stale = self._stale(kept)
             if not stale:
-                blocks = [kept[index] for index in sorted(kept)]
-                return [result for _, rows, result in blocks if rows] or [blocks[0][2]]
+                return
             for index in stale:
                 del kept[index]
             again = itertools.islice(enumerate(self.pieces()), max(stale) + 1)

@@ -31,7 +31,8 @@ def create(path: str, fill: Fill, storage_options: dict[str, Any] | None) -> Non
     path = os.path.expanduser(path)
     if os.path.isdir(path):
         raise IsADirectoryError(errno.EISDIR, "Is a directory", path)
-    if os.path.exists(path) and not os.path.isfile(path):
+    is_descriptor = path.startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/"))
+    if is_descriptor or (os.path.exists(path) and not os.path.isfile(path)):
         _pour(path, fill)
     else:
         _replace(path, fill)
@@ -74,10 +75,10 @@ def _replace(path: str, fill: Fill) -> None:
 
 
 def _pour(path: str, fill: Fill) -> None:
-    """A pipe or a device must not be replaced."""
+    """A pipe, a device or the file behind standard output must not be replaced."""
     with tempfile.TemporaryDirectory(prefix="crossdock-") as folder:
         fill(draft := os.path.join(folder, "draft"))
-        with open(draft, "rb") as written, open(path, "wb") as pipe:
+        with open(draft, "rb") as written, open(path, "ab") as pipe:
             shutil.copyfileobj(written, pipe)
 
 

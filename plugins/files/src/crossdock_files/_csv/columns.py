@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import functools
+import re
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,7 +22,7 @@ Locate = Callable[[int], str]  # names the file and line of a row
 _MISSING = ["", "NA", "N/A", "n/a", "na", "NULL", "null", "None", "NaN", "nan", "NAN", "-nan", "-NaN", "NaT"]
 _MISSING += ["<NA>", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"]
 _LIKE_A_VALUE = r"^[-+(\x{2212}]?\p{Sc}? ?\d[\d.,:/ \x{a0}-]*([%)]| ?\p{Sc}| \pL{1,3})?$"
-_CODE = r"^\+?[\d -]*\d$|^0\d"
+_SURELY_TEXT = re.compile(r"(?!\d{4}-\d\d-\d\d$)\+?[\d -]*\d|0\d[\d.]*|\d+(\.\d+){3}|\d\d?:\d\d")
 
 
 class _Cells:
@@ -165,7 +166,7 @@ class Column:
                 return None
             fitting = [reading for reading in self._readings[1:-1] if reading.read(likely[-1:]) is not None]
         row = self._first_misfit(cells, fitting[:3] or [NOTHING])
-        if row == len(cells.tidy) or pc.match_substring_regex(cells.tidy[row], _CODE).as_py():
+        if row == len(cells.tidy) or _SURELY_TEXT.fullmatch(cells.tidy[row].as_py() or ""):
             return None
         return (
             f"{locate(row)}: column {self.name!r} is read as text, because of "

@@ -168,7 +168,7 @@ def _names_values(row: _Row, below: Sequence[_Row]) -> bool:
     """Whether a row is surely a header: it has words above columns of values."""
     cells = [row.cells[at] for at in _value_columns(below, len(row.cells))]
     words = [cell for cell in cells if cell and not _is_value(cell) and cell.lower() not in _NO_WORDS]
-    return bool(words) and (2 * len(words) >= len(cells) or not any(map(_is_value, cells)) or _counts(cells))
+    return bool(words) and (2 * len(words) > len(cells) or not any(map(_is_value, cells)) or _counts(cells))
 
 
 def _counts(cells: Sequence[str]) -> bool:
