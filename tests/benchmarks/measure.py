@@ -12,11 +12,11 @@ MIB = 1 << 20
 
 
 @contextlib.contextmanager
-def scratch_store():
+def scratch_store(**settings):
     """A store of its own in shared memory, which is also the default store of the processes it starts."""
     with tempfile.TemporaryDirectory(prefix="crossdock-bench-", dir="/dev/shm") as folder:
         os.environ["CROSSDOCK_STORE"] = f"{folder}/store"
-        yield cd.connect()
+        yield cd.connect(**settings)
 
 
 def seconds(work):

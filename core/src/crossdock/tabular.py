@@ -3,9 +3,9 @@
 A resolver declares these options with `**options: Unpack[DatasetOptions]` and passes them to `samples`.
 """
 
+from crossdock._model_input import coding, samples, stream
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.datasets import build_dataset, map_fields
-from crossdock._tabular.entry import coding, samples, stream
 from crossdock._tabular.gathering import stack_samples
 from crossdock._tabular.options import (
     BatchOptions,

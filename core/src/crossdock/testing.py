@@ -33,6 +33,12 @@ def crossdock_store(monkeypatch: pytest.MonkeyPatch) -> Iterator[cd.Store]:
     yield from _temporary_store(monkeypatch)
 
 
+def _assert_exact(got: Any, expected: Any) -> None:
+    got, expected = np.asarray(got), np.asarray(expected)
+    np.testing.assert_equal((got.dtype, got.shape), (expected.dtype, expected.shape))
+    np.testing.assert_array_equal(got, expected)
+
+
 def _birds() -> Any:
     return pd.DataFrame(
         {
@@ -75,7 +81,7 @@ class PluginConformance:
     def assert_same(self, got: Any, put: Any) -> None:
         """Compare one of `native_values()` with what came back. The default compares their `to_array`."""
         assert type(self).to_array is not PluginConformance.to_array, "define assert_same or to_array"
-        np.testing.assert_array_equal(self.to_array(got), self.to_array(put), strict=True)
+        _assert_exact(self.to_array(got), self.to_array(put))
 
     def __init_subclass__(cls) -> None:
         for method, prefix in _NEEDS.items():
@@ -115,7 +121,7 @@ class PluginConformance:
     def test_tensor_values_are_exact_in_any_order_and_size(self) -> None:
         numbers = np.random.default_rng(0).standard_normal((300, 200)).astype(np.float32)
         for array in (numbers, numbers.T, numbers[:3, ::50], numbers[:1, :1]):
-            np.testing.assert_array_equal(self.to_array(self._get(array)), array, strict=True)
+            _assert_exact(self.to_array(self._get(array)), array)
 
     def test_tensor_outlives_its_object(self) -> None:
         cd.put(np.ones((300, 200), np.float32), name="tensor")

@@ -32,9 +32,9 @@ def test_a_tensor_on_any_grid_is_the_array_that_was_split(lengths, fortran):
     oid = assembled(store, blocks, grid=[len(axis) for axis in lengths])
     layout = cd.Partitions(store.node(oid))
     assert (layout.shape, layout.shapes) == (whole.shape, [block.shape for block in blocks])
-    np.testing.assert_array_equal(store.get(oid), whole, strict=True)
     rows = cd.tabular.samples(store.node(oid), cd.default_resolver_context).arrays
-    np.testing.assert_array_equal(rows, whole, strict=True)
+    for got in (store.get(oid), rows):
+        assert (got.dtype, got.shape, got.tolist()) == (whole.dtype, whole.shape, whole.tolist())
 
 
 def test_assembling_copies_nothing_and_the_whole_holds_its_partitions(store):

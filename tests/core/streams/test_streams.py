@@ -220,7 +220,9 @@ def test_a_stream_survives_a_copy_of_its_store_but_is_not_copied_alone(store, tm
     copy = cd.connect(shutil.copytree(store.path, tmp_path / "copy", symlinks=True))
     assert list(copy.get("s")) == [b"0", b"1"]
     with pytest.raises(cd.CorruptObject, match="not in this store"):
-        list(copy.get(copy.put(store.node("s"))))
+        list(copy.get(copy.publish(store.node("s"))))
+    with pytest.raises(cd.ConversionError, match="does not hold its chunks"):
+        copy.put(store.node("s"))
 
 
 def test_a_stream_can_be_sent_to_another_process(store):

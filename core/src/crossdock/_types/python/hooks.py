@@ -2,9 +2,16 @@ from __future__ import annotations
 
 from crossdock._contexts.builders import BuilderContext, Opaque
 from crossdock._contexts.resolvers import ResolverContext
+from crossdock._errors import ConversionError
 from crossdock._hooks.specs import hookimpl
 from crossdock._node import Handle, Node
 from crossdock._types.python import containers, foreign, inline, items, pickles, scalars
+
+
+def _build_node(node: Node, builders: BuilderContext) -> Node:
+    if node.typename == "crossdock::Stream" and builders.store is not None:
+        raise ConversionError("the Node of a stream does not hold its chunks. Write them to a new stream.")
+    return node
 
 
 @hookimpl
@@ -14,8 +21,8 @@ def crossdock_register_builders(builders: BuilderContext) -> None:
     for cls, builder in containers.PLAIN_BUILDERS.items():
         builders.register(cls, builder)
     builders.register(memoryview, scalars.build_memoryview)
-    builders.register(Node, lambda node, _: node)
-    builders.register(Handle, lambda handle, _: handle.open(), subclasses=True)
+    builders.register(Node, _build_node)
+    builders.register(Handle, lambda handle, _: _build_node(handle.open(), _), subclasses=True)
     builders.register(object, foreign.build_by_protocol, subclasses=True)
     builders.register(Opaque, pickles.build_pickle)
 

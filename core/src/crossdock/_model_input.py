@@ -1,4 +1,4 @@
-"""The two ways in: the Coding of a table, and its Samples."""
+"""Where tables meet the store: the Coding, the Samples and the SampleStream of a Node, an id or a name."""
 
 from __future__ import annotations
 
