@@ -35,6 +35,9 @@ class Tables(Content, Generic[Piece]):
         self.files = files
         self._keys = _folder_keys(files)
         self._order = columns
+        # Arrow decodes a binary format on threads of its own, and the store writes on several too.
+        cores = min(pa.cpu_count(), _MOST_THREADS)
+        self._threads = max(1, cores // 2) if self.declared else cores
         self.columns = None if columns is None else [name for name in columns if name not in self._keys]
 
     @abc.abstractmethod
@@ -59,7 +62,7 @@ class Tables(Content, Generic[Piece]):
         if not self.declared:
             self._collect(lambda table: None)
         empty, any_rows = None, False
-        for table, _ in _in_threads(lambda item: self._table(*item), self.pieces()):
+        for table, _ in _in_threads(lambda item: self._table(*item), self.pieces(), self._threads):
             if table.num_rows:
                 any_rows = True
                 yield table
@@ -97,7 +100,7 @@ class Tables(Content, Generic[Piece]):
 
         todo: Iterable[tuple[int, tuple[File, Piece]]] = enumerate(self.pieces())
         while True:
-            for _ in _in_threads(work, todo):
+            for _ in _in_threads(work, todo, self._threads):
                 pass
             if not (stale := self._stale(kept)):
                 self.conclude()
@@ -180,9 +183,8 @@ def _folder_keys(files: Sequence[File]) -> dict[str, Any]:
     return types
 
 
-def _in_threads(work: Callable[[Piece], Result], items: Iterable[Piece]) -> Iterator[Result]:
+def _in_threads(work: Callable[[Piece], Result], items: Iterable[Piece], threads: int) -> Iterator[Result]:
     """Like `map`, with only a few items in flight."""
-    threads = min(pa.cpu_count(), _MOST_THREADS)
     running: collections.deque[Future[Result]] = collections.deque()
     with ThreadPoolExecutor(threads, "crossdock-files") as pool:
         for item in items:
