@@ -15,5 +15,5 @@ def resolve_table(node, resolvers, *, reference=None, **options: Unpack[cd.tabul
 
 @cd.hookimpl
 def crossdock_register_resolvers(resolvers):
-    for typename in cd.tabular.TABLES:
+    for typename in (*cd.tabular.TABLES, "crossdock::GlobalDataFrame"):
         resolvers.register(typename, resolve_table)
