@@ -1,0 +1,36 @@
+"""Dask for crossdock: collections are put and got where their partitions lie, and Plans place objects."""
+
+from __future__ import annotations
+
+import dask.array as da
+import dask.dataframe as dd
+
+import crossdock as cd
+from crossdock_dask import _arrays, _publishing, _storing, _tables
+from crossdock_dask._hosts import Host
+from crossdock_dask._plans.instructions import PlanError, Value
+from crossdock_dask._plans.plan import Plan
+
+__all__ = ["Host", "Plan", "PlanError", "Value"]
+
+
+@cd.hookimpl
+def crossdock_register_builders(builders: cd.BuilderContext) -> None:
+    builders.register(da.Array, _storing.build_array)
+    builders.register(dd.DataFrame, _storing.build_frame)
+    builders.register(dd.Series, _storing.build_frame)
+
+
+@cd.hookimpl
+def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
+    resolvers.register("crossdock::Tensor", _arrays.resolve_tensor)
+    resolvers.register("crossdock::Dataset", _arrays.resolve_dataset)
+    resolvers.register("crossdock::GlobalTensor", _arrays.resolve_global_tensor)
+    for typename in (*cd.tabular.TABLES, "crossdock::Series"):
+        resolvers.register(typename, _tables.resolve_table)
+    resolvers.register("crossdock::GlobalDataFrame", _tables.resolve_global_frame)
+
+
+@cd.hookimpl
+def crossdock_deleted(id: cd.ObjectID) -> None:
+    _publishing.delete_elsewhere(id)

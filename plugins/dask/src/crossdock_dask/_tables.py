@@ -1,0 +1,105 @@
+"""Resolvers that give Dask DataFrames and Series."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import dask.config
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from dask.dataframe.utils import UNKNOWN_CATEGORIES
+
+import crossdock as cd
+from crossdock_dask import _frames
+from crossdock_dask._parts import cut, read, read_columns
+from crossdock_dask._sources import Source, chosen_partitions, in_memory, is_stored
+
+_PARTITION_BYTES = 128 << 20
+
+
+def resolve_table(node: cd.Node, resolvers: cd.ResolverContext, *, npartitions: int | None = None) -> Any:
+    if npartitions is None:
+        npartitions = max(1, math.ceil(_nbytes(node) / _PARTITION_BYTES))
+    elif isinstance(npartitions, bool) or not isinstance(npartitions, int | np.integer) or npartitions < 1:
+        raise cd.ConversionError(f"npartitions= takes a number from 1 up, not {npartitions!r}.")
+    frame = cut(node, resolvers.default, (), 0, None)
+    starts, divisions = _starts(frame.index, int(npartitions))
+    regions = [(slice(*ends),) for ends in itertools.pairwise([*starts, len(frame)])]
+    meta = _frames.emptied(frame)
+    if not is_stored(node, resolvers):
+        return _collection(None, in_memory(node, resolvers, regions), meta, divisions)
+    source = Source(node, resolvers, None)
+    return _collection(source, source.reachable(source.regions(regions)), meta, divisions)
+
+
+def resolve_global_frame(node: cd.Node, resolvers: cd.ResolverContext, *, local: bool = False) -> Any:
+    if not is_stored(node, resolvers):
+        return resolvers(cd.default_builder_context(resolvers.default(node, local=local)))
+    layout = cd.Partitions(node)
+    source = Source(node, resolvers, len(layout.ids))
+    parts = source.partitions(layout, chosen_partitions(layout, local))
+    (meta,) = source.examine(parts[:1], _frames.emptied)
+    varying = node.meta.get(_frames.VARYING)
+    if varying is None and _frames.category_digests(meta):
+        varying = _frames.varying(source.examine(parts, _frames.category_digests))
+    divisions = _divisions(node, layout, resolvers) if len(parts) == len(layout.ids) else None
+    return _collection(source, source.reachable(parts), _unknown_at(meta, varying or []), divisions)
+
+
+def _nbytes(node: cd.Node | cd.Handle) -> int:
+    if isinstance(node, cd.Handle):
+        node = node.open()
+    return sum(map(len, node.buffers.values())) + sum(map(_nbytes, node.members.values()))
+
+
+def _starts(index: Any, count: int) -> tuple[list[int], list[Any] | None]:
+    """The first row of each partition and, if the index is sorted, the divisions."""
+    count = min(count, max(len(index), 1))
+    starts = [len(index) * at // count for at in range(count)]
+    unfit = isinstance(index, pd.MultiIndex | pd.CategoricalIndex | pd.IntervalIndex)
+    if unfit or not len(index) or index.hasnans or not index.is_monotonic_increasing:
+        return starts, None
+    if not isinstance(index, pd.RangeIndex):  # equal labels must share a partition
+        starts = sorted(set(index.searchsorted(index[starts]).tolist()))
+    return starts, index[[*starts, len(index) - 1]].tolist()
+
+
+def _divisions(node: cd.Node, layout: cd.Partitions, resolvers: cd.ResolverContext) -> list[Any] | None:
+    if _frames.DIVISIONS in node.members:
+        return list(resolvers.default(node.members[_frames.DIVISIONS]))
+    offsets = layout.offsets[0]
+    if node.meta["of"] in _frames.ARROW and len(set(offsets)) == len(offsets):
+        return [*offsets[:-1], offsets[-1] - 1]
+    return None
+
+
+def _unknown_at(meta: Any, positions: Sequence[int]) -> Any:
+    """Dask takes known categories to be those of every partition."""
+    for at in positions:
+        if at == _frames.INDEX:
+            meta.index = meta.index.set_categories([UNKNOWN_CATEGORIES])
+        elif meta.ndim == 1:
+            meta = meta.cat.set_categories([UNKNOWN_CATEGORIES])
+        else:
+            meta.isetitem(at, meta.iloc[:, at].array.set_categories([UNKNOWN_CATEGORIES]))
+    return meta
+
+
+def _collection(source: Source | None, parts: Sequence[Any], meta: Any, divisions: list[Any] | None) -> Any:
+    projects = meta.ndim == 2 and meta.columns.is_unique and meta.columns.nlevels == 1
+    with dask.config.set({"dataframe.convert-string": False}):  # or every object would become its text
+        frame = dd.from_map(
+            read_columns if projects else read,
+            parts,
+            meta=meta,
+            divisions=divisions and tuple(divisions),
+            label=source.label if source else "crossdock",
+            enforce_metadata=False,
+        )
+    if source is not None:
+        source.hold_for(frame.expr)  # which every expression that is made from this one refers to
+    return frame
