@@ -10,7 +10,7 @@ from peers.results import factor
 
 INK, WIN, LOSS = "#767b82", "#2a7de1", "#d4590f"
 STYLE = {"font.size": 10, "text.color": INK, "xtick.color": INK, "ytick.color": INK, "svg.hashsalt": "peers"}
-TARGET = {"color": INK, "marker": "|", "markersize": 15, "markeredgewidth": 2.2, "linestyle": ""}
+TARGET = {"marker": "D", "markersize": 6, "color": "white", "markeredgecolor": "#24292f", "linestyle": ""}
 TICKS = {0.001: "1/1000", 0.01: "1/100", 0.1: "1/10", 1: "1x", 10: "10x", 100: "100x", 1000: "1000x"}
 
 

@@ -24,8 +24,8 @@ METHOD = """\
   Plain files use a loop of `take`, which would be as fast on the arrays of any of these stores.
 """
 TOUCHED = """\
-- Before each put, private memory is written and freed, so that no system waits for a virtual machine's host
-  to supply pages. `BENCH_PEERS_TOUCH=0` leaves that out.
+- Before each cold put, private memory is written and freed, so that no system waits for a virtual machine's
+  host to supply pages. `BENCH_PEERS_TOUCH=0` leaves that out.
 """
 
 

@@ -30,17 +30,19 @@ def transfer(client, value, *, objects=1, read=False):
     """Put `objects` copies of the value in each round, and get each of them once in another process.
 
     The cold rounds keep all that they put, so each takes memory that the store has never used. The warm
-    rounds delete theirs, so each can take the memory of the last. With `read`, every round has a new reader,
-    and its get includes a read of all the data.
+    rounds begin with a delete, so each can take the memory of the last. With `read`, every round has a new
+    reader, and its get includes a read of all the data.
     """
     expected, size = values.digest(value), values.size(value)
     samples = collections.defaultdict(list)
     keys = []
 
-    def one_round(reader):
+    def one_round(reader, memory=None):
         with reader as call:
             call(_wake)
-            if TOUCH:
+            if memory == "warm":
+                client.delete(keys)
+            elif memory == "cold" and TOUCH:
                 _touch(size * objects)
             puts = [_put(client, value, keys) for _ in range(objects)]
             return puts, call(_get, keys[-objects:], expected, read)
@@ -50,9 +52,7 @@ def transfer(client, value, *, objects=1, read=False):
         one_round(reader())  # pays for imports and connections
         for memory in ("cold", "warm"):
             for _ in _rounds():
-                if memory == "warm":
-                    client.delete(keys)
-                puts, gets = one_round(reader())
+                puts, gets = one_round(reader(), memory)
                 samples[f"{memory} put"] += puts
                 samples[f"{memory} get"] += gets
                 samples[f"{memory} both"] += map(sum, zip(puts, gets, strict=True))

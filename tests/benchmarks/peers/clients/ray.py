@@ -19,6 +19,8 @@ class Objects(Client):
         # where it runs, unless it finds this file in the home directory. With a TPU it would ask too.
         os.environ["HOME"] = folder
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        # Ray lowers its workers' priority, which would slow its reader alone.
+        os.environ["RAY_worker_niceness"] = "0"
         try:
             ray.init(
                 address="local",
