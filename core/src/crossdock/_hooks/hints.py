@@ -15,11 +15,14 @@ from urllib.parse import unquote, urlsplit
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
+# These plugins do not require their framework, so that a CPU build can stand in for it.
+_FRAMEWORK_IN_EXTRA = ("tensorflow", "xgboost")
+
 
 def install_hint(name: str) -> str:
     """A sentence that ends in a shell command."""
     root, core = _installed("crossdock"), _installed("crossdock-core")
-    place, arguments = _source(f"crossdock[{name}]", root, core)
+    place, arguments = _source(name, root, core)
     return f"Run this{place}: {shlex.join([*_installer(core), *arguments])}"
 
 
@@ -43,9 +46,10 @@ def _installer(core: Distribution | None) -> list[str]:
     return ["pip", "--python", sys.executable, "install"]
 
 
-def _source(wanted: str, root: Distribution | None, core: Distribution | None) -> tuple[str, list[str]]:
+def _source(name: str, root: Distribution | None, core: Distribution | None) -> tuple[str, list[str]]:
     """Where to run the installer, if that matters, and its arguments."""
-    in_a_clone = " in a clone of crossdock", [wanted.replace("crossdock", ".", 1)]
+    wanted = f"crossdock[{name}]"
+    in_a_clone = " in a clone of crossdock", [f".[{name}]"]
     if core is None:
         return in_a_clone
     origin = _origin(core)
@@ -55,11 +59,14 @@ def _source(wanted: str, root: Distribution | None, core: Distribution | None) -
         url = url.replace("file:///", "file://localhost/", 1)
         return "", [f"{wanted} @ git+{url}@{origin['vcs_info']['commit_id']}"]
     if "dir_info" in origin:
-        folder = _path(url).resolve()
-        if (folder / "pyproject.toml").is_file():
-            kept = ["-e", folder.as_uri()] if origin["dir_info"].get("editable") else []
-            return "", [*kept, f"{wanted} @ {folder.parent.as_uri()}"]
-        return in_a_clone
+        clone = _path(url).resolve().parent
+        plugin = clone / "plugins" / name
+        if not (plugin / "pyproject.toml").is_file():
+            return in_a_clone
+        if origin["dir_info"].get("editable"):  # the extra would replace the core with a copy
+            framework = [name] if name in _FRAMEWORK_IN_EXTRA else []
+            return "", ["-e", (clone / "core").as_uri(), "-e", plugin.as_uri(), *framework]
+        return "", [f"{wanted} @ {clone.as_uri()}"]
     # Built files. An installer records their place only for a file that it was given by path.
     pinned = f"{wanted}=={core.version}"
     for file in (url, _origin(root).get("url", "")):
