@@ -141,7 +141,7 @@ def test_an_unknown_name_differs_from_a_plugin_that_is_not_installed(monkeypatch
     with pytest.raises(AttributeError, match="no plugin named 'mxnett'"):
         cd.for_mxnett()
     with (
-        pytest.raises(cd.PluginError, match=r"'mxnet' is not installed.*pip install .*\[mxnet\]"),
+        pytest.raises(cd.PluginError, match=r"'mxnet' is not installed.*numpy.*pip install .*mxnet"),
         cd.for_mxnet(),
     ):
         pass
@@ -197,7 +197,24 @@ class Careless:
 def test_a_plugin_that_returns_the_wrong_thing_is_named():
     with pytest.raises(cd.PluginError, match="'returning' returned a dict, and registered nothing"):
         cd.register_plugin(Returning(), "returning")
-    with pytest.warns(RuntimeWarning, match="resolvers of the plugin 'careless' is not called"):
+    with pytest.warns(RuntimeWarning, match="'careless', crossdock_register_resolvers is not called"):
         cd.register_plugin(Careless(), "careless")
     with pytest.raises(cd.ConversionError, match="in the plugin 'careless' returned a str"):
         cd.put(Careless())
+
+
+@pytest.mark.parametrize(
+    ("typename", "resolver", "message"),
+    [
+        ("Tensor", lambda node, resolvers: 1, "has no prefix"),
+        ("x::Y", lambda node: 1, "must take two arguments"),
+    ],
+)
+def test_a_resolver_that_could_never_run_is_pointed_out(typename, resolver, message):
+    class Slipping:
+        @cd.hookimpl
+        def crossdock_register_resolvers(self, resolvers):
+            resolvers.register(typename, resolver)
+
+    with pytest.warns(RuntimeWarning, match=f"in the plugin 'slipping', .*{message}"):
+        cd.register_plugin(Slipping(), "slipping")

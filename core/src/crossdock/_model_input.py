@@ -124,7 +124,8 @@ def stream(
     like = _like(options, resolvers, resolvers.store)
     asked = _request(options, default_missing, like)
     for_tables = sorted(options.keys() - BatchOptions.__annotations__.keys() - {"stack"})
-    return SampleStream(Chunks(node), asked, _fixed(like, asked), batching(options), for_tables)
+    key = _key(asked, None) + ("parallel" * ("parallel" in node.members))
+    return SampleStream(Chunks(node), asked, _fixed(like, asked), batching(options), for_tables, key)
 
 
 def _rows(node: Node, resolvers: ResolverContext, local: bool) -> Node:

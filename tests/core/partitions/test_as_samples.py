@@ -82,8 +82,8 @@ def test_hosts_with_different_values_give_them_the_same_codes(memory_path):
         samples(first, oid, label="y")
     one, two = (samples(host, oid, label="y", local=True) for host in (first, second))
     assert one.coding == two.coding
-    assert [field.tolist() for field in one.arrays] == [[[2, 1], [1, 0]], [2, 1]]
-    assert [field.tolist() for field in two.arrays] == [[[0, 2], [2, 1]], [0, 2]]
+    assert [field.tolist() for field in one.arrays] == [[[2, 2], [1, 1]], [2, 1]]
+    assert [field.tolist() for field in two.arrays] == [[[0, 0], [2, 2]], [0, 2]]
 
 
 def test_too_many_values_to_share_need_like(memory_path):
@@ -96,3 +96,22 @@ def test_too_many_values_to_share_need_like(memory_path):
     assert samples(second, oid, label="y", exclude="free", local=True).arrays[0][0].tolist() == [1500]
     like = cd.tabular.Coding(features=["free"], categories={"free": words})
     assert samples(second, oid, label="y", like=like, local=True).arrays[0][0].tolist() == [1500]
+
+
+@pytest.mark.parametrize(
+    ("declared", "whole"),
+    [
+        ([[1], [0, 1]], [0, 1]),
+        ([["b", "d"], ["a", "c"]], ["a", "b", "c", "d"]),
+        ([["lo", "hi"], ["lo", "mid", "hi"]], ["lo", "mid", "hi"]),
+        ([["z", "a"], ["m"]], ["z", "a", "m"]),
+        ([[1], ["a"]], [1, "a"]),
+    ],
+)
+def test_differing_categories_get_one_order_everywhere(store, memory_path, declared, whole):
+    parts = [pd.DataFrame({"x": 0.0, "y": pd.Categorical(each, each)}) for each in declared]
+    store.assemble([store.stage(part) for part in parts], name="parts")
+    oid, (_, host) = spread(memory_path, parts, [0, 1])
+    assert store.get("parts").y.cat.categories.tolist() == whole
+    assert samples(store, "parts", label="y").coding.classes == whole
+    assert samples(host, oid, label="y", local=True).coding.classes == whole

@@ -71,7 +71,7 @@ def test_different_categories_are_joined_and_not_turned_into_objects(store):
     parts = [pd.DataFrame({"c": pd.Categorical(v)}, pd.CategoricalIndex(v)) for v in (["y", "x"], ["a", "y"])]
     whole = store.get(assembled(store, parts))
     assert whole.c.tolist() == whole.index.tolist() == ["y", "x", "a", "y"]
-    assert whole.c.cat.categories.tolist() == whole.index.categories.tolist() == ["x", "y", "a"]
+    assert whole.c.cat.categories.tolist() == whole.index.categories.tolist() == ["a", "x", "y"]
     opposed = [pd.Series(pd.Categorical(["a"], order, ordered=True)) for order in (["a", "b"], ["b", "a"])]
     with pytest.raises(cd.ConversionError, match="ordered differently"):
         store.get(assembled(store, opposed))

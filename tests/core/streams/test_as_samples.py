@@ -104,6 +104,10 @@ def test_workers_of_one_reader_keep_in_step_with_a_bounded_writer():
         writing.result()
     assert np.bincount(codes.astype(int)).tolist() == [1, 21] * 6
     assert stream.coding.categories["text"] == [f"w{number}" for number in range(12)]
+    assert rows(label="y").coding == stream.coding  # as the parent of a loader's workers asks
+    with pytest.raises(cd.ConversionError, match="pass like="):
+        _ = rows(label="text").coding
+    assert rows(label="y", like=stream.coding).coding == stream.coding
     with pytest.raises(cd.ConversionError, match="would use it up"):
         cd.tabular.coding("s", label="y")
 
@@ -114,7 +118,7 @@ def test_parallel_streams_are_coded_alike(store):
     store.assemble(["one", "two"], name="both")
     batches = rows("both", label="y")[1].batches()
     assert next(batches)[0].tolist() == [[1, 1]]
-    with pytest.raises(cd.ConversionError, match="'c'"):
+    with pytest.raises(cd.ConversionError, match=r"stream o\w+, chunk 1: .*'c'.*parallel streams follow"):
         next(batches)
 
 

@@ -245,3 +245,19 @@ def test_bad_settings_start_nothing(store, how):
     with pytest.raises(ValueError, match=f"{next(iter(how))}= takes"):
         store.stream("s", **how)
     assert files_in(store.path) == []
+
+
+def test_a_write_that_is_cut_short_as_it_appends_fails_the_stream(store, monkeypatch):
+    def interrupted(*_):
+        monkeypatch.setattr(os, "rename", rename)
+        raise KeyboardInterrupt
+
+    rename = os.rename
+    with store.stream("s") as writer:
+        monkeypatch.setattr(os, "rename", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            writer.write(b"0")
+        with pytest.raises(cd.StreamError, match="cannot go on"):
+            writer.write(b"0")
+    with pytest.raises(cd.StreamError, match="cut short"):
+        list(store.get("s"))

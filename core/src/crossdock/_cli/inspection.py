@@ -100,7 +100,7 @@ def details(store: Store, reference: str, count: int) -> tuple[dict[str, Any], l
             known["rows"] = _first_rows(resolve(sample), count)
         except ConversionError as error:  # such as a pickled cell
             return known, [*cards, Card(f"The rows cannot be shown: {error}")]
-        cards.append(_rows_card([name for name, _ in types if is_table], known["rows"]))
+        cards.append(_rows_card([name for name, _ in types if is_table], known["rows"], sample is node))
     return known, cards
 
 
@@ -154,8 +154,9 @@ def _plain(cell: Any) -> Any:
     return cell if is_plain else text
 
 
-def _rows_card(names: list[str], rows: list[list[Any]]) -> Card:
+def _rows_card(names: list[str], rows: list[list[Any]], is_whole: bool) -> Card:
     def cut(cells: list[Any]) -> list[Any]:
         return [*cells[:_MOST_COLUMNS], *["..."] * (len(cells) > _MOST_COLUMNS)]
 
-    return Card("", cut(names or [""] * len(rows[0] if rows else ())), list(map(cut, rows)))
+    title = "" if is_whole else "In the first partition or chunk that is here:"
+    return Card(title, cut(names or [""] * len(rows[0] if rows else ())), list(map(cut, rows)))

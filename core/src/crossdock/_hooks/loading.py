@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from crossdock._contexts.builders import BuilderContext
@@ -68,11 +69,28 @@ def call_hooks(plugin: object, name: str) -> Converters:
         )
     for converter in converters:
         converter.plugin = name
-    for hook in dir(plugin):
-        if hook.startswith("crossdock_register") and not manager.parse_hookimpl_opts(plugin, hook):
-            message = f"{hook} of the plugin {name!r} is not called: mark it with @crossdock.hookimpl."
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+    if name != "crossdock":  # the core's own would pay for these checks at every start
+        hooks = [hook for hook in dir(plugin) if hook.startswith("crossdock_register")]
+        unmarked = [hook for hook in hooks if not manager.parse_hookimpl_opts(plugin, hook)]
+        for slip in _slips(unmarked, converters, resolvers._tables[0]):
+            warnings.warn(f"in the plugin {name!r}, {slip}.", RuntimeWarning, stacklevel=2)
     return Converters(builders._tables[0], resolvers._tables[0], manager.hook.crossdock_deleted)
+
+
+def _slips(unmarked: list[str], converters: list[Converter], typenames: Iterable[str]) -> Iterator[str]:
+    """Mistakes that leave the rest of a plugin usable."""
+    for hook in unmarked:
+        yield f"{hook} is not called: mark it with @crossdock.hookimpl"
+    for typename in typenames:
+        if "::" not in typename:
+            yield f"the typename {typename!r} has no prefix: a built-in one starts with 'crossdock::'"
+    for converter in converters:
+        try:
+            inspect.signature(converter.function).bind_partial(None, None)
+        except TypeError:
+            yield f"the converter for {converter.subject} must take two arguments: subject and context"
+        except ValueError:  # it is built in, and has no signature
+            pass
 
 
 def _failure(name: str, error: BaseException) -> PluginError:

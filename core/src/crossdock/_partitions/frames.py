@@ -7,6 +7,7 @@ from typing import Any
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ConversionError
 from crossdock._node import Node
+from crossdock._partitions.categories import joined_categories
 from crossdock._partitions.layout import Partitions, chosen
 from crossdock._types.checks import checked
 
@@ -44,13 +45,17 @@ def _concatenated(parts: list[Any]) -> Any:
 
 
 def _alike(columns: list[Any], what: str) -> list[Any]:
-    """The categoricals, each with the categories of all, in the order in which they first occur."""
+    """The categoricals, each with the categories of all."""
     found = [column.categories for column in columns if len(column.categories)]
     if not found:
         return columns
     if len({str(each.dtype) for each in found}) > 1:  # joining integers with floats would round them
         found = [each.astype(object) for each in found]
-    categories = found[0].append(found[1:]).unique()
+    union = found[0].append(found[1:]).unique()
+    positions = {value: at for at, value in enumerate(union.tolist())}
+    categories = union.take(
+        [positions[value] for value in joined_categories(each.tolist() for each in found)]
+    )
     for column in columns:
         if column.ordered and not categories[categories.isin(column.categories)].equals(column.categories):
             raise ConversionError(f"{what} is ordered differently in two partitions. Give them one order.")

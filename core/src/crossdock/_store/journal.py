@@ -67,10 +67,12 @@ class Journal:
         return os.path.lexists(self._link(index))
 
     def state(self) -> str:
-        """Whether it is "open", has "ended", or has "failed". This does not wait."""
+        """One of "open", "ended", or "failed: " and why. This does not wait."""
         writing = any(lifetime.is_held(f"{self.folder}/gate") for _ in range(2))  # it may just be changing
         end = self._end()
-        return ("failed" if end[1] else "ended") if end else "open" if writing else "failed"
+        if end is None:
+            return "open" if writing else "failed: its writer died, or never closed it"
+        return "ended" if end[1] is None else f"failed: {end[1]}"
 
     def open_chunk(self, index: int) -> reading.OpenFile | None:
         """Wait for a chunk. None if the stream has ended before it."""

@@ -24,6 +24,7 @@ from crossdock._streams.reader import STREAM
 from crossdock._types.outline import Outline, outline
 
 _CHUNKS = ("Table", "DataFrame", "Series", "Tensor", "Array", "Bytes")
+_TORN = "a write was cut short as its chunk was being added"
 _LONGEST_PAUSE = 0.02
 GRACE = 5.0  # seconds that a writer with no room waits for a new reader, once all have left
 
@@ -49,6 +50,7 @@ class StreamWriter:
         self._build = build
         self._owner = os.getpid()
         self._lock = threading.Lock()
+        self._is_torn = False  # nobody can tell whether readers have got the last chunk
         self._first: Outline | None = None
         self._kept: collections.deque[int] = collections.deque()  # the sizes of a bounded stream's chunks
         self._kept_bytes = 0
@@ -78,10 +80,13 @@ class StreamWriter:
                 raise ArgumentValueError(
                     "this stream is closed, or belongs to the process that forked this one."
                 )
+            if self._is_torn:
+                raise StreamError(f"this stream cannot go on: {_TORN}. Start another.")
             self._check(found, chunk)
             image = Image(handles.encode(node, self._directory), None)
             file = self._store(image)
             try:
+                self._is_torn = True
                 self._journal.append(image.id)
             except OSError as error:
                 raise space.unwritable(self._directory, error) from None
@@ -91,6 +96,7 @@ class StreamWriter:
             if self._limit is not None:
                 self._kept.append(image.size)
                 self._kept_bytes += image.size
+            self._is_torn = False
 
     def close(self) -> None:
         """End the stream, as leaving the `with` block does."""
@@ -112,7 +118,7 @@ class StreamWriter:
         with self._lock:
             if self._held is not None:
                 try:
-                    self._journal.end(error)
+                    self._journal.end(error or (_TORN if self._is_torn else None))
                 finally:
                     self._held = None
 

@@ -12,6 +12,7 @@ from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ConversionError, CrossdockError, locate
 from crossdock._node import Node, opened, unread_buffers
 from crossdock._once import once
+from crossdock._partitions.categories import joined_categories
 from crossdock._partitions.layout import Partitions, chosen
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.column import Column, Text
@@ -63,7 +64,7 @@ class PartitionedTable(Table):
         everywhere = self._everywhere(position, bool(coded))
         if not coded and not everywhere:  # a partition that is all null may have lost its shape
             return max(columns, key=lambda column: len(column.shape))
-        values = everywhere or list(dict.fromkeys(v for column in coded for v in column.factorized[1]))
+        values = everywhere or joined_categories(column.factorized[1] for column in coded)
         if coded and coded[0].kind == "category":
             return Column("category", np.empty(0, int), categories=values)
         if len({isinstance(value, bytes) for value in values}) > 1:

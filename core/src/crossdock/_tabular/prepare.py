@@ -72,7 +72,8 @@ def _feature(table: Table, request: Request, coding: Coding, name: Any, dtype: D
     if column.shape != shape:
         if not column.is_all_null:
             raise target.fault(
-                f"has rows of shape {column.shape} here, but of shape {shape} in like=. Pad or cut them."
+                f"has rows of shape {column.shape} here, but of shape {shape} in like=, or in another "
+                "partition or chunk. Pad or cut them."
             )
         column = Column("number", np.zeros((table.rows, *shape), bool), np.ones((table.rows, *shape), bool))
     return column, _numbers(column, coding.categories.get(name), target, request.unknown_is_missing)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crossdock._active import default_resolver_context
-from crossdock._errors import ConversionError, CrossdockError, listing, locate
+from crossdock._errors import ConversionError, CrossdockError, attribute, listing, locate
 from crossdock._node import Node
-from crossdock._tabular.coding import Coding, labels_of, make_coding
+from crossdock._tabular.coding import Coding, build_coding, labels_of, make_coding
 from crossdock._tabular.datasets import leaves, map_fields
 from crossdock._tabular.options import Batching, Request
 from crossdock._tabular.prepare import prepare
@@ -83,9 +83,10 @@ class SampleStream:
         like: Coding | None,
         batching: Batching,
         table_options: list[str],
+        key: str,
     ) -> None:
         self._chunks, self._request, self._like, self._batching = chunks, request, like, batching
-        self._table_options = table_options
+        self._table_options, self._key = table_options, key
         self._furthest: tuple[int, Coding | None] = (0, None)  # chunks seen, and their coding
 
     def __repr__(self) -> str:
@@ -109,21 +110,38 @@ class SampleStream:
 
     @property
     def coding(self) -> Coding | None:
-        """Of the chunks written so far or, if bounded, read so far in this process. None for arrays.
+        """Of the chunks written so far or, if bounded, of those read. None for arrays.
 
         It waits for the first chunk. Later chunks can only add to its categories and classes.
         """
-        seen, coding = self._furthest
-        if seen and (self._chunks.bounded or not self._chunks.journal.has(seen)):
-            return coding
-        first = self._chunks.peek(0)
-        if first is None or first.typename == TENSOR:
+        chunks, (seen, coding) = self._chunks, self._furthest
+        if self._like is not None:
             return self._like
-        later = (
-            () if self._chunks.bounded else itertools.takewhile(self._chunks.journal.has, itertools.count(1))
-        )
-        chunks = itertools.chain([first], filter(None, map(self._chunks.peek, later)))
-        return coding_of_chunks(chunks, self._request, self._fixed_coding(first))
+        if seen and (chunks.bounded or not chunks.journal.has(seen)):
+            return coding
+        if chunks.bounded and chunks.journal.dropped():
+            return self._shared_coding(None)
+        first = chunks.peek(0)
+        if first is None or first.typename == TENSOR:
+            return None
+        later = () if chunks.bounded else itertools.takewhile(chunks.journal.has, itertools.count(1))
+        nodes = itertools.chain([first], filter(None, map(chunks.peek, later)))
+        return coding_of_chunks(nodes, self._request, self._fixed_coding(first))
+
+    def _shared_coding(self, found: Coding | None) -> Coding:
+        """Whoever reads a bounded stream to its end, as a loader's worker does, leaves its coding."""
+
+        def build() -> Node:
+            if found is None:
+                raise ConversionError(
+                    "another process is reading this bounded stream, and its coding is known only once "
+                    "that has reached the end. To have it sooner, pass like=."
+                )
+            return build_coding(found)
+
+        assert self._chunks.handle is not None
+        coding: Coding = default_resolver_context(self._chunks.handle.derived(self._key, build))
+        return coding
 
     def first(self) -> Samples | None:
         """Wait for the first chunk with rows, to learn shapes and dtypes. This does not count as reading."""
@@ -154,6 +172,8 @@ class SampleStream:
                                 yield _joined(pending)
                                 pending = []
                 done += len(rows)
+        if self.bounded and self._like is None and self._furthest[1] is not None:
+            self._shared_coding(self._furthest[1])
         if pending and not self._batching.drop_last:
             yield _joined(pending)
 
@@ -177,6 +197,11 @@ class SampleStream:
                     )
             except CrossdockError as error:
                 locate(error, f", chunk {index}")
+                attribute(error, f"stream {self._chunks.journal.id}")
+                if self._chunks.is_parallel and self._like is None and "like=" in str(error):
+                    error.args = (
+                        f"{error.args[-1]} Without like=, parallel streams follow the very first chunk.",
+                    )
                 raise
             yield samples
 

@@ -9,6 +9,7 @@ from typing import Any
 from crossdock._active import default_resolver_context
 from crossdock._errors import Unsupported
 from crossdock._node import Node
+from crossdock._partitions.categories import joined_categories
 from crossdock._tabular.column import Column, Text
 from crossdock._tabular.table import COLUMNS, TABLES, Table
 from crossdock._types.python import inline
@@ -49,7 +50,7 @@ def build_vocabulary(partitions: Sequence[dict[int, Any]]) -> Node:
     for at in sorted({at for each in partitions for at in each}):
         found = [each[at] for each in partitions if at in each]
         if all(isinstance(values, list) for values in found):
-            merged[at] = list(dict.fromkeys(value for values in found for value in values))
+            merged[at] = joined_categories(found)
         else:
             merged[at] = True if isinstance(found[0], str) and found.count(found[0]) == len(found) else None
     return build_items([merged], None)
