@@ -20,7 +20,7 @@ class Objects(Client):
         os.environ["HOME"] = folder
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         # Ray lowers its workers' priority, which would slow its reader alone.
-        os.environ["RAY_worker_niceness"] = "0"
+        os.environ.update(RAY_worker_niceness="0")
         try:
             ray.init(
                 address="local",
