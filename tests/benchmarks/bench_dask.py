@@ -99,12 +99,13 @@ def hand_over(store, trainer):
 
 
 def many_partitions(store):
-    def put_and_read(count):
+    def put_and_get(count):
         store.put(da.ones((count, 8), chunks=(1, 8)), name="many")
-        assert store.get("many", framework="dask").sum().compute() == count * 8
+        assert store.get("many", framework="dask").npartitions == count
 
     def timed(count):
-        taken = seconds(lambda: put_and_read(count))
+        taken = seconds(lambda: put_and_get(count))
+        assert store.get("many").sum() == count * 8
         store.delete("many")
         time.sleep(1)  # the scheduler is still forgetting tasks
         return taken
@@ -113,7 +114,7 @@ def many_partitions(store):
     before, many, after = timed(1_000), timed(10_000), timed(1_000)
     few = (before + after) / 2
     report(
-        "put, get and sum of 10,000 Dask partitions, over the time of 1,000",
+        "put and get of 10,000 Dask partitions, over the time of 1,000",
         many / few,
         "x",
         f"{duration(many)} and {duration(few)}",

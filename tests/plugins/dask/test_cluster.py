@@ -171,6 +171,32 @@ def test_a_retried_put_leaves_each_partition_once(hosts, tmp_path):
     assert lazily("x").compute().tolist() == list(range(6))
 
 
+def test_a_put_outlives_a_worker_that_is_killed(hosts, eventually, tmp_path):
+    def wait_for_the_kill(block):
+        while block[0] == 0 and not (tmp_path / "killed").exists():
+            time.sleep(0.02)
+        return block
+
+    def kill():
+        try:
+            eventually(lambda: hosts.objects("b"))
+            hosts.kill("b0")
+            eventually(lambda: "b0" not in hosts.addresses())
+        finally:
+            (tmp_path / "killed").touch()
+
+    killer = threading.Thread(target=kill)
+    killer.start()
+    try:
+        cd.put(da.arange(24, chunks=1).map_blocks(wait_for_the_kill, dtype=int), name="x")
+    finally:
+        killer.join()
+        hosts.start("b0")
+    assert lazily("x").compute().tolist() == list(range(24))
+    hosts.store("b").gc()
+    assert (hosts.objects("a") + hosts.objects("c"), hosts.objects("b")) == (24 + 2, 0)
+
+
 def test_a_killed_client_leaves_nothing(hosts, eventually, tmp_path):
     code = """
         import time, dask.array as da, distributed

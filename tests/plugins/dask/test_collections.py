@@ -16,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crossdock as cd
+from support.corpus import corpus
 from support.processes import files_in, is_mapped
 from support.sameness import assert_same
 
@@ -120,22 +121,23 @@ def test_projection_gives_the_columns(columns):
     assert len(got) == 12
 
 
-def test_projection_neither_copies_the_wanted_nor_decodes_the_unwanted():
+def test_projection_neither_copies_the_wanted_nor_decodes_the_unwanted(tmp_path):
+    marker = tmp_path / "decoded"
+
+    class Telltale:
+        def __reduce__(self):
+            return marker.touch, ()
+
     frame = pd.DataFrame({name: np.arange(100_000.0) for name in "abcd"})
-    frame["odd"] = pd.Series([range, *[None] * 99_999], dtype=object)  # only pickle can carry this
-    got = lazily(cd.put(from_pandas(frame, 2), allow_pickle=True), allow_pickle=True)
-    projected = got[["a", "b", "d"]].optimize()
-    assert projected.expr.operand("columns") == ["a", "b", "d"]
-    decoded = []
-    part = projected.partitions[0].compute(scheduler="sync")
+    frame["odd"] = pd.Series([Telltale(), *[None] * 99_999], dtype=object)
+    got = lazily(cd.put(frame, allow_pickle=True), allow_pickle=True, npartitions=2)
+    marker.unlink()
+    part = got[["a", "b", "d"]].partitions[0].compute(scheduler="sync")
     assert all(is_mapped(part[name].to_numpy().ctypes.data) for name in "abd")
-    with pytest.MonkeyPatch.context() as patch:
-        loads = pickle.loads
-        patch.setattr(pickle, "loads", lambda *a, **k: decoded.append(loads(*a, **k)) or decoded[-1])
-        got["a"].sum().compute(scheduler="sync")
-        assert range not in decoded
-        got["odd"].count().compute(scheduler="sync")
-        assert range in decoded
+    assert got[got["b"] < 3]["a"].sum().compute() == 3
+    assert not marker.exists()
+    got["odd"].compute()
+    assert marker.exists()
 
 
 @pytest.mark.parametrize(
@@ -275,10 +277,37 @@ def test_convert_goes_both_ways_without_a_store():
 
 
 def test_pickle_must_be_allowed_at_both_ends():
-    frame = from_pandas(pd.DataFrame({"odd": [range, len]}), 2)
+    array = da.from_array(np.array([range, len]), 1)
     with pytest.raises(cd.ConversionError, match="allow_pickle"):
-        cd.put(frame)
-    cd.put(frame, name="odd", allow_pickle=True)
+        cd.put(array)
+    cd.put(array, name="odd", allow_pickle=True)
     with pytest.raises(cd.ConversionError, match="allow_pickle"):
         lazily("odd").compute()
-    assert lazily("odd", allow_pickle=True)["odd"].compute().tolist() == [range, len]
+    assert lazily("odd", allow_pickle=True).compute().tolist() == [range, len]
+
+
+def test_arrow_chunks_with_different_dictionaries_get_one_coding():
+    chunks = [pa.array(values).dictionary_encode() for values in (["b", "a"], ["a", "c"])]
+    got = lazily(cd.put(pa.table({"kind": pa.chunked_array(chunks)})), npartitions=2)["kind"]
+    assert got.cat.categories.tolist() == ["b", "a", "c"]
+    assert got.cat.codes.compute().tolist() == [0, 1, 1, 2]
+
+
+def test_a_stream_gives_plain_chunks(store):
+    with store.stream("stream") as writer:
+        writer.write(np.arange(3))
+    assert_same(list(lazily("stream")), [np.arange(3)])
+
+
+def test_every_frame_and_series_of_the_corpus_goes_through_dask_unchanged():
+    values = [value for value in corpus().values() if isinstance(value, pd.DataFrame | pd.Series)]
+    assert len(values) > 20
+    for value in values:
+        got = lazily(cd.put(value))
+        assert_same(got.compute(scheduler="sync"), value)
+        assert_same(cd.get(cd.put(got)), value)
+
+
+def test_an_arrow_type_that_dask_lacks_is_named():
+    with pytest.raises(cd.ConversionError, match="string_view"):
+        lazily(cd.put(pa.table({"text": pa.array(["a"], pa.string_view())})))

@@ -29,6 +29,10 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     for typename in (*cd.tabular.TABLES, "crossdock::Series"):
         resolvers.register(typename, _tables.resolve_table)
     resolvers.register("crossdock::GlobalDataFrame", _tables.resolve_global_frame)
+    # The chunks of a stream come and go, so they are not made lazy.
+    resolvers.register(
+        "crossdock::Stream", lambda node, resolvers, **options: resolvers.default(node, **options)
+    )
 
 
 @cd.hookimpl

@@ -28,8 +28,10 @@ def read(
 ) -> Any:
     """Arrow has no index, so its rows are numbered from `first`."""
     if node.typename in ARROW:
-        table = resolve(node)[rows]
-        return _from_arrow(table if columns is None else table.select(columns), first)
+        table = resolve(node) if columns is None else resolve(node).select(columns)
+        if isinstance(table, pa.Table):
+            table = table.unify_dictionaries()  # or a code would mean something else in each slice
+        return _from_arrow(table[rows], first)
     if columns is None or len(columns) == node.meta["shape"][1]:
         frame = resolve(node)
     else:
@@ -69,7 +71,13 @@ def _opened(member: cd.Node | cd.Handle) -> cd.Node:
 
 def emptied(frame: Any) -> Any:
     """With no rows, and unlike a slice, none of their memory."""
-    return frame.take(np.empty(0, np.intp))
+    try:
+        return frame.take(np.empty(0, np.intp))
+    except pa.ArrowNotImplementedError as error:
+        raise cd.ConversionError(
+            f"Dask cannot work with the Arrow type of one of its columns: {error}. Cast that column, or get "
+            'the table with framework="default".'
+        ) from None
 
 
 def category_digests(frame: Any) -> dict[int, str]:

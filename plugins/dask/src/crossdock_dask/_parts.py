@@ -20,6 +20,7 @@ from crossdock_dask._hosts import Host, Origin, some
 from crossdock_dask._scheduling import Pin
 
 _FETCH_PRIORITY = 1000
+_NOT_HERE = (cd.ObjectNotFound, PermissionError)  # the client's store may be another user's
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Whole:
         """What this process can read: in the client's store if that is on its machine, and in its own."""
         own, share = self.origin.own_store(), set[int]()
         _publishing.remember(own)
-        with contextlib.suppress(cd.ObjectNotFound):
+        with contextlib.suppress(*_NOT_HERE):
             node = pickle.loads(self.reference).open()
             share.update([0] if self.count is None else cd.Partitions(node).local)
         if self.count is not None and own.path != self.origin.store.path:
@@ -93,7 +94,7 @@ def read_columns(part: Any, columns: list[Any] | None) -> Any:
     """`part` is the data itself where the client had to send it."""
     if not isinstance(part, Part):
         return part if columns is None or len(columns) == part.shape[1] else part[columns]
-    with contextlib.suppress(cd.ObjectNotFound):
+    with contextlib.suppress(*_NOT_HERE):
         return part.read_here(columns)
     with _client_for_waiting() as client:
         return _fetch(Cluster(part.whole.origin, client), part, columns)
@@ -144,7 +145,7 @@ def _fetch(cluster: Cluster, part: Part, columns: list[Any] | None) -> Any:
 def _send(part: Part, columns: list[Any] | None) -> Any:
     try:
         return part.read_here(columns)
-    except cd.ObjectNotFound:
+    except _NOT_HERE:
         return None
 
 

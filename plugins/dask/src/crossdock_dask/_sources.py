@@ -57,9 +57,9 @@ class Source:
             member = layout.local.get(index)
             handle = member.handle if isinstance(member, cd.Node) else member
             reference = None if handle is None else pickle.dumps(handle)
-            pin = workers_of(self._hosts[index]), math.prod(shapes[index])
-            place = layout.ids[index], layout.hosts[index], reference
-            parts.append(Part(*pin, self._whole, index, *place, (), layout.offsets[0][index // rows_apart]))
+            workers, size = workers_of(self._hosts[index]), math.prod(shapes[index])
+            oid, host, first = layout.ids[index], layout.hosts[index], layout.offsets[0][index // rows_apart]
+            parts.append(Part(workers, size, self._whole, index, oid, host, reference, first_row=first))
         return parts
 
     def examine(self, parts: Sequence[Part], function: Callable[[Any], T]) -> list[T]:
