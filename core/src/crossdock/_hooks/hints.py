@@ -17,13 +17,15 @@ if TYPE_CHECKING:
 
 # These plugins do not require their framework, so that a CPU build can stand in for it.
 _FRAMEWORK_IN_EXTRA = ("tensorflow", "xgboost")
+_MXNET = "It needs Python 3.11 and replaces numpy with 1.23, so it is best in an environment of its own. "
 
 
 def install_hint(name: str) -> str:
-    """A sentence that ends in a shell command."""
+    """Text that ends in a shell command."""
     root, core = _installed("crossdock"), _installed("crossdock-core")
     place, arguments = _source(name, root, core)
-    return f"Run this{place}: {shlex.join([*_installer(core), *arguments])}"
+    warning = _MXNET if name == "mxnet" else ""
+    return f"{warning}Run this{place}: {shlex.join([*_installer(core), *arguments])}"
 
 
 def _installed(name: str) -> Distribution | None:
