@@ -17,14 +17,12 @@ class Way(NamedTuple):
 
 WAYS = [
     Way("crossdock", "Store", ("start", "small", "large", "long", "wide", "dict", "epoch")),
-    Way("vineyard", "Objects", ("start", "small", "large", "long", "wide", "dict", "epoch")),
+    Way("vineyard", "Objects", ("start", "small", "large", "long", "wide", "epoch")),
     Way("vineyard", "StateDicts", ("dict",), "as tensors"),
-    Way("ray", "Objects", ("start", "small", "large", "long", "wide", "dict")),
-    Way("ray", "GlobalShuffle", ("epoch",), "random_shuffle"),
-    Way("ray", "LocalShuffle", ("epoch",), "shuffle buffer"),
+    Way("ray", "Objects", ("start", "small", "large", "long", "wide", "dict", "epoch")),
     Way("files", "Npy", ("start", "small", "large", "epoch"), "npy"),
-    Way("files", "ArrowIpc", ("long", "wide"), "Arrow IPC"),
-    Way("files", "Pickle5", ("small", "large", "long", "wide", "dict"), "pickle 5"),
+    Way("files", "ArrowIpc", ("long",), "Arrow IPC"),
+    Way("files", "Pickle5", ("small", "long", "wide", "dict"), "pickle 5"),
 ]
 
 

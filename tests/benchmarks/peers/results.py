@@ -50,4 +50,4 @@ def summarise(samples, works):
 def factor(ratio):
     """A win or a loss in the same form: `3.0x faster` or `3.0x slower`."""
     size = max(ratio, 1 / ratio)
-    return f"{size:,.{0 if size >= 100 else 1 if size >= 2 else 2}f}x {'faster' if ratio >= 1 else 'slower'}"
+    return f"{size:,.{0 if size >= 100 else 1 if size >= 10 else 2}f}x {'faster' if ratio >= 1 else 'slower'}"

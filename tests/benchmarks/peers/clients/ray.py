@@ -59,8 +59,6 @@ class Objects(Client):
                 raise TimeoutError("Ray did not free the objects, so the next put would not find warm memory")
             time.sleep(0.005)
 
-
-class GlobalShuffle(Objects):
     def put_samples(self, x, y):
         import pyarrow as pa
         import ray.data
@@ -69,16 +67,9 @@ class GlobalShuffle(Objects):
         return ray.data.from_arrow(pa.table({"x": ArrowTensorArray.from_numpy(x), "y": y}))
 
     def epochs(self, key, size):
-        return lambda: ((batch["x"], batch["y"]) for batch in self.batches(key, size))
-
-    def batches(self, dataset, size):
-        return dataset.random_shuffle().iter_torch_batches(batch_size=size)
-
-
-class LocalShuffle(GlobalShuffle):
-    def batches(self, dataset, size):
-        # A smaller buffer would shuffle only in part, which is not the work that the others do.
-        return dataset.iter_torch_batches(batch_size=size, local_shuffle_buffer_size=dataset.count())
+        # Faster than `random_shuffle`. A smaller buffer would shuffle only in part, unlike the other systems.
+        options = {"batch_size": size, "local_shuffle_buffer_size": key.count()}
+        return lambda: ((batch["x"], batch["y"]) for batch in key.iter_torch_batches(**options))
 
 
 class _Reader:
