@@ -80,15 +80,10 @@ def variables(index, tmp_path_factory):
 
 @pytest.fixture
 def new_environment(variables, index, tmp_path_factory):
-    """Makes environments, each with its own store, and fails the test if one fetches from a stranger."""
-    folders = []
-
-    def make(installer):
-        folders.append(folder := tmp_path_factory.mktemp("user"))
-        return Environment(folder, installer, {**variables, "CROSSDOCK_STORE": str(folder / "store")})
-
+    """Makes an environment with its own store, and fails the test if that fetches from a stranger."""
+    folder = tmp_path_factory.mktemp("user")
+    own = {**variables, "CROSSDOCK_STORE": str(folder / "store")}
     index.strangers.clear()
-    yield make
-    for folder in folders:
-        shutil.rmtree(folder)  # each has hundreds of megabytes
+    yield lambda installer: Environment(folder, installer, own)
+    shutil.rmtree(folder)  # it has hundreds of megabytes
     assert index.strangers == []

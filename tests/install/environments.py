@@ -42,8 +42,10 @@ class Environment:
         return self.call(*self.installer, *arguments, **how)
 
     def add_libraries(self):
-        """In a moment, where pip takes seconds to unpack them."""
-        self.call("uv", "pip", "install", "--python", self.python, "h5py", "pandas", "pyarrow")
+        """Spares pip the seconds that it takes to unpack them, and to make an environment for each build."""
+        libraries = ["editables", "h5py", "hatchling", "pandas", "pyarrow"]
+        self.call("uv", "pip", "install", "--python", self.python, *libraries)
+        self.variables["PIP_NO_BUILD_ISOLATION"] = "0"  # pip takes this as the value of "build isolation"
 
     def run(self, code, **how):
         return self.call(self.python, "-c", "import crossdock as cd\n" + textwrap.dedent(code), **how)

@@ -6,6 +6,7 @@ import pytest
 @pytest.mark.parametrize("installer", ["pip", "uv"])
 def test_a_part_without_the_core_is_refused(new_environment, clone, dist, installer):
     environment = new_environment(installer)
+    environment.add_libraries()
     (wheel,) = dist.glob("crossdock-*.whl")
     for part in ("./plugins/xgboost", f"./dist/{wheel.name}"):
         assert "crossdock-core==" in environment.install(part, cwd=clone, fails=True)
