@@ -1,11 +1,11 @@
 """The Loader beside torch's DataLoader and dataloader-rs, each with 2 workers that last between epochs.
 
-dataloader-rs needs Python 3.13. Unless it is installed here, $TEST_DATALOADER_RS_PYTHON names an interpreter
-that has it, and this plugin with its `images` extra. Each ratio is of two loaders in one interpreter.
+dataloader-rs needs Python 3.13. It gets an environment beside those of the other peers.
+Each ratio is of two loaders in one interpreter.
 """
 
-import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -136,10 +136,16 @@ def worker_memory(store):
 
 
 def against_rust():
-    python = os.environ.get("TEST_DATALOADER_RS_PYTHON")
-    if not python and not importlib.util.find_spec("dataloader_rs"):
-        sys.exit("dataloader-rs was not measured: set TEST_DATALOADER_RS_PYTHON to a Python 3.13 that has it")
-    subprocess.run([python or sys.executable, __file__, "dataloader-rs"], check=True)
+    root = Path(__file__).resolve().parents[2]
+    home = Path(os.environ.get("BENCH_PEERS_ENVIRONMENTS") or root / "build/peers", "dataloader-rs")
+    if not (home / "ready").exists():
+        if not shutil.which("python3.13") or subprocess.run(["python3.13", "-m", "venv", home]).returncode:
+            sys.exit("dataloader-rs was not measured: it needs python3.13 on the PATH")
+        wanted = ["dataloader-rs==0.2.0", "opencv-python-headless", "pillow"]
+        wanted += ["-e", root / "core", "-e", root / "plugins/loader"]
+        subprocess.run([home / "bin/pip", "install", "-q", *wanted], check=True, stdout=sys.stderr)
+        (home / "ready").touch()
+    subprocess.run([home / "bin/python", __file__, "dataloader-rs"], check=True)
 
 
 if __name__ == "__main__":

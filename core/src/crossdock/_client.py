@@ -62,7 +62,7 @@ class Store:
 
     def get(
         self,
-        id_or_name: str,
+        id_or_name: str | Handle,
         *,
         framework: str | None = None,
         timeout: float | None = 0,
@@ -81,8 +81,10 @@ class Store:
             attribute(error, repr(id_or_name))
             raise
 
-    def node(self, id_or_name: str, *, timeout: float | None = 0) -> Node:
+    def node(self, id_or_name: str | Handle, *, timeout: float | None = 0) -> Node:
         """The stored Node, unresolved. It holds its object while it lives."""
+        if type(id_or_name) is not str and isinstance(id_or_name, Handle):
+            return id_or_name.open()
         _check_reference(id_or_name)
         try:
             file = reading.open_live(self._directory, id_or_name) if timeout == 0 else None

@@ -11,7 +11,7 @@ from crossdock._errors import ArgumentTypeError, StoreError
 
 if TYPE_CHECKING:
     from crossdock._client import Store
-    from crossdock._node import ObjectID
+    from crossdock._node import Handle, ObjectID
     from crossdock._store.listing import Entry
 
 _default: tuple[object, Store] | None = None
@@ -87,7 +87,7 @@ def put(value: Any, *, name: str | None = None, allow_pickle: bool | None = None
 
 
 def get(
-    id_or_name: str,
+    id_or_name: str | Handle,
     *,
     framework: str | None = None,
     timeout: float | None = 0,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -86,6 +85,8 @@ def type_name(cls: type) -> str:
 
 def suggestion(word: object, known: Iterable[object]) -> str:
     """A sentence naming the known value nearest to `word`, or nothing."""
+    import difflib
+
     by_text = {str(value): value for value in known}
     close = difflib.get_close_matches(str(word), by_text, n=1)
     return f" Did you mean {by_text[close[0]]!r}?" if close else ""

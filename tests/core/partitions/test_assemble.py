@@ -149,7 +149,7 @@ def test_a_staged_object_lasts_only_while_it_is_held(store):
     oid, copy = handle.id, pickle.loads(pickle.dumps(handle))
     assert (store.ls(), store.exists(oid)) == ([], False)
     del handle
-    assert cd.convert(store.handle(oid)).tolist() == [0, 1, 2]
+    assert store.get(store.handle(oid)).tolist() == [0, 1, 2]
     del copy
     gc.collect()
     assert files_in(store.path) == []

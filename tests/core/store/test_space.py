@@ -95,8 +95,8 @@ FILL = """
     from support.processes import files_in
     from crossdock._store import space
     if sys.argv[2] == "unforeseen":  # as when another process takes the space while this one writes
-        real = space._free_bytes
-        space._free_bytes = lambda path: lies.pop() if lies else real(path)
+        real = space.free_bytes
+        space.free_bytes = lambda path: lies.pop() if lies else real(path)
     store = cd.connect(sys.argv[1])
     for attempt in (lambda: store.put(np.ones(2 << 20)), lambda: store.create(2 << 20, "f8").__enter__()):
         lies = [1 << 40] * 2

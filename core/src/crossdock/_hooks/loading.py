@@ -12,7 +12,6 @@ from crossdock._contexts.converter import Converter
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import PluginError, type_name
 from crossdock._hooks.discovery import FIRST_PARTY, Installed
-from crossdock._hooks.hints import install_hint
 
 _HOOKS = "crossdock_register_builders and crossdock_register_resolvers"
 
@@ -34,6 +33,8 @@ def import_plugin(plugin: Installed) -> object:
     except (Exception, SystemExit) as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         if missing in {plugin.name, *plugin.packages}:
+            from crossdock._hooks.hints import install_hint
+
             hint = install_hint(plugin.name) if plugin.name in FIRST_PARTY else "Install it."
             raise PluginError(
                 f"the plugin {plugin.name!r} is installed, but its framework {missing!r} is not. {hint}"

@@ -14,7 +14,6 @@ from crossdock._contexts.converter import Converter
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ArgumentValueError, PluginError, listing, suggestion, type_name
 from crossdock._hooks.discovery import FIRST_PARTY, Installed, discover
-from crossdock._hooks.hints import install_hint
 from crossdock._hooks.loading import Converters, call_hooks, import_plugin
 
 _ALIASES = {"pytorch": "torch"}
@@ -103,6 +102,8 @@ class Registry:
         claimants = self._find_installed(name).get(name)
         if claimants is None:
             if name in FIRST_PARTY:
+                from crossdock._hooks.hints import install_hint
+
                 raise PluginError(f"the plugin {name!r} is not installed. {install_hint(name)}")
             raise PluginError(self.unknown(name))
         self._failed.add(name)

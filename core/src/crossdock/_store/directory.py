@@ -8,10 +8,7 @@ import math
 import numbers
 import os
 import re
-import shutil
-import socket
 import stat
-import tempfile
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,7 +107,7 @@ class Directory:
 
     @property
     def _spill_prefix(self) -> str:
-        return digest(f"{socket.gethostname()}:{self.path}")[:12] + "-"
+        return digest(f"{os.uname().nodename}:{self.path}")[:12] + "-"
 
     def remove_spills_of_earlier_boots(self) -> None:
         """A store in memory ends with the machine, and nothing else would remove what it spilled."""
@@ -118,6 +115,8 @@ class Directory:
             for entry in entries(self.spill):
                 boot = entry.removeprefix(self._spill_prefix)
                 if boot not in (entry, "", system.boot_id()):
+                    import shutil
+
                     shutil.rmtree(f"{self.spill}/{entry}", ignore_errors=True)
 
     def sync(self, folder: str) -> None:
@@ -147,7 +146,11 @@ def parse_size(size: Any) -> int | None:
 
 
 def default_path() -> str:
-    parent = SHARED_MEMORY if system.LINUX and os.path.isdir(SHARED_MEMORY) else tempfile.gettempdir()
+    parent = SHARED_MEMORY
+    if not (system.LINUX and os.path.isdir(parent)):
+        import tempfile
+
+        parent = tempfile.gettempdir()
     return f"{os.path.realpath(parent)}/crossdock-{os.geteuid()}"
 
 

@@ -13,7 +13,8 @@ BUILT_INS = (
         ("builtins",),  # which is in every class's MRO
         _typenames("Scalar Bytes Tuple List Dict Set Packed Items Pickle"),
     ),
-    BuiltIn("crossdock._types.numpy.hooks", ("numpy",), _typenames("Tensor MaskedTensor")),
+    BuiltIn("crossdock._types.numpy.hooks", ("numpy",), _typenames("Tensor")),
+    BuiltIn("crossdock._types.numpy.masked", ("numpy.ma",), _typenames("MaskedTensor")),
     BuiltIn("crossdock._types.pandas.hooks", ("pandas",), _typenames("DataFrame Series Index Column")),
     BuiltIn(
         "crossdock._types.arrow.hooks",

@@ -10,17 +10,14 @@ import numpy as np
 from crossdock._buffers import Array
 from crossdock._contexts.builders import BuilderContext
 from crossdock._contexts.resolvers import ResolverContext
-from crossdock._errors import Unsupported, type_name
 from crossdock._node import Node
 from crossdock._types.checks import checked, part, require
 from crossdock._types.numpy.dtypes import decode_dtype, encode_dtype
-from crossdock._types.numpy.tensors import TENSOR, build_tensor, read_shape, read_tensor, tensor_part
+from crossdock._types.numpy.tensors import TENSOR, build_tensor, read_shape, read_tensor
 from crossdock._types.python import inline
 from crossdock._types.python.items import ITEMS, build_items, read_items
 
-MASKED = "crossdock::MaskedTensor"
-
-_CLASSES: dict[str, Any] = {"matrix": np.matrix, "recarray": np.recarray}
+CLASSES: dict[str, Any] = {"matrix": np.matrix, "recarray": np.recarray}
 
 
 def build_array(array: Array, builders: BuilderContext) -> Node:
@@ -50,7 +47,7 @@ def _build_objects(array: Array, builders: BuilderContext) -> Node:
 @checked
 def resolve_array(node: Node, resolvers: ResolverContext) -> Array:
     array = read_tensor(node) if "data" in node.buffers else _read_objects(node, resolvers)
-    return array.view(_CLASSES[node.meta["class"]]) if "class" in node.meta else array
+    return array.view(CLASSES[node.meta["class"]]) if "class" in node.meta else array
 
 
 def object_array(items: list[Any]) -> Array:
@@ -80,29 +77,3 @@ def _read_objects(node: Node, resolvers: ResolverContext) -> Array:
     for name, field in zip(names, fields, strict=True):
         array[name] = field
     return array
-
-
-def build_masked(array: np.ma.MaskedArray[Any, Any], builders: BuilderContext) -> Node:
-    data = np.ma.getdata(array)
-    if type(data) not in (np.ndarray, np.memmap, *_CLASSES.values()):
-        raise Unsupported(f"a masked {type_name(type(data))}")
-    members = {"data": build_array(data, builders)}
-    if array.mask is not np.ma.nomask:
-        # Views of one masked array share a mask until one of them is written.
-        members["mask"] = build_tensor(np.asarray(array.mask), alone=True)
-    # The default, such as 999999, may not fit the dtype, and would be cast if it were set explicitly.
-    # Reading one that was never set would fix the default in the caller's array.
-    is_set = getattr(array, "_fill_value", True) is not None
-    if is_set and repr(array.fill_value) != repr(np.ma.MaskedArray(np.empty(0, array.dtype)).fill_value):
-        fill = np.asarray(array.fill_value, object if array.dtype == object else None)
-        members["fill"] = build_array(fill, builders)
-    return Node(MASKED, {"hard": bool(array.hardmask)}, members=members)
-
-
-@checked
-def resolve_masked(node: Node, resolvers: ResolverContext) -> Array:
-    data = resolve_array(part(node, "data", TENSOR), resolvers)
-    mask = tensor_part(node, "mask") if "mask" in node.members else np.ma.nomask
-    require(mask is np.ma.nomask or mask.shape == data.shape, "its mask does not fit its data")
-    fill: Any = resolve_array(part(node, "fill", TENSOR), resolvers)[()] if "fill" in node.members else None
-    return np.ma.MaskedArray(data, mask, copy=False, fill_value=fill, hard_mask=bool(node.meta["hard"]))

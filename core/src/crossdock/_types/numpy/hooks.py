@@ -14,11 +14,9 @@ from crossdock._types.python.scalars import build_scalar
 def crossdock_register_builders(builders: BuilderContext) -> None:
     for cls in (np.ndarray, np.memmap, np.matrix, np.recarray):
         builders.register(cls, arrays.build_array)
-    builders.register(np.ma.MaskedArray, arrays.build_masked)
     builders.register(np.generic, build_scalar, subclasses=True)  # which refuses classes that are not numpy's
 
 
 @hookimpl
 def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
     resolvers.register(TENSOR, arrays.resolve_array)
-    resolvers.register(arrays.MASKED, arrays.resolve_masked)
