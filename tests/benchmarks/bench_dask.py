@@ -76,19 +76,24 @@ def hand_over(store, trainer):
         if store.exists("table"):
             store.delete("table")
 
+    def clear_and_touch():
+        """A virtual machine may give free pages back to its host, and is then slow to use them again."""
+        clear()
+        np.ones(3 << 30, np.uint8)
+
     grown = peak_growth(ours)
-    clear()
-    through_store, through_parquet = medians(ours, theirs, rounds=3, after=clear)
-    # The files are read in the order of their names, which a sum of bits does not depend on.
-    assert all(result == results[0] for result in results)
-    assert results[0][0] == ROWS
-    report(
-        "1 GB from Dask to a trainer, over the speed through Parquet",
-        through_parquet / through_store,
-        "x",
-        f"{duration(through_store)} and {duration(through_parquet)}",
-        at_least=5,
-    )
+    for when, after in (("", clear), (", free memory touched before either", clear_and_touch)):
+        after()
+        through_store, through_parquet = medians(ours, theirs, rounds=2, after=after)
+        # The files are read in the order of their names, which a sum of bits does not depend on.
+        assert all(result == (ROWS, results[0][1]) for result in results)
+        report(
+            f"1 GB from Dask to a trainer, over the speed through Parquet{when}",
+            through_parquet / through_store,
+            "x",
+            f"{duration(through_store)} and {duration(through_parquet)}",
+            at_least=5,
+        )
     report(
         "growth of the client's memory meanwhile, of the data",
         100 * grown / (ROWS * WIDTH * 4),
