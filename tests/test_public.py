@@ -52,6 +52,8 @@ def describe_class(name, cls):
 
 
 MADE_BY_CROSSDOCK = (
+    ".Host",
+    ".Value",
     "Context",
     ".Draft",
     ".Partition",

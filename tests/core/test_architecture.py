@@ -12,7 +12,7 @@ LEVELS = [
     ["_buffers _card _errors _json _node _once"],
     ["_store", "_contexts"],
     ["_hooks"],
-    ["_active _keepers _partitions _streams _tabular _types"],
+    ["_active _partitions _streams _tabular _types"],
     ["_client _connect _draft _model_input _verify"],
     ["__init__ tabular"],
     ["__main__ _cli", "_notebook", "testing"],

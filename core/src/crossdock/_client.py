@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,6 @@ from crossdock._errors import (
     suggestion,
     type_name,
 )
-from crossdock._keepers import tell_keeper
 from crossdock._node import ID_PATTERN, Handle, Node, ObjectID
 from crossdock._store import changes, handles, reading
 from crossdock._store.directory import Directory
@@ -49,6 +49,11 @@ class Store:
     def path(self) -> str:
         """The store's directory."""
         return self._directory.path
+
+    @property
+    def allow_pickle(self) -> bool:
+        """Whether a put or get that does not say so itself allows pickle."""
+        return self._allow_pickle
 
     def put(
         self, value: Any, *, name: str | None = None, allow_pickle: bool | None = None, **options: Any
@@ -96,7 +101,7 @@ class Store:
     def create(self, shape: int | Sequence[int], dtype: Any, name: str | None = None) -> Draft:
         """A context manager whose `array` is filled in the store itself, and stored when the block ends."""
         _check_name(name)
-        return Draft(self._directory, shape, dtype, name)
+        return Draft(self._directory, shape, dtype, name, self._tell_keeper)
 
     def stream(
         self, name: str | None = None, *, limit: int | str | None = None, readers: int = 1
@@ -109,7 +114,7 @@ class Store:
         from crossdock._streams.writer import StreamWriter
 
         _check_name(name)
-        return StreamWriter(self._directory, name, limit, readers, self._build)
+        return StreamWriter(self._directory, name, limit, readers, self._build, self._tell_keeper)
 
     def assemble(
         self, ids: Iterable[str | Handle], *, grid: Sequence[int] | int | None = None, name: str | None = None
@@ -168,7 +173,7 @@ class Store:
         removed = changes.delete(self._directory, id_or_name)
         if removed is None:
             raise self._not_found(id_or_name, 0)
-        tell_keeper(removed)
+        self._tell_keeper(removed)
 
     def ls(self, pattern: str = "*") -> list[Entry]:
         """The objects whose name (or id, if they have none) matches a shell pattern, oldest first."""
@@ -207,8 +212,22 @@ class Store:
         return node
 
     def _publish(self, image: Image) -> ObjectID:
-        tell_keeper(changes.put(self._directory, image))
+        self._tell_keeper(changes.put(self._directory, image))
         return image.id
+
+    def _tell_keeper(self, removed: changes.Removed | None) -> None:
+        """The change itself has succeeded, so a failure to free other hosts is a warning."""
+        if removed is None or removed.keeper is None:
+            return
+        try:
+            _active.registry.converters(removed.keeper).deleted(store=self, id=removed.id)
+        except Exception as error:
+            warnings.warn(
+                f"{removed.id} is gone from this store, but other hosts may still hold their parts of it: "
+                f"{str(error).rstrip('.')}. Delete that id on each of them.",
+                RuntimeWarning,
+                stacklevel=3,
+            )
 
     def _pickling(self, allow_pickle: bool | None) -> bool:
         return self._allow_pickle if allow_pickle is None else check_allow_pickle(allow_pickle)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Any
 
@@ -12,8 +12,8 @@ import numpy as np
 
 from crossdock._buffers import Array
 from crossdock._errors import ArgumentValueError, ConversionError, Unsupported
-from crossdock._keepers import tell_keeper
 from crossdock._node import ObjectID
+from crossdock._store.changes import Removed
 from crossdock._store.directory import Directory
 from crossdock._store.reservation import Reservation
 from crossdock._types.numpy.dtypes import encode_dtype
@@ -24,10 +24,16 @@ class Draft:
     """Fill `array` inside the `with` block. Leaving it stores the array, and an exception discards it."""
 
     def __init__(
-        self, directory: Directory, shape: int | Sequence[int], dtype: Any, name: str | None
+        self,
+        directory: Directory,
+        shape: int | Sequence[int],
+        dtype: Any,
+        name: str | None,
+        on_replace: Callable[[Removed | None], None],
     ) -> None:
         self._directory = directory
         self._name = name
+        self._on_replace = on_replace
         self._shape, self._dtype = _layout(shape, dtype)
         self._reservation: Reservation | None = None
         self._array: Array | None = None
@@ -67,7 +73,7 @@ class Draft:
         if error is None:
             replaced = reservation.seal()
             self._id = reservation.id
-            tell_keeper(replaced)
+            self._on_replace(replaced)
         else:
             self._array = None
             reservation.discard()

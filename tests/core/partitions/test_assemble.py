@@ -200,13 +200,13 @@ def test_the_keeper_hears_of_every_way_in_which_an_object_goes(store, remove):
 
     class Keeper:
         @cd.hookimpl
-        def crossdock_deleted(self, id):
-            heard.append(id)
+        def crossdock_deleted(self, store, id):
+            heard.append((store, id))
 
     cd.register_plugin(Keeper(), "keeping")
     oid = store.publish(cd.Node("x::Y"), name="n", keeper="keeping")
     remove(store)
-    assert heard == [oid]
+    assert heard == [(store, oid)]
 
 
 def test_a_keeper_that_cannot_be_reached_is_a_warning(store):

@@ -128,7 +128,7 @@ def hosts(_hosts):
     for name in "abc":
         store = _hosts.store(name)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("crossdock_dask._publishing.delete_elsewhere", lambda _: None)
+            patch.setattr("crossdock_dask._publishing.delete_elsewhere", lambda *_: None)
             for entry in store.ls():
                 store.delete(entry.id)
     _eventually(lambda: not _hosts.files(), 10)

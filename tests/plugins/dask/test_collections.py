@@ -311,3 +311,10 @@ def test_every_frame_and_series_of_the_corpus_goes_through_dask_unchanged():
 def test_an_arrow_type_that_dask_lacks_is_named():
     with pytest.raises(cd.ConversionError, match="string_view"):
         lazily(cd.put(pa.table({"text": pa.array(["a"], pa.string_view())})))
+
+
+def test_a_frame_with_a_pickled_column_can_be_put():
+    frame = pd.DataFrame({"odd": [range, len], "town": ["a", "b"]})
+    with dask.config.set({"dataframe.convert-string": False}):
+        cd.put(dd.from_pandas(frame, npartitions=2), name="odd", allow_pickle=True)
+    assert cd.get("odd", allow_pickle=True).odd.tolist() == [range, len]

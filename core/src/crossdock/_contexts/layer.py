@@ -26,6 +26,11 @@ class Layer(Generic[Key]):
         """The store of the running put or get. None under `convert`."""
         return self._store
 
+    @property
+    def allow_pickle(self) -> bool:
+        """Whether the running put or get allows pickle. A converter that works elsewhere passes it on."""
+        return self._allow_pickle
+
     def _copy(self) -> Self:
         twin = object.__new__(type(self))
         twin.__dict__.update(self.__dict__)

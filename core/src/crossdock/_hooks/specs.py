@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import pluggy
 
 from crossdock._contexts.builders import BuilderContext
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._node import ObjectID
+
+if TYPE_CHECKING:
+    from crossdock._client import Store
 
 hookspec = pluggy.HookspecMarker("crossdock")
 hookimpl = pluggy.HookimplMarker("crossdock")
@@ -30,5 +35,5 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
 
 
 @hookspec
-def crossdock_deleted(id: ObjectID) -> None:
-    """An object that was published with this plugin as its `keeper` has been deleted or replaced."""
+def crossdock_deleted(store: Store, id: ObjectID) -> None:
+    """An object whose `keeper` is this plugin has been deleted or replaced in `store`."""

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from crossdock._errors import ArgumentValueError, ConversionError, StoreFull, StreamError, type_name
-from crossdock._keepers import tell_keeper
 from crossdock._node import Node, ObjectID
 from crossdock._store import changes, handles, reading, space
 from crossdock._store.directory import Directory, parse_size
@@ -41,6 +40,7 @@ class StreamWriter:
         limit: int | str | None,
         readers: int,
         build: Callable[[Any], Node],
+        on_replace: Callable[[changes.Removed | None], None],
     ) -> None:
         self._limit: int | None = parse_size(limit)
         if isinstance(readers, bool) or not isinstance(readers, int | np.integer) or readers < 1:
@@ -64,7 +64,7 @@ class StreamWriter:
         if file is None:
             raise StreamError("the stream was deleted or replaced as it began.")
         self._held = handles.hold(file)
-        tell_keeper(replaced)
+        on_replace(replaced)
 
     @property
     def id(self) -> ObjectID:

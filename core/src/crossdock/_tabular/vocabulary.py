@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 from crossdock._active import default_resolver_context
-from crossdock._errors import Unsupported
+from crossdock._errors import ConversionError, Unsupported
 from crossdock._node import Node
 from crossdock._partitions.categories import joined_categories
 from crossdock._tabular.column import Column, Text
@@ -24,8 +25,12 @@ def vocabulary(node: Node) -> dict[int, Any]:
     if node.typename not in TABLES + COLUMNS:
         return {}
     table = Table(node, default_resolver_context)
-    columns = ((at, table.column(at)) for at in range(len(table.names)))
-    return {at: _values(column) for at, column in columns if column.kind in ("category", "text")}
+    found = {}
+    for at in range(len(table.names)):
+        with contextlib.suppress(ConversionError):  # it holds pickles, so it is neither
+            if (column := table.column(at)).kind in ("category", "text"):
+                found[at] = _values(column)
+    return found
 
 
 def _values(column: Column) -> list[Any] | str | None:

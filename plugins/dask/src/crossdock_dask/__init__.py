@@ -36,5 +36,5 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
 
 
 @cd.hookimpl
-def crossdock_deleted(id: cd.ObjectID) -> None:
-    _publishing.delete_elsewhere(id)
+def crossdock_deleted(store: cd.Store, id: cd.ObjectID) -> None:
+    _publishing.delete_elsewhere(store, id)

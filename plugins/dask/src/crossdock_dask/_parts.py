@@ -14,7 +14,7 @@ import distributed
 import numpy as np
 
 import crossdock as cd
-from crossdock_dask import _frames, _publishing
+from crossdock_dask import _frames
 from crossdock_dask._cluster import Cluster, current_client
 from crossdock_dask._hosts import Host, Origin, some
 from crossdock_dask._scheduling import Pin
@@ -44,7 +44,6 @@ class Whole:
     def _share(self) -> set[int]:
         """What this process can read: in the client's store if that is on its machine, and in its own."""
         own, share = self.origin.own_store(), set[int]()
-        _publishing.remember(own)
         with contextlib.suppress(*_NOT_HERE):
             node = pickle.loads(self.reference).open()
             share.update([0] if self.count is None else cd.Partitions(node).local)

@@ -12,13 +12,12 @@ from typing import Any
 
 import crossdock as cd
 from crossdock_dask._cluster import Cluster, current_client, on_workers
-from crossdock_dask._hosts import Host, host_of, some
+from crossdock_dask._hosts import Host, Origin, host_of, some
 from crossdock_dask._leases import Held, Lease
 
 _KEEPER = "dask"
 
 _on_all_hosts: ContextVar[bool] = ContextVar("crossdock_dask_on_all_hosts", default=False)
-_stores_used: dict[str, cd.Store] = {}  # the hook that reports a deletion does not say from which store
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,6 @@ def _rehearse(lease: Lease, changes: Sequence[Change], spread: bool) -> list[lis
 
 def _apply(lease: Lease, changes: Sequence[Change], spread: bool) -> list[list[int]]:
     store, shares = lease.origin.own_store(), []
-    remember(store)
     with _acting_on_all_hosts() if spread else contextlib.nullcontext():
         for change in changes:
             node = change.node(store)
@@ -124,24 +122,16 @@ def _acting_on_all_hosts() -> Iterator[None]:
         _on_all_hosts.reset(token)
 
 
-def remember(store: cd.Store) -> None:
-    _stores_used[store.path] = store
-
-
-def delete_elsewhere(object_id: cd.ObjectID) -> None:
+def delete_elsewhere(store: cd.Store, object_id: cd.ObjectID) -> None:
     if _on_all_hosts.get():
         return
     client = current_client()
     if client is None:
         raise cd.CrossdockError("no Dask client is connected through which to reach them")
-    if not any(on_workers(client, functools.partial(_delete_here, object_id)).values()):
+    if not any(on_workers(client, functools.partial(_delete_here, Origin.of(store), object_id)).values()):
         raise cd.CrossdockError("no worker of the connected Dask cluster has found it in its store")
 
 
-def _delete_here(object_id: cd.ObjectID) -> bool:
+def _delete_here(origin: Origin, object_id: cd.ObjectID) -> bool:
     with _acting_on_all_hosts():
-        stores = [
-            cd.connect(),
-            *(store for store in list(_stores_used.values()) if os.path.isdir(store.path)),
-        ]
-        return sum(_delete(store, object_id) for store in stores) > 0
+        return _delete(origin.own_store(), object_id)

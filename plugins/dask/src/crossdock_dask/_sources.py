@@ -13,7 +13,6 @@ import crossdock as cd
 from crossdock_dask._cluster import Cluster, current_client
 from crossdock_dask._hosts import Host, Origin
 from crossdock_dask._parts import Part, Whole, cut, lost, workers_of
-from crossdock_dask._pickling import may_unpickle
 
 T = TypeVar("T")
 
@@ -27,7 +26,7 @@ class Source:
         origin = Origin.of(resolvers.store)
         reference = pickle.dumps(node.handle)
         self._cluster = Cluster(origin, current_client())
-        self._whole = Whole(node.handle.id, reference, origin, may_unpickle(resolvers), count)
+        self._whole = Whole(node.handle.id, reference, origin, resolvers.allow_pickle, count)
         self._handle = node.handle
         self._cluster.honour_pins()
         self._hosts: dict[int, list[Host]] = {}

@@ -16,7 +16,6 @@ from crossdock_dask import _frames
 from crossdock_dask._cluster import Cluster, client_of
 from crossdock_dask._hosts import Host, Origin, host_of
 from crossdock_dask._leases import Lease
-from crossdock_dask._pickling import may_pickle
 from crossdock_dask._publishing import Change, commit
 
 _Compute = Callable[[list[Any]], list["_Written"]]
@@ -79,7 +78,7 @@ def _put(
     collection: Any, builders: cd.BuilderContext, store: cd.Store, write: _Write
 ) -> cd.Node | cd.CustomPut:
     scheduler: Any = dask.base.get_scheduler(collections=[collection])
-    cluster, allow_pickle = Cluster(Origin.of(store), client_of(scheduler)), may_pickle(builders)
+    cluster, allow_pickle = Cluster(Origin.of(store), client_of(scheduler)), builders.allow_pickle
 
     def run(lease: Lease) -> Change:
         def compute(tasks: list[Any]) -> list[_Written]:

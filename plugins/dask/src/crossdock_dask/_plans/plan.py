@@ -12,7 +12,6 @@ import distributed
 import crossdock as cd
 from crossdock_dask._cluster import Cluster, current_client
 from crossdock_dask._hosts import Host, Origin
-from crossdock_dask._pickling import may_pickle
 from crossdock_dask._plans import running
 from crossdock_dask._plans.instructions import Instruction, PlanError, Value
 
@@ -116,7 +115,7 @@ class Plan:
         instructions, self._instructions = self._pending(), None
         try:
             cluster = self._cluster()
-            with cluster.lease(may_pickle(self._store.stage)) as lease:
+            with cluster.lease(self._store.allow_pickle) as lease:
                 return running.run(cluster, lease, instructions)
         finally:
             instructions.clear()

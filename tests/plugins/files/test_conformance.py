@@ -1,0 +1,5 @@
+from crossdock.testing import PluginConformance
+
+
+class TestConformance(PluginConformance):
+    framework = "files"
