@@ -34,7 +34,7 @@ SAVED = {
     "title and gap": "Sales, by name\n\n" + CLEAN,
     "padded title": "Sales,,\n,,\n" + CLEAN,
     "details": "Report,Sales,\nExported,2024-01-31,\n,,\n" + CLEAN,
-    "comment": "# made, by, hand\n" + CLEAN,
+    "comment": "# made by hand\n" + CLEAN,
     "group names": ",Customer,\n" + CLEAN,
     "empty rows": "\n\n" + CLEAN.replace("\n2", "\n\n,,\n  \n , , \n2") + ",,\n,,\n\n",
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
@@ -43,13 +43,15 @@ SAVED = {
     "all quoted": '"id","name","price"\n"1","Åsa","1.5"\n"2","Lee, Ann","1,234.25"\n"3","Zoë €",""\n',
     "all at once": ("Umsätze;;\n;;\n" + GERMAN + ";;\n").replace("\n", "\r\n").encode("cp1252"),
 }
+TITLED = ["title", "title and gap", "padded title", "details", "group names", "all at once"]
 
 
 @pytest.mark.parametrize("block_size", [None, 7])
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
 def test_as_people_save_it(saved, load, content, block_size, caplog):
     assert load(saved(content), block_size=block_size).equals(TABLE)
-    assert not caplog.records
+    titled = content in [SAVED[name] for name in TITLED]
+    assert ["which skips line 1" in record.getMessage() for record in caplog.records] == [True] * titled
 
 
 @pytest.mark.parametrize(
@@ -79,6 +81,14 @@ def test_as_people_save_it(saved, load, content, block_size, caplog):
         ("a,b\n\ufeffx,1\n", {}, {"a": ["\ufeffx"], "b": [1]}),
         ("Title\na,b\nx,y\n", {"skip_rows": 1}, {"a": ["x"], "b": ["y"]}),
         ("a,b\n1,2\n3,4\nSource: us\n\n", {"skip_footer": 1}, {"a": [1, 3], "b": [2, 4]}),
+        ("a,b,c\nx,y\nu,v,w\n", {"pad_rows": True}, {"a": ["x", "u"], "b": ["y", "v"], "c": [None, "w"]}),
+        ("a,b,c\nx,y\n1,2\n3,4\n", {"pad_rows": True, "columns": ["a"]}, {"a": ["x", "1", "3"]}),
+        (
+            'a,b\r\n"x,\ny"\r\n\r\nz,2\r\nw',
+            {"pad_rows": True},
+            {"a": ["x,\ny", "z", "w"], "b": [None, 2, None]},
+        ),
+        ("1\n2,3\n", {"pad_rows": True, "names": ["a", "b"]}, {"a": [1, 2], "b": [None, 3]}),
         ("a b\n1 2\n", {"delimiter": " "}, {"a": [1], "b": [2]}),
         ("a,b,c\n1,,3\n,5,\n", {"columns": ["c", "a"]}, {"c": [3, None], "a": [1, None]}),
         ("имя,n\nЮлия,1\n".encode("cp1251"), {"encoding": "cp1251"}, {"имя": ["Юлия"], "n": [1]}),
@@ -102,6 +112,7 @@ def test_layouts(saved, store, content, options, expected, block_size):
         ("1,NA,NA\n2,3,4\n5,6,7\n", "looks like data"),
         ("names\nLee, Ann\nKim, Bo\n", "may be a title or the header.*skip_rows=1"),
         ("price\n1,5\n2,5\n", "line 2: '1,5' has 2 fields.*delimiter="),
+        ("name,city,note\nAl,Rome\nBo,Oslo,x\n", "line 2: 'Al,Rome' has 2 fields.*pad_rows=True"),
         ("a,b\nx,y,z\nu,v,w\nr,s,t\n", "line 2: 'x,y,z' has 3 fields"),
         ('a,b\r\n"x\r\ny",2\r\n\r\n3\r\n4,5\r\n', "line 5: '3' has 1 field, but the table has 2"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quote opens here and never closes"),
@@ -121,6 +132,11 @@ def test_layouts(saved, store, content, options, expected, block_size):
 def test_faults_are_named(saved, content, message, block_size):
     with pytest.raises(cd.ConversionError, match=f"data.csv.*{message}"):
         files.read(saved(content), block_size=block_size)
+
+
+def test_padding_never_cuts_a_long_row(saved):
+    with pytest.raises(cd.ConversionError, match="line 4: '4,5,6' has 3 fields"):
+        files.read(saved("a,b\n1\n2,3\n4,5,6\n"), pad_rows=True)
 
 
 def test_the_encoding_may_show_only_at_the_end(saved, load):

@@ -137,6 +137,7 @@ def test_conventions_with_semicolons(saved, cells, options, values):
         ("a;b\nx;5\ny;1.234\n", "line 3: '1.234' in column 'b' may be 1.234 or 1234.*decimal="),
         ("a;b\nx;1,234\n", "'1,234' in column 'b' may be 1234 or 1.234.*decimal="),
         ('a,b\nx,"1,234"\n', "decimal="),
+        ('a,b\n"1,234",x\n17,y\n"12,500",z\n', "line 2: '1,234' .* may be 1234 or 1.234.*decimal="),
         ("a;b;c\n1.5;2,5;1.234\n", "column 'c'.*decimal="),
     ],
 )
@@ -199,6 +200,26 @@ def test_numbers_that_end_up_as_text_are_pointed_out(saved, caplog):
 def test_a_value_that_is_nearly_a_date_or_a_number_is_pointed_out(saved, caplog, cell):
     assert files.read(saved(f"k,v\nk,{cell}\n"), header=True)["v"].to_pylist() == [cell]
     assert f"line 2: column 'v' is read as text, because of '{cell}'" in caplog.text
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-01T00:00:00+02:00", "2024-01-01T00:00:00"],
+        ["2024-01-01 00:00:00.5Z", "2024-01-01 00:00:00.5"],
+        ["2024-01-01T00:00:00", "2024-01-01T25:00:00"],
+        ["5 Mar 2024", "31 Feb 2024"],
+    ],
+)
+def test_dates_that_fit_no_one_type_are_pointed_out(saved, caplog, cells, step):
+    assert column(saved, cells[::step]).to_pylist() == cells[::step]
+    assert ["column 'v' is read as text" in record.getMessage() for record in caplog.records] == [True] * 2
+
+
+@pytest.mark.parametrize(("decimal", "values"), [(".", [1234, 17, 12500]), (",", [1.234, 17, 12.5])])
+def test_decimal_settles_quoted_commas(saved, decimal, values):
+    assert column(saved, ["1,234", "17", "12,500"], decimal=decimal).to_pylist() == values
 
 
 def test_a_clean_file_gives_what_pyarrow_gives(tmp_path, load):

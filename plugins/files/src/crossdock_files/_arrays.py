@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import mmap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -71,8 +71,8 @@ class Arrays(Content):
     """One array from each file, joined along the first axis."""
 
     def __init__(self, parts: Sequence[Part], block_size: int) -> None:
-        self._parts, self._block_size = parts, block_size
-        self._shape, self._dtype = _joined(parts, "its array")
+        self._parts, self._block_size = _of_one_width(parts), block_size
+        self._shape, self._dtype = _joined(self._parts, "its array")
 
     def load(self) -> Any:
         if len(self._parts) == 1 and self._parts[0].view is not None:
@@ -129,6 +129,7 @@ class NamedArrays(Content):
         for file, parts in found.items() if repeated else ():
             if lacking := [name for name in self._parts if name not in parts]:
                 raise file.error(f"it lacks {listing(lacking)}, unlike other files. Choose with dataset=.")
+        self._parts = {name: _of_one_width(parts) for name, parts in self._parts.items()}
         self._layouts = {name: _joined(parts, repr(name)) for name, parts in self._parts.items()}
 
     def load(self) -> Any:
@@ -159,6 +160,21 @@ class NamedArrays(Content):
         for name, out in zip(rest, _scratch.allocate([self._layouts[name] for name in rest]), strict=True):
             arrays[name] = _filled(out, self._parts[name], self._block_size)
         return {name: arrays[name] for name in self._parts}
+
+
+def _of_one_width(parts: Sequence[Part]) -> list[Part]:
+    """The width of numpy's text is only that of its longest value, so shards differ in it."""
+    if {part.dtype.kind for part in parts} not in ({"U"}, {"S"}):
+        return list(parts)
+    dtype = max((part.dtype for part in parts), key=lambda dtype: dtype.itemsize)
+
+    def widened(part: Part) -> Part:
+        def blocks(rows: int) -> Iterator[Array]:
+            return (block.astype(dtype) for block in part.blocks(rows))
+
+        return replace(part, dtype=dtype, blocks=blocks, view=None, read_into=None)
+
+    return [part if part.dtype == dtype else widened(part) for part in parts]
 
 
 def _joined(parts: Sequence[Part], what: str) -> tuple[tuple[int, ...], np.dtype[Any]]:

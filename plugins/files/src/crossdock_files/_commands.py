@@ -54,6 +54,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "names": {"type": _names, "metavar": "A,B", "help": "CSV: the names of the columns"},
     "skip_rows": {**_COUNT, "help": "CSV: lines above the header"},
     "skip_footer": {**_COUNT, "help": "CSV: lines below the data"},
+    "pad_rows": {**_ON, "help": "CSV: fill rows that have too few fields with nulls"},
     "null_values": {"action": "append", "metavar": "TEXT", "help": "CSV: stands for null; repeat for more"},
     "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "CSV: the decimal mark"},
     "dayfirst": {**_SWITCH, "help": "CSV: whether 01/02/2024 is in February"},

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import decimal
+import functools
 import json
 import math
 import re
@@ -32,6 +33,7 @@ _KINDS = {
     list: "a list",
     dict: "an object",
 }
+_UNSIGNED = "an integer that only uint64 holds"
 
 
 class _JsonTables(Tables[Block]):
@@ -107,7 +109,10 @@ class _JsonTables(Tables[Block]):
         except pa.ArrowException:
             pass
         # Python's parser takes the NaN that Python writes, and keeps every integer exact.
-        return pa.array(list(self._objects(block, {})))
+        kinds: dict[str, tuple[str, str]] = {}
+        rows = list(self._objects(block, kinds))
+        unsigned = {path for path, (kind, _) in kinds.items() if kind == _UNSIGNED}
+        return pa.array(rows, _with_unsigned(pa.infer_type(rows), "", unsigned) if unsigned else None)
 
     def _objects(self, block: Block, kinds: dict[str, tuple[str, str]]) -> Iterator[Any]:
         for line, text in enumerate(block.data.splitlines(), block.line):
@@ -141,8 +146,37 @@ def _read(data: bytes, schema: Any) -> Any:
 
 
 def _unified(types: Sequence[Any]) -> Any:
-    schemas = [pa.schema([]), *map(pa.schema, types)]
-    return pa.struct(pa.unify_schemas(schemas, promote_options="permissive"))
+    return functools.reduce(_wider, types, pa.struct([]))
+
+
+def _wider(one: Any, other: Any) -> Any:
+    if one == other:
+        return one
+    if pa.types.is_struct(one) and pa.types.is_struct(other):
+        fields = {field.name: field.type for field in one}
+        for field in other:
+            fields[field.name] = _wider(fields.get(field.name, field.type), field.type)
+        return pa.struct(fields)
+    if pa.types.is_list(one) and pa.types.is_list(other):
+        return pa.list_(_wider(one.value_type, other.value_type))
+    if {one, other} == {pa.int64(), pa.uint64()}:  # Arrow would choose int64
+        return pa.uint64()
+    schemas = [pa.schema({"value": type}) for type in (one, other)]
+    return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+
+
+def _inside(path: str, key: str) -> str:
+    return f"{path}.{key}" if key.isidentifier() else f"{path}.{key!r}"
+
+
+def _with_unsigned(type: Any, path: str, unsigned: set[str]) -> Any:
+    if pa.types.is_struct(type):
+        return pa.struct(
+            {field.name: _with_unsigned(field.type, _inside(path, field.name), unsigned) for field in type}
+        )
+    if pa.types.is_list(type):
+        return pa.list_(_with_unsigned(type.value_type, f"{path}[]", unsigned))
+    return pa.uint64() if f"{path}-" in unsigned else type
 
 
 def _with_text(type: Any) -> Any:
@@ -223,19 +257,22 @@ def _check_kinds(value: Any, path: str, kinds: dict[str, tuple[str, str]], where
     settle(path, _KINDS[type(value)])
     if isinstance(value, dict):
         for key, item in value.items():
-            _check_kinds(item, f"{path}.{key}" if key.isidentifier() else f"{path}.{key!r}", kinds, where)
+            _check_kinds(item, _inside(path, key), kinds, where)
     elif isinstance(value, list):
         for item in value:
             _check_kinds(item, f"{path}[]", kinds, where)
     elif isinstance(value, float):
         settle(f"{path}#", "a float")
-    elif isinstance(value, int) and abs(value) > 2**53:
-        if not -(2**63) <= value < 2**63:
+    elif isinstance(value, int):
+        if not -(2**63) <= value < 2**64:
             raise cd.ConversionError(
-                f"{where}: {path[1:]!r} is {shown(str(value))}, which int64 cannot hold. Write it as text, "
-                "or leave the key out with columns=."
+                f"{where}: {path[1:]!r} is {shown(str(value))}, which 64 bits cannot hold. Write it as "
+                "text, or leave the key out with columns=."
             )
-        settle(f"{path}#", "an integer that a float would change")
+        if abs(value) > 2**53:
+            settle(f"{path}#", "an integer that a float would change")
+        if not 0 <= value < 2**63:
+            settle(f"{path}-", "negative" if value < 0 else _UNSIGNED)
 
 
 def write_jsonl(value: Any, path: str) -> None:

@@ -54,6 +54,7 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "n_features": ("a number of columns", lambda value: _is_count(value) and value > 0),
     "names": _NAMES,
     "null_values": ("a list of text", _is_texts),
+    "pad_rows": _FLAG,
     "query_id": _FLAG,
     "quoting": _FLAG,
     "skip_footer": _COUNT,

@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 import crossdock as cd
+from crossdock_files import _coercion
 
 _BATCH_BYTES = 4 << 20
 
@@ -67,7 +68,7 @@ def plain(value: Any) -> Any:
 def array(value: Any, what: str = "the value") -> NDArray[Any]:
     if is_stream(value):
         chunks = [array(chunk, what) for chunk in value]
-        if len({chunk.dtype for chunk in chunks}) != 1:
+        if len({chunk.dtype.kind if chunk.dtype.kind in "US" else chunk.dtype for chunk in chunks}) != 1:
             raise cd.ConversionError(f"{what} has no chunks, or they differ in dtype.")
         return np.concatenate(chunks)
     value = plain(value)
@@ -84,7 +85,7 @@ def array(value: Any, what: str = "the value") -> NDArray[Any]:
     nullable = _is_pandas(value, "Series") and not isinstance(value.dtype, np.dtype)
     if (nullable and value.hasnans) or (isinstance(value, pa.Array | pa.ChunkedArray) and value.null_count):
         raise cd.ConversionError(f"{what} has nulls, which an array cannot hold. Use Parquet or Arrow.")
-    return np.asarray(value)
+    return _coercion.array(value, what) if isinstance(value, list | tuple) else np.asarray(value)
 
 
 def named_arrays(value: Any, separator: str) -> dict[str, NDArray[Any]]:
@@ -158,8 +159,10 @@ def _table(value: Any, keep_pandas: bool) -> Any:
     if _is_table(value):
         return pa.table(value)
     if isinstance(value, Mapping):
-        return pa.table(dict(value))
+        return _from_columns(value)
     if isinstance(value, list) and value and _is_rows(value):
+        for name, items in _coercion.by_key(value, "a row").items():
+            _coercion.check(items, f"column {name!r}")
         return pa.Table.from_struct_array(pa.array(value))
     if isinstance(value, pa.Array | pa.ChunkedArray):
         return pa.table({"column_1": value})
@@ -170,21 +173,29 @@ def _table(value: Any, keep_pandas: bool) -> Any:
     )
 
 
+def _from_columns(columns: Mapping[Any, Any]) -> Any:
+    return pa.table({name: _coercion.column(values, name) for name, values in columns.items()})
+
+
 def _from_numpy(value: NDArray[Any]) -> Any:
     if isinstance(value, np.matrix):
         value = np.asarray(value)
     if not value.dtype.isnative:
         value = value.astype(value.dtype.newbyteorder("="))
     if value.dtype.names and value.ndim == 1:
-        return pa.table({name: value[name] for name in value.dtype.names})
+        return _from_columns({name: value[name] for name in value.dtype.names})
     if value.ndim not in (1, 2):
         raise cd.ConversionError(f"an array of shape {value.shape} is no table. Use npy or HDF5.")
-    return pa.table({f"column_{at}": column for at, column in enumerate(np.atleast_2d(value.T), 1)})
+    return _from_columns({f"column_{at}": column for at, column in enumerate(np.atleast_2d(value.T), 1)})
 
 
 def _from_pandas(frame: Any, keep_pandas: bool) -> Any:
     if frame.columns.nlevels == 1 and frame.columns.inferred_type.startswith("mixed"):
         frame = frame.rename(columns=str)
+    for name, values in frame.items():
+        _coercion.column(values, name)
+    for level, name in enumerate(frame.index.names):
+        _coercion.column(frame.index.get_level_values(level), name or "index")
     if keep_pandas:
         return pa.Table.from_pandas(frame)
     index = frame.index

@@ -22,6 +22,8 @@ Locate = Callable[[int], str]  # names the file and line of a row
 _MISSING = ["", "NA", "N/A", "n/a", "na", "NULL", "null", "None", "NaN", "nan", "NAN", "-nan", "-NaN", "NaT"]
 _MISSING += ["<NA>", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"]
 _LIKE_A_VALUE = r"^[-+(\x{2212}]?\p{Sc}? ?\d[\d.,:/ \x{a0}-]*([%)]| ?\p{Sc}| \pL{1,3})?$"
+_LIKE_A_VALUE += r"|^\d{4}-\d\d-\d\d[T ]\d[\d:.,]* ?(Z|UTC|[-+][\d:]+)?$"
+_LIKE_A_VALUE += r"|^(\d\d?\.?[ -]\pL{3,9}\.?[ -]|\pL{3,9}\.? \d\d?, )\d{4}(,? \d[\d:]*( ?[AaPp][Mm])?)?$"
 _SURELY_TEXT = re.compile(r"(?!\d{4}-\d\d-\d\d$)\+?[\d -]*\d|0\d[\d.]*|\d+(\.\d+){3}|\d\d?:\d\d")
 
 

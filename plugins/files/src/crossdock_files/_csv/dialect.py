@@ -49,6 +49,16 @@ class Dialect:
     def without_padding(self, block: Block) -> Block:
         return block._replace(data=self._padding.sub(lambda match: match[0].lstrip(b" "), block.data))
 
+    def with_fields(self, block: Block, count: int) -> Block:
+        """Empty fields are added to the records that have fewer than `count`."""
+
+        def filled(match: re.Match[bytes]) -> bytes:
+            record = match[1]
+            lacking = count - len(self._field.findall(self._byte + record)) if record else 0
+            return record + self._byte * lacking + match[0][len(record) :]
+
+        return block._replace(data=self._record.sub(filled, block.data))
+
     def whole_records(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Blocks that end where a record ends, and whose quotes are in order."""
         held, opened = None, 0

@@ -43,6 +43,7 @@ class CsvTables(Tables[tuple[Layout, Block]]):
         names: Sequence[str] | None = None,
         skip_rows: int | None = None,
         skip_footer: int | None = None,
+        pad_rows: bool = False,
         null_values: Sequence[str] = (),
         decimal: str | None = None,
         dayfirst: bool | None = None,
@@ -50,6 +51,7 @@ class CsvTables(Tables[tuple[Layout, Block]]):
     ) -> None:
         super().__init__(files, columns)
         self._encoding, self._skip_footer, self._null_values = encoding, skip_footer, list(null_values)
+        self._pad_rows = pad_rows
         self._layouts = [
             find_layout(
                 file,
@@ -60,6 +62,7 @@ class CsvTables(Tables[tuple[Layout, Block]]):
                 header=header,
                 names=names,
                 skip_rows=skip_rows,
+                pad_rows=pad_rows,
             )
             for file in files
         ]
@@ -153,6 +156,8 @@ class CsvTables(Tables[tuple[Layout, Block]]):
             if not _may_have_empty_rows(texts := self._parse(layout, block, {})):
                 return texts, block
         block = layout.dialect.without_empty_rows(block)
+        if self._pad_rows:
+            block = layout.dialect.with_fields(block, len(layout.names))
         with block.file.reading("CSV"):
             try:
                 return self._parse(layout, block, {}), block
@@ -222,10 +227,11 @@ def _may_have_empty_rows(cells: Any) -> bool:
 def _refuse_ragged(layout: Layout, block: Block) -> None:
     for offset, record in layout.dialect.records(block):
         if record and (count := len(layout.dialect.fields(record))) != len(layout.names):
+            short = "pad_rows=True to fill short rows with nulls, " * (count < len(layout.names))
             raise block.error(
                 f"{shown(record)} has {count} field{'s' * (count != 1)}, but the table has "
                 f"{len(layout.names)} (split at {layout.dialect.delimiter!r}). Mend the line, or see "
-                "delimiter=, skip_rows= for lines above the header, and skip_footer= for those "
+                f"{short}delimiter=, skip_rows= for lines above the header, and skip_footer= for those "
                 "below the data.",
                 offset,
             )
