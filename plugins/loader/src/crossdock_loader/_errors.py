@@ -19,6 +19,10 @@ class SampleError(cd.ConversionError):
     """A sample that the loader itself finds unusable. Its message gets the index on the way out."""
 
 
+class StoppedError(SampleError, RuntimeError):
+    """A StopIteration from a user's code. Python too makes that a RuntimeError in a coroutine."""
+
+
 class ArgumentTypeError(cd.CrossdockError, TypeError):
     """An argument of the wrong type."""
 
@@ -31,8 +35,13 @@ def blame(error: BaseException, subject: str) -> None:
     """Make `error` name the sample that it is about. The message of a user's own error is left alone."""
     if isinstance(error, SampleError):
         error.args = (f"{subject}: {error.args[0]}",)
-    else:
+    if isinstance(error, StoppedError) or not isinstance(error, SampleError):  # from a user's code
         error.add_note(f"Raised while loading {subject}.")
+
+
+def stopped(who: str) -> StoppedError:
+    """In place of a StopIteration, which a generator would turn into an error that names nothing."""
+    return StoppedError(f"{who} raised StopIteration, as next() does on an iterator that has ended.")
 
 
 def several(indices: Sequence[int], most: int = 16) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 from crossdock_loader._buffers import Allocate
 from crossdock_loader._collate import collate
-from crossdock_loader._errors import ArgumentTypeError, SampleError, blame, check_function, several
+from crossdock_loader._errors import ArgumentTypeError, SampleError, blame, check_function, several, stopped
 from crossdock_loader._random import COLLATE, CURSOR, FETCH, TRANSFORM, Cursor
 from crossdock_loader._sources.files import Files
 from crossdock_loader._sources.stored import Rows
@@ -59,7 +59,7 @@ class Job:
             if self._collate_fn is None:
                 finish = collate(samples, indices, allocate)
             else:
-                finish = functools.partial(self._collate_fn, list(samples))
+                finish = functools.partial(_call, "collate_fn=", self._collate_fn, list(samples))
         except Exception as error:
             blame(error, self._name(indices[cursor.row]))
             raise
@@ -86,7 +86,7 @@ class Job:
                 if type(fetched) is Failure:
                     raise fetched.error
             elif getitems is not None:
-                fetched = getitems(list(indices))
+                fetched = _call("__getitems__", getitems, list(indices))
             return iter(_one_each(fetched, len(indices)))
         except Exception as error:
             searchable = task.fetching is None and not isinstance(error, SampleError)
@@ -110,11 +110,22 @@ class _Fetched:
         return sample
 
 
+def _call(who: str, function: Callable[[Any], Any], argument: Any) -> Any:
+    try:
+        return function(argument)
+    except StopIteration as error:
+        raise stopped(who) from error
+
+
 def _read(source: Any, task: Task, cursor: Cursor) -> Iterator[Any]:
     for index in cursor.remaining:
         if task.cancelled:
             raise CancelledError
-        yield source[index]
+        try:
+            sample = source[index]
+        except StopIteration as error:
+            raise stopped("the source") from error
+        yield sample
 
 
 def _transformed(
@@ -122,7 +133,10 @@ def _transformed(
 ) -> Iterator[Any]:
     for index, sample in zip(cursor.indices, samples, strict=True):
         cursor.step = TRANSFORM
-        sample = transform(index, sample)
+        try:
+            sample = transform(index, sample)
+        except StopIteration as error:
+            raise stopped("transform=") from error
         cursor.step = FETCH
         yield sample
 

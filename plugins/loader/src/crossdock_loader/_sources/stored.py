@@ -11,6 +11,7 @@ import numpy as np
 import crossdock as cd
 from crossdock_loader._buffers import Allocate, Array, allocate_new
 from crossdock_loader._errors import ArgumentTypeError
+from crossdock_loader._sources.fields import aligned, are_fields, is_sparse, is_table
 from crossdock_loader._structure import leaves, map_leaves
 
 _TYPENAMES = [f"crossdock::{name}" for name in ("Tensor", "Dataset", "GlobalTensor", "GlobalDataFrame")]
@@ -24,7 +25,7 @@ def open_source(source: Any, store: cd.Store | None, options: dict[str, Any]) ->
         source = (store or cd.connect()).node(source)
     elif isinstance(source, cd.Handle):
         source = source.open()
-    elif _is_table(source):  # whose [] gives columns
+    elif is_table(source):  # whose [] gives columns
         with cd.builder_context() as builders:
             source = builders(source)
     if isinstance(source, cd.Node):
@@ -35,16 +36,14 @@ def open_source(source: Any, store: cd.Store | None, options: dict[str, Any]) ->
         )
     if type(source) is np.ndarray and source.ndim:
         return Rows(source)
+    if are_fields(source):
+        return Rows(aligned(source))
     if not (hasattr(type(source), "__len__") and hasattr(type(source), "__getitem__")):
         raise ArgumentTypeError(
             "a source is the id or name of a stored object, or has __len__ and __getitem__. "
             f"A {type(source).__name__} is neither."
         )
     return source
-
-
-def _is_table(source: Any) -> bool:
-    return type(source).__module__.partition(".")[0] in ("pandas", "pyarrow", "polars")
 
 
 def _stored_rows(node: cd.Node, store: cd.Store | None, options: dict[str, Any]) -> Rows:
@@ -59,11 +58,12 @@ def _stored_rows(node: cd.Node, store: cd.Store | None, options: dict[str, Any])
 
 
 class Rows:
-    """The rows of an array, or of `Samples`, which reach a worker process as Handles."""
+    """The rows of an array, of aligned fields, or of `Samples`, which reach a worker process as Handles."""
 
     def __init__(self, data: Any) -> None:
         self._data = data
-        self._arrays = data if isinstance(data, np.ndarray) else None
+        self._arrays = data if isinstance(data, np.ndarray | tuple | dict) or is_sparse(data) else None
+        self._length: int = len(data) if self._arrays is None else leaves(data)[0].shape[0]
         # Asking for all rows would turn all text into objects, in every worker.
         if self._arrays is None and not any(field.dtype.hasobject for field in leaves(data.take([]))):
             self._arrays = data.arrays
@@ -72,7 +72,7 @@ class Rows:
         return Rows, (self._data,)
 
     def __len__(self) -> int:
-        return len(self._data)
+        return self._length
 
     def __getitem__(self, index: int) -> Any:
         return self.__getitems__([index])[0]
@@ -97,10 +97,12 @@ def _native(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
-def _fill(outs: Any, indices: Array | None, field: Array) -> Array:
+def _fill(outs: Any, indices: Array | None, field: Any) -> Array:
     out: Array = next(outs)
     if indices is None:
         out[...] = field
+    elif is_sparse(field):
+        out[...] = field[indices].toarray()
     elif field.flags.c_contiguous and field.flags.aligned and field.dtype == out.dtype:
         field.take(indices, axis=0, out=out, mode="clip")  # they are checked, and "raise" would buffer
     else:  # of which take would first copy all
