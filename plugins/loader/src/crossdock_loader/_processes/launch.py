@@ -40,6 +40,19 @@ class Process(Protocol):
     def kill(self) -> None: ...
 
 
+class _Spawned(subprocess.Popen[bytes]):
+    def poll(self) -> int | None:
+        """Ctrl-C in Popen's own can leave a lock held, for which a later `wait()` then waits for ever."""
+        if self.returncode is None:
+            try:
+                pid, status = os.waitpid(self.pid, os.WNOHANG)
+            except ChildProcessError:  # this is a forked copy, or someone else has waited
+                pid, status = self.pid, 0
+            if pid:
+                self.returncode = os.waitstatus_to_exitcode(status)
+        return self.returncode
+
+
 class _Forked:
     def __init__(self, *arguments: Any) -> None:
         context = multiprocessing.get_context("fork")
@@ -79,7 +92,7 @@ def launcher(
     def spawn(end: socket.socket) -> Process:
         arguments = [os.getpid(), end.fileno(), descriptor, concurrency]
         settings = json.dumps([[path for path in sys.path if isinstance(path, str)], sys.argv, arguments])
-        return subprocess.Popen(
+        return _Spawned(
             [
                 sys.executable,
                 "-P",
