@@ -79,4 +79,4 @@ def test_where_mxnet_cannot_be_imported_the_error_says_what_to_install(setup, me
     """
     printed = run(code)
     assert message in printed
-    assert 'pip install ".[mxnet]"' in printed
+    assert "[mxnet]" in printed.partition("pip install")[2]

@@ -214,7 +214,7 @@ def test_a_table_that_turns_out_not_to_fit(get, monkeypatch):
         raise torch.OutOfMemoryError
 
     monkeypatch.setattr(_cuda, "free_memory", lambda device: 1 << 30)
-    monkeypatch.setattr(_feeding, "_sent", full)
+    monkeypatch.setattr(_feeding, "sent", full)
     with pytest.raises(cd.ConversionError, match=r"800 bytes do not fit .* resident=False"):
         get(label="y", device="cpu", resident=True)
     batches = get(label="y", batch_size=8, device="cpu")
