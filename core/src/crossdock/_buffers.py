@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import abc
 import bisect
+import ctypes
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -37,9 +38,9 @@ def address_of(view: memoryview) -> int:
 
 
 def aligned_empty(nbytes: int) -> memoryview:
-    padded = np.empty(nbytes + ALIGNMENT, np.uint8)
-    start = -padded.ctypes.data % ALIGNMENT
-    return padded.data[start : start + nbytes]
+    padded = np.empty(nbytes + ALIGNMENT, np.uint8).data
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(padded)) % ALIGNMENT  # quicker than numpy's .ctypes
+    return padded[start : start + nbytes]
 
 
 class LazyBuffer(abc.ABC):

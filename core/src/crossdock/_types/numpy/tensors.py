@@ -16,7 +16,9 @@ TENSOR = "crossdock::Tensor"
 
 
 def tensor_node(dtype: DType, shape: tuple[int, ...], data: Buffer, order: str = "C") -> Node:
-    return Node(TENSOR, {"dtype": encode_dtype(dtype), "shape": shape, "order": order}, {"data": data})
+    node = Node(TENSOR, buffers={"data": data})
+    node.meta = {"dtype": encode_dtype(dtype), "shape": list(shape), "order": order}  # it needs no check
+    return node
 
 
 def build_tensor(array: Array, *, alone: bool = False) -> Node:

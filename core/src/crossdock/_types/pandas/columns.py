@@ -180,7 +180,8 @@ def _read_strings(node: Node, resolvers: ResolverContext) -> Any:
         values = resolve_chunked(part(node, "values", CHUNKED_ARRAY))
         require(values.type in (pa.string(), pa.large_string()), "its values are not text")
         if dtype is not None:
-            return dtype.__from_arrow__(values.cast(_arrow_string_type()))
+            wanted = _arrow_string_type()
+            return dtype.__from_arrow__(values if values.type == wanted else values.cast(wanted))
         values = np.array(values.to_numpy(zero_copy_only=False), object)
     if dtype is not None:
         return pd.array(values, dtype=dtype)

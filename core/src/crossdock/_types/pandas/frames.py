@@ -73,10 +73,11 @@ def build_frame(frame: Any, builders: BuilderContext) -> Node:
     bare = _without_attrs(frame)
     blocks: dict[Any, list[int]] = {}
     start = 0
-    for dtype, run in itertools.groupby(frame.dtypes.tolist(), _block_dtype):
-        positions = range(start, start := start + len(list(run)))
-        if dtype is not False:
-            blocks.setdefault(dtype[0], []).extend(positions)
+    # By identity, which needs no Python call for each column.
+    for run in (list(same) for _, same in itertools.groupby(frame.dtypes.tolist(), id)):
+        positions = range(start, start := start + len(run))
+        if _is_block_dtype(run[0]):
+            blocks.setdefault(run[0], []).extend(positions)
             continue
         for at in positions:
             step = f"[{frame.columns[at]!r}]"
@@ -95,9 +96,8 @@ def _without_attrs(frame: Any) -> Any:
     return frame
 
 
-def _block_dtype(dtype: Any) -> Any:
-    # In a tuple, because a dtype compares equal to many things that are not dtypes.
-    return isinstance(dtype, np.dtype) and dtype.kind in "biufcmM" and dtype.isnative and (dtype,)
+def _is_block_dtype(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biufcmM" and dtype.isnative
 
 
 def _runs(positions: list[int]) -> list[list[int]]:
@@ -127,7 +127,7 @@ def stored_blocks(node: Node) -> list[tuple[Any, Any]]:
         block = tensor_part(node, f"block{number}")
         require(all(0 <= start < stop <= width for start, stop in runs), "a block lies outside it")
         require(block.shape == (sum(stop - start for start, stop in runs), rows), "a block does not fit it")
-        require(_block_dtype(block.dtype), "a block has a dtype that pandas does not hold in blocks")
+        require(_is_block_dtype(block.dtype), "a block has a dtype that pandas does not hold in blocks")
         blocks.append((block, np.concatenate([np.arange(start, stop) for start, stop in runs])))
     return blocks
 
