@@ -59,4 +59,4 @@ def report(work, figure, unit, detail, *, at_least=None, at_most=None):
         target, missed = f"at least {at_least}{unit}", figure < at_least
     elif at_most is not None:
         target, missed = f"at most {at_most}{unit}", figure > at_most
-    print(f"| {work} | {figure:.2f}{unit}{' (missed)' * missed} | {target} | {detail} |", flush=True)
+    print(f"| {work} | {figure:.2f}{unit}{' (missed)' if missed else ''} | {target} | {detail} |", flush=True)
