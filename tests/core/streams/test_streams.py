@@ -261,3 +261,35 @@ def test_a_write_that_is_cut_short_as_it_appends_fails_the_stream(store, monkeyp
             writer.write(b"0")
     with pytest.raises(cd.StreamError, match="cut short"):
         list(store.get("s"))
+
+
+@pytest.mark.parametrize("limit", [None, 50_000])
+def test_writers_killed_at_any_moment_leave_whole_chunks_an_error_and_nothing_else(any_store, limit):
+    code = f"""
+    import itertools, signal, warnings
+    warnings.simplefilter("ignore")
+    store = cd.connect()
+    store.stream().close()
+    for name in sys.stdin:
+        if not (child := os.fork()):
+            with store.stream(name.strip(), limit={limit}) as writer:
+                writer.write(np.zeros(1000, int))
+                signal.setitimer(signal.ITIMER_REAL, 0.002 + int(name) * 97e-6)  # which ends the process
+                for number in itertools.count(1):
+                    writer.write(np.full(1000, number))
+        os.waitpid(child, 0)
+    """
+    with started(code) as killer:
+        for name in map(str, range(8)):
+            print(name, file=killer.stdin)
+            seen = []
+            with pytest.raises(cd.StreamError, match="died"):
+                seen.extend(set(chunk.tolist()) for chunk in any_store.get(name, timeout=60))
+            assert seen == [{number} for number in range(max(len(seen), 1))]
+        killer.stdin.close()
+        assert killer.wait() == 0
+    for entry in any_store.ls():
+        any_store.delete(entry.id)
+    gc.collect()
+    any_store.gc()
+    assert files_in(any_store.path) == []
