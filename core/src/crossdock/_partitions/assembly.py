@@ -54,7 +54,8 @@ def _node(partitions: Sequence[Partition], local: Mapping[int, Handle], grid: An
             difference = f"it has {len(partition.shape)} dimensions, not {len(first.shape)}"
         if difference:
             raise ConversionError(
-                f"partition {index} ({partition.id}) does not match the first: {difference}."
+                f"partition {index} ({partition.id}) does not match the first: {difference}. "
+                "Make them alike first, as with astype()."
             )
     meta = {
         "of": first.typename,

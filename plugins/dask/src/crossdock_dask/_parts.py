@@ -156,7 +156,10 @@ def lost(cluster: Cluster, whole: Whole, missing: Sequence[int], hosts: Sequence
     share = f"{len(missing)} of the {whole.count} partitions of {whole.id} ({some(missing, 20)})"
     what = whole.id if whole.count is None else share
     if cluster.client is None:
-        remedy = "No Dask client is connected: start one, or pass local=True for the partitions that are here"
+        remedy = (
+            "No Dask client is connected: start one, or pass local=True for the partitions that are here. If "
+            "the object was deleted or replaced, get it again"
+        )
     else:
         remedy = "Start a worker on the store that was lost or, if the object was deleted, put it again"
     return cd.ObjectNotFound(f"cannot reach {what}, stored on {some(hosts)}. {remedy}.")
