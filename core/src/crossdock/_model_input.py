@@ -129,8 +129,9 @@ def stream(
 
 
 def _rows(node: Node, resolvers: ResolverContext, local: bool) -> Node:
-    here, handle = chosen(Partitions(node), local), node.handle
-    if len(Partitions(node).ids) == 1:
+    layout, handle = Partitions(node), node.handle
+    here = chosen(layout, local)
+    if len(layout.ids) == 1:
         return opened(here[0])
     build = functools.partial(joined_rows, node, resolvers, local)
     return build() if handle is None else handle.derived(f"{_RECIPE} rows", build)

@@ -10,7 +10,7 @@ from typing import Any
 from crossdock._active import resolvers_for
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ConversionError, CrossdockError, attribute
-from crossdock._node import Handle, Node, opened
+from crossdock._node import Node, opened
 from crossdock._store import handles
 from crossdock._store.journal import Journal
 
@@ -22,27 +22,21 @@ class Chunks:
 
     def __init__(self, node: Node) -> None:
         self.handle, self.bounded = node.handle, bool(node.meta.get("bounded"))
-        if handles.directory_of(self.handle) is None:
+        directory = handles.directory_of(self.handle)
+        if self.handle is None or directory is None:
             raise ConversionError("a stream can be read only in the store that it was written to.")
+        self.journal = Journal(directory, self.handle.id)
         self.is_parallel = "parallel" in node.members
         first = opened(node.members["parallel"]).members.get("0") if self.is_parallel else None
         self.leader = None if first is None else Chunks(opened(first))  # of the ParallelStream, if it is here
 
-    @property
-    def journal(self) -> Journal:
-        directory = handles.directory_of(self.handle)
-        assert directory is not None
-        assert isinstance(self.handle, Handle)
-        return Journal(directory, self.handle.id)
-
     def peek(self, index: int) -> Node | None:
         """Wait for one chunk, without counting as a reader. None if the stream ends before it."""
-        journal = self.journal
         try:
-            file = journal.open_chunk(index)
+            file = self.journal.open_chunk(index)
             return handles.read_node(file) if file else None
         except CrossdockError as error:
-            attribute(error, f"stream {journal.id}")
+            attribute(error, f"stream {self.journal.id}")
             raise
 
     def read(self, sharers: int = 1) -> Iterator[Node]:

@@ -58,7 +58,7 @@ class StreamWriter:
         self._id = image.id
         self._journal = JournalWriter(directory, image.id)
         # A writer that is dropped unclosed must not leave its readers waiting.
-        self._let_go = weakref.finalize(self, self._journal.let_go)
+        weakref.finalize(self, self._journal.let_go)
         replaced = changes.put(directory, image, self._journal.create)
         file = reading.open_any(directory, image.id)
         if file is None:
