@@ -9,7 +9,7 @@ from support.processes import ROOT, run
 
 # Lowest first. A module may import from its own room and from lower levels.
 LEVELS = [
-    ["_buffers _card _errors _json _node _once"],
+    ["_buffers _card _errors _into _json _node _once"],
     ["_store", "_contexts"],
     ["_hooks"],
     ["_active _partitions _streams _tabular _types"],

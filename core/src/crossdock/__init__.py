@@ -29,6 +29,8 @@ from crossdock._connect import connect, delete, exists, get, ls, put
 from crossdock._contexts.builders import BuilderContext, CustomPut
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import (
+    ArgumentTypeError,
+    ArgumentValueError,
     ConversionError,
     CorruptObject,
     CrossdockError,
@@ -37,8 +39,11 @@ from crossdock._errors import (
     StoreError,
     StoreFull,
     StreamError,
+    did_you_mean,
+    shortlist,
 )
 from crossdock._hooks.registry import PluginInfo
+from crossdock._into import pair_into
 from crossdock._node import Handle, Node, ObjectID
 
 if _typing.TYPE_CHECKING:
@@ -54,6 +59,8 @@ if _typing.TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "ArgumentTypeError",
+    "ArgumentValueError",
     "BuilderContext",
     "ConversionError",
     "CorruptObject",
@@ -81,6 +88,7 @@ __all__ = [
     "default_builder_context",
     "default_resolver_context",
     "delete",
+    "did_you_mean",
     "exists",
     "for_dask",
     "for_framework",
@@ -93,10 +101,12 @@ __all__ = [
     "get",
     "hookimpl",
     "ls",
+    "pair_into",
     "plugins",
     "put",
     "register_plugin",
     "resolver_context",
+    "shortlist",
     "tabular",
     "use",
 ]

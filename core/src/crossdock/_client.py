@@ -21,8 +21,8 @@ from crossdock._errors import (
     CrossdockError,
     ObjectNotFound,
     attribute,
-    listing,
-    suggestion,
+    did_you_mean,
+    shortlist,
     type_name,
 )
 from crossdock._node import ID_PATTERN, Handle, Node, ObjectID
@@ -257,7 +257,7 @@ class Store:
         return ObjectNotFound(
             f"there is no object named {reference!r} in the store {self.path!r}"
             + (f" after {waited:g} s." if waited else ".")
-            + f"{suggestion(reference, known)} Names there: {listing(known, 10)}. "
+            + f"{did_you_mean(reference, known)} Names there: {shortlist(known, 10)}. "
             "Put it first, or wait for it with get(timeout=)."
         )
 

@@ -83,8 +83,8 @@ def type_name(cls: type) -> str:
     return cls.__qualname__ if cls.__module__ == "builtins" else f"{cls.__module__}.{cls.__qualname__}"
 
 
-def suggestion(word: object, known: Iterable[object]) -> str:
-    """A sentence naming the known value nearest to `word`, or nothing."""
+def did_you_mean(word: object, known: Iterable[object]) -> str:
+    """For a message: a space and a sentence that names the known value nearest to `word`, or nothing."""
     import difflib
 
     by_text = {str(value): value for value in known}
@@ -92,7 +92,8 @@ def suggestion(word: object, known: Iterable[object]) -> str:
     return f" Did you mean {by_text[close[0]]!r}?" if close else ""
 
 
-def listing(values: Iterable[object], most: int = 20) -> str:
+def shortlist(values: Iterable[object], most: int = 20) -> str:
+    """For a message: the reprs of the first values and the number of the rest, or "none"."""
     values = list(values)
     more = f" and {len(values) - most} more" if len(values) > most else ""
     return ", ".join(map(repr, values[:most])) + more if values else "none"

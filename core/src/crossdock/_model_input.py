@@ -11,7 +11,7 @@ from crossdock._connect import default_store
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ArgumentTypeError, ConversionError, Unsupported
 from crossdock._json import dump_json
-from crossdock._node import Handle, Node, opened
+from crossdock._node import Handle, Node
 from crossdock._partitions.layout import GLOBAL_FRAME, GLOBAL_TENSOR, Partitions, chosen
 from crossdock._partitions.tensors import joined_rows
 from crossdock._tabular.coding import CODING, Coding, labels_of, make_coding
@@ -73,7 +73,7 @@ def samples(
     `default_missing` applies to the features that the option `missing=` says nothing of. With `local`,
     the partitions in this store are enough.
     """
-    node = opened(node)
+    node = node.open()
     if node.typename == GLOBAL_TENSOR:
         refuse_unknown(options, [*BatchOptions.__annotations__, "local"], node.typename)
         return Samples(_rows(node, resolvers, local), None, batching(options))
@@ -119,7 +119,7 @@ def stream(
     """The same for a stream of tables or arrays. It does not wait for the writer."""
     from crossdock._streams.reader import Chunks
 
-    node = opened(node)
+    node = node.open()
     refuse_unknown(options, DatasetOptions.__annotations__, node.typename)
     like = _like(options, resolvers, resolvers.store)
     asked = _request(options, default_missing, like)
@@ -132,7 +132,7 @@ def _rows(node: Node, resolvers: ResolverContext, local: bool) -> Node:
     layout, handle = Partitions(node), node.handle
     here = chosen(layout, local)
     if len(layout.ids) == 1:
-        return opened(here[0])
+        return here[0].open()
     build = functools.partial(joined_rows, node, resolvers, local)
     return build() if handle is None else handle.derived(f"{_RECIPE} rows", build)
 

@@ -105,6 +105,10 @@ class Node:
         """A reference to this Node in its store, or None if it is not stored."""
         return None if self._origin is None else self._origin.handle(self._path)
 
+    def open(self) -> Node:
+        """This Node, so that `member.open()` gives one whether the member is a Node or a Handle."""
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         buffers = {name: bytearray(data) for name, data in self.buffers.items()}
         return Node, (self.typename, self.meta, buffers, self.members)
@@ -147,10 +151,6 @@ def stored_node(
 def unread_buffers(node: Node) -> Mapping[str, Buffer]:
     """The buffers of `node`, lazy ones left as they are."""
     return node._buffers
-
-
-def opened(member: Node | Handle) -> Node:
-    return member if isinstance(member, Node) else member.open()
 
 
 def _as_buffer(typename: str, name: object, data: Any) -> Buffer:

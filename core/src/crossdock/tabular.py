@@ -5,7 +5,7 @@ A resolver declares these options with `**options: Unpack[DatasetOptions]` and p
 
 from crossdock._model_input import coding, samples, stream
 from crossdock._tabular.coding import Coding
-from crossdock._tabular.datasets import build_dataset, map_fields
+from crossdock._tabular.datasets import build_dataset, map_fields, named_fields
 from crossdock._tabular.gathering import stack_samples
 from crossdock._tabular.options import (
     BatchOptions,
@@ -30,6 +30,7 @@ __all__ = [
     "build_dataset",
     "coding",
     "map_fields",
+    "named_fields",
     "samples",
     "stack_samples",
     "stream",

@@ -98,7 +98,7 @@ def exercise(client, processes):
     array = cd.get("array", framework="dask")
     assert isinstance(array, da.Array)
     processes["west"].kill()
-    with pytest.raises(cd.ObjectNotFound, match=r"1 of the 3 partitions of o\w+ \(1\), stored on west"):
+    with pytest.raises(cd.ObjectNotFound, match=r"1 of the 3 partitions of o\w+ \(1\), stored on 'west'"):
         array.sum().compute()
     cd.delete("array")
     deadline = time.monotonic() + 20

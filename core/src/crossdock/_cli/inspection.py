@@ -13,7 +13,7 @@ from crossdock._active import default_resolver_context as resolve
 from crossdock._card import Card, size_text
 from crossdock._client import Store
 from crossdock._errors import ConversionError, CorruptObject, CrossdockError, ObjectNotFound
-from crossdock._node import Node, opened
+from crossdock._node import Node
 from crossdock._partitions.layout import GLOBALS, PARALLEL_STREAM, Partitions
 from crossdock._store.listing import Entry, age_text, short_type
 from crossdock._store.usage import size_with_parts
@@ -66,7 +66,7 @@ def _shape(node: Node) -> list[int] | None:
     if kind == "Series":
         return list(outline(node).shape)
     if kind == "MaskedTensor":
-        return _shape(opened(node.members["data"]))
+        return _shape(node.members["data"].open())
     return [len(node.members)] if kind in ("Dict", "List", "Tuple") else None
 
 
@@ -91,7 +91,7 @@ def details(store: Store, reference: str, count: int) -> tuple[dict[str, Any], l
         known["columns"] = [{"name": name, "type": kind} for name, kind in types]
         cards.append(Card("", ("COLUMN", "TYPE"), types) if is_table else Card(f"dtype {types[0][1]}"))
     elif sample.members:
-        members = [(name, opened(member)) for name, member in sample.members.items()]
+        members = [(name, member.open()) for name, member in sample.members.items()]
         known["members"] = [{"name": name, "typename": m.typename, "shape": _shape(m)} for name, m in members]
         rows = [(name, short_type(m.typename), _shape_text(_shape(m))) for name, m in members]
         cards.append(Card("", ("MEMBER", "TYPE", "SHAPE"), rows))
@@ -114,7 +114,9 @@ def _sample(node: Node, known: dict[str, Any]) -> Node | None:
     if node.typename in (*GLOBALS, PARALLEL_STREAM):
         layout = Partitions(node)
         known |= {"partitions": len(layout.ids), "local": len(layout.local)}
-        return next(map(opened, layout.local.values()), None) if node.typename in GLOBALS else None
+        return (
+            next((each.open() for each in layout.local.values()), None) if node.typename in GLOBALS else None
+        )
     if node.typename != STREAM:
         return node
     chunks = Chunks(node)

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 import crossdock
 from crossdock._card import printable
 from crossdock._cli.commands import COMMANDS, Report
-from crossdock._errors import CrossdockError, PluginError, listing, suggestion
+from crossdock._errors import CrossdockError, PluginError, did_you_mean, shortlist
 from crossdock._hooks.hints import install_hint
 
 _GROUP = "crossdock.commands"
@@ -61,7 +61,7 @@ def _find(name: str, parser: _Parser) -> Callable[[argparse.ArgumentParser], Any
         raise PluginError(f"{name} needs the plugin {_OF_PLUGINS[name]!r}. {install_hint(_OF_PLUGINS[name])}")
     if not found:
         known = [*COMMANDS, *sorted(entries.names)]
-        parser.error(f"there is no command {name!r}.{suggestion(name, known)} There are {listing(known)}")
+        parser.error(f"there is no command {name!r}.{did_you_mean(name, known)} There are {shortlist(known)}")
     owners = " and ".join(entry.dist.name if entry.dist else entry.value for entry in found)
     if len(found) > 1:
         raise PluginError(f"{owners} both provide the command {name!r}. Uninstall one.")

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from crossdock._errors import ArgumentTypeError, suggestion
+from crossdock._errors import ArgumentTypeError, did_you_mean
 from crossdock._once import once
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -118,7 +118,7 @@ def unknown_option(name: str, subject: str, known: Iterable[str]) -> ArgumentTyp
         if known
         else "It has no options here; those of a framework apply under crossdock.for_NAME() or framework=."
     )
-    return ArgumentTypeError(f"unknown option {name!r} for {subject}.{suggestion(name, known)} {exist}")
+    return ArgumentTypeError(f"unknown option {name!r} for {subject}.{did_you_mean(name, known)} {exist}")
 
 
 def _unpacked_names(function: Callable[..., Any], annotation: Any) -> Iterable[str] | None:

@@ -12,7 +12,7 @@ from typing import Literal
 from crossdock._contexts.builders import BuilderContext
 from crossdock._contexts.converter import Converter
 from crossdock._contexts.resolvers import ResolverContext
-from crossdock._errors import ArgumentValueError, PluginError, listing, suggestion, type_name
+from crossdock._errors import ArgumentValueError, PluginError, did_you_mean, shortlist, type_name
 from crossdock._hooks.discovery import FIRST_PARTY, Installed, discover
 from crossdock._hooks.loading import Converters, call_hooks, import_plugin
 
@@ -89,8 +89,8 @@ class Registry:
 
     def unknown(self, name: str) -> str:
         names = sorted({*self._find_installed(name), *self._loaded})
-        hint = suggestion(name, {*names, *FIRST_PARTY})
-        return f"there is no plugin named {name!r}.{hint} Installed plugins: {listing(names)}."
+        hint = did_you_mean(name, {*names, *FIRST_PARTY})
+        return f"there is no plugin named {name!r}.{hint} Installed plugins: {shortlist(names)}."
 
     def _find_installed(self, wanted: str | None = None) -> dict[str, list[Installed]]:
         # Look again for a name that is missing: it may have been installed from a notebook meanwhile.

@@ -4,7 +4,7 @@ from typing import Any
 
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._hooks.specs import hookimpl
-from crossdock._node import Node, opened
+from crossdock._node import Node
 from crossdock._partitions.frames import resolve_global_frame
 from crossdock._partitions.layout import GLOBAL_FRAME, GLOBAL_TENSOR, PARALLEL_STREAM, Partitions, chosen
 from crossdock._partitions.tensors import resolve_global_tensor
@@ -16,7 +16,7 @@ def resolve_parallel(
     """Each stream learns of the first, so that a model can have all coded like that one."""
     streams = []
     for member in chosen(Partitions(node), local).values():
-        stream = opened(member)
+        stream = member.open()
         stream.members["parallel"] = node
         streams.append(resolvers(stream, **options))
     return streams

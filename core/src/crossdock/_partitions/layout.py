@@ -7,8 +7,8 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from crossdock._errors import ArgumentTypeError, ConversionError, listing
-from crossdock._node import Handle, Node, ObjectID, opened
+from crossdock._errors import ArgumentTypeError, ConversionError, shortlist
+from crossdock._node import Handle, Node, ObjectID
 from crossdock._types.checks import checked, count, require
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Partitions:
     """The partitions that are in this store."""
 
     def __init__(self, node: Node | Handle) -> None:
-        node = opened(node)
+        node = node.open()
         if node.typename not in (*GLOBALS, PARALLEL_STREAM):
             raise ConversionError(
                 f"a {node.typename} has no partitions. store.assemble() makes one that has."
@@ -90,7 +90,7 @@ def chosen(layout: Partitions, local: object) -> dict[int, Node | Handle]:
         part = "Pass local=True for the rest alone, or get" if layout.local else "Get"
         raise ConversionError(
             f"{len(missing)} of its {len(layout.ids)} partitions are not in this store: "
-            f"{listing(missing, 10)}, stored on {listing(hosts, 10)}. "
+            f"{shortlist(missing, 10)}, stored on {shortlist(hosts, 10)}. "
             f"{part} it under crossdock.for_dask() or for_mpi()."
         )
     return layout.local

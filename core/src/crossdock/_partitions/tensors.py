@@ -10,7 +10,7 @@ import numpy as np
 from crossdock._active import default_builder_context
 from crossdock._buffers import Array, Joined, byte_view
 from crossdock._contexts.resolvers import ResolverContext
-from crossdock._errors import ConversionError, listing
+from crossdock._errors import ConversionError, shortlist
 from crossdock._node import Node
 from crossdock._partitions.layout import Partitions, chosen
 from crossdock._types.checks import checked, require
@@ -24,7 +24,7 @@ def _blocks(node: Node, resolvers: ResolverContext, local: bool) -> tuple[list[A
     used = [sorted(set(axis.tolist())) for axis in np.unravel_index(list(here), layout.grid)]
     if math.prod(map(len, used)) != len(here):
         raise ConversionError(
-            f"the partitions in this store, {listing(here, 10)} of the grid {layout.grid}, do not form one "
+            f"the partitions in this store, {shortlist(here, 10)} of the grid {layout.grid}, do not form one "
             "array. Get each from crossdock.Partitions(store.node(name)).local."
         )
     lengths = [

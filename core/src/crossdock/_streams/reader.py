@@ -10,7 +10,7 @@ from typing import Any
 from crossdock._active import resolvers_for
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ConversionError, CrossdockError, attribute
-from crossdock._node import Node, opened
+from crossdock._node import Node
 from crossdock._store import handles
 from crossdock._store.journal import Journal
 
@@ -27,8 +27,8 @@ class Chunks:
             raise ConversionError("a stream can be read only in the store that it was written to.")
         self.journal = Journal(directory, self.handle.id)
         self.is_parallel = "parallel" in node.members
-        first = opened(node.members["parallel"]).members.get("0") if self.is_parallel else None
-        self.leader = None if first is None else Chunks(opened(first))  # of the ParallelStream, if it is here
+        first = node.members["parallel"].open().members.get("0") if self.is_parallel else None
+        self.leader = None if first is None else Chunks(first.open())  # of the ParallelStream, if it is here
 
     def peek(self, index: int) -> Node | None:
         """Wait for one chunk, without counting as a reader. None if the stream ends before it."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crossdock._card import Card
-from crossdock._errors import ConversionError, listing
+from crossdock._errors import ConversionError, shortlist
 from crossdock._node import Node
 from crossdock._tabular.column import Column
 from crossdock._tabular.options import Request, canonical
@@ -64,7 +64,7 @@ def described(coding: Coding) -> list[tuple[Any, str, str]]:
     classes = coding.classes if isinstance(coding.classes, dict) else {"": coding.classes or []}
     rows = [(name, role(name), coding.categories.get(name)) for name in coding.features]
     rows += [(name, "label", values) for name, values in classes.items() if values]
-    return [(name, kind, listing(values, 8) if values else "") for name, kind, values in rows]
+    return [(name, kind, shortlist(values, 8) if values else "") for name, kind, values in rows]
 
 
 def build_coding(coding: Coding, builders: object = None) -> Node:
@@ -122,9 +122,9 @@ def _features(table: Table, request: Request) -> list[Any]:
     else:
         features = [name for name in listed(chosen, table) if name not in excluded]
         if len(set(features)) < len(features):
-            raise ConversionError(f"features= names a column twice: {listing(features)}.")
+            raise ConversionError(f"features= names a column twice: {shortlist(features)}.")
     if not features:
-        raise ConversionError(f"no column is left as input. The table has {listing(table.names)}.")
+        raise ConversionError(f"no column is left as input. The table has {shortlist(table.names)}.")
     return features
 
 
@@ -190,6 +190,7 @@ def _check_agrees(table: Table, request: Request, like: Coding) -> None:
         agrees = set(like.features).isdisjoint(name for names in left_out for name in listed(names, table))
     if not agrees:
         raise ConversionError(
-            f"like= has the features {listing(like.features)}, which is not what label=, weight=, features=, "
+            f"like= has the features {shortlist(like.features)}, which is not what label=, weight=, "
+            "features=, "
             "exclude= and data= select here. Make the coding with the same options."
         )

@@ -25,6 +25,15 @@ def map_fields(function: Callable[[Any], Any], fields: Any) -> Any:
     return function(fields)
 
 
+def named_fields(fields: Any, where: str = "") -> Iterator[tuple[str, Any]]:
+    """All that is not a tuple, list or dict, after `where` and the subscripts that lead to it: `[0]['x']`."""
+    if isinstance(fields, tuple | list | dict):
+        for key, field in fields.items() if isinstance(fields, dict) else enumerate(fields):
+            yield from named_fields(field, f"{where}[{key!r}]")
+    else:
+        yield where, fields
+
+
 def leaves(fields: Any) -> Iterator[Any]:
     if isinstance(fields, tuple | dict):
         for field in fields.values() if isinstance(fields, dict) else fields:

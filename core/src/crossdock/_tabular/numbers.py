@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crossdock._buffers import Array
-from crossdock._errors import ConversionError, listing
+from crossdock._errors import ConversionError, shortlist
 from crossdock._tabular.column import Column
 from crossdock._tabular.options import Policy
 from crossdock._types.numpy.dtypes import DType
@@ -54,7 +54,7 @@ def coded(column: Column, values: list[Any], target: Target, *, unknown_is_missi
             remedy = (
                 "Pass unknown='missing' to treat them as missing" if target.is_feature else "Drop those rows"
             )
-            strangers = listing((own[code] for code in np.unique(codes[unknown])), 5)
+            strangers = shortlist((own[code] for code in np.unique(codes[unknown])), 5)
             raise target.fault(f"has values that like= never saw: {strangers}. {remedy}, or train with them.")
         if target.missing == "error":
             target.refuse_nulls(unknown, "unknown categories, which count as missing,")

@@ -10,7 +10,7 @@ from crossdock._active import default_builder_context, default_resolver_context
 from crossdock._buffers import Joined
 from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ConversionError, CrossdockError, locate
-from crossdock._node import Node, opened, unread_buffers
+from crossdock._node import Node, unread_buffers
 from crossdock._once import once
 from crossdock._partitions.categories import joined_categories
 from crossdock._partitions.layout import Partitions, chosen
@@ -35,7 +35,7 @@ class PartitionedTable(Table):
 
     @once
     def _tables(self) -> dict[int, Table]:
-        return {index: Table(opened(member), self._resolvers) for index, member in self._members.items()}
+        return {index: Table(member.open(), self._resolvers) for index, member in self._members.items()}
 
     @once
     def parts(self) -> dict[int, Table]:

@@ -12,7 +12,7 @@ from crossdock._active import default_resolver_context
 from crossdock._buffers import Array
 from crossdock._card import Card, printable
 from crossdock._errors import ArgumentValueError
-from crossdock._node import Handle, Node, opened
+from crossdock._node import Handle, Node
 from crossdock._once import once
 from crossdock._tabular.coding import HEADER, Coding, described
 from crossdock._tabular.column import Text
@@ -33,8 +33,8 @@ class Samples:
     def __init__(
         self, source: Node | Handle | None, prepared: Node | Handle | None, batching: Batching
     ) -> None:
-        self._source = None if source is None else opened(source)
-        self._prepared = None if prepared is None else opened(prepared)
+        self._source = None if source is None else source.open()
+        self._prepared = None if prepared is None else prepared.open()
         self._batching = batching
         if self._prepared is not None:
             self._fields = self._assemble(self._prepared)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crossdock._active import default_resolver_context
-from crossdock._errors import ConversionError, CrossdockError, attribute, listing, locate
+from crossdock._errors import ConversionError, CrossdockError, attribute, locate, shortlist
 from crossdock._node import Node
 from crossdock._tabular.coding import Coding, build_coding, labels_of, make_coding
 from crossdock._tabular.datasets import leaves, map_fields
@@ -192,7 +192,8 @@ class SampleStream:
                 found = [(str(field.dtype), field.shape[1:]) for field in leaves(samples.take([]))]
                 if found != (layout := layout or found):
                     raise ConversionError(
-                        f"its fields have the dtypes and shapes {listing(found)}, but {listing(layout)} in "
+                        f"its fields have the dtypes and shapes {shortlist(found)}, but {shortlist(layout)} "
+                        "in "
                         "the first chunk. Fix them with like=, dtype= or label_dtype=."
                     )
             except CrossdockError as error:

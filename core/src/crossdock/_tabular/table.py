@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from crossdock._contexts.resolvers import ResolverContext
-from crossdock._errors import ConversionError, listing, suggestion
-from crossdock._node import Node, opened
+from crossdock._errors import ConversionError, did_you_mean, shortlist
+from crossdock._node import Node
 from crossdock._once import once
 from crossdock._tabular.column import Block, Column, from_numpy, other, spread
 from crossdock._tabular.options import canonical
@@ -68,7 +68,7 @@ class Table:
     def no_such_column(self, name: object, option: str) -> ConversionError:
         return ConversionError(
             f"{option}= names the column {name!r}, which the table does not have."
-            f"{suggestion(name, self.names)} Its columns are {listing(self.names)}."
+            f"{did_you_mean(name, self.names)} Its columns are {shortlist(self.names)}."
         )
 
     def position(self, name: object) -> int:
@@ -130,7 +130,7 @@ def _read_column(node: Node, table: Table, position: int) -> Column:
         column.block = block, row
         return column
     member = "values" if node.typename == _SERIES else f"column{position}"
-    column = _from_pandas(opened(node.members[member]), table._resolvers)
+    column = _from_pandas(node.members[member].open(), table._resolvers)
     require(column.kind == "other" or len(column.values) == table.rows, "its columns differ in length")
     return column
 
@@ -139,7 +139,7 @@ def _from_pandas(node: Node, resolvers: ResolverContext) -> Column:
     """Goes to the buffers where pandas' own form would copy them, or make an object of every row."""
     kind = node.meta.get("kind") if node.typename == "crossdock::Column" else None
     if node.typename == TENSOR and "items" in node.members:
-        items = opened(node.members["items"])
+        items = node.members["items"].open()
         if items.meta["layout"] == "stack":
             return from_numpy(tensor_part(items, "values"), stored=True)
     if kind == "masked":

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 from crossdock._errors import CorruptObject, CrossdockError
-from crossdock._node import Node, opened
+from crossdock._node import Node
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -62,6 +62,6 @@ def count(value: object) -> int:
 
 def part(node: Node, name: str, typename: str) -> Node:
     """The member `name`, which the layout says is a `typename`."""
-    member = opened(node.members[name])
+    member = node.members[name].open()
     require(member.typename == typename, f"its member {name!r} is not a {typename}")
     return member

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crossdock._active import default_resolver_context as resolve
-from crossdock._node import Node, opened, unread_buffers
+from crossdock._node import Node, unread_buffers
 from crossdock._types.checks import checked, count
 from crossdock._types.numpy.dtypes import decode_dtype
 from crossdock._types.python import inline
@@ -58,8 +58,8 @@ def outline(node: Node) -> Outline:
     if family == "DataFrame":
         return _frame(node)
     if family == "Series":
-        index = opened(node.members["index"])
-        column = repr(inline.decode(node.meta["name"])), _values_type(opened(node.members["values"]))
+        index = node.members["index"].open()
+        column = repr(inline.decode(node.meta["name"])), _values_type(node.members["values"].open())
         return Outline(family, (_length(index),), (column,), _levels(index))
     return Outline(family, (), ())
 
@@ -79,15 +79,15 @@ def _arrow(node: Node, family: str) -> Outline:
 def _frame(node: Node) -> Outline:
     types: dict[int, str] = {}
     for number, runs in enumerate(node.meta["blocks"]):
-        kind = _values_type(opened(node.members[f"block{number}"]))
+        kind = _values_type(node.members[f"block{number}"].open())
         for start, stop in runs:
             types |= dict.fromkeys(range(start, min(stop, node.meta["shape"][1])), kind)
     columns = tuple(
-        (repr(name), types.get(at) or _values_type(opened(node.members[f"column{at}"])))
+        (repr(name), types.get(at) or _values_type(node.members[f"column{at}"].open()))
         for at, name in enumerate(resolve(node.members["columns"]).tolist())
     )
     shape = tuple(map(count, node.meta["shape"]))
-    return Outline("DataFrame", shape, columns, _levels(opened(node.members["index"])))
+    return Outline("DataFrame", shape, columns, _levels(node.members["index"].open()))
 
 
 def _levels(index: Node) -> Fields:
@@ -95,12 +95,12 @@ def _levels(index: Node) -> Fields:
     if "range" in index.meta:
         return ((names[0], "int64"),)
     if "values" in index.members:
-        return ((names[0], _values_type(opened(index.members["values"]))),)
-    return tuple((name, _levels(opened(index.members[f"level{at}"]))[0][1]) for at, name in enumerate(names))
+        return ((names[0], _values_type(index.members["values"].open())),)
+    return tuple((name, _levels(index.members[f"level{at}"].open())[0][1]) for at, name in enumerate(names))
 
 
 def _length(index: Node) -> int:
-    values = opened(index.members["values"]) if "values" in index.members else None
+    values = index.members["values"].open() if "values" in index.members else None
     return count(values.meta["shape"][0]) if values and "shape" in values.meta else len(resolve(index))
 
 
@@ -115,5 +115,5 @@ def _values_type(node: Node) -> str:
     if kind == "string":
         return "string" if meta["na"] == "NA" else "str"
     if kind == "masked":
-        return f"nullable {_values_type(opened(node.members['values']))}"
+        return f"nullable {_values_type(node.members['values'].open())}"
     return str(resolve(node).dtype)

@@ -41,9 +41,7 @@ def resolve_tensor(node: cd.Node, resolvers: cd.ResolverContext, *, chunks: Any 
 def resolve_dataset(node: cd.Node, resolvers: cd.ResolverContext, *, chunks: Any = None) -> Any:
     """Every field is split at the same rows."""
     if chunks is None or chunks == "auto":
-        arrays: list[Any] = []
-        cd.tabular.map_fields(arrays.append, resolvers.default(node))
-        chunks = _rows_per_chunk(arrays)
+        chunks = _rows_per_chunk([array for _, array in cd.tabular.named_fields(resolvers.default(node))])
     return resolvers(node.members["fields"], chunks=(chunks,))
 
 

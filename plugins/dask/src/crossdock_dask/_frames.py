@@ -51,7 +51,7 @@ def _from_arrow(table: Any, first: int) -> Any:
 
 def _projected(node: cd.Node, resolve: Callable[[cd.Node], Any], columns: list[Any]) -> Any:
     """Columns outside the blocks may be costly to decode, so those that nobody wants are blanked first."""
-    positions = resolve(_opened(node.members["columns"])).get_indexer(columns).tolist()
+    positions = resolve(node.members["columns"].open()).get_indexer(columns).tolist()
     wanted = {f"column{at}" for at in positions}
     blank = cd.default_builder_context(np.zeros(node.meta["shape"][0], bool))
     members = {
@@ -63,10 +63,6 @@ def _projected(node: cd.Node, resolve: Callable[[cd.Node], Any], columns: list[A
     runs = [list(run) for _, run in itertools.groupby(enumerate(positions), lambda pair: pair[1] - pair[0])]
     slices = [frame.iloc[:, run[0][1] : run[-1][1] + 1] for run in runs] or [frame.iloc[:, :0]]
     return slices[0] if len(slices) == 1 else pd.concat(slices, axis=1, **_UNCOPIED)
-
-
-def _opened(member: cd.Node | cd.Handle) -> cd.Node:
-    return member.open() if isinstance(member, cd.Handle) else member
 
 
 def emptied(frame: Any) -> Any:

@@ -31,6 +31,11 @@ class Host:
         return f"{self.name}:{self.path}"
 
 
+def host_names(hosts: Iterable[Host | str]) -> str:
+    """For a message, each once."""
+    return cd.shortlist(dict.fromkeys(map(str, hosts)), 10)
+
+
 def host_of(store: cd.Store) -> Host:
     status = os.stat(store.path)
     return Host(socket.gethostname(), store.path, (_boot(), status.st_dev, status.st_ino))
@@ -73,9 +78,3 @@ class Origin:
         has_its_own = os.environ.get(_VARIABLE, "") not in ("", self.variable)
         store = cd.connect(None if has_its_own or self.is_personal else self.store.path)
         return self.store if store.path == self.store.path else store  # the former has the limit and spill
-
-
-def some(values: Iterable[object], most: int = 10) -> str:
-    """The distinct values, for a message."""
-    texts = list(dict.fromkeys(map(str, values)))
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")

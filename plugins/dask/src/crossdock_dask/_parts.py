@@ -16,7 +16,7 @@ import numpy as np
 import crossdock as cd
 from crossdock_dask import _frames
 from crossdock_dask._cluster import Cluster, current_client
-from crossdock_dask._hosts import Host, Origin, some
+from crossdock_dask._hosts import Host, Origin, host_names
 from crossdock_dask._scheduling import Pin
 
 _FETCH_PRIORITY = 1000
@@ -153,7 +153,7 @@ def workers_of(hosts: Sequence[Host]) -> tuple[str, ...]:
 
 
 def lost(cluster: Cluster, whole: Whole, missing: Sequence[int], hosts: Sequence[str]) -> cd.ObjectNotFound:
-    share = f"{len(missing)} of the {whole.count} partitions of {whole.id} ({some(missing, 20)})"
+    share = f"{len(missing)} of the {whole.count} partitions of {whole.id} ({cd.shortlist(missing)})"
     what = whole.id if whole.count is None else share
     if cluster.client is None:
         remedy = (
@@ -162,4 +162,4 @@ def lost(cluster: Cluster, whole: Whole, missing: Sequence[int], hosts: Sequence
         )
     else:
         remedy = "Start a worker on the store that was lost or, if the object was deleted, put it again"
-    return cd.ObjectNotFound(f"cannot reach {what}, stored on {some(hosts)}. {remedy}.")
+    return cd.ObjectNotFound(f"cannot reach {what}, stored on {host_names(hosts)}. {remedy}.")

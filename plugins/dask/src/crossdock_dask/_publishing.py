@@ -12,7 +12,7 @@ from typing import Any
 
 import crossdock as cd
 from crossdock_dask._cluster import Cluster, current_client, on_workers
-from crossdock_dask._hosts import Host, Origin, host_of, some
+from crossdock_dask._hosts import Host, Origin, host_names, host_of
 from crossdock_dask._leases import Held, Lease
 
 _KEEPER = "dask"
@@ -48,13 +48,16 @@ class Change:
     def require(self, shares: Mapping[Host, list[int]]) -> None:
         found = {index for share in shares.values() for index in share}
         if lost := [index for index in range(len(self.partitions)) if index not in found]:
-            hosts = some(self.partitions[at].host for at in lost)
+            hosts = host_names(self.partitions[at].host for at in lost)
             raise cd.ObjectNotFound(
-                f"the partitions {some(lost)} were written on {hosts}, but their worker was lost, or joined "
+                f"the partitions {cd.shortlist(lost)} were written on {hosts}, but their worker was lost, or "
+                "joined "
                 "with another store, before they could be listed. Try again."
             )
         if gone := [host for host in self.copies if host not in shares]:
-            raise cd.ObjectNotFound(f"{some(gone)} was lost before {self.name!r} could be stored. Try again.")
+            raise cd.ObjectNotFound(
+                f"{host_names(gone)} was lost before {self.name!r} could be stored. Try again."
+            )
 
 
 def commit(cluster: Cluster, lease: Lease, changes: Sequence[Change]) -> None:

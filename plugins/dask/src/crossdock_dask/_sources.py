@@ -108,7 +108,7 @@ def in_memory(
 
 def chosen_partitions(layout: cd.Partitions, local: object) -> list[int]:
     if not isinstance(local, bool):
-        raise TypeError(f"local= takes True or False, not {local!r}.")
+        raise cd.ArgumentTypeError(f"local= takes True or False, not {local!r}.")
     if local and not layout.local:
         raise cd.ConversionError("none of its partitions is in this store. Get it without local=True.")
     return list(layout.local if local else range(len(layout.ids)))

@@ -50,10 +50,8 @@ def resolve_global_frame(node: cd.Node, resolvers: cd.ResolverContext, *, local:
     return _collection(source, source.reachable(parts), _unknown_at(meta, varying or []), divisions)
 
 
-def _nbytes(node: cd.Node | cd.Handle) -> int:
-    if isinstance(node, cd.Handle):
-        node = node.open()
-    return sum(map(len, node.buffers.values())) + sum(map(_nbytes, node.members.values()))
+def _nbytes(node: cd.Node) -> int:
+    return sum(map(len, node.buffers.values())) + sum(_nbytes(m.open()) for m in node.members.values())
 
 
 def _starts(index: Any, count: int) -> tuple[list[int], list[Any] | None]:

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 import crossdock as cd
 from crossdock_files import _scratch
 from crossdock_files._content import Content
-from crossdock_files._errors import listing
 from crossdock_files._files import File
 
 Array = NDArray[Any]
@@ -128,7 +127,9 @@ class NamedArrays(Content):
             raise second.file.error(f"{repeated[0]!r} is also in {first.file.name!r}. Read one at a time.")
         for file, parts in found.items() if repeated else ():
             if lacking := [name for name in self._parts if name not in parts]:
-                raise file.error(f"it lacks {listing(lacking)}, unlike other files. Choose with dataset=.")
+                raise file.error(
+                    f"it lacks {cd.shortlist(lacking)}, unlike other files. Choose with dataset=."
+                )
         self._parts = {name: _of_one_width(parts) for name, parts in self._parts.items()}
         self._layouts = {name: _joined(parts, repr(name)) for name, parts in self._parts.items()}
 
@@ -142,7 +143,8 @@ class NamedArrays(Content):
         lengths = {shape[:1] for shape, _ in self._layouts.values()}
         if len(lengths) != 1 or lengths == {()}:
             raise cd.ConversionError(
-                f"a stream is blocks of rows, but {listing(self._parts, 5)} differ in length. Choose one "
+                f"a stream is blocks of rows, but {cd.shortlist(self._parts, 5)} differ in length. "
+                "Choose one "
                 "with dataset=, or leave out stream=True."
             )
         arrays = self._outside_memory()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import crossdock as cd
-from crossdock_files._errors import OptionTypeError, OptionValueError, log
+from crossdock_files._errors import log
 from crossdock_files._reading import ingest
 from crossdock_files._writing import write
 
@@ -143,7 +143,7 @@ def _speaking_of_flags() -> Iterator[None]:
     log.addFilter(reword)
     try:
         yield
-    except (cd.ConversionError, OptionTypeError, OptionValueError) as error:
+    except (cd.ConversionError, cd.ArgumentTypeError, cd.ArgumentValueError) as error:
         raise cd.ConversionError(_in_flags(str(error))) from error
     finally:
         log.removeFilter(reword)

@@ -13,7 +13,8 @@ import urllib.parse
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from crossdock_files._errors import OptionTypeError, OptionValueError, reason
+import crossdock as cd
+from crossdock_files._errors import reason
 from crossdock_files._files import File
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -25,7 +26,7 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 def as_text(path: object) -> str:
     if not isinstance(path, str | bytes | os.PathLike):
-        raise OptionTypeError(f"a path is text or a pathlib.Path, not a {type(path).__name__}.")
+        raise cd.ArgumentTypeError(f"a path is text or a pathlib.Path, not a {type(path).__name__}.")
     return os.fsdecode(path)
 
 
@@ -48,7 +49,7 @@ def file_system(url: str, storage_options: dict[str, Any] | None) -> tuple[Any, 
     try:
         system, path = fsspec.core.url_to_fs(url, **(storage_options or {}))
     except (ImportError, ValueError) as error:
-        raise OptionValueError(f"cannot open {_public(url)!r}: {reason(error)}.") from error
+        raise cd.ArgumentValueError(f"cannot open {_public(url)!r}: {reason(error)}.") from error
     return system, path
 
 
@@ -58,7 +59,7 @@ def find(paths: Paths, storage_options: dict[str, Any] | None) -> list[File]:
     for path in map(as_text, paths if listed else [paths]):  # type: ignore[arg-type]
         files += _remote(path, storage_options) if is_url(path) else _local(path)
     if not files:
-        raise OptionValueError("the list of paths is empty.")
+        raise cd.ArgumentValueError("the list of paths is empty.")
     return files
 
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import crossdock as cd
 from crossdock_files._compression import split_suffix
-from crossdock_files._errors import OptionValueError, suggestion
 from crossdock_files._files import File
 from crossdock_files._finding import base_name
 
@@ -48,8 +48,8 @@ def named(name: str) -> Format:
     key = re.sub(r"[\W_]", "", str(name).lower())
     key = {"matrixmarket": "mtx", "jsonlines": "jsonl", "arrowipc": "arrow"}.get(key, key)
     if key not in _BY_SUFFIX:
-        raise OptionValueError(
-            f"there is no format {name!r}.{suggestion(key, _BY_SUFFIX)} Formats: {_NAMES}."
+        raise cd.ArgumentValueError(
+            f"there is no format {name!r}.{cd.did_you_mean(key, _BY_SUFFIX)} Formats: {_NAMES}."
         )
     return _BY_SUFFIX[key]
 
@@ -62,7 +62,7 @@ def of_files(files: Sequence[File]) -> Format:
     formats = [_by_name(file.name) or _by_content(file) or _unknown(file.name) for file in files]
     for file, format in zip(files, formats, strict=True):
         if format != formats[0]:
-            raise OptionValueError(
+            raise cd.ArgumentValueError(
                 f"{files[0].name!r} is {formats[0].name}, but {file.name!r} is {format.name}. Choose the "
                 "files of one format with a glob, or pass format=."
             )
@@ -80,4 +80,6 @@ def _by_content(file: File) -> Format | None:
 
 
 def _unknown(path: str) -> Format:
-    raise OptionValueError(f"the name {base_name(path)!r} does not tell the format. Pass format=: {_NAMES}.")
+    raise cd.ArgumentValueError(
+        f"the name {base_name(path)!r} does not tell the format. Pass format=: {_NAMES}."
+    )

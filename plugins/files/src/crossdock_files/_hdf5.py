@@ -13,7 +13,6 @@ import crossdock as cd
 from crossdock_files import _values
 from crossdock_files._arrays import Array, Arrays, NamedArrays, Part, row_blocks
 from crossdock_files._content import BLOCK_SIZE, Content
-from crossdock_files._errors import listing, suggestion
 from crossdock_files._files import File
 
 
@@ -25,8 +24,8 @@ def open_hdf5(files: Sequence[File], *, dataset: str | None = None, block_size: 
             if dataset not in root:
                 names = list(_datasets(root))
                 raise file.error(
-                    f"there is no dataset {dataset!r}.{suggestion(dataset, names)} "
-                    f"Its datasets: {listing(names)}."
+                    f"there is no dataset {dataset!r}.{cd.did_you_mean(dataset, names)} "
+                    f"Its datasets: {cd.shortlist(names)}."
                 )
             if isinstance(root[dataset], h5py.Group):
                 names = list(_datasets(root[dataset]))
@@ -96,7 +95,7 @@ def _only_dataset(file: File, root: Any) -> str:
     names = list(_datasets(root))
     if len(names) != 1:
         raise file.error(
-            f"it has {len(names)} datasets: {listing(names)}. Choose one with dataset=, or all with "
+            f"it has {len(names)} datasets: {cd.shortlist(names)}. Choose one with dataset=, or all with "
             "dataset='/'."
         )
     return names[0]

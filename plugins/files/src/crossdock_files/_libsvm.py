@@ -16,7 +16,7 @@ import crossdock as cd
 from crossdock_files import _text, _values
 from crossdock_files._arrays import Array
 from crossdock_files._content import Content
-from crossdock_files._errors import OptionValueError, reason, shown
+from crossdock_files._errors import reason, shown
 from crossdock_files._files import File
 from crossdock_files._scratch import Growing
 from crossdock_files._text import Block
@@ -43,7 +43,7 @@ class _Libsvm(Content):
         self._files, self._n_features, self._zero_based = files, n_features, zero_based
         self._multilabel, self._query_id, self._block_size = multilabel, query_id, block_size
         if dtype not in (np.float32, np.float64, "float32", "float64", float):
-            raise OptionValueError(f"dtype= takes 'float32' or 'float64', not {dtype!r}.")
+            raise cd.ArgumentValueError(f"dtype= takes 'float32' or 'float64', not {dtype!r}.")
         self._dtype = np.dtype(dtype)
         self._lowest: int | None = None
         self._highest = -1

@@ -15,7 +15,6 @@ import crossdock as cd
 from crossdock_files import _scratch, _values
 from crossdock_files._arrays import Array, Arrays, NamedArrays, Part, map_file, mapped_part, row_blocks
 from crossdock_files._content import BLOCK_SIZE, Content
-from crossdock_files._errors import listing, suggestion
 from crossdock_files._files import File
 
 Archives = Callable[[File], zipfile.ZipFile]
@@ -127,7 +126,8 @@ def _npz_parts(file: File, only: str | None, archives: Archives) -> dict[str, Pa
         }
         if only is not None and only not in members:
             raise file.error(
-                f"there is no array {only!r}.{suggestion(only, members)} Its arrays: {listing(members)}."
+                f"there is no array {only!r}.{cd.did_you_mean(only, members)} Its arrays: "
+                f"{cd.shortlist(members)}."
             )
         parts = {}
         for name, info in members.items():

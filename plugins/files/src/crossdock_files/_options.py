@@ -8,7 +8,7 @@ import numbers
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from crossdock_files._errors import OptionTypeError, OptionValueError, suggestion
+import crossdock as cd
 
 
 def _is_flag(value: Any) -> bool:
@@ -70,11 +70,11 @@ def checked(function: Callable[..., Any], options: Mapping[str, Any], what: str)
     known = [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
     for name, value in options.items():
         if name not in known:
-            raise OptionTypeError(
+            raise cd.ArgumentTypeError(
                 f"{what} takes no option {name}=. "
                 f"Its options: {', '.join(f'{option}=' for option in sorted(known)) or 'none'}."
-                f"{suggestion(name, known)}"
+                f"{cd.did_you_mean(name, known)}"
             )
         if value is not None and name in _RULES and not _RULES[name][1](value):
-            raise OptionValueError(f"{name}= takes {_RULES[name][0]}, not {value!r:.80}.")
+            raise cd.ArgumentValueError(f"{name}= takes {_RULES[name][0]}, not {value!r:.80}.")
     return {name: value for name, value in options.items() if value is not None}

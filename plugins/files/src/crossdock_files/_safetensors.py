@@ -17,7 +17,7 @@ import crossdock as cd
 from crossdock_files import _values
 from crossdock_files._arrays import Array, Arrays, NamedArrays, Part, map_file, mapped_part
 from crossdock_files._content import BLOCK_SIZE, Content
-from crossdock_files._errors import listing, reason, suggestion
+from crossdock_files._errors import reason
 from crossdock_files._files import File
 
 # The library's own numpy reader knows neither bfloat16 nor the 8-bit floats.
@@ -45,7 +45,8 @@ def open_safetensors(
     if not chosen:
         names = [name for parts in found.values() for name in parts]
         raise files[0].error(
-            f"there is no tensor {dataset!r}.{suggestion(dataset, names)} The tensors: {listing(names)}."
+            f"there is no tensor {dataset!r}.{cd.did_you_mean(dataset, names)} The tensors: "
+            f"{cd.shortlist(names)}."
         )
     return Arrays([parts[dataset] for parts in chosen.values()], block_size)
 

@@ -15,7 +15,6 @@ import pyarrow as pa
 
 import crossdock as cd
 from crossdock_files._content import Content
-from crossdock_files._errors import OptionValueError, listing, suggestion
 from crossdock_files._files import File
 
 Piece = TypeVar("Piece")
@@ -131,15 +130,16 @@ def require_columns(file: File, wanted: Iterable[str], names: Sequence[str], opt
     for name in wanted:
         if name not in names:
             raise file.error(
-                f"there is no column {name!r}, which {option}= names.{suggestion(str(name), names)} "
-                f"Its columns: {listing(names)}."
+                f"there is no column {name!r}, which {option}= names.{cd.did_you_mean(str(name), names)} "
+                f"Its columns: {cd.shortlist(names)}."
             )
 
 
 def require_same_columns(file: File, names: Sequence[str], first: File, expected: Sequence[str]) -> None:
     if odd := [name for name in dict.fromkeys([*expected, *names]) if (name in names) != (name in expected)]:
         raise file.error(
-            f"its columns are not those of {first.name!r}: only one of them has {listing(odd)}. Choose the "
+            f"its columns are not those of {first.name!r}: only one of them has {cd.shortlist(odd)}. "
+            "Choose the "
             "columns that they share with columns=."
         )
 
@@ -149,7 +149,7 @@ def arrow_types(types: Mapping[str, Any] | None) -> dict[str, Any]:
     found = {name: _arrow_type(name, type) for name, type in (types or {}).items()}
     for name, type in found.items():
         if pa.types.is_nested(type) or pa.types.is_null(type) or pa.types.is_duration(type):
-            raise OptionValueError(
+            raise cd.ArgumentValueError(
                 f"types= gives column {name!r} the type {type}, which text cannot be read as."
             )
     return found
@@ -167,7 +167,7 @@ def _arrow_type(column: str, type: Any) -> Any:
             return pa.type_for_alias({"float": "float64", "int": "int64", "date": "date32"}.get(type, type))
         return pa.from_numpy_dtype(np.dtype(type))
     except (TypeError, ValueError, NotImplementedError):
-        raise OptionValueError(
+        raise cd.ArgumentValueError(
             f"types= gives column {column!r} the unknown type {type!r}. Use an Arrow type, or a name such as "
             "'string', 'int32', 'float32', 'bool', 'date', 'timestamp[ms]' or 'category'."
         ) from None

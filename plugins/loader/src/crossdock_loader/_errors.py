@@ -23,14 +23,6 @@ class StoppedError(SampleError, RuntimeError):
     """A StopIteration from a user's code. Python too makes that a RuntimeError in a coroutine."""
 
 
-class ArgumentTypeError(cd.CrossdockError, TypeError):
-    """An argument of the wrong type."""
-
-
-class ArgumentValueError(cd.CrossdockError, ValueError):
-    """An argument of the right type with an unusable value."""
-
-
 def blame(error: BaseException, subject: str) -> None:
     """Make `error` name the sample that it is about. The message of a user's own error is left alone."""
     if isinstance(error, SampleError):
@@ -44,31 +36,30 @@ def stopped(who: str) -> StoppedError:
     return StoppedError(f"{who} raised StopIteration, as next() does on an iterator that has ended.")
 
 
-def several(indices: Sequence[int], most: int = 16) -> str:
-    more = f" and {len(indices) - most} more" if len(indices) > most else ""
-    return f"the batch of the samples {', '.join(map(str, indices[:most]))}{more}"
+def several(indices: Sequence[int]) -> str:
+    return f"the batch of the samples {cd.shortlist(indices, 16)}"
 
 
 def whole(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise ArgumentTypeError(f"{name} takes a whole number, not {value!r:.80}.")
+        raise cd.ArgumentTypeError(f"{name} takes a whole number, not {value!r:.80}.")
     if int(value) < least:
-        raise ArgumentValueError(f"{name} takes a whole number from {least} up, not {value}.")
+        raise cd.ArgumentValueError(f"{name} takes a whole number from {least} up, not {value}.")
     return int(value)
 
 
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ArgumentTypeError(f"{name} takes True or False, not {value!r:.80}.")
+        raise cd.ArgumentTypeError(f"{name} takes True or False, not {value!r:.80}.")
     return bool(value)
 
 
 def choice(name: str, value: Any, *choices: str) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise ArgumentValueError(f"{name} takes {' or '.join(map(repr, choices))}, not {value!r:.80}.")
+        raise cd.ArgumentValueError(f"{name} takes {' or '.join(map(repr, choices))}, not {value!r:.80}.")
     return value
 
 
 def check_function(name: str, value: Any) -> None:
     if not callable(value):
-        raise ArgumentTypeError(f"{name} takes a function, not {value!r:.80}.")
+        raise cd.ArgumentTypeError(f"{name} takes a function, not {value!r:.80}.")

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
+import crossdock as cd
 from crossdock_loader._buffers import Allocate
 from crossdock_loader._collate import collate
-from crossdock_loader._errors import ArgumentTypeError, SampleError, blame, check_function, several, stopped
+from crossdock_loader._errors import SampleError, blame, check_function, several, stopped
 from crossdock_loader._random import COLLATE, CURSOR, FETCH, TRANSFORM, Cursor
 from crossdock_loader._sources.files import Files
 from crossdock_loader._sources.stored import Rows
@@ -172,7 +173,7 @@ def _per_sample(transform: Callable[..., Any], into_batch: bool) -> Callable[[in
     except ValueError:  # a native function without a signature
         pass
     except TypeError:
-        raise ArgumentTypeError(
+        raise cd.ArgumentTypeError(
             "transform= is called with the index and the item. Pass `lambda index, item: transform(item)`."
         ) from None
     return transform

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 
 import crossdock as cd
 from crossdock_loader._buffers import PrivateBlocks
-from crossdock_loader._errors import ArgumentTypeError, ArgumentValueError, choice, flag, whole
+from crossdock_loader._errors import choice, flag, whole
 from crossdock_loader._fetching import is_async
 from crossdock_loader._handover import Handover
 from crossdock_loader._job import Job
@@ -165,13 +165,13 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass go on from `state`, with its seed. No earlier sample is loaded again."""
         if not isinstance(state, Mapping):
-            raise ArgumentTypeError(f"load_state_dict() takes what state_dict() gave, not {state!r:.80}.")
+            raise cd.ArgumentTypeError(f"load_state_dict() takes what state_dict() gave, not {state!r:.80}.")
         if missing := [key for key in self.state_dict() if key not in state]:
-            raise ArgumentValueError(f"this is not the state of a Loader: it lacks {', '.join(missing)}.")
+            raise cd.ArgumentValueError(f"this is not the state of a Loader: it lacks {', '.join(missing)}.")
         epoch, batches, seed = (whole(f"state[{k!r}]", state[k], 0) for k in ("epoch", "batches", "seed"))
         for name, value in self._settings().items():
             if batches and state[name] != value:
-                raise ArgumentValueError(
+                raise cd.ArgumentValueError(
                     f"the state is from the middle of an epoch with {name}={state[name]!r}, but this loader "
                     f"has {name}={value!r}. Make them alike, or start the epoch again with set_epoch()."
                 )

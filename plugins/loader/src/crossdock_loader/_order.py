@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+import crossdock as cd
 from crossdock_loader import _random
 from crossdock_loader._buffers import Array
-from crossdock_loader._errors import ArgumentTypeError, ArgumentValueError
 
 
 @dataclass
@@ -28,19 +28,19 @@ class Order:
 
     def __post_init__(self) -> None:
         if self.rank >= self.world_size:
-            raise ArgumentValueError(f"rank={self.rank} is not below world_size={self.world_size}.")
+            raise cd.ArgumentValueError(f"rank={self.rank} is not below world_size={self.world_size}.")
         if self.sampler is None:
             return
         if self.shuffle:
-            raise ArgumentValueError("sampler= gives the order, so shuffle=True cannot be given with it.")
+            raise cd.ArgumentValueError("sampler= gives the order, so shuffle=True cannot be given with it.")
         if not isinstance(self.sampler, Iterable):
-            raise ArgumentTypeError(f"sampler= takes an iterable of indices, not {self.sampler!r:.80}.")
+            raise cd.ArgumentTypeError(f"sampler= takes an iterable of indices, not {self.sampler!r:.80}.")
 
     def count(self, samples: int) -> int:
         """The number of this rank's batches."""
         if self.sampler is not None:
             if not isinstance(self.sampler, Sized):
-                raise ArgumentTypeError("the loader has no length, because its sampler has none.")
+                raise cd.ArgumentTypeError("the loader has no length, because its sampler has none.")
             samples = len(self.sampler)
         share, left = divmod(samples, self.world_size)
         share += left > {"pad": 0, "uneven": self.rank, "drop": left}[self.remainder]
@@ -86,7 +86,7 @@ class Order:
             return drawn
         for index in drawn:
             return itertools.chain([index], drawn)
-        raise ArgumentValueError(
+        raise cd.ArgumentValueError(
             "the sampler is an iterator, and an earlier epoch used it up. Pass a list, or an object "
             "whose __iter__ starts again."
         )
@@ -98,7 +98,7 @@ def _checked(drawn: Any, samples: int) -> int:
     except TypeError:
         index = None
     if index is None:
-        raise ArgumentTypeError(f"the sampler gave {drawn!r:.80}, which is not one integer index.")
+        raise cd.ArgumentTypeError(f"the sampler gave {drawn!r:.80}, which is not one integer index.")
     if not 0 <= index < samples:
         raise IndexError(f"the sampler gave the index {index}, but the source has {samples} samples.")
     return index

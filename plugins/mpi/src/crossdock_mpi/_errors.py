@@ -10,14 +10,6 @@ import numpy as np
 import crossdock as cd
 
 
-class BadValue(cd.CrossdockError, ValueError):
-    """An argument with an unusable value."""
-
-
-class BadType(cd.CrossdockError, TypeError):
-    """An argument of the wrong type."""
-
-
 class RanksDisagree(cd.CrossdockError, ValueError):
     """The ranks did not all make the same call."""
 
@@ -40,14 +32,14 @@ class MissingDataset(cd.CrossdockError, KeyError):
 
 def whole_number(value: Any, what: str, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        raise BadType(f"{what} is a whole number, not {value!r:.80}.")
+        raise cd.ArgumentTypeError(f"{what} is a whole number, not {value!r:.80}.")
     if value < least:
-        raise BadValue(f"{what} is at least {least}, not {value}.")
+        raise cd.ArgumentValueError(f"{what} is at least {least}, not {value}.")
     return operator.index(value)
 
 
 def pair(value: Any, what: str, least: int = 0) -> tuple[int, int]:
     if not isinstance(value, tuple | list) or len(value) != 2:
-        raise BadType(f"{what} is a pair (rows, columns), not {value!r:.80}.")
+        raise cd.ArgumentTypeError(f"{what} is a pair (rows, columns), not {value!r:.80}.")
     rows, columns = (whole_number(length, f"each length of {what}", least) for length in value)
     return rows, columns

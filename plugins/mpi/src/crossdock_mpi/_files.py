@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
 import errno
 import itertools
 import os
@@ -13,7 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 import h5py
 
 import crossdock as cd
-from crossdock_mpi._errors import BadType, BadValue, FileError, MissingDataset, MissingFile
+from crossdock_mpi._errors import FileError, MissingDataset, MissingFile
 
 T = TypeVar("T")
 Path: TypeAlias = str | os.PathLike[str]
@@ -25,16 +24,16 @@ _MOST_NAMES = 20
 
 def checked_names(path: Any, dataset: Any) -> tuple[str, str]:
     if not isinstance(path, str | os.PathLike):
-        raise BadType(f"the path of an HDF5 file is text or a Path, not {path!r:.80}.")
+        raise cd.ArgumentTypeError(f"the path of an HDF5 file is text or a Path, not {path!r:.80}.")
     if not isinstance(dataset, str):
-        raise BadType(f"the name of a dataset is text, not {dataset!r:.80}.")
+        raise cd.ArgumentTypeError(f"the name of a dataset is text, not {dataset!r:.80}.")
     text = os.path.expanduser(os.fsdecode(path))
     # HDF5 would cut either short at a NUL, and use another file or dataset.
     if not text or "\0" in text:
-        raise BadValue(f"{text!r} is not the path of a file.")
+        raise cd.ArgumentValueError(f"{text!r} is not the path of a file.")
     name = "/".join(part for part in dataset.split("/") if part not in ("", "."))
     if not name or "\0" in name:
-        raise BadValue(f"{dataset!r} is not the name of a dataset.")
+        raise cd.ArgumentValueError(f"{dataset!r} is not the name of a dataset.")
     return text, name
 
 
@@ -81,9 +80,8 @@ def find_dataset(file: h5py.File, name: str) -> h5py.Dataset:
         problem = f"{name!r} in {file.filename!r} is a link to {link.path!r}{where}, which is missing."
     else:
         problem = f"there is no dataset {name!r} in {file.filename!r}."
-    close = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(name, names, 1))
     listed = ", ".join(map(repr, names[:_MOST_NAMES])) + " and more" * (len(names) > _MOST_NAMES)
-    raise MissingDataset(f"{problem}{close} Datasets there: {listed or 'none'}.")
+    raise MissingDataset(f"{problem}{cd.did_you_mean(name, names)} Datasets there: {listed or 'none'}.")
 
 
 def batches(items: Iterable[T], size: int = _BLOCKS_PER_STEP) -> Iterator[list[T]]:

@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from crossdock_mpi._errors import BadType, BadValue, pair
+import crossdock as cd
+from crossdock_mpi._errors import pair
 from crossdock_mpi._regions import NOTHING, Region, Shape
 
 Distribution: TypeAlias = Literal[
@@ -25,10 +26,12 @@ class Layout(NamedTuple):
     def checked(cls, shape: Any, distribution: Any, grid: Any, ranks: int) -> Layout:
         if not isinstance(distribution, str) or distribution not in get_args(Distribution):
             known = ", ".join(map(repr, get_args(Distribution)))
-            raise BadValue(f"there is no distribution {distribution!r:.80}. There are {known}.")
+            raise cd.ArgumentValueError(f"there is no distribution {distribution!r:.80}. There are {known}.")
         height, width = _default_grid(ranks) if grid is None else pair(grid, "grid=", 1)
         if height * width != ranks:
-            raise BadValue(f"grid={grid!r} takes {height * width} ranks, but the communicator has {ranks}.")
+            raise cd.ArgumentValueError(
+                f"grid={grid!r} takes {height * width} ranks, but the communicator has {ranks}."
+            )
         return cls(pair(shape, "a shape"), distribution, (height, width))
 
     @property
@@ -68,7 +71,9 @@ def _default_grid(ranks: int) -> Shape:
 def matrix_shape(shape: tuple[int, ...], what: str, remedy: str = "") -> Shape:
     """A vector is a matrix of one column."""
     if len(shape) not in (1, 2):
-        raise BadValue(f"{what} has shape {shape}, but a DistMatrix takes one or two axes.{remedy}")
+        raise cd.ArgumentValueError(
+            f"{what} has shape {shape}, but a DistMatrix takes one or two axes.{remedy}"
+        )
     return shape[0], shape[1] if len(shape) == 2 else 1
 
 
@@ -76,9 +81,9 @@ def number_dtype(dtype: Any, what: str, remedy: str = "") -> np.dtype[Any]:
     try:
         found: np.dtype[Any] = np.dtype(dtype)
     except (TypeError, ValueError):
-        raise BadType(f"{dtype!r:.80} is not a numpy dtype.") from None
+        raise cd.ArgumentTypeError(f"{dtype!r:.80} is not a numpy dtype.") from None
     if found.kind not in "biufc" or found.type.__module__ != "numpy":
-        raise BadType(
+        raise cd.ArgumentTypeError(
             f"{what} has dtype {found}, but a DistMatrix holds numpy's booleans, integers, floats or complex "
             f"numbers.{remedy}"
         )

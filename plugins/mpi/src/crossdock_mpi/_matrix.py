@@ -8,8 +8,9 @@ import numpy as np
 import numpy.typing as npt
 from mpi4py import MPI
 
+import crossdock as cd
 from crossdock_mpi import _norms
-from crossdock_mpi._errors import BadType, BadValue, whole_number
+from crossdock_mpi._errors import whole_number
 from crossdock_mpi._exchange import Exchange
 from crossdock_mpi._layouts import ROOT, Layout, matrix_shape, number_dtype
 from crossdock_mpi._regions import NOTHING, Array, Piece, Region, Shape, as_columns
@@ -94,7 +95,9 @@ class DistMatrix:
     def local(self, values: npt.ArrayLike) -> None:
         array, region = _numbers(values, "the new local array"), self._piece.region
         if array.shape != region.shape:
-            raise BadValue(f"this rank's part of the matrix has shape {region.shape}, not {array.shape}.")
+            raise cd.ArgumentValueError(
+                f"this rank's part of the matrix has shape {region.shape}, not {array.shape}."
+            )
         self._piece = Piece(region, array)
 
     @property
@@ -122,7 +125,7 @@ class DistMatrix:
         team = team_of(self._comm)
         with team.step("gather") as step:
             if root is not None and whole_number(root, "root=") >= team.size:
-                raise BadValue(f"root={root} is no rank of a communicator of {team.size}.")
+                raise cd.ArgumentValueError(f"root={root} is no rank of a communicator of {team.size}.")
             step.alike = description(self) | {"root": root}
             wanted = [Region.whole(self.shape) if root in (None, at) else NOTHING for at in range(team.size)]
             whole = Piece(wanted[team.rank], np.empty(wanted[team.rank].shape, self.dtype))
@@ -143,7 +146,7 @@ class DistMatrix:
         with team_of(self._comm).step("pad_columns") as step:
             rows, columns = self.shape
             if (width := whole_number(width, "the width")) < columns:
-                raise BadValue(
+                raise cd.ArgumentValueError(
                     f"the matrix has {columns} columns, so it cannot be padded to {width}. "
                     "The width counts all columns, not only the new ones."
                 )
@@ -166,10 +169,12 @@ class DistMatrix:
         )
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
-        raise BadType("a DistMatrix is no array. Use .local for this rank's part, or .gather() for all.")
+        raise cd.ArgumentTypeError(
+            "a DistMatrix is no array. Use .local for this rank's part, or .gather() for all."
+        )
 
     def __reduce__(self) -> NoReturn:
-        raise BadType(
+        raise cd.ArgumentTypeError(
             "a DistMatrix cannot be pickled or copied by one rank, which has only a part. "
             "Use crossdock.put(A) to pass it on, or A.redistribute(A.distribution) for a copy."
         )
@@ -198,7 +203,7 @@ def _adopt(
 def _numbers(values: Any, what: str) -> Array:
     if values is None or isinstance(values, np.ma.MaskedArray):
         found = "None" if values is None else "a masked array, whose mask would be lost"
-        raise BadType(f"{what} must be an array of numbers, not {found}.")
+        raise cd.ArgumentTypeError(f"{what} must be an array of numbers, not {found}.")
     array = np.asarray(values)
     return array.view(number_dtype(array.dtype, what))
 

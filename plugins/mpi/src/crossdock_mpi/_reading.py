@@ -12,7 +12,8 @@ import h5py
 import numpy as np
 from mpi4py import MPI
 
-from crossdock_mpi._errors import BadValue, MissingFile, whole_number
+import crossdock as cd
+from crossdock_mpi._errors import MissingFile, whole_number
 from crossdock_mpi._exchange import Exchange
 from crossdock_mpi._files import (
     BLOCK_BYTES,
@@ -56,7 +57,7 @@ def read_hdf5(
     with team.step("read_hdf5") as step:  # before any rank opens the file, which another may be writing yet
         path, name = checked_names(path, dataset)
         if readers not in ("all", "root"):
-            raise BadValue(f"readers= takes 'all' or 'root', not {readers!r:.80}.")
+            raise cd.ArgumentValueError(f"readers= takes 'all' or 'root', not {readers!r:.80}.")
         block_bytes = whole_number(block_bytes, "block_bytes=", 1)
         step.alike = {"dataset": name, "readers": readers, "block_bytes": block_bytes}
         if readers == "all":  # or the ranks might mix parts of different files

@@ -10,7 +10,7 @@ import numpy as np
 from mpi4py import MPI
 
 import crossdock as cd
-from crossdock_mpi._errors import BadType, BadValue, RanksDisagree
+from crossdock_mpi._errors import RanksDisagree
 from crossdock_mpi._exchange import Exchange
 from crossdock_mpi._layouts import Layout, matrix_shape, number_dtype
 from crossdock_mpi._matrix import DistMatrix, description, from_local
@@ -102,7 +102,7 @@ def _senders(holdings: Sequence[dict[int, Any]], partitions: cd.Partitions) -> l
         for at in holding:
             holders[at].append(rank)
     if missing := [at for at, ranks in holders.items() if not ranks]:
-        hosts = ", ".join(map(repr, sorted({partitions.hosts[at] for at in missing})))
+        hosts = cd.shortlist(sorted({partitions.hosts[at] for at in missing}))
         raise cd.ObjectNotFound(
             f"no rank has {len(missing)} of its {len(holders)} partitions in its store. They were put on "
             f"{hosts}: run a rank there, with the store that they were put in."
@@ -123,7 +123,7 @@ def _regions(partitions: cd.Partitions) -> list[Region]:
 def _shape(shape: tuple[int, ...]) -> Shape:
     try:
         return matrix_shape(shape, "it", _REMEDY)
-    except BadValue as error:
+    except cd.ArgumentValueError as error:
         raise cd.ConversionError(str(error)) from None
 
 
@@ -132,7 +132,7 @@ def _values(member: cd.Node | cd.Handle, resolvers: cd.ResolverContext) -> Array
     _shape(array.shape)
     try:
         number_dtype(array.dtype, "it", _REMEDY)
-    except BadType as error:
+    except cd.ArgumentTypeError as error:
         raise cd.ConversionError(str(error)) from None
     return as_columns(array)
 

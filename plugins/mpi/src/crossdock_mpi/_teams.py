@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from mpi4py import MPI
 
-from crossdock_mpi._errors import BadType, RankFailed, RanksDisagree
+import crossdock as cd
+from crossdock_mpi._errors import RankFailed, RanksDisagree
 
 
 @dataclass
@@ -101,9 +102,13 @@ def communicator(comm: MPI.Intracomm | None) -> MPI.Intracomm:
     if comm is None:
         return MPI.COMM_WORLD
     if isinstance(comm, MPI.Comm) and not comm:
-        raise BadType("comm= is a null communicator: it was freed, or this rank is no member of it.")
+        raise cd.ArgumentTypeError(
+            "comm= is a null communicator: it was freed, or this rank is no member of it."
+        )
     if not isinstance(comm, MPI.Intracomm):
-        raise BadType(f"comm= takes an mpi4py intracommunicator such as MPI.COMM_WORLD, not {comm!r:.80}.")
+        raise cd.ArgumentTypeError(
+            f"comm= takes an mpi4py intracommunicator such as MPI.COMM_WORLD, not {comm!r:.80}."
+        )
     return comm
 
 

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 import h5py
 import numpy as np
 
-from crossdock_mpi._errors import BadType, BadValue, whole_number
+import crossdock as cd
+from crossdock_mpi._errors import whole_number
 from crossdock_mpi._exchange import Exchange
 from crossdock_mpi._files import BLOCK_BYTES, Path, batches, checked_names, explaining, open_file
 from crossdock_mpi._layouts import ROOT
@@ -28,7 +29,7 @@ def write_hdf5(matrix: DistMatrix, path: Path, dataset: str, *, block_bytes: int
     Collective. Only rank 0 opens the file, and beyond its part it holds one block of `block_bytes`.
     """
     if not isinstance(matrix, DistMatrix):
-        raise BadType(f"write_hdf5 takes a DistMatrix first, not a {type(matrix).__name__}.")
+        raise cd.ArgumentTypeError(f"write_hdf5 takes a DistMatrix first, not a {type(matrix).__name__}.")
     team = team_of(matrix.comm)
     with team.step("write_hdf5") as step:
         path, name = checked_names(path, dataset)
@@ -88,11 +89,15 @@ def _check_name(file: h5py.File, name: str) -> None:
             return
         parent = parent.get(group)
         if not isinstance(parent, h5py.Group):
-            raise BadValue(f"{group!r} in {file.filename!r} is no group, so it cannot hold {name!r}.")
+            raise cd.ArgumentValueError(
+                f"{group!r} in {file.filename!r} is no group, so it cannot hold {name!r}."
+            )
         if parent.file != file:
-            raise BadValue(f"{group!r} in {file.filename!r} is a link. Write to {parent.file.filename!r}.")
+            raise cd.ArgumentValueError(
+                f"{group!r} in {file.filename!r} is a link. Write to {parent.file.filename!r}."
+            )
     if not isinstance(parent.get(last), h5py.Dataset | None):
-        raise BadValue(
+        raise cd.ArgumentValueError(
             f"{name!r} in {file.filename!r} is no dataset, so it is not replaced. Choose another name."
         )
 

@@ -11,20 +11,18 @@ from crossdock_mxnet._arrays import Array, to_numpy
 from crossdock_mxnet._runtime import mx
 
 
-def _some(keys: list[Any]) -> str:
-    return ", ".join(map(repr, keys[:5])) + (f" and {len(keys) - 5} more" if len(keys) > 5 else "")
-
-
 def _parameters(block: Any) -> dict[str, Any]:
     named: dict[str, Any] = block._collect_params_with_prefix()
     known = set(named.values())
     if hidden := [name for name, parameter in block.collect_params().items() if parameter not in known]:
         raise cd.ConversionError(
-            f"{_some(hidden)} would be left out, having no stable name. Make each an attribute of its block."
+            f"{cd.shortlist(hidden, 5)} would be left out, having no stable name. "
+            "Make each an attribute of its block."
         )
     if sparse := [key for key, parameter in named.items() if parameter._stype != "default"]:
         raise cd.ConversionError(
-            f"{_some(sparse)} is a sparse parameter, which lives in a kvstore. Use a dense one, such as "
+            f"{cd.shortlist(sparse, 5)} is a sparse parameter, which lives in a kvstore. "
+            "Use a dense one, such as "
             "that of Embedding(sparse_grad=True)."
         )
     return named
@@ -78,8 +76,8 @@ def match_block(block: Any, state: dict[Any, Any], matched: dict[Any, tuple[str,
         if isinstance(state[key], dict) and not named.keys().isdisjoint(state[key]):
             raise cd.ConversionError(f"the parameters are under {key!r}. Pass into={{{key!r}: net}}.")
     if missing or unknown:
-        faults = [f"the stored parameters lack {_some(missing)}"] * bool(missing)
-        faults += [f"the model has no {_some(unknown)}"] * bool(unknown)
+        faults = [f"the stored parameters lack {cd.shortlist(missing, 5)}"] * bool(missing)
+        faults += [f"the model has no {cd.shortlist(unknown, 5)}"] * bool(unknown)
         raise cd.ConversionError(f"{', and '.join(faults)}. Build the model as it was built for the put.")
     for key, parameter in named.items():
         stored = state[key]

@@ -117,17 +117,6 @@ class StreamBatches(Epochs):
         return coding
 
 
-def _check_fields(fields: Any, remedy: str, where: str = "sample") -> None:
-    if isinstance(fields, tuple | dict):
-        for key, field in fields.items() if isinstance(fields, dict) else enumerate(fields):
-            _check_fields(field, remedy, f"{where}[{key!r}]")
-        return
-    try:
-        check_dtype(fields, remedy)
-    except cd.ConversionError as error:
-        raise cd.ConversionError(f"in {where}, {error}") from None
-
-
 def _seeded(options: Any) -> Any:
     if options.get("shuffle") and options.get("seed") is None:  # gluon too shuffles by numpy's global seed
         return options | {"seed": int(np.random.randint(2**62))}
@@ -136,7 +125,11 @@ def _seeded(options: Any) -> Any:
 
 def _dataset(node: cd.Node, resolvers: cd.ResolverContext, local: bool, options: Any, remedy: str) -> Stored:
     samples = cd.tabular.samples(node, resolvers, local=local, **_seeded(options))
-    _check_fields(samples.take([]), remedy)  # now, not in a worker
+    for where, array in cd.tabular.named_fields(samples.take([]), "sample"):  # now, not in a worker
+        try:
+            check_dtype(array, remedy)
+        except cd.ConversionError as error:
+            raise cd.ConversionError(f"in {where}, {error}") from None
     return Rows(samples) if samples.batch_size is None else Batches(samples)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 import crossdock as cd
-from crossdock_tensorflow._fields import named_fields
+from crossdock_tensorflow._fields import sorted_fields
 from crossdock_tensorflow._steps import is_batched, is_endless
 from crossdock_tensorflow._tensors import Array, check_storable, to_numpy
 
@@ -25,8 +25,8 @@ _NOT_BATCHES = "the fields of a batch must have one length. If each element is o
 
 def build_dataset(dataset: Any, builders: cd.BuilderContext, *, batched: bool | None = None) -> cd.Node:
     if not isinstance(batched, bool | None):
-        raise TypeError(f"batched= takes True or False, not {batched!r}.")
-    specs = dict(named_fields(dataset.element_spec))
+        raise cd.ArgumentTypeError(f"batched= takes True or False, not {batched!r}.")
+    specs = dict(sorted_fields(dataset.element_spec))
     _check(dataset, specs)
     batched = is_batched(dataset) if batched is None else batched
     rows = _rows_of_batches(dataset, specs) if batched else dataset.map(_flat)

@@ -10,7 +10,7 @@ import tensorflow as tf
 import crossdock as cd
 from crossdock.tabular import BatchOptions, Coding, ColumnOptions, DatasetOptions
 from crossdock_tensorflow._feeding import feed, feed_stream, feed_uneven, without_nulls
-from crossdock_tensorflow._fields import named_fields
+from crossdock_tensorflow._fields import sorted_fields
 from crossdock_tensorflow._tensors import dtype_for, to_tensor
 
 _LABEL = "label"
@@ -47,7 +47,7 @@ def resolve_dataset(
     if sizes and is_even:
         options["batch_size"] = sizes[0]
     samples = cd.tabular.samples(node, resolvers, local=local, **_seeded(options))
-    for name, array in named_fields(samples.arrays):
+    for name, array in sorted_fields(samples.arrays):
         dtype_for(array, name)  # so that an object which is not text fails now, not in the middle of an epoch
     if sizes is not None and not is_even:
         return feed_uneven(samples, sizes)
@@ -101,7 +101,7 @@ def _label_is_free(options: Any, like: Coding | None) -> bool:
 def _columns(node: cd.Node, resolvers: cd.ResolverContext) -> Any:
     if node.typename == "crossdock::GlobalDataFrame":
         first = next(iter(cd.Partitions(node).local.values()), None)
-        return first and _columns(first if isinstance(first, cd.Node) else first.open(), resolvers)
+        return first and _columns(first.open(), resolvers)
     if node.typename == "crossdock::DataFrame":
         return resolvers.default(node.members["columns"])
     return None if node.typename == "crossdock::Series" else resolvers.default(node).schema.names

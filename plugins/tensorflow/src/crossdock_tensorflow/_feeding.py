@@ -17,7 +17,7 @@ import tensorflow as tf
 
 import crossdock as cd
 from crossdock.tabular import Coding, Samples, SampleStream, map_fields
-from crossdock_tensorflow._fields import named_fields
+from crossdock_tensorflow._fields import sorted_fields
 from crossdock_tensorflow._tensors import Array, dtype_for, to_tensor
 
 _BLOCK_BYTES = 16 << 20
@@ -43,7 +43,7 @@ class _Feed:
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass that of `epoch`, whose order depends on it and on `seed=` alone."""
         if operator.index(epoch) < 0:
-            raise ValueError(f"epochs count from 0, not from {epoch}.")
+            raise cd.ArgumentValueError(f"epochs count from 0, not from {epoch}.")
         self._epochs = itertools.count(operator.index(epoch))
 
     def blocks(self) -> Iterator[Any]:
@@ -54,7 +54,7 @@ class _Feed:
 def _row_bytes(samples: Samples) -> int:
     probe = np.unique(np.linspace(0, len(samples) - 1, min(len(samples), 16), dtype=np.intp))
     total = 0
-    for _, array in named_fields(samples.take(probe)):
+    for _, array in sorted_fields(samples.take(probe)):
         total += array.nbytes
         if array.dtype == object:
             total += sum(len(text or "") + _TEXT_OVERHEAD for text in array.flat)
@@ -63,7 +63,7 @@ def _row_bytes(samples: Samples) -> int:
 
 def _generated(like: Samples, feed: _Feed, size: int | None = None) -> Any:
     empty = like.take([])
-    specs = [tf.TensorSpec((size, *a.shape[1:]), dtype_for(a, name)) for name, a in named_fields(empty)]
+    specs = [tf.TensorSpec((size, *a.shape[1:]), dtype_for(a, name)) for name, a in sorted_fields(empty)]
     signature = tf.nest.pack_sequence_as(empty, specs)
     return tf.data.Dataset.from_generator(feed.blocks, output_signature=signature)
 

@@ -8,7 +8,7 @@ from typing import Any
 import crossdock as cd
 
 
-def named_fields(fields: Any, name: str = "element") -> Iterator[tuple[str, Any]]:
+def sorted_fields(fields: Any, name: str = "element") -> Iterator[tuple[str, Any]]:
     if isinstance(fields, Mapping):
         try:
             keys = sorted(fields)
@@ -18,13 +18,13 @@ def named_fields(fields: Any, name: str = "element") -> Iterator[tuple[str, Any]
                 "Rename the columns to text, or pass stack=True."
             ) from None
         for key in keys:
-            yield from named_fields(fields[key], f"{name}[{key!r}]")
+            yield from sorted_fields(fields[key], f"{name}[{key!r}]")
     elif isinstance(fields, tuple):
         if hasattr(fields, "_fields"):
             raise cd.ConversionError(
                 f"{name} is a named tuple, whose names would be lost. Map it to a dict with _asdict()."
             )
         for position, field in enumerate(fields):
-            yield from named_fields(field, f"{name}[{position}]")
+            yield from sorted_fields(field, f"{name}[{position}]")
     else:
         yield name, fields

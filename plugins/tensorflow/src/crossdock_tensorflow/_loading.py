@@ -10,7 +10,7 @@ import keras
 import crossdock as cd
 from crossdock_tensorflow._adapted import Change
 from crossdock_tensorflow._models import MODEL, check_parts, plan_model, restore
-from crossdock_tensorflow._weights import DICT, apply, misfit, opened, plan_weights
+from crossdock_tensorflow._weights import DICT, apply, misfit, plan_weights
 
 
 def resolve_model(
@@ -28,7 +28,9 @@ def resolve_dict(node: cd.Node, resolvers: cd.ResolverContext, *, into: Any = No
         return resolvers.fallback(node, **options)
     weights_only = options.pop("weights_only", False)
     if options:
-        raise TypeError(f"into= cannot be given with {', '.join(f'{name}=' for name in sorted(options))}.")
+        raise cd.ArgumentTypeError(
+            f"into= cannot be given with {', '.join(f'{name}=' for name in sorted(options))}."
+        )
     changes = _plan(node, resolvers, into, weights_only)
     result = _result(node, resolvers, into)
     apply(changes)
@@ -42,7 +44,7 @@ def _plan(node: cd.Node, resolvers: cd.ResolverContext, into: Any, weights_only:
         for key, target in into.items():
             if key not in keys:
                 raise misfit(f"into= has the key {key!r}, but the stored text keys are {keys!r:.200}.")
-            changes += _plan(opened(node.members[key]), resolvers, target, weights_only)
+            changes += _plan(node.members[key].open(), resolvers, target, weights_only)
         return changes
     if not isinstance(into, keras.Layer):
         raise cd.ConversionError(
@@ -54,7 +56,7 @@ def _plan(node: cd.Node, resolvers: cd.ResolverContext, into: Any, weights_only:
     if node.typename != DICT:
         raise misfit(f"a {node.typename} cannot be loaded into a model. Put the model, or a dict of weights.")
     for key, member in node.members.items():
-        if opened(member).typename in (MODEL, DICT):
+        if member.open().typename in (MODEL, DICT):
             raise misfit(f"{key!r} is not a tensor. If it is what to load, pass into={{{key!r}: model}}.")
     return plan_weights(into, node, resolvers)
 
@@ -63,6 +65,6 @@ def _result(node: cd.Node, resolvers: cd.ResolverContext, into: Any) -> Any:
     if not isinstance(into, Mapping):
         return into
     return {
-        key: _result(opened(member), resolvers, into[key]) if key in into else resolvers(member)
+        key: _result(member.open(), resolvers, into[key]) if key in into else resolvers(member)
         for key, member in node.members.items()
     }

@@ -37,10 +37,6 @@ def build_variables(variables: Mapping[str, Any], builders: cd.BuilderContext) -
     return cd.Node(DICT, members={key: builders(array) for key, array in arrays.items()})
 
 
-def opened(member: cd.Node | cd.Handle) -> cd.Node:
-    return member if isinstance(member, cd.Node) else member.open()
-
-
 def apply(changes: Iterable[Change]) -> None:
     for change in changes:
         change()
@@ -59,7 +55,7 @@ def plan_weights(model: Any, node: cd.Node | cd.Handle, resolvers: cd.ResolverCo
     variables = _by_path(model, list(plain)) or weights_of(model)
     changes = plan_variables(variables, plain, resolvers) + plan_adapted(model, stored)
     ties = ties_of(model)
-    for attribute, key in sorted(opened(node).meta.get("keras_ties", ties).items() ^ ties.items()):
+    for attribute, key in sorted(node.open().meta.get("keras_ties", ties).items() ^ ties.items()):
         raise misfit(f"{attribute!r} is tied to {key!r} in one model, but not in the other.")
     return changes
 
@@ -94,7 +90,7 @@ def _check_keys(variables: Mapping[str, Any], stored: Mapping[Any, Any]) -> None
     missing = [key for key in variables if key not in stored]
     surplus = [key for key in stored if key not in variables]
     problems = [
-        f"{words} {', '.join(map(repr, keys[:5]))}{f' and {len(keys) - 5} more' * (len(keys) > 5)}"
+        f"{words} {cd.shortlist(keys, 5)}"
         for words, keys in (("nothing is stored for", missing), ("the model has no place for", surplus))
         if keys
     ]

@@ -11,9 +11,9 @@ import torch
 from torch.optim.lr_scheduler import LRScheduler
 
 import crossdock as cd
+from crossdock.tabular import named_fields
 from crossdock_torch._devices import all_devices, is_several
 from crossdock_torch._modules import Loading, set_weights
-from crossdock_torch._nesting import named_fields
 from crossdock_torch._optimizers import load_optimizer
 from crossdock_torch._pinning import for_transfer
 from crossdock_torch._placing import Memory
@@ -21,6 +21,7 @@ from crossdock_torch._values import RESOLVERS
 
 STATEFUL = (torch.nn.Module, torch.optim.Optimizer, LRScheduler, torch.amp.GradScaler)
 
+_TARGETS = "a module, a generator, anything else with state_dict() and load_state_dict()"
 _SEQUENCES = ("crossdock::Tuple", "crossdock::List")
 _PLAIN = {*(f"crossdock::{name}" for name in ("Scalar", "Bytes", "Set", "Packed", "Pickle")), *RESOLVERS}
 
@@ -38,13 +39,13 @@ def resolve_dict(
     if device is None:
         if into is None:
             return resolvers.fallback(node, **options)
-        return _resolve_into(node, resolvers, {"": (into, None)}, options)[0]
+        return _resolve_into(node, resolvers, {"into": (into, None)}, options)[0]
     devices, several = all_devices(device), is_several(device)
     with for_transfer(node, resolvers.store, devices):  # once, for all members and all devices
         if into is None:
             results = [_resolve_on(node, _own(resolvers, several), each, options) for each in devices]
         else:
-            replicas: Replicas = _replicas(into, devices) if several else {"": (into, devices[0])}
+            replicas: Replicas = _replicas(into, devices) if several else {"into": (into, devices[0])}
             results = _resolve_into(node, resolvers, replicas, options)
     return results if several else results[0]
 
@@ -85,7 +86,7 @@ def _replicas(into: Any, devices: list[torch.device]) -> Replicas:
                 raise cd.ConversionError(
                     f"into[{at}]{where} is also in into[{first}]. Give each device a target of its own."
                 )
-    return {f"[{at}]": pair for at, pair in enumerate(zip(into, devices, strict=True))}
+    return {f"into[{at}]": pair for at, pair in enumerate(zip(into, devices, strict=True))}
 
 
 def _resolve_into(
@@ -96,11 +97,11 @@ def _resolve_into(
     # Tensors made in inference mode could never be trained.
     with torch.inference_mode(False), torch.no_grad(), ExitStack() as undo:
         for where, (into, device) in replicas.items():
-            slots: list[Slot] = []
             stored = _resolve_on(node, _own(resolvers, len(replicas) > 1), device, options)
-            results.append(_pair(where, into, stored, slots))
+            result, slots = cd.pair_into(into, stored, _loads, _TARGETS, where)
+            results.append(result)
             # What comes beside a model must not change as that trains.
-            for _, value in named_fields(results[-1]):
+            for _, value in named_fields(result):
                 if isinstance(value, torch.Tensor):
                     memory.take(value)
             _load_all(where, slots, device, memory, undo)
@@ -108,30 +109,11 @@ def _resolve_into(
     return results
 
 
-def _pair(where: str, target: Any, stored: Any, slots: list[Slot]) -> Any:
-    """`stored` with each target in the place of its state. The pairs are added to `slots`."""
-    kind = type(target).__name__
+def _loads(target: Any) -> Any:
+    if isinstance(target, torch.Generator):
+        return torch.Generator, torch.Tensor
     is_stateful = hasattr(target, "state_dict") and hasattr(target, "load_state_dict")
-    if isinstance(target, type) or not (is_stateful or isinstance(target, dict | torch.Generator)):
-        raise cd.ConversionError(
-            f"into{where} is a {kind}. It takes a module, a generator, anything else with state_dict() and "
-            "load_state_dict(), or a dict of those by their keys in the checkpoint."
-        )
-    loadable: Any = (torch.Generator, torch.Tensor) if isinstance(target, torch.Generator) else dict
-    if not isinstance(stored, loadable):
-        raise cd.ConversionError(
-            f"into{where} is a {kind}, which cannot load the stored {type(stored).__name__}."
-        )
-    if is_stateful or not isinstance(target, dict):
-        slots.append((where, target, stored))
-        return target
-    for key, inner in target.items():
-        if key not in stored:
-            raise cd.ConversionError(
-                f"into{where} has the key {key!r}, but those stored are {list(stored)!r:.200}."
-            )
-        stored[key] = _pair(f"{where}[{key!r}]", inner, stored[key], slots)
-    return stored
+    return dict if is_stateful and not isinstance(target, type) else None
 
 
 @contextmanager
@@ -140,7 +122,7 @@ def _blaming(where: str) -> Iterator[None]:
         yield
     except (RuntimeError, ValueError, TypeError, LookupError) as error:
         cause = error if isinstance(error, cd.CrossdockError) else f"{type(error).__name__}: {error}"
-        raise cd.ConversionError(f"into{where} was not loaded: {cause}") from error
+        raise cd.ConversionError(f"{where} was not loaded: {cause}") from error
 
 
 def _load_all(

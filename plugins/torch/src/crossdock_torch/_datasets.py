@@ -12,11 +12,18 @@ import torch
 from torch.utils.data import Dataset, IterableDataset, TensorDataset, get_worker_info
 
 import crossdock as cd
-from crossdock.tabular import BatchOptions, Coding, ColumnOptions, DatasetOptions, Samples, map_fields
+from crossdock.tabular import (
+    BatchOptions,
+    Coding,
+    ColumnOptions,
+    DatasetOptions,
+    Samples,
+    map_fields,
+    named_fields,
+)
 from crossdock_torch._collating import Batch, row_of
 from crossdock_torch._devices import is_several, on_each, one_device
 from crossdock_torch._feeding import Feed, Placement
-from crossdock_torch._nesting import named_fields
 from crossdock_torch._tensors import TEXT, Array, to_torch
 
 

@@ -12,9 +12,8 @@ import numpy as np
 import torch
 
 import crossdock as cd
-from crossdock.tabular import Samples, map_fields
+from crossdock.tabular import Samples, map_fields, named_fields
 from crossdock_torch import _cuda
-from crossdock_torch._nesting import named_fields
 from crossdock_torch._pinning import WORTH_PINNING, Pin
 from crossdock_torch._tensors import TEXT, Array, to_device, to_numpy, torch_dtype
 from crossdock_torch._transfers import host_bytes

@@ -76,10 +76,6 @@ def set_weights(loadings: list[Loading], memory: Memory, undo: ExitStack) -> Non
         _set_memory(target, values)
 
 
-def _some(keys: list[Any]) -> str:
-    return ", ".join(map(repr, keys[:5])) + (f" and {len(keys) - 5} more" if len(keys) > 5 else "")
-
-
 def _check_keys(targets: dict[str, Any], state: dict[Any, Any]) -> None:
     missing, unknown = [key for key in targets if key not in state], [k for k in state if k not in targets]
     if not missing and not unknown:
@@ -87,8 +83,8 @@ def _check_keys(targets: dict[str, Any], state: dict[Any, Any]) -> None:
     for key in unknown:
         if isinstance(state[key], dict) and not targets.keys().isdisjoint(state[key]):
             raise cd.ConversionError(f"the weights are under {key!r}. Pass into={{{key!r}: model}}.")
-    faults = [f"the stored weights lack {_some(missing)}"] * bool(missing)
-    faults += [f"the model has no {_some(unknown)}"] * bool(unknown)
+    faults = [f"the stored weights lack {cd.shortlist(missing, 5)}"] * bool(missing)
+    faults += [f"the model has no {cd.shortlist(unknown, 5)}"] * bool(unknown)
     raise cd.ConversionError(
         f"{', and '.join(faults)}. To load only some, get them without into= and call "
         "model.load_state_dict(weights, strict=False)."
@@ -119,7 +115,8 @@ def _check_none_stays_meta(rest: list[Weight]) -> None:
     # Many operations accept a meta tensor beside real ones, and return whatever was in memory.
     if keys := [weight.key for weight in rest if weight.target.is_meta]:
         raise cd.ConversionError(
-            f"{_some(keys)} would stay on the meta device: a state dict leaves out buffers that are not "
+            f"{cd.shortlist(keys, 5)} would stay on the meta device: a state dict leaves out buffers that "
+            "are not "
             "persistent. Give them values first, or add them before the put: "
             "state.update(model.named_buffers())."
         )

@@ -10,12 +10,11 @@ import torch
 from torch.utils.data import IterableDataset
 
 import crossdock as cd
-from crossdock.tabular import Coding, DatasetOptions, SampleStream, map_fields
+from crossdock.tabular import Coding, DatasetOptions, SampleStream, map_fields, named_fields
 from crossdock_torch._collating import row_of
 from crossdock_torch._datasets import Epochs, as_field, drawn_seed
 from crossdock_torch._devices import one_device
 from crossdock_torch._feeding import sent
-from crossdock_torch._nesting import named_fields
 
 
 class StreamDataset(Epochs, IterableDataset[Any]):

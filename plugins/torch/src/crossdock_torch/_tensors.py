@@ -113,7 +113,7 @@ def build_tensor(tensor: torch.Tensor, builders: cd.BuilderContext) -> cd.Node:
 
 
 def resolve_tensor(node: cd.Node | cd.Handle, resolvers: cd.ResolverContext, *, device: Any = None) -> Any:
-    node = node if isinstance(node, cd.Node) else node.open()
+    node = node.open()
     array = np.asarray(resolvers.default(node))
     tensor, order = to_torch(array), node.meta.get("dim_order")
     if order is not None and sorted(order) != list(range(tensor.ndim)):

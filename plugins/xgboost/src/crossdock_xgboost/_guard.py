@@ -135,8 +135,8 @@ def check_categories(own: Categories, known: Categories, names: Any, kinds: Any,
             continue
         else:
             problem = (
-                f"has categories that {owner} never saw: {', '.join(map(repr, unseen[:5]))}"
-                f"{', ...' * (len(unseen) > 5)}. {_REMEDY}, and unknown='missing' to treat them as missing"
+                f"has categories that {owner} never saw: {cd.shortlist(unseen, 5)}. "
+                f"{_REMEDY}, and unknown='missing' to treat them as missing"
             )
         raise cd.ConversionError(f"column {names[at] if names else at!r} {problem}.")
 

@@ -66,8 +66,7 @@ def build_matrix(
 
 def _holder(node: cd.Node) -> cd.Node:
     """Not a SparseMatrix itself, since a reader may take each of its members for an array."""
-    values = node.members["data"] if node.typename == "crossdock::SparseMatrix" else node
-    return values if isinstance(values, cd.Node) else values.open()
+    return node.members["data"].open() if node.typename == "crossdock::SparseMatrix" else node
 
 
 def _targets(arrays: dict[str, Any], rows: int) -> list[Any]:

@@ -13,7 +13,7 @@ from dask.task_spec import Task, TaskRef
 
 import crossdock as cd
 from crossdock_dask._cluster import Cluster
-from crossdock_dask._hosts import Host, some
+from crossdock_dask._hosts import Host, host_names
 from crossdock_dask._leases import Lease
 from crossdock_dask._plans import steps
 from crossdock_dask._plans.instructions import Instruction, Value, blaming
@@ -185,7 +185,7 @@ class Compiler:
         first = next(iter(found.values()))
         if any(answer.id != first.id for answer in found.values()):
             raise cd.ConversionError(
-                f"{name!r} names different objects on {some(found)}. Refer to one by its id."
+                f"{name!r} names different objects on {host_names(found)}. Refer to one by its id."
             )
         holders: dict[int, list[Piece]] = {}
         for host in sorted(found, key=lambda host: (not host.workers, host.name, host.path)):
@@ -194,8 +194,10 @@ class Compiler:
         if first.grid is None:
             return Layout(holders[0])
         if missing := [at for at in range(len(first.hosts)) if at not in holders]:
-            hosts = some(first.hosts[at] for at in missing)
-            raise cd.ObjectNotFound(f"cannot reach the partitions {some(missing, 20)}, stored on {hosts}.")
+            hosts = host_names(first.hosts[at] for at in missing)
+            raise cd.ObjectNotFound(
+                f"cannot reach the partitions {cd.shortlist(missing)}, stored on {hosts}."
+            )
         grid = first.grid
         while len(grid) > 1 and grid[-1] == 1:  # what is computed from rows may have fewer dimensions
             grid = grid[:-1]

@@ -23,7 +23,7 @@ class Parcel:
 
     @staticmethod
     def of(node: cd.Node | cd.Handle) -> Parcel:
-        return _pack(node, {})
+        return _pack(node.open(), {})
 
     def node(self) -> cd.Node:
         members = {name: member.node() for name, member in self.members.items()}
@@ -39,15 +39,13 @@ def refuse_stream(node: cd.Node) -> None:
         raise cd.ConversionError("a stream stays in the store where it is written. Put its chunks instead.")
 
 
-def _pack(node: cd.Node | cd.Handle, seen: dict[tuple[int, int], Any]) -> Parcel:
+def _pack(node: cd.Node, seen: dict[tuple[int, int], Any]) -> Parcel:
     """Buffers that are one, such as tied weights, stay one."""
-    if isinstance(node, cd.Handle):
-        node = node.open()
     refuse_stream(node)
     arrays = {name: np.frombuffer(buffer, np.uint8) for name, buffer in node.buffers.items()}
     buffers = {
         name: seen.setdefault((array.ctypes.data, array.size), array) for name, array in arrays.items()
     }
     return Parcel(
-        node.typename, node.meta, buffers, {name: _pack(m, seen) for name, m in node.members.items()}
+        node.typename, node.meta, buffers, {name: _pack(m.open(), seen) for name, m in node.members.items()}
     )

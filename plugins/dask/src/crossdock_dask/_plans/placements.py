@@ -9,7 +9,7 @@ from typing import Any
 from distributed.comm.addressing import get_address_host
 
 import crossdock as cd
-from crossdock_dask._hosts import Host, some
+from crossdock_dask._hosts import Host, host_names
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Places:
             shown = str(name) if isinstance(name, Host) else name
             raise cd.ObjectNotFound(
                 f"{shown!r} is neither a worker nor a host that has one. The hosts are "
-                f"{some(place.host for place in self.all) or 'none'}, and the workers "
-                f"{some(worker for place in self.all for worker in place.workers) or 'none'}."
+                f"{host_names(place.host for place in self.all)}, and the workers "
+                f"{cd.shortlist(worker for place in self.all for worker in place.workers)}."
             )
         return self._named[name]
 

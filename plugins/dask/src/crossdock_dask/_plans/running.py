@@ -12,7 +12,6 @@ from dask.task_spec import TaskRef
 import crossdock as cd
 from crossdock_dask import _frames
 from crossdock_dask._cluster import Cluster
-from crossdock_dask._hosts import some
 from crossdock_dask._leases import Lease
 from crossdock_dask._plans.compiling import Compiler, Layout, Outcome
 from crossdock_dask._plans.instructions import Instruction, blaming, failure
@@ -25,7 +24,7 @@ def run(cluster: Cluster, lease: Lease, instructions: Sequence[Instruction]) -> 
     fetched = [_fetched(outcome, results, lease) for outcome in compiled.fetches]
     changes = [_change(name, outcome, results, lease) for name, outcome in compiled.names.items()]
     if changes:
-        with blaming(some(outcome.instruction for outcome in compiled.names.values())):
+        with blaming(", ".join(str(outcome.instruction) for outcome in compiled.names.values())):
             commit(cluster, lease, changes)
     return fetched
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from crossdock_loader._errors import ArgumentTypeError, ArgumentValueError
+import crossdock as cd
 from crossdock_loader._numbers import as_array
 from crossdock_loader._structure import leaves, map_leaves
 
@@ -33,14 +33,14 @@ def aligned(source: Any) -> Any:
     """The same structure, of numpy arrays and CSR matrices that are equal in length."""
     for field in _fields(source):
         if is_table(field) or not _has_rows(field):
-            raise ArgumentTypeError(
+            raise cd.ArgumentTypeError(
                 f"a tuple or dict of arrays is read row by row, but this one holds a {type(field).__name__}. "
                 f"Make that a numpy array, or pass one table with label=. {_AS_SAMPLES}"
             )
     arrays = map_leaves(lambda field: field.tocsr() if is_sparse(field) else as_array(field), source)
     lengths = [array.shape[0] for array in leaves(arrays)]
     if len(set(lengths)) > 1:
-        raise ArgumentValueError(
+        raise cd.ArgumentValueError(
             f"a tuple or dict of arrays is read row by row, but these have {lengths!r:.80} rows. "
             f"{_AS_SAMPLES}"
         )

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from crossdock_loader._errors import ArgumentTypeError, ArgumentValueError
+import crossdock as cd
 
 _URL = re.compile(r"(?:\w+::)*[A-Za-z][\w+.-]+://")
 _WEB = ("http://", "https://")
@@ -29,14 +29,16 @@ class Files:
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         if isinstance(paths_or_urls, str | bytes | os.PathLike | set | frozenset):
-            raise ArgumentTypeError(
+            raise cd.ArgumentTypeError(
                 f"Files takes an ordered list of paths or URLs, not a {type(paths_or_urls).__name__}. "
                 "For a pattern, pass sorted(glob.glob(pattern))."
             )
         self._names = [_located(name) for name in paths_or_urls]
         self._labels = None if labels is None else list(labels)
         if self._labels is not None and len(self._labels) != len(self._names):
-            raise ArgumentValueError(f"there are {len(self._names)} files, but {len(self._labels)} labels.")
+            raise cd.ArgumentValueError(
+                f"there are {len(self._names)} files, but {len(self._labels)} labels."
+            )
         self._storage_options = dict(storage_options or {})
         protocols = {name.partition("://")[0] for name in self._names if _URL.match(name)}
         self._is_remote = True in {_is_async(protocol) for protocol in protocols}
@@ -104,7 +106,7 @@ class Files:
 def _located(name: Any) -> str:
     """A URL as it is, or a path that does not depend on the working directory."""
     if not isinstance(name, str | bytes | os.PathLike):
-        raise ArgumentTypeError(f"Files takes paths and URLs, not {name!r:.80}.")
+        raise cd.ArgumentTypeError(f"Files takes paths and URLs, not {name!r:.80}.")
     text = os.fsdecode(name)
     return text if _URL.match(text) or os.path.isabs(text) else os.path.join(os.getcwd(), text)
 
@@ -115,4 +117,4 @@ def _is_async(protocol: str) -> bool:
     try:
         return bool(fsspec.get_filesystem_class(protocol.rpartition("::")[2]).async_impl)
     except ValueError:
-        raise ArgumentValueError(f"fsspec knows no file system for {protocol!r} URLs.") from None
+        raise cd.ArgumentValueError(f"fsspec knows no file system for {protocol!r} URLs.") from None

@@ -11,14 +11,7 @@ import numpy as np
 
 import crossdock as cd
 from crossdock_loader._buffers import Array
-from crossdock_loader._errors import (
-    ArgumentTypeError,
-    ArgumentValueError,
-    SampleError,
-    blame,
-    check_function,
-    whole,
-)
+from crossdock_loader._errors import SampleError, blame, check_function, whole
 from crossdock_loader._numbers import as_array, cast, first_changed
 from crossdock_loader._sources.modules import import_from
 
@@ -46,7 +39,7 @@ class FunctionSource:
         )
         self._dtype: np.dtype[Any] = np.dtype(dtype)
         if self._dtype.kind not in "biufc":
-            raise ArgumentValueError(f"dtype= takes a numeric dtype such as 'float32', not {dtype!r}.")
+            raise cd.ArgumentValueError(f"dtype= takes a numeric dtype such as 'float32', not {dtype!r}.")
 
     @classmethod
     def from_module(
@@ -83,14 +76,14 @@ class _Named:
 
     def __init__(self, module: str, directory: str | None, name: str) -> None:
         if not isinstance(module, str) or not isinstance(name, str):
-            raise ArgumentTypeError(
+            raise cd.ArgumentTypeError(
                 f"from_module() takes names as text, not {module!r:.80} and {name!r:.80}."
             )
         self._address = module, directory, name
         found = __import__(module, fromlist=[name]) if directory is None else import_from(module, directory)
         self._function: Any = getattr(found, name, None)
         if not callable(self._function):
-            raise ArgumentValueError(f"the module {module!r} has no function {name!r}.")
+            raise cd.ArgumentValueError(f"the module {module!r} has no function {name!r}.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Named, self._address

@@ -10,7 +10,6 @@ import numpy as np
 
 import crossdock as cd
 from crossdock_loader._buffers import Allocate, Array, allocate_new
-from crossdock_loader._errors import ArgumentTypeError
 from crossdock_loader._sources.fields import aligned, are_fields, is_sparse, is_table
 from crossdock_loader._structure import leaves, map_leaves
 
@@ -20,7 +19,7 @@ _TYPENAMES = [f"crossdock::{name}" for name in ("Tensor", "Dataset", "GlobalTens
 def open_source(source: Any, store: cd.Store | None, options: dict[str, Any]) -> Any:
     """What the loader indexes in place of `source`."""
     if store is not None and not isinstance(store, cd.Store):
-        raise ArgumentTypeError(f"store= takes what crossdock.connect() gives, not {store!r:.80}.")
+        raise cd.ArgumentTypeError(f"store= takes what crossdock.connect() gives, not {store!r:.80}.")
     if isinstance(source, str):
         source = (store or cd.connect()).node(source)
     elif isinstance(source, cd.Handle):
@@ -31,7 +30,7 @@ def open_source(source: Any, store: cd.Store | None, options: dict[str, Any]) ->
     if isinstance(source, cd.Node):
         return _stored_rows(source, store, options)
     if options:
-        raise ArgumentTypeError(
+        raise cd.ArgumentTypeError(
             f"Loader has no argument {min(options)}=. Only a table takes further options, such as label=."
         )
     if type(source) is np.ndarray and source.ndim:
@@ -39,7 +38,7 @@ def open_source(source: Any, store: cd.Store | None, options: dict[str, Any]) ->
     if are_fields(source):
         return Rows(aligned(source))
     if not (hasattr(type(source), "__len__") and hasattr(type(source), "__getitem__")):
-        raise ArgumentTypeError(
+        raise cd.ArgumentTypeError(
             "a source is the id or name of a stored object, or has __len__ and __getitem__. "
             f"A {type(source).__name__} is neither."
         )

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from crossdock_loader._errors import ArgumentTypeError, ArgumentValueError, SampleError, whole
+import crossdock as cd
+from crossdock_loader._errors import SampleError, whole
 from crossdock_loader._job import ImageTransform
 from crossdock_loader._random import CURSOR, TRANSFORM, Cursor
 from crossdock_loader._structure import members, rebuild
@@ -24,7 +25,7 @@ class Compose(ImageTransform):
 
     def __init__(self, operations: Iterable[Callable[[Any], Any]], *, key: Hashable = None) -> None:
         if not isinstance(operations, Iterable):
-            raise ArgumentTypeError(f"Compose takes a list of operations, not {operations!r:.80}.")
+            raise cd.ArgumentTypeError(f"Compose takes a list of operations, not {operations!r:.80}.")
         self._operations, self._key = list(operations), key
         self._steps = _channels_moved_late(self._operations)
         channels_first = bool(self._steps) and type(self._steps[-1]) is ToChw
@@ -79,7 +80,9 @@ def _channels_moved_late(operations: list[Any]) -> list[Any]:
     for operation in operations:
         if isinstance(operation, type) or not callable(operation):
             hint = f" Write {operation.__name__}()." if isinstance(operation, type) else ""
-            raise ArgumentTypeError(f"Compose takes operations and functions, not {operation!r:.80}.{hint}")
+            raise cd.ArgumentTypeError(
+                f"Compose takes operations and functions, not {operation!r:.80}.{hint}"
+            )
         nested = type(operation) is Compose and operation._key is None
         for step in _channels_moved_late(operation._operations) if nested else [operation]:
             if not isinstance(step, Operation) or ToChw not in map(type, steps):
@@ -87,5 +90,7 @@ def _channels_moved_late(operations: list[Any]) -> list[Any]:
             elif type(steps[-1]) is ToChw and type(step) is not ToChw:
                 steps.insert(-1, step)
             else:
-                raise ArgumentValueError(f"{type(step).__name__} takes channels last. Put it before ToChw.")
+                raise cd.ArgumentValueError(
+                    f"{type(step).__name__} takes channels last. Put it before ToChw."
+                )
     return steps

@@ -11,8 +11,9 @@ from typing import Any
 import cv2
 import numpy as np
 
+import crossdock as cd
 from crossdock_loader._buffers import Array
-from crossdock_loader._errors import ArgumentValueError, SampleError, flag, whole
+from crossdock_loader._errors import SampleError, flag, whole
 from crossdock_loader._random import rng
 from crossdock_loader.transforms._operation import Operation
 
@@ -22,7 +23,7 @@ Size = int | Sequence[int]
 def _size(size: Any) -> tuple[int, int]:
     sides = size if isinstance(size, Sequence | np.ndarray) else (size, size)
     if len(sides) != 2:
-        raise ArgumentValueError(f"size takes one number or (height, width), not {size!r:.80}.")
+        raise cd.ArgumentValueError(f"size takes one number or (height, width), not {size!r:.80}.")
     return whole("size", sides[0], 1), whole("size", sides[1], 1)
 
 
@@ -33,7 +34,7 @@ def _interval(name: str, value: Any) -> tuple[float, float]:
         and all(isinstance(end, numbers.Real) for end in value)
         and 0 < value[0] <= value[1] < math.inf
     ):
-        raise ArgumentValueError(f"{name} takes (least, most), both above 0, not {value!r:.80}.")
+        raise cd.ArgumentValueError(f"{name} takes (least, most), both above 0, not {value!r:.80}.")
     return float(value[0]), float(value[1])
 
 
@@ -106,7 +107,7 @@ class RandomResizedCrop(Operation):
             _interval("ratio", ratio),
         )
         if self._scale[1] > 1:
-            raise ArgumentValueError(f"scale is a share of the image's area, so at most 1, not {scale!r}.")
+            raise cd.ArgumentValueError(f"scale is a share of the image's area, so at most 1, not {scale!r}.")
 
     def _apply(self, image: Array) -> Array:
         random, (rows, columns) = rng(), image.shape[:2]
@@ -129,7 +130,7 @@ class HorizontalFlip(Operation):
 
     def __init__(self, p: float = 0.5) -> None:
         if not isinstance(p, int | float | np.floating) or not 0 <= p <= 1:
-            raise ArgumentValueError(f"p takes a probability from 0 to 1, not {p!r:.80}.")
+            raise cd.ArgumentValueError(f"p takes a probability from 0 to 1, not {p!r:.80}.")
         self._p = float(p)
 
     def _apply(self, image: Array) -> Array:
@@ -147,7 +148,7 @@ class PadTo(Operation):
         self._size, self._center = _size(size), flag("center=", center)
         self._fill = np.atleast_1d(fill)
         if self._fill.ndim != 1 or self._fill.dtype.kind not in "biuf":
-            raise ArgumentValueError(f"fill takes a number, or one for each channel, not {fill!r:.80}.")
+            raise cd.ArgumentValueError(f"fill takes a number, or one for each channel, not {fill!r:.80}.")
 
     def _apply(self, image: Array) -> Array:
         rows, columns, channels = image.shape

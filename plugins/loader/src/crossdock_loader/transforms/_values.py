@@ -9,9 +9,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+import crossdock as cd
 from crossdock_loader._buffers import Array
 from crossdock_loader._collate import Unwritten
-from crossdock_loader._errors import ArgumentValueError, SampleError
+from crossdock_loader._errors import SampleError
 from crossdock_loader.transforms._operation import Operation
 
 
@@ -33,7 +34,7 @@ class Normalize(Operation):
     def __init__(self, mean: float | Sequence[float], std: float | Sequence[float]) -> None:
         self._mean, self._std = _per_channel("mean", mean), _per_channel("std", std)
         if not self._std.all():
-            raise ArgumentValueError(f"std cannot be 0, as in {std!r}.")
+            raise cd.ArgumentValueError(f"std cannot be 0, as in {std!r}.")
 
     def _apply(self, image: Array) -> Array:
         if image.dtype.kind != "f":
@@ -51,7 +52,7 @@ class Normalize(Operation):
 def _per_channel(name: str, value: Any) -> Array:
     values = np.atleast_1d(value)
     if values.ndim != 1 or not values.size or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
-        raise ArgumentValueError(f"{name} takes a number, or one for each channel, not {value!r:.80}.")
+        raise cd.ArgumentValueError(f"{name} takes a number, or one for each channel, not {value!r:.80}.")
     return values
 
 
