@@ -14,6 +14,7 @@ from crossdock._json import dump_json
 from crossdock._node import Handle, Node
 from crossdock._partitions.layout import GLOBAL_FRAME, GLOBAL_TENSOR, Partitions, chosen
 from crossdock._partitions.tensors import joined_rows
+from crossdock._tabular.coder import coding_of_chunks
 from crossdock._tabular.coding import CODING, Coding, labels_of, make_coding
 from crossdock._tabular.datasets import DATASET
 from crossdock._tabular.options import (
@@ -30,8 +31,8 @@ from crossdock._tabular.options import (
 from crossdock._tabular.partitioned import PartitionedTable, prepare_partitions
 from crossdock._tabular.prepare import prepare
 from crossdock._tabular.samples import Samples
-from crossdock._tabular.streamed import SampleStream, coding_of_chunks
-from crossdock._tabular.table import COLUMNS, TABLES, Table
+from crossdock._tabular.streamed import SampleStream
+from crossdock._tabular.table import COLUMNS, TABLES, Table, not_a_table
 from crossdock._types.numpy.tensors import TENSOR
 from crossdock._types.python import inline
 
@@ -55,7 +56,7 @@ def coding(table: Any, /, *, store: Store | None = None, **options: Unpack[Optio
     if node.typename == _STREAM:
         return _coding_of_stream(node, asked, _fixed(like, asked))
     if node.typename not in _TABLES:
-        raise ConversionError(f"a {node.typename} is not a table. Use a DataFrame, a Table or a RecordBatch.")
+        raise not_a_table(node)
     return _coding(_table(node, resolvers, local=True), asked, like)
 
 

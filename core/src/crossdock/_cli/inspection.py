@@ -15,7 +15,7 @@ from crossdock._client import Store
 from crossdock._errors import ConversionError, CorruptObject, CrossdockError, ObjectNotFound
 from crossdock._node import Node
 from crossdock._partitions.layout import GLOBALS, PARALLEL_STREAM, Partitions
-from crossdock._store.listing import Entry, age_text, short_type
+from crossdock._store.listing import Entry, age_text, entry_of, short_type
 from crossdock._store.usage import size_with_parts
 from crossdock._streams.reader import STREAM, Chunks
 from crossdock._types.checks import checked
@@ -73,7 +73,9 @@ def _shape(node: Node) -> list[int] | None:
 def details(store: Store, reference: str, count: int) -> tuple[dict[str, Any], list[Card]]:
     node = store.node(reference)
     assert node.handle is not None
-    entry = next((entry for entry in store.ls() if entry.id == node.handle.id), None)
+    entry = entry_of(store._directory, node.handle.id)
+    if isinstance(entry, str):
+        raise CorruptObject(f"{reference!r}: {entry}")
     known = entry and facts(store, entry)
     if not known:
         raise ObjectNotFound(f"{reference!r} has just been deleted or replaced.")

@@ -67,10 +67,10 @@ def age_text(created: datetime) -> str:
 
 def list_entries(directory: Directory, pattern: str) -> Listing:
     # Most headers are read without the mutex. Only what has been put since is read under it.
-    read = {object_id: _entry(directory, object_id) for object_id in ids_in(directory.objects)}
+    read = {object_id: entry_of(directory, object_id) for object_id in ids_in(directory.objects)}
 
     def now() -> dict[ObjectID, Entry | str | None]:
-        return {each: read.get(each) or _entry(directory, each) for each in ids_in(directory.objects)}
+        return {each: read.get(each) or entry_of(directory, each) for each in ids_in(directory.objects)}
 
     by_name: dict[str, Entry] = {}
     for object_id, entry in mutex.while_unchanged(directory, now).items():
@@ -85,7 +85,7 @@ def list_entries(directory: Directory, pattern: str) -> Listing:
     return Listing(sorted(matching, key=lambda entry: (entry.created, entry.id)))
 
 
-def _entry(directory: Directory, object_id: ObjectID) -> Entry | str | None:
+def entry_of(directory: Directory, object_id: ObjectID) -> Entry | str | None:
     """Or what is wrong with the object, or None if it is gone."""
     path = f"{directory.objects}/{object_id}"
     try:

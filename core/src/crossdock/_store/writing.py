@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import errno
 import os
-import threading
 import time
 import zlib
-from collections.abc import Callable
 
 from crossdock._buffers import Joined, LazyBuffer
 from crossdock._node import ObjectID
@@ -15,9 +13,8 @@ from crossdock._store import system
 from crossdock._store.header import SMALL, Header, data_start, file_checksum, make_label
 from crossdock._store.manifest import Encoded
 from crossdock._store.mapping import HUGE_PAGE, Mapping
+from crossdock._store.parallel import for_each_piece
 
-_MOST_THREADS = 8  # more than this do not add memory bandwidth
-_PIECES_PER_THREAD = 2
 _MOST_PARTS = 512  # in one pwritev; IOV_MAX is 1024
 
 
@@ -84,7 +81,7 @@ def reserve(descriptor: int, size: int, *, in_memory: bool) -> Mapping:
     if system.LINUX and not in_memory:
         os.posix_fallocate(descriptor, 0, size)
     else:
-        _for_each_piece(size, fill)
+        for_each_piece(size, fill)
     return mapping
 
 
@@ -101,7 +98,7 @@ def _write_on_huge_pages(descriptor: int, whole: LazyBuffer) -> None:
             _write_piece(descriptor, whole, start)
 
     try:
-        _for_each_piece(whole.nbytes, write)
+        for_each_piece(whole.nbytes, write)
     except BaseException:
         os.ftruncate(descriptor, 0)  # the traceback keeps the mapping, and would keep the space with it
         raise
@@ -130,51 +127,3 @@ def _write_all(descriptor: int, parts: list[memoryview], offset: int) -> None:
             done += 1
         if written:
             parts[done] = parts[done][written:]
-
-
-def _for_each_piece(size: int, work: Callable[[int], None]) -> None:
-    """Run `work(offset)` for every 2 MiB, on this thread and some others. None outlives the call."""
-    starts = range(0, size, HUGE_PAGE)
-    cores = len(os.sched_getaffinity(0)) if system.LINUX else 1
-    count = max(1, min(cores, _MOST_THREADS, len(starts) // _PIECES_PER_THREAD))
-    pending = iter(starts)
-    failures: list[BaseException] = []
-    # Each helper holds its lock while it works. Unlike Thread.join, waiting for a lock can be
-    # interrupted and taken up again, and the descriptor must not be closed under a helper.
-    busy = [threading.RLock() for _ in range(count - 1)]
-
-    def run() -> None:
-        for start in pending:
-            if failures:
-                return
-            work(start)
-
-    def assist(lock: threading.RLock) -> None:
-        with lock:
-            try:
-                run()
-            except BaseException as error:
-                failures.append(error)
-
-    try:
-        for lock in busy:
-            try:
-                threading.Thread(target=assist, args=(lock,), name="crossdock-put").start()
-            except RuntimeError:  # no more threads, as at interpreter exit: this one does the rest
-                break
-        run()
-    except BaseException as error:
-        failures.append(error)
-    while busy:
-        try:
-            with busy[-1]:
-                pass
-            busy.pop()
-        except BaseException as error:
-            failures.insert(0, error)
-    if failures:
-        try:
-            raise failures[0]
-        finally:
-            # A helper that starts late must still see a failure, but not one that refers to this frame.
-            failures[:] = [InterruptedError()]

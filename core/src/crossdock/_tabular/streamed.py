@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,8 @@ import numpy as np
 from crossdock._active import default_resolver_context
 from crossdock._errors import ConversionError, CrossdockError, attribute, locate, shortlist
 from crossdock._node import Node
-from crossdock._tabular.coding import Coding, build_coding, labels_of, make_coding
+from crossdock._tabular.coder import Coder, coding_of_chunks
+from crossdock._tabular.coding import Coding, build_coding, make_coding
 from crossdock._tabular.datasets import leaves, map_fields
 from crossdock._tabular.options import Batching, Request
 from crossdock._tabular.prepare import prepare
@@ -23,54 +23,6 @@ from crossdock._types.numpy.tensors import TENSOR
 
 if TYPE_CHECKING:  # the store's modules need POSIX
     from crossdock._streams.reader import Chunks
-
-
-class Coder:
-    """The Coding of chunk after chunk. A new value gets the next code, so no code ever changes."""
-
-    def __init__(self, request: Request, like: Coding | None) -> None:
-        self._request, self._like = request, like
-        self._numbers: set[Any] = set()
-        self.coding: Coding | None = None
-
-    def add(self, table: Table) -> Coding:
-        own = make_coding(table, self._request, self._like)
-        if self._like is None:
-            self._refuse_mixed(table, own)
-        self.coding = own if self.coding is None or self._like is not None else _grown(self.coding, own)
-        return self.coding
-
-    def _refuse_mixed(self, table: Table, own: Coding) -> None:
-        """A column of objects may hold numbers in one chunk, which the codes of another would pass for."""
-        for name in (*own.features, *labels_of(table, self._request)[0]):
-            if table[name].kind != "number" and name in self._numbers:
-                raise ConversionError(f"column {name!r} held numbers in an earlier chunk, but does not here.")
-            if table[name].kind == "number" and name not in self._numbers and not table[name].is_all_null:
-                self._numbers.add(name)
-
-
-def _grown(earlier: Coding, later: Coding) -> Coding:
-    def union(old: Any, new: Any) -> Any:
-        if old is None or new is None:
-            return new if old is None else old
-        if isinstance(old, dict):
-            return {name: union(old.get(name), new.get(name)) for name in {**old, **new}}
-        return list(dict.fromkeys([*old, *new]))
-
-    return dataclasses.replace(
-        earlier,
-        categories=union(earlier.categories, later.categories),
-        classes=union(earlier.classes, later.classes),
-        shapes=later.shapes | earlier.shapes,
-        text=union(earlier.text, later.text),
-    )
-
-
-def coding_of_chunks(chunks: Iterable[Node], request: Request, like: Coding | None) -> Coding | None:
-    coder = Coder(request, like)
-    for chunk in chunks:
-        coder.add(Table(chunk, default_resolver_context))
-    return coder.coding
 
 
 class SampleStream:

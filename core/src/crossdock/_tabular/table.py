@@ -22,14 +22,16 @@ TABLES = (_FRAME, *_ARROW[:2])
 COLUMNS = (_SERIES, *_ARROW[2:])
 
 
+def not_a_table(node: Node) -> ConversionError:
+    return ConversionError(f"a {node.typename} is not a table. Use a DataFrame, a Table or a RecordBatch.")
+
+
 class Table:
     """A Series or an Arrow array is a table of one column."""
 
     def __init__(self, node: Node, resolvers: ResolverContext) -> None:
         if node.typename not in TABLES + COLUMNS:
-            raise ConversionError(
-                f"a {node.typename} is not a table. Use a DataFrame, a Table or a RecordBatch."
-            )
+            raise not_a_table(node)
         self.node = node
         self._resolvers = resolvers
         self._columns: dict[int, Column] = {}

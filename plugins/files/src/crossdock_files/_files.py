@@ -9,7 +9,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import IO, Any
 
 import crossdock as cd
@@ -34,6 +34,11 @@ class File:
 
     def error(self, problem: str, line: int | None = None) -> cd.ConversionError:
         return cd.ConversionError(f"{place(self.name, line)}: {problem}")
+
+    def lacks(self, what: str, name: str, known: Collection[str]) -> cd.ConversionError:
+        return self.error(
+            f"there is no {what} {name!r}.{cd.did_you_mean(name, known)} Its {what}s: {cd.shortlist(known)}."
+        )
 
     @contextlib.contextmanager
     def reading(self, what: str) -> Iterator[None]:

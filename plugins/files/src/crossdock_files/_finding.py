@@ -53,6 +53,10 @@ def file_system(url: str, storage_options: dict[str, Any] | None) -> tuple[Any, 
     return system, path
 
 
+def is_local(system: Any) -> bool:
+    return "file" in system.protocol and hasattr(system, "auto_mkdir")
+
+
 def find(paths: Paths, storage_options: dict[str, Any] | None) -> list[File]:
     listed = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
     files = []
@@ -109,7 +113,7 @@ def _local_file(path: str) -> File:
 
 def _remote(url: str, storage_options: dict[str, Any] | None) -> list[File]:
     system, path = file_system(url, storage_options)
-    if "file" in system.protocol and hasattr(system, "auto_mkdir"):
+    if is_local(system):
         return _local(path)
 
     def file(name: str, inner: str, size: int | None) -> File:

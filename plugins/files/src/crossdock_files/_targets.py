@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from crossdock_files import _compression
-from crossdock_files._finding import base_name, file_system, is_url
+from crossdock_files._finding import base_name, file_system, is_local, is_url
 
 Fill = Callable[[str], None]
 
@@ -25,7 +25,7 @@ def create(path: str, fill: Fill, storage_options: dict[str, Any] | None) -> Non
         fill = _compressing(fill, codec, member)
     if is_url(path):
         system, path = file_system(path, storage_options)
-        if "file" not in system.protocol or not hasattr(system, "auto_mkdir"):
+        if not is_local(system):
             _upload(system, path, fill)
             return
     path = os.path.expanduser(path)

@@ -41,6 +41,11 @@ class Block(NamedTuple):
     def line_at(self, offset: int) -> int:
         return self.line + count_lines(self.data[:offset])
 
+    def with_line_feeds(self) -> Block:
+        if b"\r" not in self.data:
+            return self
+        return self._replace(data=self.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+
     def after(self, offset: int) -> Block:
         return Block(self.file, self.data[offset:], self.line_at(offset))
 

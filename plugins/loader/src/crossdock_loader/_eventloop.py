@@ -12,7 +12,7 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-PATIENCE = 2.0  # seconds that an epoch's end waits for a sample, which then finishes in the background
+from crossdock_loader._task import PATIENCE
 
 
 class _EventLoop:

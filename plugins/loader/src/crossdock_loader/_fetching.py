@@ -10,11 +10,11 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from crossdock_loader._eventloop import PATIENCE, event_loop
+from crossdock_loader._eventloop import event_loop
 from crossdock_loader._job import Failure
 from crossdock_loader._random import CURSOR, FETCH, Cursor
 from crossdock_loader._sources.files import Files
-from crossdock_loader._task import Task
+from crossdock_loader._task import PATIENCE, Task
 
 _Get = Callable[[Any], Awaitable[Any]]
 

@@ -8,6 +8,9 @@ from typing import Any, Protocol
 
 from crossdock_loader._buffers import Array
 
+PATIENCE = 2.0  # seconds that an epoch's end waits for a sample, which then finishes in the background
+CLOSED = "the loader was closed during this epoch. Iterate over it again for a new one."
+
 
 @dataclass(eq=False)
 class Task:

@@ -12,12 +12,9 @@ from typing import Any
 from crossdock_loader import _opencv
 from crossdock_loader._buffers import PrivateBlocks
 from crossdock_loader._errors import WorkerError
-from crossdock_loader._eventloop import PATIENCE
 from crossdock_loader._fetching import Fetcher, is_async
 from crossdock_loader._job import Failure, Job
-from crossdock_loader._task import Task
-
-CLOSED = "the loader was closed during this epoch. Iterate over it again for a new one."
+from crossdock_loader._task import CLOSED, PATIENCE, Task
 
 
 class Threads:

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import itertools
 import os
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 import h5py
 
 import crossdock as cd
 from crossdock_mpi._errors import FileError, MissingDataset, MissingFile
 
-T = TypeVar("T")
 Path: TypeAlias = str | os.PathLike[str]
 
 BLOCK_BYTES = 4 << 20
-_BLOCKS_PER_STEP = 64
 _MOST_NAMES = 20
 
 
@@ -82,10 +79,3 @@ def find_dataset(file: h5py.File, name: str) -> h5py.Dataset:
         problem = f"there is no dataset {name!r} in {file.filename!r}."
     listed = ", ".join(map(repr, names[:_MOST_NAMES])) + " and more" * (len(names) > _MOST_NAMES)
     raise MissingDataset(f"{problem}{cd.did_you_mean(name, names)} Datasets there: {listed or 'none'}.")
-
-
-def batches(items: Iterable[T], size: int = _BLOCKS_PER_STEP) -> Iterator[list[T]]:
-    """By default, as many blocks as pass between two checks for a failure, each of which stalls all ranks."""
-    rest = iter(items)
-    while batch := list(itertools.islice(rest, size)):
-        yield batch

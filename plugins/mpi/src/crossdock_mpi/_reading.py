@@ -15,19 +15,11 @@ from mpi4py import MPI
 import crossdock as cd
 from crossdock_mpi._errors import MissingFile, whole_number
 from crossdock_mpi._exchange import Exchange
-from crossdock_mpi._files import (
-    BLOCK_BYTES,
-    Path,
-    batches,
-    checked_names,
-    explaining,
-    find_dataset,
-    open_file,
-)
+from crossdock_mpi._files import BLOCK_BYTES, Path, checked_names, explaining, find_dataset, open_file
 from crossdock_mpi._layouts import ROOT, Layout, matrix_shape, number_dtype
 from crossdock_mpi._matrix import DistMatrix, from_local
 from crossdock_mpi._regions import NOTHING, Array, Piece, Region, Shape, leading, tile_shape, tiles
-from crossdock_mpi._teams import team_of
+from crossdock_mpi._teams import batches, team_of
 
 _LONG_ROW_BYTES = 1 << 16  # HDF5 fetches this much at a time, so skipping shorter rows saves nothing
 

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from mpi4py import MPI
 
 import crossdock as cd
 from crossdock_mpi._errors import RankFailed, RanksDisagree
+
+T = TypeVar("T")
+
+
+_BLOCKS_PER_STEP = 64
 
 
 @dataclass
@@ -130,6 +136,13 @@ def raise_together(comm: MPI.Intracomm | None = None) -> Iterator[None]:
     """
     with team_of(comm).step("the end of raise_together"):
         yield
+
+
+def batches(items: Iterable[T], size: int = _BLOCKS_PER_STEP) -> Iterator[list[T]]:
+    """By default, as many blocks as pass between two checks for a failure, each of which stalls all ranks."""
+    rest = iter(items)
+    while batch := list(itertools.islice(rest, size)):
+        yield batch
 
 
 @functools.cache

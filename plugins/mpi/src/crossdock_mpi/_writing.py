@@ -14,11 +14,11 @@ import numpy as np
 import crossdock as cd
 from crossdock_mpi._errors import whole_number
 from crossdock_mpi._exchange import Exchange
-from crossdock_mpi._files import BLOCK_BYTES, Path, batches, checked_names, explaining, open_file
+from crossdock_mpi._files import BLOCK_BYTES, Path, checked_names, explaining, open_file
 from crossdock_mpi._layouts import ROOT
 from crossdock_mpi._matrix import DistMatrix, description
 from crossdock_mpi._regions import NOTHING, Piece, leading, tile_shape, tiles
-from crossdock_mpi._teams import team_of
+from crossdock_mpi._teams import batches, team_of
 
 _METADATA_BYTES = 1 << 16
 

@@ -123,8 +123,7 @@ def _explained(problem: str, remedy: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = str(error).removesuffix(" The model is unchanged.").rstrip(".")
-        cause = (
-            cause if len(cause) < 700 else f"{cause[:300]} ... {cause[-400:]}"
-        )  # Keras quotes whole configs
+        if len(cause) >= 700:  # Keras quotes whole configs
+            cause = f"{cause[:300]} ... {cause[-400:]}"
         advice = "" if "weights_only" in cause else f" {remedy}, or pass weights_only=True."
         raise cd.ConversionError(f"the model {problem}: {cause}.{advice}") from error

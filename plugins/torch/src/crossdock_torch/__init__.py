@@ -6,7 +6,7 @@ import torch
 from torch.utils.data import Dataset
 
 import crossdock as cd
-from crossdock_torch import _checkpoints, _collecting, _datasets, _sparse, _streams, _tensors, _values
+from crossdock_torch import _checkpoints, _collecting, _resolving, _sparse, _streams, _tensors, _values
 from crossdock_torch._pinning import pinned
 
 __all__ = ["pinned"]
@@ -31,11 +31,11 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     resolvers.register("crossdock::Dict", _checkpoints.resolve_dict)
     resolvers.register("crossdock::Stream", _streams.resolve_stream)
     for typename in ("crossdock::Dataset", "crossdock::GlobalTensor"):
-        resolvers.register(typename, _datasets.resolve_dataset)
+        resolvers.register(typename, _resolving.resolve_dataset)
     for typename in (*cd.tabular.TABLES, "crossdock::GlobalDataFrame"):
-        resolvers.register(typename, _datasets.resolve_table)
+        resolvers.register(typename, _resolving.resolve_table)
     for typename in cd.tabular.COLUMNS:
-        resolvers.register(typename, _datasets.resolve_column)
+        resolvers.register(typename, _resolving.resolve_column)
     resolvers.register(_sparse.SPARSE_MATRIX, _sparse.resolve_matrix)
     resolvers.register(_sparse.SPARSE_TENSOR, _sparse.resolve_tensor)
     for typename, resolver in _values.RESOLVERS.items():

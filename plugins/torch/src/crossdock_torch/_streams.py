@@ -12,9 +12,10 @@ from torch.utils.data import IterableDataset
 import crossdock as cd
 from crossdock.tabular import Coding, DatasetOptions, SampleStream, map_fields, named_fields
 from crossdock_torch._collating import row_of
-from crossdock_torch._datasets import Epochs, as_field, drawn_seed
+from crossdock_torch._datasets import Epochs, as_field
 from crossdock_torch._devices import one_device
 from crossdock_torch._feeding import sent
+from crossdock_torch._resolving import drawn_seed
 
 
 class StreamDataset(Epochs, IterableDataset[Any]):

@@ -13,8 +13,9 @@ import crossdock as cd
 from crossdock_dask import _frames
 from crossdock_dask._cluster import Cluster
 from crossdock_dask._leases import Lease
-from crossdock_dask._plans.compiling import Compiler, Layout, Outcome
+from crossdock_dask._plans.compiling import Compiler
 from crossdock_dask._plans.instructions import Instruction, blaming, failure
+from crossdock_dask._plans.layouts import Layout, Outcome
 from crossdock_dask._publishing import Change, commit
 
 
@@ -31,7 +32,7 @@ def run(cluster: Cluster, lease: Lease, instructions: Sequence[Instruction]) -> 
 
 def _computed(cluster: Cluster, compiled: Compiler) -> dict[Any, Any]:
     """Every task runs, also one whose result nothing reads."""
-    graph = compiled.graph
+    graph = compiled.graph.tasks
     read = {key for task in graph.values() for key in task.dependencies}
     keys = [key for key in graph if key not in read]
     if not keys:
@@ -40,7 +41,7 @@ def _computed(cluster: Cluster, compiled: Compiler) -> dict[Any, Any]:
     try:
         return dict(zip(keys, get(graph, keys), strict=True))
     except distributed.KilledWorker as error:
-        raise failure(compiled.owners[error.task], error) from error
+        raise failure(compiled.graph.owners[error.task], error) from error
 
 
 def _results(layout: Layout, results: Mapping[Any, Any]) -> list[Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +14,11 @@ import pandas as pd
 import pyarrow as pa
 
 import crossdock as cd
-from crossdock_dask import _frames
 from crossdock_dask._hosts import Host, host_of
 from crossdock_dask._leases import Held, Lease
 from crossdock_dask._plans.instructions import failure
-from crossdock_dask._plans.parcels import Parcel, refuse_stream
+from crossdock_dask._plans.parcels import Parcel
 from crossdock_dask._scheduling import Pin
-
-_GLOBALS = ("crossdock::GlobalTensor", "crossdock::GlobalDataFrame")
 
 
 @dataclass(frozen=True, repr=False)
@@ -157,35 +154,3 @@ def describe(lease: Lease, held: Held, *, keep: bool = True) -> tuple[cd.Partiti
 def retain(lease: Lease, held: Held) -> Held:
     lease.keep(held.handle())
     return held
-
-
-@dataclass(frozen=True)
-class Found:
-    """What one host has under a name. An object without partitions is its own part 0."""
-
-    id: cd.ObjectID
-    parts: dict[int, Held]
-    grid: tuple[int, ...] | None = None
-    hosts: Sequence[str] = ()
-    divisions: Parcel | None = None
-
-
-def find(lease: Lease, id_or_name: str) -> Found | None:
-    try:
-        node = lease.origin.own_store().node(id_or_name)
-    except cd.ObjectNotFound:
-        return None
-    refuse_stream(node)
-    assert node.handle is not None
-    lease.keep(node.handle)
-    if node.typename not in _GLOBALS:
-        return Found(node.handle.id, {0: lease.hold(node.handle)})
-    layout = cd.Partitions(node)
-    handles = {
-        at: member.handle if isinstance(member, cd.Node) else member for at, member in layout.local.items()
-    }
-    parts = {at: lease.hold(handle) for at, handle in handles.items() if handle is not None}
-    divisions = node.members.get(_frames.DIVISIONS)
-    return Found(
-        node.handle.id, parts, layout.grid, layout.hosts, Parcel.of(divisions) if divisions else None
-    )

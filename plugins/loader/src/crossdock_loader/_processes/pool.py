@@ -13,14 +13,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from crossdock_loader._errors import WorkerError
-from crossdock_loader._eventloop import PATIENCE
 from crossdock_loader._job import Job
 from crossdock_loader._processes import replies
 from crossdock_loader._processes.channel import Channel
 from crossdock_loader._processes.launch import launcher
 from crossdock_loader._processes.remote import Remote
-from crossdock_loader._task import Task
-from crossdock_loader._threads import CLOSED
+from crossdock_loader._task import CLOSED, PATIENCE, Task
 
 # Linux allows a process 65,530 mappings. Once the user keeps this many blocks, further batches are copied.
 _MOST_LENT = 4096

@@ -97,9 +97,7 @@ class Batch(NamedTuple):
             raise WorkerError(f"the batch cannot be sent from its process: {error}.") from error
         if len(outline) >= LARGE // 4:
             arrays.append(np.frombuffer(outline, np.uint8))
-        private = [
-            at for at, array in enumerate(arrays) if locate(array) is None
-        ]  # as a collate_fn makes them
+        private = [at for at, array in enumerate(arrays) if locate(array) is None]  # as from a collate_fn
         copies = allocate([(arrays[at].shape, arrays[at].dtype) for at in private])
         for at, copy in zip(private, copies, strict=True):
             copy[...] = arrays[at]

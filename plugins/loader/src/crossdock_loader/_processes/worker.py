@@ -15,14 +15,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from crossdock_loader._buffers import Array, Spec, carve, lease, size_class
-from crossdock_loader._eventloop import PATIENCE
 from crossdock_loader._fetching import Fetcher, is_async
 from crossdock_loader._job import Job
 from crossdock_loader._processes import parcel, replies
 from crossdock_loader._processes.channel import Channel
 from crossdock_loader._processes.memory import SharedBlock, anonymous_file
 from crossdock_loader._random import seed_globals
-from crossdock_loader._task import Task
+from crossdock_loader._task import PATIENCE, Task
 
 importing = False  # whether this is a worker that is importing the modules of its job
 

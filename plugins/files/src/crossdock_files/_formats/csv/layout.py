@@ -8,10 +8,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crossdock_files import _text
-from crossdock_files._csv.dialect import Dialect
-from crossdock_files._csv.header import Row, agreement, count_titles, is_data, is_value, trails_a_delimiter
 from crossdock_files._errors import log, place, shown
 from crossdock_files._files import File
+from crossdock_files._formats.csv.dialect import Dialect
+from crossdock_files._formats.csv.header import (
+    Row,
+    agreement,
+    count_titles,
+    is_data,
+    is_value,
+    trails_a_delimiter,
+)
 from crossdock_files._text import Block
 
 _DELIMITERS = "\t;,|"  # of those that fit equally well, the first is least likely to be part of a value
@@ -60,9 +67,8 @@ def find_layout(
     first, data = rows[titles], rows[titles + 1 :]
     for row in [*(title for title in rows[:titles] if title.last_line > title.line), first]:
         dialect = Dialect(delimiter, quoting, spaced=delimiter != " ")
-        list(
-            dialect.whole_records([Block(file, row.text + b"\n", row.line)])
-        )  # a stray quote would hide rows
+        # A stray quote would hide rows.
+        list(dialect.whole_records([Block(file, row.text + b"\n", row.line)]))
     if header is None and is_data(first, data):
         raise file.error(
             f"{shown(first.text)} looks like data, not like column names. Pass header=False (with names=, "
@@ -150,7 +156,6 @@ def _distinct(cells: Sequence[str]) -> list[str]:
     for at, cell in enumerate(cells):
         stem = cell or f"column_{at + 1}"
         choices = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
-        names[next(name for name in choices if name not in names and (name == cell or name not in given))] = (
-            None
-        )
+        free = next(name for name in choices if name not in names and (name == cell or name not in given))
+        names[free] = None
     return list(names)

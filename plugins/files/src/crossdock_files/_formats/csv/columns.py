@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import crossdock as cd
-from crossdock_files._csv.readings import NOTHING, TEXT, Reading, keeps_text
 from crossdock_files._errors import log, shown
+from crossdock_files._formats.csv.readings import NOTHING, TEXT, Reading, keeps_text
 
 Locate = Callable[[int], str]  # names the file and line of a row
 

@@ -21,8 +21,8 @@ from crossdock_files._arrays import row_blocks
 from crossdock_files._content import BLOCK_SIZE, Content
 from crossdock_files._errors import reason, shown
 from crossdock_files._files import File
+from crossdock_files._formats.sparse_npz import sparse_row_blocks
 from crossdock_files._scratch import Growing
-from crossdock_files._sparse_npz import sparse_row_blocks
 from crossdock_files._text import Block
 
 _REAL = r"-?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:nan|inf|infinity))"
@@ -116,7 +116,7 @@ class _MatrixMarket(Content):
         seen = 0
         blocks = _text.blocks(header.file, self._block_size, lenient=True)
         for block in _text.without_first_lines(blocks, header.lines):
-            block = block._replace(data=_normal(block.data))
+            block = block._replace(data=_normal(block.with_line_feeds().data))
             if count := _count_entries(header, block):
                 seen += count
                 yield _parse(header, block, count)
@@ -154,9 +154,7 @@ def _header(file: File) -> _Header:
 
 
 def _normal(data: bytes) -> bytes:
-    """With plain line ends, and without the spellings of Fortran that scipy stops at."""
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    """Without comments, and without the spellings of Fortran that scipy stops at."""
     if b"%" in data:
         data = re.sub(rb"(?m)^[ \t]*%.*", b"", data)
     if b"D" in data or b"d" in data:

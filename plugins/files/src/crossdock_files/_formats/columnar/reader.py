@@ -1,11 +1,10 @@
-"""Parquet, Arrow IPC and ORC, which state their own schema."""
+"""Parquet, Arrow IPC or ORC files as one table."""
 
 from __future__ import annotations
 
 import abc
-import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -14,10 +13,8 @@ import crossdock as cd
 from crossdock_files._content import BLOCK_SIZE
 from crossdock_files._errors import reason
 from crossdock_files._files import File
+from crossdock_files._formats.columnar.blocks import regrouped
 from crossdock_files._tables import Tables, require_columns, require_same_columns
-from crossdock_files._values import tables
-
-_ROW_GROUP_BYTES = 64 << 20
 
 
 class _Columnar(Tables[tuple[File, Any]]):
@@ -42,7 +39,7 @@ class _Columnar(Tables[tuple[File, Any]]):
     def pieces(self) -> Iterator[tuple[File, tuple[File, Any]]]:
         for file in self.files:
             with file.reading(self.title):
-                for table in _regrouped(self._read_batches(file), self._block_size):
+                for table in regrouped(self._read_batches(file), self._block_size):
                     yield file, (file, table)
             file.reached(1)
         yield self.files[0], (self.files[0], self._schema.empty_table())
@@ -172,70 +169,6 @@ class _Orc(_Columnar):
 open_parquet, open_arrow, open_orc = _Parquet, _Arrow, _Orc
 
 
-def write_parquet(value: Any, path: str, *, compression: str = "snappy") -> None:
-    from pyarrow import parquet
-
-    schema, blocks = _blocks(value, keep_pandas=True)
-    with open(path, "wb") as file, parquet.ParquetWriter(file, schema, compression=compression) as writer:
-        for table in blocks:
-            writer.write_table(table)
-
-
-def write_arrow(value: Any, path: str, *, compression: str | None = None) -> None:
-    schema, blocks = _blocks(value, keep_pandas=True)
-    options = pa.ipc.IpcWriteOptions(compression=compression, unify_dictionaries=True)
-    with open(path, "wb") as file, pa.ipc.new_file(file, schema, options=options) as writer:
-        # A file has one dictionary for a column, so then all chunks must be seen first.
-        whole = "dictionary<" in str(schema.types)
-        for table in [pa.concat_tables([schema.empty_table(), *blocks])] if whole else blocks:
-            writer.write_table(table)
-
-
-def write_orc(value: Any, path: str, *, compression: str = "zstd") -> None:
-    from pyarrow import orc
-
-    schema, blocks = _blocks(value, keep_pandas=False)
-    target = pa.schema([field.with_type(_orc_type(field)) for field in schema])
-    with open(path, "wb") as file, orc.ORCWriter(file, compression=compression) as writer:
-        for table in itertools.chain([schema.empty_table()], blocks):
-            writer.write(table.cast(target))
-
-
-def _orc_type(field: Any) -> Any:
-    """ORC has no categories and no unsigned integers. The cast refuses a value that it would change."""
-    type = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-    if pa.types.is_unsigned_integer(type):
-        return pa.type_for_alias(f"int{min(64, 2 * type.bit_width)}")
-    if pa.types.is_timestamp(type):
-        return pa.timestamp("ns", type.tz)  # as it is read back
-    return {pa.null(): pa.string(), pa.float16(): pa.float32()}.get(type, type)
-
-
 def _opened(file: File, mapped: bool = False) -> Any:
     path = os.fsencode(file.path)  # Arrow refuses a name that is not UTF-8, unless it is bytes
     return pa.memory_map(path) if mapped else pa.OSFile(path)
-
-
-def _blocks(value: Any, keep_pandas: bool) -> tuple[Any, Iterator[Any]]:
-    rest = tables(value, keep_pandas=keep_pandas)
-    first = next(rest)
-    every = (batch for table in itertools.chain([first], rest) for batch in table.to_batches())
-    return first.schema, _regrouped(every, _ROW_GROUP_BYTES)
-
-
-def _regrouped(batches: Iterable[Any], size: int) -> Iterator[Any]:
-    """Tables of about `size` bytes: small batches are joined, and large ones cut, without a copy."""
-    held: list[Any] = []
-    filled = 0
-    for batch in batches:
-        nbytes = batch.nbytes
-        parts = max(1, round(nbytes / size))
-        step = max(1, -(-batch.num_rows // parts))
-        for start in range(0, batch.num_rows, step):
-            held.append(batch.slice(start, step))
-            filled += nbytes // parts
-            if filled + nbytes // parts // 2 >= size:
-                yield pa.Table.from_batches(held)
-                held, filled = [], 0
-    if held:
-        yield pa.Table.from_batches(held)

@@ -35,7 +35,7 @@ def open_npz(files: Sequence[File], *, dataset: str | None = None, block_size: i
     if all(
         parts.keys() >= {"format", "shape", "data"} and not parts["format"].shape for parts in found.values()
     ):
-        from crossdock_files._sparse_npz import SparseNpz
+        from crossdock_files._formats.sparse_npz import SparseNpz
 
         return SparseNpz(files, block_size)
     return NamedArrays(found, block_size)
@@ -125,10 +125,7 @@ def _npz_parts(file: File, only: str | None, archives: Archives) -> dict[str, Pa
             info.filename.removesuffix(".npy"): info for info in archive.infolist() if not info.is_dir()
         }
         if only is not None and only not in members:
-            raise file.error(
-                f"there is no array {only!r}.{cd.did_you_mean(only, members)} Its arrays: "
-                f"{cd.shortlist(members)}."
-            )
+            raise file.lacks("array", only, members)
         parts = {}
         for name, info in members.items():
             if only in (None, name):

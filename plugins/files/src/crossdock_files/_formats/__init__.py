@@ -21,24 +21,24 @@ class Format(NamedTuple):
     signature: bytes | None = None
 
     def function(self, verb: str) -> Callable[..., Any]:
-        module = importlib.import_module(f"crossdock_files.{self.module}")
+        module = importlib.import_module(f"{__name__}.{self.module}")
         function: Callable[..., Any] = getattr(module, f"{verb}_{self.name}")
         return function
 
 
 FORMATS = [
-    Format("csv", "_csv", "csv"),
-    Format("tsv", "_csv", "tsv tab"),
-    Format("parquet", "_columnar", "parquet pq parq", rb"PAR1\x15"),
-    Format("arrow", "_columnar", "arrow arrows feather ipc", rb"ARROW1\0|\xff{4}"),
-    Format("orc", "_columnar", "orc", rb"ORC[\0-\x1f]"),
-    Format("jsonl", "_jsonl", "jsonl ndjson json"),
-    Format("npy", "_numpy", "npy", rb"\x93NUMPY"),
-    Format("npz", "_numpy", "npz", rb"PK\x03\x04"),
-    Format("safetensors", "_safetensors", "safetensors", rb'(?s).{4}\0{4}\{"'),
-    Format("hdf5", "_hdf5", "hdf5 h5 hdf he5", rb"\x89HDF"),
-    Format("libsvm", "_libsvm", "libsvm svm svmlight"),
-    Format("mtx", "_matrix_market", "mtx mm", rb"%%MatrixMarket"),
+    Format("csv", "csv", "csv"),
+    Format("tsv", "csv", "tsv tab"),
+    Format("parquet", "columnar", "parquet pq parq", rb"PAR1\x15"),
+    Format("arrow", "columnar", "arrow arrows feather ipc", rb"ARROW1\0|\xff{4}"),
+    Format("orc", "columnar", "orc", rb"ORC[\0-\x1f]"),
+    Format("jsonl", "jsonl", "jsonl ndjson json"),
+    Format("npy", "numpy", "npy", rb"\x93NUMPY"),
+    Format("npz", "numpy", "npz", rb"PK\x03\x04"),
+    Format("safetensors", "safetensors", "safetensors", rb'(?s).{4}\0{4}\{"'),
+    Format("hdf5", "hdf5", "hdf5 h5 hdf he5", rb"\x89HDF"),
+    Format("libsvm", "libsvm", "libsvm svm svmlight"),
+    Format("mtx", "matrix_market", "mtx mm", rb"%%MatrixMarket"),
 ]
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}
 _NAMES = ", ".join(format.name for format in FORMATS)

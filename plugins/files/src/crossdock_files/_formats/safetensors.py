@@ -43,11 +43,7 @@ def open_safetensors(
         return NamedArrays(found, block_size, stack=False)
     chosen = {file: {dataset: parts[dataset]} for file, parts in found.items() if dataset in parts}
     if not chosen:
-        names = [name for parts in found.values() for name in parts]
-        raise files[0].error(
-            f"there is no tensor {dataset!r}.{cd.did_you_mean(dataset, names)} The tensors: "
-            f"{cd.shortlist(names)}."
-        )
+        raise files[0].lacks("tensor", dataset, [name for parts in found.values() for name in parts])
     return Arrays([parts[dataset] for parts in chosen.values()], block_size)
 
 

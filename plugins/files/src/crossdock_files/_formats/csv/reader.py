@@ -16,11 +16,11 @@ from pyarrow import csv
 
 from crossdock_files import _text
 from crossdock_files._content import BLOCK_SIZE
-from crossdock_files._csv import numbers, readings
-from crossdock_files._csv.columns import Column, resolve_doubts
-from crossdock_files._csv.layout import Layout, find_layout
 from crossdock_files._errors import log, place, shown
 from crossdock_files._files import File
+from crossdock_files._formats.csv import numbers, readings
+from crossdock_files._formats.csv.columns import Column, resolve_doubts
+from crossdock_files._formats.csv.layout import Layout, find_layout
 from crossdock_files._tables import Tables, arrow_types, require_columns, require_same_columns
 from crossdock_files._text import Block
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossdock_files._csv import dates, numbers
+from crossdock_files._formats.csv import dates, numbers
 
 
 class Reading(NamedTuple):

@@ -22,11 +22,7 @@ def open_hdf5(files: Sequence[File], *, dataset: str | None = None, block_size: 
         with file.reading("HDF5"), h5py.File(file.path, "r") as root:
             dataset = dataset or _only_dataset(file, root)
             if dataset not in root:
-                names = list(_datasets(root))
-                raise file.error(
-                    f"there is no dataset {dataset!r}.{cd.did_you_mean(dataset, names)} "
-                    f"Its datasets: {cd.shortlist(names)}."
-                )
+                raise file.lacks("dataset", dataset, list(_datasets(root)))
             if isinstance(root[dataset], h5py.Group):
                 names = list(_datasets(root[dataset]))
                 groups[file] = {name: _part(file, root, f"{dataset}/{name}") for name in names}
