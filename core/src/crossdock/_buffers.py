@@ -34,12 +34,14 @@ def byte_view(data: Any) -> memoryview:
 
 
 def address_of(view: memoryview) -> int:
-    return int(np.frombuffer(view, np.uint8).ctypes.data)
+    if view.readonly:
+        return int(np.frombuffer(view, np.uint8).ctypes.data)
+    return ctypes.addressof(ctypes.c_char.from_buffer(view))  # which is quicker
 
 
 def aligned_empty(nbytes: int) -> memoryview:
     padded = np.empty(nbytes + ALIGNMENT, np.uint8).data
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(padded)) % ALIGNMENT  # quicker than numpy's .ctypes
+    start = -address_of(padded) % ALIGNMENT
     return padded[start : start + nbytes]
 
 

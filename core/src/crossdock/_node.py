@@ -128,21 +128,21 @@ class Node:
         return Card(f"Node {self.typename}", ("part", "name", "holds"), rows).html()
 
 
-def stored_node(
+def sound_node(
     typename: str,
     meta: dict[str, Any],
     buffers: dict[str, Buffer],
     members: dict[str, Node | Handle],
-    origin: Origin,
-    path: tuple[str, ...],
+    origin: Origin | None = None,
+    path: tuple[str, ...] = (),
 ) -> Node:
-    """A Node from parts that the manifest reader has already checked."""
+    """A Node from parts that need no check or copy: a built-in builder's, or those read from `origin`."""
     node = object.__new__(Node)
     node.typename = typename
     node.meta = meta
     node._buffers = buffers
     node.members = members
-    node._lazy = False
+    node._lazy = origin is None
     node._origin = origin
     node._path = path
     return node

@@ -100,7 +100,8 @@ class BuilderContext(Layer[type]):
 
     def _build(self, value: Any, options: dict[str, Any]) -> Any:
         try:
-            return self._converter(type(value)).call(value, self, options)
+            converter = self._registered(type(value)) or self._converter(type(value))
+            return converter.call(value, self, options)
         except Unsupported:
             if not self._allow_pickle:
                 raise

@@ -35,7 +35,8 @@ class ResolverContext(Layer[str]):
 
     def __call__(self, node: Node | Handle, /, **options: Any) -> Any:
         if type(node) is Node:
-            return self._converter(node.typename).call(node, self, options)
+            converter = self._registered(node.typename) or self._converter(node.typename)
+            return converter.call(node, self, options) if options else converter.function(node, self)
         if self._handles_open >= MAX_NESTING:
             raise ConversionError(f"it refers to itself, or through more than {MAX_NESTING} other objects.")
         inner, node = self._copy(), _as_node(node)

@@ -16,7 +16,7 @@ from crossdock._node import (
     Node,
     ObjectID,
     Origin,
-    stored_node,
+    sound_node,
     unread_buffers,
 )
 from crossdock._store.header import MAX_MANIFEST
@@ -136,4 +136,4 @@ def _decode(entry: Any, data: memoryview, source: Source, path: tuple[str, ...])
     if "members" in entry:
         for name, child in entry["members"].items():
             members[name] = _decode(child, data, source, (*path, name))
-    return stored_node(typename, meta, buffers, members, source, path)
+    return sound_node(typename, meta, buffers, members, source, path)

@@ -10,22 +10,32 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from crossdock._buffers import Array
+from crossdock._buffers import Array, byte_view
 
 _types = pa.types
+_VIEWS = {pa.string_view().id, pa.binary_view().id}
+_BINARIES = {kind.id for kind in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary())}
+_LARGE = {
+    kind.id
+    for kind in (
+        pa.large_string(),
+        pa.large_binary(),
+        pa.large_list(pa.null()),
+        pa.large_list_view(pa.null()),
+    )
+}
 
 
 def is_view(kind: Any) -> bool:
-    return bool(_types.is_string_view(kind) or _types.is_binary_view(kind))
+    return kind.id in _VIEWS
 
 
 def _is_binary(kind: Any) -> bool:
-    return kind in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary())
+    return kind.id in _BINARIES
 
 
 def _offset_dtype(kind: Any) -> type:
-    large = (_types.is_large_list, _types.is_large_list_view, _types.is_large_string, _types.is_large_binary)
-    return np.int64 if any(test(kind) for test in large) else np.int32
+    return np.int64 if kind.id in _LARGE else np.int32
 
 
 class Flattener:
@@ -47,7 +57,7 @@ class Flattener:
         if data is None:
             return None
         # Read-only, so that under `convert` no tensor made from it can write into the caller's table.
-        self.buffers[name := str(len(self.buffers))] = memoryview(data).toreadonly()
+        self.buffers[name := str(len(self.buffers))] = byte_view(data).toreadonly()
         return name
 
 

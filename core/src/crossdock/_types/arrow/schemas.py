@@ -6,6 +6,7 @@ of those travels as a struct, whose first field says what it stands for.
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -23,6 +24,8 @@ _LISTS = {
     pa.LargeListViewType: pa.large_list_view,
 }
 _PANDAS_EXTENSION = re.compile(rb"pandas\.(period|interval)")
+_EXTENSION = b"ARROW:extension:name"
+_CACHED_BYTES = 16 << 10
 _STAND_IN = re.compile(rb"crossdock::")
 
 
@@ -41,7 +44,30 @@ def schema_bytes(schema: Any) -> Any:
     return message
 
 
+def array_schema_bytes(kind: Any) -> Any:
+    """Arrow compares types without the names and metadata of their fields, so only flat ones are cached."""
+    is_flat = type(kind) is pa.DataType
+    return _flat_schema_bytes(kind) if is_flat else schema_bytes(pa.schema([("", kind)]))
+
+
+@functools.lru_cache(maxsize=64)
+def _flat_schema_bytes(kind: Any) -> bytes:
+    return bytes(schema_bytes(pa.schema([("", kind)])))
+
+
 def read_schema(message: memoryview) -> Any:
+    """Text columns, chunks and partitions repeat a few schemas. An extension type may be registered later."""
+    if len(message) <= _CACHED_BYTES and _EXTENSION not in (text := bytes(message)):
+        return _cached_schema(text)
+    return _parse(message)
+
+
+@functools.lru_cache(maxsize=64)
+def _cached_schema(message: bytes) -> Any:
+    return _parse(message)
+
+
+def _parse(message: bytes | memoryview) -> Any:
     if _PANDAS_EXTENSION.search(message):
         import pandas as pd
 

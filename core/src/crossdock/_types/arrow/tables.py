@@ -6,11 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from crossdock._buffers import Buffer, byte_view
 from crossdock._errors import ConversionError
-from crossdock._node import Node
-from crossdock._types.arrow.assemble import assemble_checked
+from crossdock._node import Node, sound_node
+from crossdock._types.arrow.assemble import assemble
 from crossdock._types.arrow.flatten import Flattener
-from crossdock._types.arrow.schemas import read_schema, schema_bytes
+from crossdock._types.arrow.schemas import array_schema_bytes, read_schema, schema_bytes
 from crossdock._types.checks import checked, count, in_full, require
 
 TABLE = "crossdock::Table"
@@ -20,38 +21,41 @@ CHUNKED_ARRAY = "crossdock::ChunkedArray"
 SCHEMA = "crossdock::Schema"
 
 
-def _build(typename: str, schema: Any, rows: int, columns: list[list[Any]]) -> Node:
-    message, flattener = schema_bytes(schema), Flattener()
-    for field, chunks in zip(schema, columns, strict=True):
+def _build(typename: str, message: Any, names: list[str], rows: int, columns: list[list[Any]]) -> Node:
+    flattener = Flattener()
+    for name, chunks in zip(names, columns, strict=True):
         for chunk in chunks:
-            _refuse_invalid(field, chunk)
+            _refuse_invalid(name, chunk)
     layouts = [[flattener.describe(chunk) for chunk in chunks] for chunks in columns]
-    return Node(typename, {"rows": rows, "columns": layouts}, {"schema": message, **flattener.buffers})
+    buffers: dict[str, Buffer] = {"schema": byte_view(message), **flattener.buffers}
+    return sound_node(typename, {"rows": rows, "columns": layouts}, buffers, {})
 
 
-def _refuse_invalid(field: Any, chunk: Any) -> None:
+def _refuse_invalid(name: str, chunk: Any) -> None:
     """What a get would call corrupt must not be accepted by a put."""
     try:
         chunk.validate(full=in_full(chunk.get_total_buffer_size()))
     except (pa.ArrowException, IndexError) as error:
-        where = f"column {field.name!r}" if field.name else "the array"
+        where = f"column {name!r}" if name else "the array"
         raise ConversionError(f"{where} is not valid Arrow data: {error}") from error
 
 
 def build_table(table: Any, builders: object) -> Node:
-    return _build(TABLE, table.schema, table.num_rows, [column.chunks for column in table.columns])
+    chunks = [column.chunks for column in table.columns]
+    return _build(TABLE, schema_bytes(table.schema), table.schema.names, table.num_rows, chunks)
 
 
 def build_batch(batch: Any, builders: object) -> Node:
-    return _build(RECORD_BATCH, batch.schema, batch.num_rows, [[column] for column in batch.columns])
+    chunks = [[column] for column in batch.columns]
+    return _build(RECORD_BATCH, schema_bytes(batch.schema), batch.schema.names, batch.num_rows, chunks)
 
 
 def build_array(array: Any, builders: object) -> Node:
-    return _build(ARRAY, pa.schema([("", array.type)]), len(array), [[array]])
+    return _build(ARRAY, array_schema_bytes(array.type), [""], len(array), [[array]])
 
 
 def build_chunked(array: Any, builders: object = None) -> Node:
-    return _build(CHUNKED_ARRAY, pa.schema([("", array.type)]), len(array), [array.chunks])
+    return _build(CHUNKED_ARRAY, array_schema_bytes(array.type), [""], len(array), [array.chunks])
 
 
 def build_schema(schema: Any, builders: object) -> Node:
@@ -67,7 +71,7 @@ def resolve_schema(node: Node, resolvers: object = None) -> Any:
 def read_column(node: Node, field: Any, position: int) -> Any:
     """One column as a ChunkedArray."""
     buffers = node.buffers
-    chunks = [assemble_checked(field.type, layout, buffers) for layout in node.meta["columns"][position]]
+    chunks = [assemble(field.type, layout, buffers) for layout in node.meta["columns"][position]]
     require(sum(map(len, chunks)) == node.meta["rows"], "its columns differ in length")
     return pa.chunked_array(chunks, field.type)
 

@@ -21,7 +21,7 @@ CLASSES: dict[str, Any] = {"matrix": np.matrix, "recarray": np.recarray}
 
 
 def build_array(array: Array, builders: BuilderContext) -> Node:
-    plain = array.view(np.ndarray)
+    plain = array if type(array) is np.ndarray else array.view(np.ndarray)
     node = _build_objects(plain, builders) if array.dtype.hasobject else build_tensor(plain)
     if type(array) in (np.matrix, np.recarray):
         node.meta["class"] = type(array).__name__

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any
-
 import numpy as np
 
 from crossdock._buffers import Array, Buffer, Joined, byte_view, rows_buffer
-from crossdock._node import Node
-from crossdock._types.checks import count, part, require
+from crossdock._node import Node, sound_node
+from crossdock._types.checks import count, part
 from crossdock._types.numpy.dtypes import DType, decode_dtype, encode_dtype
 
 TENSOR = "crossdock::Tensor"
 
 
 def tensor_node(dtype: DType, shape: tuple[int, ...], data: Buffer, order: str = "C") -> Node:
-    node = Node(TENSOR, buffers={"data": data})
-    node.meta = {"dtype": encode_dtype(dtype), "shape": list(shape), "order": order}  # it needs no check
-    return node
+    meta = {"dtype": encode_dtype(dtype), "shape": list(shape), "order": order}
+    return sound_node(TENSOR, meta, {"data": data}, {})
 
 
 def build_tensor(array: Array, *, alone: bool = False) -> Node:
@@ -45,12 +41,19 @@ def read_shape(node: Node) -> tuple[int, ...]:
 
 
 def read_tensor(node: Node) -> Array:
-    dtype, shape, data = decode_dtype(node.meta["dtype"]), read_shape(node), node.buffers["data"]
-    order: Any = node.meta["order"]
-    require(not dtype.hasobject and dtype.subdtype is None, "its dtype cannot be read from bytes")
-    require(order in ("C", "F"), "its order is neither C nor F")
-    require(math.prod(shape) * dtype.itemsize == len(data), "its shape does not fit its buffer")
-    return np.ndarray(shape, dtype, data, order=order)
+    """This runs for each tensor of a model, so its checks make no calls."""
+    meta, data = node.meta, node.buffers["data"]
+    dtype, shape, order = decode_dtype(meta["dtype"]), meta["shape"], meta["order"]
+    if dtype.hasobject or dtype.subdtype is not None:
+        raise ValueError("its dtype cannot be read from bytes")
+    if order != "C" and order != "F":
+        raise ValueError("its order is neither C nor F")
+    nbytes = dtype.itemsize
+    for length in shape:
+        nbytes *= length if type(length) is int and length >= 0 else count(length)
+    if nbytes != len(data):
+        raise ValueError("its shape does not fit its buffer")
+    return np.ndarray(shape, dtype, data, 0, None, order)
 
 
 def tensor_part(node: Node, name: str) -> Array:

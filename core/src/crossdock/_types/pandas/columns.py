@@ -178,10 +178,11 @@ def _read_strings(node: Node, resolvers: ResolverContext) -> Any:
         values = read_values(node, "values", resolvers)
     else:
         values = resolve_chunked(part(node, "values", CHUNKED_ARRAY))
-        require(values.type in (pa.string(), pa.large_string()), "its values are not text")
+        if values.type != _arrow_string_type():
+            require(values.type in (pa.string(), pa.large_string()), "its values are not text")
+            values = values if dtype is None else values.cast(_arrow_string_type())
         if dtype is not None:
-            wanted = _arrow_string_type()
-            return dtype.__from_arrow__(values if values.type == wanted else values.cast(wanted))
+            return dtype.__from_arrow__(values)
         values = np.array(values.to_numpy(zero_copy_only=False), object)
     if dtype is not None:
         return pd.array(values, dtype=dtype)

@@ -39,6 +39,14 @@ def _at(step: str, build: Callable[..., Node], *args: Any) -> Node:
         raise
 
 
+def _in_column(frame: Any, position: int, build: Callable[..., Node], *args: Any) -> Node:
+    try:
+        return build(*args)
+    except CrossdockError as error:
+        locate(error, f"[{frame.columns[position]!r}]")
+        raise
+
+
 def _node(typename: str, value: Any, meta: Any, members: dict[str, Node], builders: BuilderContext) -> Node:
     """What frames and series share: an index, attrs and flags."""
     members["index"] = _at(".index", builders, value.index)
@@ -80,10 +88,9 @@ def build_frame(frame: Any, builders: BuilderContext) -> Node:
             blocks.setdefault(run[0], []).extend(positions)
             continue
         for at in positions:
-            step = f"[{frame.columns[at]!r}]"
-            members[f"column{at}"] = _at(step, build_values, bare.iloc[:, at], builders)
+            members[f"column{at}"] = _in_column(frame, at, build_values, bare.iloc[:, at], builders)
     for number, (dtype, block) in enumerate(blocks.items()):
-        members[f"block{number}"] = _at(f"[{frame.columns[block[0]]!r}]", _build_block, bare, dtype, block)
+        members[f"block{number}"] = _in_column(frame, block[0], _build_block, bare, dtype, block)
     meta = {"shape": frame.shape, "blocks": [_runs(block) for block in blocks.values()]}
     return _node(DATA_FRAME, frame, meta, members, builders)
 
@@ -114,8 +121,9 @@ def _build_block(frame: Any, dtype: Any, positions: list[int]) -> Node:
         if all(column.flags.c_contiguous for column in columns):
             return tensor_node(dtype, (len(positions), len(frame)), Joined([byte_view(c) for c in columns]))
     runs = _runs(positions)
-    chosen = frame.iloc[:, slice(*runs[0]) if len(runs) == 1 else positions]
-    return build_tensor(chosen.to_numpy(dtype).T, alone=True)
+    if len(positions) < frame.shape[1]:
+        frame = frame.iloc[:, slice(*runs[0]) if len(runs) == 1 else positions]
+    return build_tensor(frame.to_numpy(dtype).T, alone=True)
 
 
 @checked
@@ -128,8 +136,20 @@ def stored_blocks(node: Node) -> list[tuple[Any, Any]]:
         require(all(0 <= start < stop <= width for start, stop in runs), "a block lies outside it")
         require(block.shape == (sum(stop - start for start, stop in runs), rows), "a block does not fit it")
         require(_is_block_dtype(block.dtype), "a block has a dtype that pandas does not hold in blocks")
-        blocks.append((block, np.concatenate([np.arange(start, stop) for start, stop in runs])))
+        positions = [np.arange(start, stop) for start, stop in runs]
+        blocks.append((block, positions[0] if len(runs) == 1 else np.concatenate(positions)))
     return blocks
+
+
+def _outside_blocks(node: Node) -> list[int]:
+    width = node.meta["shape"][1]
+    positions: list[int] = []
+    reached = 0
+    for start, stop in [*sorted(itertools.chain(*node.meta["blocks"])), (width, width)]:
+        require(start >= reached, "its blocks overlap")
+        positions += range(reached, start)
+        reached = stop
+    return positions
 
 
 @checked
@@ -137,12 +157,7 @@ def resolve_frame(node: Node, resolvers: ResolverContext) -> Any:
     index, labels = read_index(node, "index", resolvers), read_index(node, "columns", resolvers)
     require([len(index), len(labels)] == node.meta["shape"], "its labels do not fit its shape")
     blocks = stored_blocks(node)
-    free = np.ones(len(labels), bool)
-    for _, positions in blocks:
-        free[positions] = False
-    singles = np.flatnonzero(free).tolist()
-    require(len(singles) + sum(len(block) for block, _ in blocks) == len(labels), "its blocks overlap")
-    for at in singles:
+    for at in _outside_blocks(node):
         values = read_values(node, f"column{at}", resolvers)
         require(len(values) == len(index), "its columns differ in length")
         blocks.append((values[None] if isinstance(values, np.ndarray) else values, np.array([at])))
