@@ -1,6 +1,6 @@
 """A test that takes `comm` runs on every rank of a real mpiexec job, with 1, 2, 3 and 4 ranks.
 
-The jobs last for the whole run. `@pytest.mark.parametrize("comm", [3], indirect=True)` chooses among them.
+The jobs last for the whole run. `@on_ranks(3)` chooses among them.
 """
 
 import contextlib

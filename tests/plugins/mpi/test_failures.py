@@ -7,9 +7,8 @@ import pytest
 
 import crossdock as cd
 from crossdock_mpi import DistMatrix, raise_together
+from support.matrices import on_ranks
 from support.processes import run
-
-several = pytest.mark.parametrize("comm", [2, 3, 4], indirect=True)
 
 
 def assert_in_step():
@@ -32,7 +31,7 @@ def test_an_error_reaches_every_rank_as_itself(comm):
     assert_in_step()
 
 
-@several
+@on_ranks(2, 3, 4)
 def test_an_error_that_pickle_cannot_carry_arrives_as_text(comm):
     error = ValueError("stuck")
     error.lock = threading.Lock()
@@ -41,7 +40,7 @@ def test_an_error_that_pickle_cannot_carry_arrives_as_text(comm):
     assert_in_step()
 
 
-@several
+@on_ranks(2, 3, 4)
 def test_ranks_that_wait_in_a_collective_call_learn_of_the_failure(comm):
     matrix = DistMatrix((3, 3))
 
@@ -71,7 +70,7 @@ def test_ranks_that_wait_in_a_collective_call_learn_of_the_failure(comm):
         assert_in_step()
 
 
-@several
+@on_ranks(2, 3, 4)
 def test_an_error_that_all_ranks_catch_does_not_end_the_block(comm):
     with raise_together():
         with pytest.raises(ValueError, match="no distribution 'typo'"):
@@ -79,14 +78,14 @@ def test_an_error_that_all_ranks_catch_does_not_end_the_block(comm):
         assert_in_step()
 
 
-@several
+@on_ranks(2, 3, 4)
 def test_a_rank_that_runs_out_of_memory_fails_all(comm):
     with pytest.raises(MemoryError):
         DistMatrix((2**29, 2**29), "CIRC_CIRC")
     assert_in_step()
 
 
-@several
+@on_ranks(2, 3, 4)
 def test_ranks_that_differ_are_told_how(comm):
     odd = comm.rank == 1
     matrix, mixed = DistMatrix((4, 4)), DistMatrix((4, 4))

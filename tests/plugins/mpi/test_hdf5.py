@@ -13,20 +13,10 @@ import pytest
 
 import crossdock as cd
 from crossdock_mpi import DistMatrix, read_hdf5, write_hdf5
+from support.matrices import assert_holds, counting, on_ranks
 
 READERS = ["all", "root"]
 MIB = 1 << 20
-one_and_three = pytest.mark.parametrize("comm", [1, 3], indirect=True)
-
-
-def counting(shape, dtype=float):
-    return np.arange(1, math.prod(shape) + 1).reshape(shape).astype(dtype)
-
-
-def assert_holds(matrix, whole):
-    assert matrix.shape == whole.shape
-    expected = whole[np.ix_(matrix.row_indices, matrix.column_indices)]
-    np.testing.assert_array_equal(matrix.local, expected, strict=True)
 
 
 def contents(path):
@@ -123,7 +113,7 @@ def test_any_dtype_and_shape_is_written(comm, tmp_path):
             np.testing.assert_array_equal(file["x"][()], whole, strict=True)
 
 
-@pytest.mark.parametrize("comm", [2, 3], indirect=True)
+@on_ranks(2, 3)
 def test_no_rank_holds_more_than_its_part_a_block_and_the_messages(comm, tmp_path):
     path, matrix = tmp_path / "large.h5", DistMatrix((2003, 1999))
     matrix.local += np.add.outer(matrix.row_indices * 1999, matrix.column_indices)
@@ -141,7 +131,7 @@ def test_no_rank_holds_more_than_its_part_a_block_and_the_messages(comm, tmp_pat
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("comm", [3], indirect=True)
+@on_ranks(3)
 def test_only_the_root_needs_to_see_the_file(comm, path):
     seen = path if comm.rank == 0 else path.parent / "elsewhere" / path.name
     matrix = read_hdf5(seen, "prime", readers="root")
@@ -154,7 +144,7 @@ def test_only_the_root_needs_to_see_the_file(comm, path):
         read_hdf5(f"/proc/self/cwd/{path.name}", "prime")  # one path, as on hosts with their own disks
 
 
-@pytest.mark.parametrize("comm", [2], indirect=True)
+@on_ranks(2)
 def test_ranks_do_not_mix_parts_of_different_files(comm, tmp_path):
     (folder := tmp_path / str(comm.rank)).mkdir()
     with h5py.File(folder / "own.h5", "w") as file:
@@ -166,7 +156,7 @@ def test_ranks_do_not_mix_parts_of_different_files(comm, tmp_path):
             read_hdf5("/proc/self/cwd/own.h5", "y")  # one path, as for copies on two hosts
 
 
-@one_and_three
+@on_ranks(1, 3)
 def test_one_rank_can_rewrite_the_file_between_reads_with_no_barrier(comm, path):
     for number in range(10):
         if comm.rank == 0:
@@ -210,7 +200,7 @@ def test_a_block_that_one_rank_cannot_read_raises_on_all(comm, damaged):
         assert_holds(read_hdf5(damaged, "prime"), counting((13, 7)))
 
 
-@one_and_three
+@on_ranks(1, 3)
 def test_writing_replaces_one_dataset_and_keeps_the_rest(comm, path):
     before = contents(path)
     for name in ("prime", "/group/new/deep"):
@@ -218,7 +208,7 @@ def test_writing_replaces_one_dataset_and_keeps_the_rest(comm, path):
     assert contents(path) == before | {"prime": [[1, 2]], "group/new/deep": [[1, 2]]}
 
 
-@one_and_three
+@on_ranks(1, 3)
 def test_what_cannot_be_written_raises_on_every_rank_and_loses_nothing(comm, path):
     before, matrix, notes = contents(path), DistMatrix((3, 3)), path.with_name("notes.txt")
     if comm.rank == 0:
@@ -239,7 +229,7 @@ def test_what_cannot_be_written_raises_on_every_rank_and_loses_nothing(comm, pat
     assert (contents(path), notes.read_text()) == (before, "keep me")
 
 
-@pytest.mark.parametrize("comm", [1], indirect=True)
+@on_ranks(1)
 def test_a_dataset_behind_a_link_to_another_file_is_not_lost(comm, path):
     before = contents(path)
     with h5py.File(index := path.with_name("index.h5"), "w") as file:
@@ -249,7 +239,7 @@ def test_a_dataset_behind_a_link_to_another_file_is_not_lost(comm, path):
     assert contents(path) == before
 
 
-@pytest.mark.parametrize("comm", [1], indirect=True)
+@on_ranks(1)
 def test_an_empty_temporary_file_is_written_to(comm, tmp_path):
     (path := tmp_path / "empty").touch()
     write_hdf5(DistMatrix.scatter([[1, 2]]), path, "x")
@@ -278,7 +268,7 @@ def failing_disk():
     return mock.patch.object(h5py.Dataset, "__setitem__", at_first)
 
 
-@one_and_three
+@on_ranks(1, 3)
 def test_a_write_that_fails_midway_leaves_the_old_dataset_and_no_new_file(comm, path):
     before, matrix = contents(path), DistMatrix((200, 200))
     for trouble, message in [(little_room, "File too large"), (failing_disk, "the disk failed")]:

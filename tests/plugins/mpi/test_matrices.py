@@ -1,6 +1,5 @@
 import copy
 import itertools
-import math
 import pickle
 import tracemalloc
 
@@ -10,22 +9,13 @@ from mpi4py import MPI
 
 import crossdock as cd
 from crossdock_mpi import DistMatrix
+from support.matrices import assert_holds, counting, on_ranks
 
 SHAPES = [(8, 10), (13, 7), (2, 5), (1, 1), (0, 3), (3, 0)]
 DTYPES = ["?", "i1", "u2", ">i4", "u8", "f2", "f4", "g", "c8", "c16"]
 
 
-def counting(shape, dtype=float):
-    return np.arange(1, math.prod(shape) + 1).reshape(shape).astype(dtype)
-
-
-def assert_holds(matrix, whole):
-    assert (matrix.shape, matrix.dtype) == (whole.shape, whole.dtype)
-    expected = whole[np.ix_(matrix.row_indices, matrix.column_indices)]
-    np.testing.assert_array_equal(matrix.local, expected, strict=True)
-
-
-@pytest.mark.parametrize("comm", [4], indirect=True)
+@on_ranks(4)
 def test_four_ranks_hold_the_elements_that_elemental_gives_them(comm):
     owners = {
         "MC_MR": ["02020", "13131", "02020", "13131", "02020"],
@@ -128,7 +118,7 @@ def test_padding_adds_zero_columns(comm, distributions):
         assert (padded.distribution, matrix.shape) == (name, shape)
 
 
-@pytest.mark.parametrize("comm", [4], indirect=True)
+@on_ranks(4)
 def test_elements_go_straight_to_their_rank_in_small_messages(comm):
     sent = []
 
@@ -158,7 +148,7 @@ def test_elements_go_straight_to_their_rank_in_small_messages(comm):
     recording.Free()
 
 
-@pytest.mark.parametrize("comm", [3, 4], indirect=True)
+@on_ranks(3, 4)
 def test_communicators_work_side_by_side_and_keep_the_callers_messages(comm):
     half = comm.Split(comm.rank % 2)
     waiting = half.irecv(source=MPI.ANY_SOURCE, tag=MPI.ANY_TAG)
@@ -171,7 +161,7 @@ def test_communicators_work_side_by_side_and_keep_the_callers_messages(comm):
         DistMatrix((1, 1), comm=half)
 
 
-@pytest.mark.parametrize("comm", [1], indirect=True)
+@on_ranks(1)
 def test_a_freed_communicator_takes_the_plugins_duplicate_along(comm):
     for _ in range(2100):  # MPICH has room for 2,048 at a time
         own = comm.Dup()
@@ -179,7 +169,7 @@ def test_a_freed_communicator_takes_the_plugins_duplicate_along(comm):
         own.Free()
 
 
-@pytest.mark.parametrize("comm", [1, 3], indirect=True)
+@on_ranks(1, 3)
 def test_bad_arguments_are_named(comm):
     matrix = DistMatrix((4, 6))
     for kind, message, call in [

@@ -1,7 +1,6 @@
 """Puts and gets. Ranks with stores of their own stand for ranks on several hosts."""
 
 import itertools
-import math
 import os
 from unittest import mock
 
@@ -12,21 +11,10 @@ from mpi4py import MPI
 
 import crossdock as cd
 from crossdock_mpi import DistMatrix, _storing, raise_together
+from support.matrices import assert_holds, counting, on_ranks
 from support.processes import files_in, is_mapped, run
 
 SHAPES = [(8, 10), (13, 7), (2, 3), (0, 3), (3, 0)]
-several = pytest.mark.parametrize("comm", [2, 3, 4], indirect=True)
-three = pytest.mark.parametrize("comm", [3], indirect=True)
-
-
-def counting(shape, dtype=float):
-    return np.arange(1, math.prod(shape) + 1).reshape(shape).astype(dtype)
-
-
-def assert_holds(matrix, whole):
-    assert matrix.shape == whole.shape
-    expected = whole[np.ix_(matrix.row_indices, matrix.column_indices)]
-    np.testing.assert_array_equal(matrix.local, expected, strict=True)
 
 
 def once(comm, work):
@@ -50,7 +38,7 @@ def test_a_stored_tensor_comes_in_any_distribution(comm, distributions):
     assert cd.get("x", framework="mpi").distribution == "MC_MR"
 
 
-@three
+@on_ranks(3)
 def test_whole_rows_are_not_copied_and_writes_to_them_are_private(comm):
     whole = counting((1001, 300))
     once(comm, lambda: cd.put(whole, name="x"))
@@ -63,7 +51,7 @@ def test_whole_rows_are_not_copied_and_writes_to_them_are_private(comm):
     assert_holds(columns, whole)
 
 
-@three
+@on_ranks(3)
 def test_members_of_containers_and_unstored_arrays_are_distributed(comm):
     x, y = counting((5, 4)), counting((5, 1), int)
     once(comm, lambda: cd.put({"x": x, "y": y[:, 0], "title": "a"}, name="parts"))
@@ -74,7 +62,7 @@ def test_members_of_containers_and_unstored_arrays_are_distributed(comm):
     assert_holds(cd.convert(x, framework="mpi", grid=(3, 1)), x)
 
 
-@three
+@on_ranks(3)
 def test_a_stream_gives_a_matrix_for_each_chunk(comm):
     chunks = [counting((5, 4)), counting((2, 4))]
 
@@ -91,7 +79,7 @@ def test_a_stream_gives_a_matrix_for_each_chunk(comm):
     assert [matrix.local.tolist() for matrix in alone] == [chunk.tolist() for chunk in chunks]
 
 
-@pytest.mark.parametrize("comm", [2], indirect=True)
+@on_ranks(2)
 def test_objects_that_are_no_tensors_come_as_usual(comm):
     frame, masked = pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), np.ma.masked_equal([1, 2], 2)
     once(comm, lambda: cd.put((frame, masked, np.float32(2), [1, 2, 3]), name="x"))
@@ -143,7 +131,7 @@ def test_assembled_partitions_come_as_one_matrix(comm, distributions):
             assert_holds(store.get("x", framework="mpi", distribution=name), expected)
 
 
-@several
+@on_ranks(2, 3, 4)
 def test_a_put_on_several_hosts_is_one_object_in_all_their_stores(comm, distributions):
     store = host_store(comm.rank % 2)
     for shape, (first, second) in itertools.product(SHAPES, itertools.pairwise(distributions * 2)):
@@ -163,7 +151,7 @@ def test_a_put_on_several_hosts_is_one_object_in_all_their_stores(comm, distribu
         assert files_in(store.path) == []
 
 
-@pytest.mark.parametrize("comm", [4], indirect=True)
+@on_ranks(4)
 def test_a_smaller_job_gets_it_if_it_has_a_rank_on_each_host(comm):
     store, whole = host_store(comm.rank % 2), counting((13, 7))
     store.put(DistMatrix.scatter(whole), name="x")
@@ -179,7 +167,7 @@ def test_a_smaller_job_gets_it_if_it_has_a_rank_on_each_host(comm):
     within.Free()
 
 
-@several
+@on_ranks(2, 3, 4)
 def test_a_full_store_fails_the_put_on_every_rank_and_keeps_the_old_object(comm):
     for host in ("shared", comm.rank):
         store = host_store(host, limit="200KiB" if host in ("shared", 1) else None)
@@ -192,7 +180,7 @@ def test_a_full_store_fails_the_put_on_every_rank_and_keeps_the_old_object(comm)
         assert_holds(store.get("x", framework="mpi"), whole)
 
 
-@three
+@on_ranks(3)
 def test_ranks_that_find_different_objects_or_none_all_raise(comm):
     cd.put(np.full((3, 3), comm.rank), name=f"x{comm.rank}")
     with pytest.raises(ValueError, match="must get the same one"):
@@ -204,7 +192,7 @@ def test_ranks_that_find_different_objects_or_none_all_raise(comm):
     assert cd.ls("y*") == []
 
 
-@three
+@on_ranks(3)
 def test_what_is_no_matrix_is_refused_with_the_remedy(comm):
     for value, cause in [(np.ones((2, 2, 2)), r"shape \(2, 2, 2\)"), (np.array(["a"]), "dtype <U1")]:
         once(comm, lambda value=value: cd.put(value, name="x"))
