@@ -1,4 +1,4 @@
-"""One table in pieces, as every framework's tests of streams and partitions use it."""
+"""Storing values as a stream or as partitions. The default is one table that every framework's tests use."""
 
 import pandas as pd
 
@@ -13,13 +13,13 @@ STREAMED = [[0, 1], [1, 0], [2, 1], [3, 2], [4, 1]], [1, 0, 0, 2, 1]
 ASSEMBLED = [[0, 2], [1, 1], [2, 2], [3, 0], [4, 2]], [2, 1, 1, 0, 2]
 
 
-def streamed(chunks=PIECES, name="stream", **how):
-    with cd.connect().stream(name, **how) as writer:
+def streamed(chunks=PIECES, name="stream", store=None, **how):
+    with (store or cd.connect()).stream(name, **how) as writer:
         for chunk in chunks:
             writer.write(chunk)
-    return name
+    return writer.id
 
 
-def assembled(parts=PIECES, **how):
-    store = cd.connect()
+def assembled(parts=PIECES, store=None, **how):
+    store = store or cd.connect()
     return store.assemble([store.stage(part) for part in parts], **how)

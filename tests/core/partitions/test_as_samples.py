@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
+from support.pieces import assembled
 from support.sameness import assert_same
 from support.spreading import spread
 
@@ -46,7 +47,7 @@ def samples(store, name, **options):
 def test_partitions_give_what_the_whole_table_gives(store, form, options):
     table = form(FRAME)
     store.put(table, name="one")
-    store.assemble([store.stage(table[a:b]) for a, b in ((0, 2), (2, 2), (2, 4), (4, 5))], name="parts")
+    assembled([table[a:b] for a, b in ((0, 2), (2, 2), (2, 4), (4, 5))], name="parts")
     whole, parts = samples(store, "one", **options), samples(store, "parts", **options)
     assert parts.coding == whole.coding
     assert_same(pickle.loads(pickle.dumps(parts)).take(range(5)), whole.take(range(5)))
@@ -54,12 +55,12 @@ def test_partitions_give_what_the_whole_table_gives(store, form, options):
 
 
 def test_partitions_of_a_series_are_one_column(store):
-    store.assemble([store.stage(FRAME.mass[:2]), store.stage(FRAME.mass[2:])], name="parts")
+    assembled([FRAME.mass[:2], FRAME.mass[2:]], name="parts")
     assert samples(store, "parts").arrays.tolist() == FRAME.mass.tolist()
 
 
 def test_like_can_name_partitions(store):
-    store.assemble([store.stage(FRAME[:2]), store.stage(FRAME[2:])], name="train")
+    assembled([FRAME[:2], FRAME[2:]], name="train")
     store.put(FRAME[4:], name="test")
     x, y = samples(store, "test", label="kind", features=["town"], like="train").arrays
     assert (x.tolist(), y.tolist()) == ([[0]], [1])
@@ -67,7 +68,7 @@ def test_like_can_name_partitions(store):
 
 
 def test_a_fault_names_its_partition(store):
-    store.assemble([store.stage(FRAME[:2]), store.stage(FRAME[2:])], name="parts")
+    assembled([FRAME[:2], FRAME[2:]], name="parts")
     with pytest.raises(cd.ConversionError, match="'parts', partition 1: column 'count'"):
         samples(store, "parts", label="kind")
 
@@ -110,7 +111,7 @@ def test_too_many_values_to_share_need_like(memory_path):
 )
 def test_differing_categories_get_one_order_everywhere(store, memory_path, declared, whole):
     parts = [pd.DataFrame({"x": 0.0, "y": pd.Categorical(each, each)}) for each in declared]
-    store.assemble([store.stage(part) for part in parts], name="parts")
+    assembled(parts, name="parts")
     oid, (_, host) = spread(memory_path, parts, [0, 1])
     assert store.get("parts").y.cat.categories.tolist() == whole
     assert samples(store, "parts", label="y").coding.classes == whole

@@ -12,13 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crossdock as cd
+from support.pieces import assembled
 from support.processes import bytes_in, files_in, is_mapped, started
 from support.sameness import assert_same
 from support.spreading import spread
-
-
-def assembled(store, parts, **how):
-    return store.assemble([store.stage(part) for part in parts], **how)
 
 
 @settings(max_examples=30)
@@ -29,7 +26,7 @@ def test_a_tensor_on_any_grid_is_the_array_that_was_split(lengths, fortran):
     whole = np.arange(np.prod(shape), dtype=">i2").reshape(shape)
     spans = [[slice(*e) for e in itertools.pairwise([0, *itertools.accumulate(axis)])] for axis in lengths]
     blocks = [whole[place].copy("F" if fortran else "C") for place in itertools.product(*spans)]
-    oid = assembled(store, blocks, grid=[len(axis) for axis in lengths])
+    oid = assembled(blocks, grid=[len(axis) for axis in lengths])
     layout = cd.Partitions(store.node(oid))
     assert (layout.shape, layout.shapes) == (whole.shape, [block.shape for block in blocks])
     rows = cd.tabular.samples(store.node(oid), cd.default_resolver_context).arrays
@@ -63,23 +60,23 @@ def test_a_frame_comes_back_whole_with_every_dtype(store):
             "text": list("wxyz"),
         }
     ).set_axis(pd.Index([9, 7, 7, 1], name="key"))
-    assert_same(store.get(assembled(store, [frame[:1], frame[1:1], frame[1:]])), frame)
-    assert_same(store.get(assembled(store, [frame.category[:3], frame.category[3:]])), frame.category)
+    assert_same(store.get(assembled([frame[:1], frame[1:1], frame[1:]])), frame)
+    assert_same(store.get(assembled([frame.category[:3], frame.category[3:]])), frame.category)
 
 
 def test_different_categories_are_joined_and_not_turned_into_objects(store):
     parts = [pd.DataFrame({"c": pd.Categorical(v)}, pd.CategoricalIndex(v)) for v in (["y", "x"], ["a", "y"])]
-    whole = store.get(assembled(store, parts))
+    whole = store.get(assembled(parts))
     assert whole.c.tolist() == whole.index.tolist() == ["y", "x", "a", "y"]
     assert whole.c.cat.categories.tolist() == whole.index.categories.tolist() == ["a", "x", "y"]
     opposed = [pd.Series(pd.Categorical(["a"], order, ordered=True)) for order in (["a", "b"], ["b", "a"])]
     with pytest.raises(cd.ConversionError, match="ordered differently"):
-        store.get(assembled(store, opposed))
+        store.get(assembled(opposed))
 
 
 def test_arrow_partitions_are_the_chunks_of_one_table(store):
     table = pa.table({"x": np.arange(40_000)})
-    whole = store.get(assembled(store, [table[:20_000], table[20_000:].to_batches()[0]]))
+    whole = store.get(assembled([table[:20_000], table[20_000:].to_batches()[0]]))
     assert whole.equals(table)
     assert [is_mapped(chunk.buffers()[1].address) for chunk in whole["x"].chunks] == [True, True]
 
@@ -109,7 +106,7 @@ FRAME = pd.DataFrame({"a": [1], "b": [2.0]})
 )
 def test_partitions_that_do_not_fit_are_refused(store, parts, grid, message):
     with pytest.raises(cd.CrossdockError, match=message):
-        assembled(store, parts, grid=grid)
+        assembled(parts, grid=grid)
     assert store.ls() == []
 
 
@@ -169,7 +166,7 @@ def test_what_a_killed_process_staged_is_freed(store):
 
 def test_a_staged_object_spills_like_any_other(memory_path, tmp_path):
     store = cd.connect(f"{memory_path}/small", limit=8192, spill=tmp_path / "spill")
-    oid = assembled(store, [np.ones(10_000)] * 2)
+    oid = assembled([np.ones(10_000)] * 2, store)
     assert store.get(oid).sum() == 20_000
     store.delete(oid)
     assert files_in(store.path) == files_in(tmp_path / "spill") == []

@@ -10,15 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crossdock as cd
+from support.pieces import streamed
 
 
-def written(chunks, name="s", **how):
-    with cd.connect().stream(name, **how) as writer:
-        for chunk in chunks:
-            writer.write(chunk)
-
-
-def rows(name="s", **options):
+def rows(name="stream", **options):
     with cd.resolver_context({"crossdock::Stream": cd.tabular.stream}):
         return cd.get(name, timeout=60, **options)
 
@@ -33,7 +28,7 @@ def words(*values):
 @given(st.lists(st.integers(0, 7), max_size=5), st.integers(1, 5), st.integers(1, 3), st.booleans())
 def test_workers_share_out_the_batches_of_the_whole(lengths, size, workers, drop_last):
     whole = np.arange(sum(lengths))
-    written(np.split(whole, np.cumsum(lengths))[:-1])
+    streamed(np.split(whole, np.cumsum(lengths))[:-1])
     expected = [whole[at : at + size].tolist() for at in range(0, len(whole), size)]
     expected = [batch for batch in expected if len(batch) == size or not drop_last]
     for worker in range(workers):
@@ -44,7 +39,7 @@ def test_workers_share_out_the_batches_of_the_whole(lengths, size, workers, drop
 
 
 def test_shuffling_stays_within_a_chunk_and_depends_on_seed_and_epoch():
-    written([np.arange(50), np.arange(50, 100)])
+    streamed([np.arange(50), np.arange(50, 100)])
     first, again, later = (
         np.concatenate(list(rows(batch_size=8, shuffle=True, seed=1).batches(epoch))).tolist()
         for epoch in (0, 0, 1)
@@ -54,18 +49,18 @@ def test_shuffling_stays_within_a_chunk_and_depends_on_seed_and_epoch():
 
 
 def test_new_values_get_new_codes_and_old_ones_keep_theirs():
-    written([words("m", "d"), words(None), words("a", "m")])
+    streamed([words("m", "d"), words(None), words("a", "m")])
     stream = rows(label="y", missing=-1, batch_size=5)
     ((x, y),) = stream.batches()
     assert (x.tolist(), y.tolist()) == ([[1, 1], [0, 0], [-1, -1], [2, 2], [1, 1]], [0] * 5)
-    assert stream.coding == rows(label="y").coding == cd.tabular.coding("s", label="y")
+    assert stream.coding == rows(label="y").coding == cd.tabular.coding("stream", label="y")
     assert stream.coding.categories == {"text": ["d", "m", "a"], "category": ["d", "m", "a"]}
-    written([words("a", "d")], "test")
-    assert next(rows("test", label="y", like="s").batches())[0].tolist() == [[2, 2], [0, 0]]
+    streamed([words("a", "d")], "test")
+    assert next(rows("test", label="y", like="stream").batches())[0].tolist() == [[2, 2], [0, 0]]
 
 
 def test_the_coding_does_not_wait_for_the_end(store):
-    with store.stream("s") as writer:
+    with store.stream("stream") as writer:
         stream = rows(label="y")
         writer.write(words("b"))
         assert stream.coding.categories["text"] == ["b"]
@@ -75,13 +70,13 @@ def test_the_coding_does_not_wait_for_the_end(store):
 
 
 def test_with_like_a_new_value_is_an_error_that_names_its_chunk():
-    written([words("a"), words("b")])
+    streamed([words("a"), words("b")])
     with pytest.raises(cd.ConversionError, match=r"chunk 1: column 'text'.*'b'"):
         list(rows(label="y", like=cd.tabular.coding(words("a"), label="y")).batches())
 
 
 def test_a_column_has_one_dtype_whichever_chunks_have_nulls():
-    written([pa.table({"n": [1]}), pa.table({"n": pa.array([None], pa.int64())})])
+    streamed([pa.table({"n": [1]}), pa.table({"n": pa.array([None], pa.int64())})])
     assert [batch["n"].dtype for batch in rows(missing="nan").batches()] == [np.float64] * 2
 
 
@@ -89,7 +84,7 @@ def test_a_column_has_one_dtype_whichever_chunks_have_nulls():
     ("later", "message"), [("x", "held numbers in an earlier chunk"), (1.5, "dtypes and shapes")]
 )
 def test_objects_that_change_their_kind_are_refused(later, message):
-    written([pd.DataFrame({"o": pd.array([value], object)}, dtype=object) for value in (0, later)])
+    streamed([pd.DataFrame({"o": pd.array([value], object)}, dtype=object) for value in (0, later)])
     with pytest.raises(cd.ConversionError, match=message):
         list(rows().batches())
 
@@ -97,7 +92,7 @@ def test_objects_that_change_their_kind_are_refused(later, message):
 def test_workers_of_one_reader_keep_in_step_with_a_bounded_writer():
     chunks = [words(*[f"w{number}"] * (1 + number % 2 * 20)) for number in range(12)]
     with ThreadPoolExecutor() as pool:
-        writing = pool.submit(written, chunks, limit=1)
+        writing = pool.submit(streamed, chunks, limit=1)
         stream = rows(label="y", batch_size=4)
         shares = pool.map(lambda w: [x[:, 0] for x, _ in stream.batches(worker=w, workers=2)], range(2))
         codes = np.concatenate([batch for share in shares for batch in share])
@@ -109,12 +104,12 @@ def test_workers_of_one_reader_keep_in_step_with_a_bounded_writer():
         _ = rows(label="text").coding
     assert rows(label="y", like=stream.coding).coding == stream.coding
     with pytest.raises(cd.ConversionError, match="would use it up"):
-        cd.tabular.coding("s", label="y")
+        cd.tabular.coding("stream", label="y")
 
 
 def test_parallel_streams_are_coded_alike(store):
-    written([words("a", "b")], "one")
-    written([words("b"), words("c")], "two")
+    streamed([words("a", "b")], "one")
+    streamed([words("b"), words("c")], "two")
     store.assemble(["one", "two"], name="both")
     batches = rows("both", label="y")[1].batches()
     assert next(batches)[0].tolist() == [[1, 1]]
@@ -126,6 +121,6 @@ def test_parallel_streams_are_coded_alike(store):
     ("chunk", "message"), [(b"x", "bytes has no rows"), (np.ones(1), "label= is for tables")]
 )
 def test_options_that_do_not_suit_the_chunks_are_refused(chunk, message):
-    written([chunk])
+    streamed([chunk])
     with pytest.raises(cd.ConversionError, match=message):
         list(rows(label="y").batches())

@@ -16,15 +16,9 @@ import pytest
 
 import crossdock as cd
 from crossdock._streams import writer as writing
+from support.pieces import streamed
 from support.processes import bytes_in, files_in, is_mapped, run, started
 from support.sameness import assert_same
-
-
-def written(store, chunks, name="s", **how):
-    with store.stream(name, **how) as writer:
-        for chunk in chunks:
-            writer.write(chunk)
-    return writer.id
 
 
 @pytest.mark.parametrize(
@@ -38,20 +32,20 @@ def written(store, chunks, name="s", **how):
     ],
 )
 def test_chunks_come_back_exactly_and_can_be_replayed(any_store, chunks):
-    oid = written(any_store, chunks)
-    stream = any_store.get("s")
+    oid = streamed(chunks)
+    stream = any_store.get("stream")
     assert_same([list(stream), list(stream), list(any_store.get(oid))], [chunks] * 3)
     assert [entry.typename for entry in any_store.ls()] == ["crossdock::Stream"]
     assert (any_store.gc(), any_store.verify()) == (0, [])
-    any_store.delete("s")
+    any_store.delete("stream")
     assert_same(list(stream), chunks)
     del stream
     assert files_in(any_store.path) == []
 
 
 def test_readers_in_other_processes_follow_the_writer_each_at_its_own_pace(any_store):
-    code = "for chunk in cd.get('s', timeout=60): print(chunk[0], flush=True)\nprint('end')"
-    with started(code) as early, any_store.stream("s") as writer:
+    code = "for chunk in cd.get('stream', timeout=60): print(chunk[0], flush=True)\nprint('end')"
+    with started(code) as early, any_store.stream("stream") as writer:
         writer.write(np.array([0]))
         assert early.stdout.readline() == "0\n"
         with started(code) as late:
@@ -72,16 +66,16 @@ def test_a_waiting_reader_sleeps_in_the_kernel(store):
         return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - before
 
     with ThreadPoolExecutor() as pool:
-        with store.stream("s"):
-            stream = store.get("s")
+        with store.stream("stream"):
+            stream = store.get("stream")
             waiting = pool.submit(wakeups)
             time.sleep(0.7)
         assert waiting.result() < 20
 
 
 def test_a_large_chunk_is_not_copied(store):
-    written(store, [np.ones(100_000)])
-    assert [is_mapped(chunk.ctypes.data) for chunk in store.get("s")] == [True]
+    streamed([np.ones(100_000)])
+    assert [is_mapped(chunk.ctypes.data) for chunk in store.get("stream")] == [True]
 
 
 def test_a_writer_that_fails_tells_its_readers_why_after_its_last_chunk(store):
@@ -90,8 +84,8 @@ def test_a_writer_that_fails_tells_its_readers_why_after_its_last_chunk(store):
         raise ZeroDivisionError("no luck " + "\udc80" * 5000)
 
     with pytest.raises(ZeroDivisionError):
-        written(store, fail())
-    chunks = iter(store.get("s"))
+        streamed(fail())
+    chunks = iter(store.get("stream"))
     assert next(chunks) == b"good"
     with pytest.raises(cd.StreamError, match="failed after 1 chunks: ZeroDivisionError: no luck"):
         next(chunks)
@@ -100,7 +94,7 @@ def test_a_writer_that_fails_tells_its_readers_why_after_its_last_chunk(store):
 def test_a_killed_writer_is_an_error_though_its_forked_child_lives(any_store):
     code = """
     import time
-    with cd.connect().stream("s") as writer:
+    with cd.connect().stream("stream") as writer:
         writer.write(b"only")
         if not os.fork():
             sys.stdin.read()
@@ -108,7 +102,7 @@ def test_a_killed_writer_is_an_error_though_its_forked_child_lives(any_store):
         time.sleep(100)
     """
     with started(code) as process:
-        chunks = iter(any_store.get("s", timeout=60))
+        chunks = iter(any_store.get("stream", timeout=60))
         assert next(chunks) == b"only"
         threading.Timer(0.3, process.kill).start()
         with pytest.raises(cd.StreamError, match="died"):
@@ -118,7 +112,7 @@ def test_a_killed_writer_is_an_error_though_its_forked_child_lives(any_store):
 def test_a_forked_child_neither_ends_the_stream_nor_writes_to_it(store):
     code = """
     import pytest
-    with cd.connect().stream("s") as writer:
+    with cd.connect().stream("stream") as writer:
         if child := os.fork():
             assert os.waitpid(child, 0)[1] == 0
             writer.write(b"parent")
@@ -126,14 +120,14 @@ def test_a_forked_child_neither_ends_the_stream_nor_writes_to_it(store):
             pytest.raises(ValueError, writer.write, b"child")
     """
     run(code, prelude="import os, warnings, crossdock as cd; warnings.simplefilter('ignore')\n")
-    assert list(store.get("s")) == [b"parent"]
+    assert list(store.get("stream")) == [b"parent"]
 
 
 def test_a_writer_that_is_dropped_unclosed_is_an_error(store):
-    store.stream("s").write(b"x")
+    store.stream("stream").write(b"x")
     gc.collect()
     with pytest.raises(cd.StreamError, match="never closed"):
-        list(store.get("s"))
+        list(store.get("stream"))
 
 
 @pytest.mark.parametrize(
@@ -149,32 +143,32 @@ def test_a_writer_that_is_dropped_unclosed_is_an_error(store):
     ],
 )
 def test_a_changed_schema_is_refused_and_the_stream_goes_on(store, first, second, message):
-    with store.stream("s") as writer:
+    with store.stream("stream") as writer:
         writer.write(first)
         with pytest.raises(cd.ConversionError, match=message):
             writer.write(second)
         writer.write(first)
     with pytest.raises(ValueError, match="closed"):
         writer.write(first)
-    assert_same(list(store.get("s")), [first, first])
+    assert_same(list(store.get("stream")), [first, first])
 
 
 @pytest.mark.parametrize("limit", ["1MB", "1GB"])
 def test_much_flows_through_a_small_store_to_two_readers(memory_path, limit):
     store = cd.connect(f"{memory_path}/small", limit="2MB")
-    code = "print(sum(int(chunk[-1]) for chunk in cd.connect(sys.argv[1]).get('s', timeout=60)))"
+    code = "print(sum(int(chunk[-1]) for chunk in cd.connect(sys.argv[1]).get('stream', timeout=60)))"
     with started(code, store.path) as one, started(code, store.path) as two:
-        written(store, (np.full(25_000, number) for number in range(300)), limit=limit, readers=2)
+        streamed((np.full(25_000, number) for number in range(300)), store=store, limit=limit, readers=2)
         assert one.stdout.read() == two.stdout.read() == f"{sum(range(300))}\n"
     assert bytes_in(store.path) < (1_010_000 if limit == "1MB" else 2_000_000)
     with pytest.raises(cd.StreamError, match="read and dropped"):
-        list(store.get("s"))
+        list(store.get("stream"))
 
 
 def test_a_bounded_writer_waits_for_its_slowest_reader(store):
-    with ThreadPoolExecutor() as pool, store.stream("s", limit=1, readers=2) as writer:
+    with ThreadPoolExecutor() as pool, store.stream("stream", limit=1, readers=2) as writer:
         writer.write(b"0")
-        fast, slow = iter(store.get("s")), iter(store.get("s"))
+        fast, slow = iter(store.get("stream")), iter(store.get("stream"))
         assert next(fast) == b"0"
         second = pool.submit(writer.write, b"1")
         time.sleep(0.2)
@@ -187,15 +181,15 @@ def test_a_bounded_writer_waits_for_its_slowest_reader(store):
 @pytest.mark.parametrize("read", [1, 3])
 def test_a_bounded_writer_whose_readers_have_died_raises(store, monkeypatch, read):
     monkeypatch.setattr(writing, "GRACE", 0.2)
-    code = f"chunks = iter(cd.get('s', timeout=60)); [next(chunks) for _ in range({read})]; os._exit(0)"
+    code = f"chunks = iter(cd.get('stream', timeout=60)); [next(chunks) for _ in range({read})]; os._exit(0)"
     with started(code), pytest.raises(cd.StreamError, match="all its readers have stopped"):
-        written(store, [b"x"] * 100, limit=1)
+        streamed([b"x"] * 100, limit=1)
 
 
 def test_a_bounded_writer_whose_stream_is_deleted_unread_raises(store):
-    with store.stream("s", limit=1) as writer:
+    with store.stream("stream", limit=1) as writer:
         writer.write(b"x")
-        store.delete("s")
+        store.delete("stream")
         with pytest.raises(cd.StreamError, match="deleted or replaced"):
             writer.write(b"y")
 
@@ -203,31 +197,31 @@ def test_a_bounded_writer_whose_stream_is_deleted_unread_raises(store):
 def test_a_full_store_fails_the_write_and_reaches_the_readers(memory_path):
     store = cd.connect(f"{memory_path}/small", limit="1MB")
     with pytest.raises(cd.StoreFull):
-        written(store, [np.ones(50_000)] * 3)
+        streamed([np.ones(50_000)] * 3, store=store)
     with pytest.raises(cd.StreamError, match="after 2 chunks: StoreFull"):
-        list(store.get("s"))
+        list(store.get("stream"))
 
 
 def test_a_lost_chunk_is_never_taken_for_the_end(store):
-    oid = written(store, [b"0", b"1"])
+    oid = streamed([b"0", b"1"])
     os.unlink(f"{store.path}/kids/{oid}/chunk.1")
     with pytest.raises(cd.CorruptObject, match="chunk 1 of this stream is gone"):
-        list(store.get("s"))
+        list(store.get("stream"))
 
 
 def test_a_stream_survives_a_copy_of_its_store_but_is_not_copied_alone(store, tmp_path):
-    written(store, [b"0", b"1"])
+    streamed([b"0", b"1"])
     copy = cd.connect(shutil.copytree(store.path, tmp_path / "copy", symlinks=True))
-    assert list(copy.get("s")) == [b"0", b"1"]
+    assert list(copy.get("stream")) == [b"0", b"1"]
     with pytest.raises(cd.CorruptObject, match="not in this store"):
-        list(copy.get(copy.publish(store.node("s"))))
+        list(copy.get(copy.publish(store.node("stream"))))
     with pytest.raises(cd.ConversionError, match="does not hold its chunks"):
-        copy.put(store.node("s"))
+        copy.put(store.node("stream"))
 
 
 def test_a_stream_can_be_sent_to_another_process(store):
-    written(store, [b"0", b"1"])
-    sent = pickle.dumps(store.get("s")).hex()
+    streamed([b"0", b"1"])
+    sent = pickle.dumps(store.get("stream")).hex()
     assert run("import pickle; print(list(pickle.loads(bytes.fromhex(sys.argv[1]))))", sent) == "[b'0', b'1']"
 
 
@@ -243,7 +237,7 @@ def test_a_parallel_stream_is_the_list_of_its_streams_while_they_are_written(sto
 @pytest.mark.parametrize("how", [{"limit": "much"}, {"readers": 0}, {"readers": True}])
 def test_bad_settings_start_nothing(store, how):
     with pytest.raises(ValueError, match=f"{next(iter(how))}= takes"):
-        store.stream("s", **how)
+        store.stream("stream", **how)
     assert files_in(store.path) == []
 
 
@@ -253,14 +247,14 @@ def test_a_write_that_is_cut_short_as_it_appends_fails_the_stream(store, monkeyp
         raise KeyboardInterrupt
 
     rename = os.rename
-    with store.stream("s") as writer:
+    with store.stream("stream") as writer:
         monkeypatch.setattr(os, "rename", interrupted)
         with pytest.raises(KeyboardInterrupt):
             writer.write(b"0")
         with pytest.raises(cd.StreamError, match="cannot go on"):
             writer.write(b"0")
     with pytest.raises(cd.StreamError, match="cut short"):
-        list(store.get("s"))
+        list(store.get("stream"))
 
 
 @pytest.mark.parametrize("limit", [None, 50_000])
