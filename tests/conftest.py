@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -42,3 +43,11 @@ def private_default_store(memory_path, tmp_path, monkeypatch):
 def store():
     """The default store of this test."""
     return cd.connect()
+
+
+@pytest.fixture
+def no_cycle_collector():
+    """What is freed in this test is freed by its reference count."""
+    gc.disable()
+    yield
+    gc.enable()

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.pages import python_of
 from support.processes import ROOT, run
 
 PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
@@ -16,6 +17,6 @@ def test_page(page, tmp_path):
         assert (ROOT / page).parent.joinpath(target).exists(), target
     # From a file, so that the workers of a DataLoader can import it.
     script = tmp_path / "page.py"
-    script.write_text("\n".join(re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)))
+    script.write_text(python_of(page))
     code = "import os, runpy, sys; os.chdir(sys.argv[1]); runpy.run_path('page.py', run_name='__main__')"
     run(code, tmp_path, prelude="", quiet=False)

@@ -8,8 +8,9 @@ import sysconfig
 import pytest
 
 from install import archives
-from install.environments import ROOT, Environment, call
+from install.environments import Environment, call
 from install.index import add_libraries, add_stranger, served
+from support.processes import ROOT
 
 
 @pytest.fixture(scope="session")

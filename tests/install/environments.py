@@ -5,12 +5,13 @@ import re
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-ROOT = Path(__file__).parents[2]
+from support.processes import ROOT
+
 PLUGINS = sorted(file.parent.name for file in ROOT.glob("plugins/*/pyproject.toml"))
+WITH_MPI = {"crossdock", "crossdock-core", "crossdock-mpi"}
 
 
 def call(*command, fails=False, **how):

@@ -3,11 +3,12 @@
 import contextlib
 import functools
 import http.server
-import threading
 import types
 import zipfile
 
 from packaging.utils import parse_wheel_filename
+
+from support.serving import serving
 
 
 def add_libraries(index, wheels):
@@ -49,12 +50,5 @@ def served(index):
         def log_message(self, *arguments):
             pass
 
-    handler = functools.partial(Handler, directory=index)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        thread = threading.Thread(target=server.serve_forever)
-        thread.start()
-        try:
-            yield types.SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}/", strangers=strangers)
-        finally:
-            server.shutdown()
-            thread.join()
+    with serving(functools.partial(Handler, directory=index)) as url:
+        yield types.SimpleNamespace(url=f"{url}/", strangers=strangers)

@@ -10,7 +10,8 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from install import archives
-from install.environments import PLUGINS, ROOT, call
+from install.environments import PLUGINS, call
+from support.processes import ROOT
 
 NAMES = ["crossdock", "crossdock-core", *(f"crossdock-{plugin}" for plugin in PLUGINS)]
 FRAMEWORKS = {

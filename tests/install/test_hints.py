@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-WITH_MPI = {"crossdock", "crossdock-core", "crossdock-mpi"}
+from install.environments import WITH_MPI
 
 
 def test_a_wheel_given_by_path_leads_to_its_folder(new_environment, dist):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from install.environments import call
+from install.environments import WITH_MPI, call
 
 PUT = """
     import numpy as np, pyarrow as pa
@@ -14,7 +14,6 @@ GET = """
     from crossdock_loader import Loader
     print([(x.ravel().tolist(), y.tolist()) for x, y in Loader("train", label="y", batch_size=3)])
 """
-WITH_MPI = {"crossdock", "crossdock-core", "crossdock-mpi"}
 
 
 def add_the_loader_and_use_it(environment, place="", cwd=None):

@@ -1,11 +1,9 @@
 """The tutorial's plugin, which the test environment has installed with pip."""
 
 import re
-import subprocess
-import sys
 
 import crossdock as cd
-from support.processes import ROOT
+from support.processes import ROOT, pytest_passes
 
 EXAMPLE = ROOT / "docs/examples/crossdock-lightgbm"
 
@@ -27,7 +25,4 @@ def test_it_is_found_through_its_entry_point():
 
 def test_it_passes_its_conformance_tests_outside_the_checkout(tmp_path):
     (tmp_path / "test_lightgbm.py").write_text((EXAMPLE / "test_lightgbm.py").read_text())
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (done.returncode, "9 passed" in done.stdout) == (0, True), done.stdout
+    assert pytest_passes(tmp_path) == 9

@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 TESTS = Path(__file__).parents[1]
@@ -54,6 +56,29 @@ def started(code, *args, env=None):
             process.kill()
 
 
+@contextlib.contextmanager
+def holding(name):
+    """Start a process that holds the value `name` until it reads a line."""
+    with started("held = cd.get(sys.argv[1]); print('holding', flush=True); input()", name) as holder:
+        assert holder.stdout.readline() == "holding\n"
+        yield holder
+
+
+def pytest_passes(folder):
+    """Run the tests in `folder` in a new process, as a plugin's author would, and return how many passed."""
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return int(re.search(r"(\d+) passed", done.stdout)[1])
+
+
+def eventually(condition, seconds=30):
+    """Wait for what another process or thread brings about."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition did not come true"
+        time.sleep(0.02)
+
+
 def files_in(path):
     """Every file and link under `path` but the ledger."""
     found = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
@@ -66,14 +91,20 @@ def bytes_in(path):
     return sum({file.stat().st_ino: file.stat().st_size for file in files if not file.is_symlink()}.values())
 
 
-def is_mapped(address):
-    """Whether `address` lies in a mapping of a store's file, and not in a copy."""
+def mapping_of(address, nbytes=1):
+    """The line of this process's memory map that holds the whole range, or an empty one."""
     with open("/proc/self/maps") as maps:
         for line in maps:
             start, stop = (int(number, 16) for number in line.split()[0].split("-"))
-            if start <= address < stop:
-                return "/objects/" in line or "/retired/" in line
-    return False
+            if start <= address and address + nbytes <= stop:
+                return line
+    return ""
+
+
+def is_mapped(address):
+    """Whether `address` lies in a mapping of a store's file, and not in a copy."""
+    line = mapping_of(address)
+    return "/objects/" in line or "/retired/" in line
 
 
 def private_bytes():

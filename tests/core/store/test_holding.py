@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import crossdock as cd
-from support.processes import bytes_in, files_in, is_mapped, run, started
+from support.processes import bytes_in, files_in, holding, is_mapped, run
 
 LARGE = np.arange(500_000)
 
@@ -33,8 +33,7 @@ def test_writes_are_private(any_store, array):
 
 def test_a_holder_that_exits_frees_the_space(any_store):
     any_store.put(LARGE, name="x")
-    with started("held = cd.get('x'); print(flush=True); input()") as holder:
-        holder.stdout.readline()
+    with holding("x") as holder:
         any_store.delete("x")
         assert (any_store.gc(), bytes_in(any_store.path) > LARGE.nbytes) == (0, True)
         holder.communicate("\n")
@@ -44,8 +43,7 @@ def test_a_holder_that_exits_frees_the_space(any_store):
 @pytest.mark.parametrize("by", ["gc", "put"])
 def test_what_a_killed_holder_held_is_freed_later(any_store, by):
     any_store.put(LARGE, name="x")
-    with started("held = cd.get('x'); print(flush=True); input()") as holder:
-        holder.stdout.readline()
+    with holding("x"):
         any_store.delete("x")
     assert bytes_in(any_store.path) > LARGE.nbytes
     if by == "gc":

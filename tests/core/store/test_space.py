@@ -10,7 +10,7 @@ import pytest
 
 import crossdock as cd
 from crossdock._store import directory, mapping, system
-from support.processes import bytes_in, files_in, run, started
+from support.processes import bytes_in, files_in, holding, run
 
 MIB = 1 << 20
 SIXTEEN = np.arange(2 * MIB)
@@ -41,8 +41,7 @@ def test_small_objects_count_in_whole_pages_and_deleting_makes_room(any_store):
 def test_a_full_store_first_frees_what_the_dead_held(store):
     limited = cd.connect(limit="20MiB")
     limited.put(SIXTEEN, name="x")
-    with started("held = cd.get('x'); print(flush=True); input()") as holder:
-        holder.stdout.readline()
+    with holding("x"):
         store.delete("x")
     assert limited.get(limited.put(SIXTEEN))[-1] == SIXTEEN[-1]
 

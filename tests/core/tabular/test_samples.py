@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
-from support.processes import files_in, is_mapped, run
+from support.processes import files_in, is_mapped, mapping_of, run
 from support.sameness import assert_same
 
 NUMBERED = pd.DataFrame({"x": np.arange(10.0), "y": np.arange(10)})
@@ -96,10 +96,8 @@ def test_stored_columns_are_viewed_in_place(samples):
     )
     for source in (table, frame):
         arrays = [*samples(source).arrays.values(), *samples(source, data="v").arrays]
-        with open("/proc/self/maps") as maps:
-            in_objects = [line.split()[0].split("-") for line in maps if "/objects/" in line]
         for array in arrays:
-            assert any(int(low, 16) <= array.ctypes.data < int(high, 16) for low, high in in_objects)
+            assert "/objects/" in mapping_of(array.ctypes.data)
             assert array.flags.writeable
 
 

@@ -1,5 +1,3 @@
-import gc
-
 import pytest
 
 import crossdock as cd
@@ -18,17 +16,13 @@ def test_comes_back_exactly(store, name):
     assert store.verify() == []
 
 
-def test_an_object_is_freed_without_the_cycle_collector(store):
+def test_an_object_is_freed_without_the_cycle_collector(store, no_cycle_collector):
     store.put(VALUES, name="all")
-    gc.disable()
-    try:
-        got = store.get("all")
-        store.delete("all")
-        assert files_in(store.path)
-        del got
-        assert files_in(store.path) == []
-    finally:
-        gc.enable()
+    got = store.get("all")
+    store.delete("all")
+    assert files_in(store.path)
+    del got
+    assert files_in(store.path) == []
 
 
 def test_put_changes_no_value(store):

@@ -5,14 +5,16 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 import crossdock as cd
-from support.processes import TESTS, files_in
+from support.processes import TESTS, eventually, files_in
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
@@ -28,18 +30,6 @@ async def main():
 
 asyncio.run(main())
 """
-
-
-def _eventually(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "the condition did not come true"
-        time.sleep(0.02)
-
-
-@pytest.fixture
-def eventually():
-    return _eventually
 
 
 class Hosts:
@@ -68,7 +58,7 @@ class Hosts:
             environment = os.environ | {"CROSSDOCK_STORE": self.store(name).path, "PYTHONPATH": str(TESTS)}
             with Path(self.folder, f"{name}.log").open("w") as log:
                 self.processes[name] = subprocess.Popen(command, env=environment, stderr=log)
-        _eventually(lambda: set(names) <= set(self.addresses()), 120)
+        eventually(lambda: set(names) <= set(self.addresses()), 120)
 
     def kill(self, name):
         process = self.processes.pop(name)
@@ -77,10 +67,6 @@ class Hosts:
 
     def spread(self, collection, workers):
         """The collection, persisted with its partitions on these workers in turn."""
-        import dask.array as da
-        import dask.dataframe as dd
-        import numpy as np
-
         is_array, addresses = isinstance(collection, da.Array), self.addresses()
         delayed = np.ravel(collection.to_delayed()) if is_array else collection.to_delayed()
         futures = [
@@ -131,7 +117,7 @@ def hosts(_hosts):
             patch.setattr("crossdock_dask._publishing.delete_elsewhere", lambda *_: None)
             for entry in store.ls():
                 store.delete(entry.id)
-    _eventually(lambda: not _hosts.files(), 10)
+    eventually(lambda: not _hosts.files(), 10)
 
 
 @pytest.fixture(scope="session")

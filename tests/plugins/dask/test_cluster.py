@@ -16,7 +16,7 @@ import xgboost.dask
 from dask.dataframe.utils import assert_eq
 
 import crossdock as cd
-from support.processes import files_in, is_mapped, run, started
+from support.processes import eventually, files_in, is_mapped, run, started
 from support.sameness import assert_same
 
 ROWS = 120_000
@@ -135,7 +135,7 @@ def test_deleting_without_a_client_says_that_other_hosts_are_left(hosts, stored)
     assert (hosts.store("a").exists("table"), hosts.store("b").exists("table")) == (False, True)
 
 
-def test_a_failed_put_leaves_nothing_and_keeps_the_old_object(hosts, stored, eventually):
+def test_a_failed_put_leaves_nothing_and_keeps_the_old_object(hosts, stored):
     def fail_last(block):
         if block[0] == 11:
             time.sleep(0.3)
@@ -171,7 +171,7 @@ def test_a_retried_put_leaves_each_partition_once(hosts, tmp_path):
     assert lazily("x").compute().tolist() == list(range(6))
 
 
-def test_a_put_outlives_a_worker_that_is_killed(hosts, eventually, tmp_path):
+def test_a_put_outlives_a_worker_that_is_killed(hosts, tmp_path):
     def wait_for_the_kill(block):
         while block[0] == 0 and not (tmp_path / "killed").exists():
             time.sleep(0.02)
@@ -197,7 +197,7 @@ def test_a_put_outlives_a_worker_that_is_killed(hosts, eventually, tmp_path):
     assert (hosts.objects("a") + hosts.objects("c"), hosts.objects("b")) == (24 + 2, 0)
 
 
-def test_a_killed_client_leaves_nothing(hosts, eventually, tmp_path):
+def test_a_killed_client_leaves_nothing(hosts, tmp_path):
     code = """
         import time, dask.array as da, distributed
         def stall(block, marker=sys.argv[2]):
@@ -237,7 +237,7 @@ def test_a_collection_on_several_hosts_cannot_be_inside_a_container(hosts):
         cd.put({"x": da.ones(4)})
 
 
-def test_a_lost_host_is_named_and_can_come_back(hosts, eventually, tmp_path):
+def test_a_lost_host_is_named_and_can_come_back(hosts, tmp_path):
     def stall(block):
         (tmp_path / "running").touch()
         time.sleep(60 * (block[0] == 2 and not (tmp_path / "back").exists()))
@@ -302,7 +302,7 @@ def test_xgboost_trains_on_the_result(hosts):
     assert ((scores > 0.5) == frame["y"]).mean() > 0.98
 
 
-def test_a_plain_local_cluster_uses_the_clients_store(plain_client, memory_path, eventually):
+def test_a_plain_local_cluster_uses_the_clients_store(plain_client, memory_path):
     store = cd.connect(f"{memory_path}/explicit")
     store.put({"x": da.arange(8, chunks=2), "t": dd.from_pandas(table(), 3)}, name="both")
     assert cd.ls() == []
@@ -318,7 +318,7 @@ def test_a_plain_local_cluster_uses_the_clients_store(plain_client, memory_path,
     eventually(lambda: gc.collect() >= 0 and files_in(store.path) == [])
 
 
-def test_workers_keep_the_limit_of_the_clients_store(plain_client, memory_path, eventually):
+def test_workers_keep_the_limit_of_the_clients_store(plain_client, memory_path):
     store = cd.connect(f"{memory_path}/small", limit="1MiB")
     with pytest.raises(cd.StoreFull):
         store.put(da.ones(400_000, chunks=50_000))

@@ -17,7 +17,7 @@ from dask.dataframe.utils import assert_eq
 
 import crossdock as cd
 from crossdock_dask import Plan, PlanError
-from support.processes import ROOT, files_in, is_mapped, run
+from support.processes import ROOT, eventually, files_in, is_mapped, run
 from support.sameness import assert_same
 
 
@@ -155,7 +155,7 @@ def test_other_arguments_arrive_as_they_are(plan):
     assert plan.run() == [repr((0, None, (len, "abc"), ["x"]))]
 
 
-def test_state_is_built_once_on_each_worker_and_released(plan, hosts, tmp_path, eventually):
+def test_state_is_built_once_on_each_worker_and_released(plan, hosts, tmp_path):
     def build(weight, folder):
         class Model:
             def __del__(self):
@@ -240,7 +240,7 @@ def test_intermediates_survive_when_dask_spills_its_results(plan, hosts):
     assert plan.run() == [([0, 1, 2], True)]
 
 
-def test_callbacks_are_released_and_the_plan_runs_once(plan, eventually):
+def test_callbacks_are_released_and_the_plan_runs_once(plan):
     def callback():
         return 1
 
@@ -277,7 +277,7 @@ def test_a_plan_prints_before_it_runs():
     ]
 
 
-def test_a_failure_names_the_instruction_and_changes_nothing(plan, hosts, eventually):
+def test_a_failure_names_the_instruction_and_changes_nothing(plan, hosts):
     def invert(part):
         return np.array([1 / int(part[0])])
 

@@ -9,6 +9,7 @@ from scipy import sparse
 
 import crossdock as cd
 import crossdock_files as files
+from support.sameness import assert_same
 
 GRID = np.arange(60.0).reshape(12, 5)
 ARRAYS = {
@@ -22,11 +23,6 @@ ARRAYS = {
     "bool": GRID > 9,
 }
 RECORDS = np.array([(1, [2.5, 3], b"ab")] * 9, [("n", "i2"), ("größe 長", "f4", (2,)), ("s", "S2")])
-
-
-def assert_same(got, expected):
-    assert (type(got), got.dtype, got.shape) == (np.ndarray, expected.dtype, expected.shape)
-    assert np.array_equal(got, expected)
 
 
 @pytest.mark.parametrize("suffix", ["npy", "npy.gz", "h5"])

@@ -22,6 +22,7 @@ import pytest
 import crossdock as cd
 import crossdock_files as files
 from support.processes import files_in, run
+from support.serving import serving
 
 TABLE = pa.table({"a": [1, 2], "b": ["x", "y"]})
 TEXT = b"a,b\n1,x\n2,y\n"
@@ -102,16 +103,11 @@ def test_a_file_system_of_fsspec(load):
 def test_http(tmp_path, load):
     files.write(TABLE, tmp_path / "t.parquet")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            root = f"http://127.0.0.1:{server.server_port}"
-            assert load(f"{root}/t.parquet?token=secret").equals(TABLE)
-            with pytest.raises(FileNotFoundError, match=r"none.csv") as caught:
-                load(f"{root}/none.csv?token=secret")
-            assert "secret" not in str(caught.value)
-        finally:
-            server.shutdown()
+    with serving(handler) as root:
+        assert load(f"{root}/t.parquet?token=secret").equals(TABLE)
+        with pytest.raises(FileNotFoundError, match=r"none.csv") as caught:
+            load(f"{root}/none.csv?token=secret")
+    assert "secret" not in str(caught.value)
 
 
 def test_a_pipe_can_be_read_twice_and_a_file_url_is_a_path(tmp_path, load):

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from crossdock_loader import Files, Loader, rng
+from support.serving import serving
 
 
 @pytest.fixture
@@ -141,13 +142,8 @@ def server():
         def log_message(self, *arguments):
             pass
 
-    class Server(http.server.ThreadingHTTPServer):
-        request_queue_size = 64
-
-    with Server(("127.0.0.1", 0), Handler) as running:
-        threading.Thread(target=running.serve_forever, args=(0.02,)).start()
-        yield f"http://127.0.0.1:{running.server_port}"
-        running.shutdown()
+    with serving(Handler) as url:
+        yield url
 
 
 def test_urls_are_fetched_together_and_may_be_mixed_with_paths(server, tmp_path, way):

@@ -170,13 +170,9 @@ def test_kept_batches_and_views_are_never_overwritten(source, way):
         assert y.tolist() == x.min(1).tolist() == x.max(1).tolist() == indices
 
 
-def test_memory_is_used_again_even_if_the_labels_are_kept(source, way):
+def test_memory_is_used_again_even_if_the_labels_are_kept(source, way, no_cycle_collector):
     rows = source(lambda index: (np.full(LARGE, index, np.float32), np.array([index])), 200)
-    gc.disable()
-    try:
-        with Loader(rows, 2, **way) as loader:
-            seen = [(x.ctypes.data, y) for x, y in loader]
-    finally:
-        gc.enable()
+    with Loader(rows, 2, **way) as loader:
+        seen = [(x.ctypes.data, y) for x, y in loader]
     assert len({address for address, _ in seen}) <= 12
     assert np.concatenate([y for _, y in seen]).ravel().tolist() == list(range(200))

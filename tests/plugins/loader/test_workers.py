@@ -13,7 +13,7 @@ import pytest
 
 import crossdock as cd
 from crossdock_loader import Loader, WorkerError
-from support.processes import run, started
+from support.processes import eventually, mapping_of, run, started
 
 PROCESSES = {"num_workers": 2, "mode": "process"}
 
@@ -23,13 +23,6 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
 
 
 def blocks(pid="self"):
@@ -102,7 +95,7 @@ def test_prefetch_is_bounded(source):
     loaded = []
     batches = iter(Loader(source(lambda index: loaded.append(index), 1000), 2, num_workers=2, prefetch=3))
     next(batches)
-    assert eventually(lambda: len(loaded) >= 14)
+    eventually(lambda: len(loaded) >= 14)
     time.sleep(0.1)
     assert len(loaded) == 2 * (1 + 2 * 3)
 
@@ -138,8 +131,7 @@ def test_processes_persist_and_write_into_shared_memory(source):
         assert first == second
         assert len(first - {os.getpid()}) == 2
     assert not any(map(is_running, first))
-    spans = [[int(end, 16) for end in line.split()[0].split("-")] for line in blocks()]
-    assert all(any(start <= x.ctypes.data < stop for start, stop in spans) for x, _ in epochs[0])
+    assert all("crossdock-loader" in mapping_of(x.ctypes.data) for x, _ in epochs[0])
 
 
 def test_thousands_of_kept_batches_hold_no_descriptors_and_are_freed(source):
@@ -154,7 +146,7 @@ def test_thousands_of_kept_batches_hold_no_descriptors_and_are_freed(source):
         assert 4000 < len(blocks()) < 4200
         del kept
         assert len(blocks()) < 60
-        assert eventually(lambda: len(blocks(pid)) < 30)
+        eventually(lambda: len(blocks(pid)) < 30)
 
 
 def test_workers_share_the_arrays_of_a_source_but_not_their_edits():
@@ -167,9 +159,7 @@ def test_workers_share_the_arrays_of_a_source_but_not_their_edits():
 
         def __getitem__(self, index):
             self.values[index] = 1
-            mapped = [line.split()[:2] for line in open("/proc/self/maps") if "crossdock-loader" in line]  # noqa: SIM115
-            spans = [[int(end, 16) for end in span.split("-")] for span, _ in mapped]
-            return self.values.sum(), any(start <= self.values.ctypes.data < stop for start, stop in spans)
+            return self.values.sum(), "crossdock-loader" in mapping_of(self.values.ctypes.data)
 
     with Loader(Editing(), **PROCESSES) as loader:
         assert [(total.item(), shared.item()) for total, shared in loader] == [(1, True)] * 2
@@ -230,7 +220,7 @@ def test_workers_end_with_a_killed_parent(method):
         workers = parent.stdout.readline().split()
         assert [is_running(pid) for pid in workers] == [True, True]
         parent.kill()
-        assert eventually(lambda: not any(map(is_running, workers)))
+        eventually(lambda: not any(map(is_running, workers)))
 
 
 def test_ctrl_c_ends_the_workers_and_leaves_the_loader_usable():

@@ -1,7 +1,6 @@
 """In a job of one rank, which needs no mpiexec. MPI is started in a process of its own."""
 
-import subprocess
-import sys
+from support.processes import pytest_passes
 
 SUITE = """
 import numpy as np
@@ -23,7 +22,4 @@ class TestConformance(PluginConformance):
 
 def test_the_plugin_conforms(tmp_path):
     (tmp_path / "test_suite.py").write_text(SUITE)
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (done.returncode, "9 passed" in done.stdout) == (0, True), done.stdout
+    assert pytest_passes(tmp_path) == 9

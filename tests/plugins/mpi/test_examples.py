@@ -1,9 +1,8 @@
-import re
-
 import h5py
 import numpy as np
 
 import crossdock as cd
+from support.pages import python_of
 from support.processes import ROOT, run
 
 
@@ -26,8 +25,6 @@ def test_the_example_predicts_as_one_process_does(mpiexec, tmp_path):
 
 
 def test_the_manual_runs_on_four_ranks(mpiexec, tmp_path):
-    text = (ROOT / "docs/plugins/mpi.md").read_text()
-    blocks = re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    done = mpiexec(4, "-c", "\n".join(blocks), cwd=tmp_path)
+    done = mpiexec(4, "-c", python_of("docs/plugins/mpi.md"), cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     assert cd.get("counted").shape == (8, 10)

@@ -5,6 +5,7 @@ import torch
 
 from crossdock_torch import _cuda
 from crossdock_torch._transfers import _Staging
+from support.processes import mapping_of
 
 
 def pytest_runtest_setup(item):
@@ -17,17 +18,6 @@ def device(request):
     return torch.device(request.param)
 
 
-def _mapping_of(address, nbytes):
-    """The permissions of the one mapping that holds the whole range, or None."""
-    with open("/proc/self/maps") as maps:
-        for line in maps:
-            span, permissions = line.split()[:2]
-            start, stop = (int(number, 16) for number in span.split("-"))
-            if start <= address and address + nbytes <= stop:
-                return permissions
-    return None
-
-
 class Registrar:
     """Stands in for CUDA's register of host memory, and holds its callers to CUDA's rules."""
 
@@ -38,7 +28,7 @@ class Registrar:
 
     def register(self, address, nbytes, device):
         self.calls.append("register")
-        assert _mapping_of(address, nbytes) == "r--s"
+        assert " r--s " in mapping_of(address, nbytes)
         assert all(address + nbytes <= at or at + size <= address for at, size in self.ranges.items())
         if not self.refuses:
             self.ranges[address] = nbytes
@@ -46,7 +36,7 @@ class Registrar:
 
     def unregister(self, address):
         self.calls.append("unregister")
-        assert _mapping_of(address, self.ranges.pop(address)) == "r--s"
+        assert " r--s " in mapping_of(address, self.ranges.pop(address))
 
     def synchronize(self, device):
         self.calls.append("synchronize")

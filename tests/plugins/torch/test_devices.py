@@ -1,7 +1,6 @@
 """`device=` for tensors and state dicts. Each test runs on the CPU, and on a GPU where there is one."""
 
 import copy
-import gc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -135,15 +134,11 @@ def test_a_dict_without_tensors_takes_a_device(get, device, value):
         get(value, device=device, devise=1)
 
 
-def test_nothing_keeps_a_copy_alive(get, device):
-    gc.disable()
-    try:
-        state = get({"a": CUBE}, device=[device])[0]
-        storage, tensor = StorageWeakRef(state["a"].untyped_storage()), weakref.ref(state["a"])
-        del state
-        assert (storage.expired(), tensor()) == (True, None)
-    finally:
-        gc.enable()
+def test_nothing_keeps_a_copy_alive(get, device, no_cycle_collector):
+    state = get({"a": CUBE}, device=[device])[0]
+    storage, tensor = StorageWeakRef(state["a"].untyped_storage()), weakref.ref(state["a"])
+    del state
+    assert (storage.expired(), tensor()) == (True, None)
 
 
 def test_modes_and_a_default_device_do_not_disturb_staging(get, device, monkeypatch):
