@@ -9,13 +9,7 @@ from mxnet import gluon, nd
 from mxnet.gluon.data import ArrayDataset, DataLoader, Dataset, SimpleDataset
 
 import crossdock as cd
-
-ROWS = 50
-FRAME = pd.DataFrame(
-    {"a": np.arange(ROWS) / 2, "text": [f"t{at:02}" for at in range(ROWS)], "y": np.arange(ROWS)}
-)
-X = np.column_stack([np.arange(ROWS) / 2, np.arange(ROWS)]).astype("f4")
-Y = np.arange(ROWS)
+from support.numbered import FRAME, ROWS, X, Y
 
 
 def plain(value):

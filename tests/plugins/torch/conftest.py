@@ -13,6 +13,12 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a GPU")
 
 
+@pytest.fixture
+def get(store):
+    """Puts a value, and gets it for torch."""
+    return lambda value, **options: store.get(store.put(value), framework="torch", **options)
+
+
 @pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
 def device(request):
     return torch.device(request.param)

@@ -18,29 +18,14 @@ from torch.utils.data import (
 )
 
 import crossdock as cd
+from support import numbered
+from support.numbered import FRAME, ROWS, epoch
 from support.processes import bytes_in, files_in, is_mapped
 
 # Python 3.12 warns of any fork in a process with threads, and torch has some.
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded, use of fork:DeprecationWarning")
 
-ROWS = 50
-FRAME = pd.DataFrame(
-    {"a": np.arange(ROWS) / 2, "text": [f"t{at:02}" for at in range(ROWS)], "y": np.arange(ROWS)}
-)
-X = torch.stack([torch.arange(ROWS) / 2, torch.arange(ROWS)], dim=1)
-Y = torch.arange(ROWS)
-
-
-@pytest.fixture
-def get(store):
-    return lambda value=FRAME, **options: store.get(store.put(value), framework="torch", **options)
-
-
-def epoch(loader):
-    batches = list(loader)
-    for x, y in batches:
-        assert_close(x, X[y])
-    return torch.cat([y for _, y in batches]).tolist()
+X, Y = torch.tensor(numbered.X), torch.tensor(numbered.Y)
 
 
 @pytest.mark.parametrize("table", [FRAME, pa.table(FRAME), pa.record_batch(FRAME)], ids=type)
@@ -67,7 +52,7 @@ def test_without_a_label_numbers_are_not_copied_and_text_is_lists(get):
     "options", [{"label": "y"}, {"label": "y", "weight": "a"}, {}, {"label": "y", "stack": False}]
 )
 def test_a_gathered_batch_is_what_torch_would_collate(get, options, monkeypatch):
-    dataset = get(**options)
+    dataset = get(FRAME, **options)
     expected = default_collate([dataset[at] for at in range(8)])
     gathers = []
     take = cd.tabular.Samples.take
@@ -80,7 +65,7 @@ def test_a_gathered_batch_is_what_torch_would_collate(get, options, monkeypatch)
 
 
 def test_shuffle_split_and_concat(get):
-    dataset = get(label="y")
+    dataset = get(FRAME, label="y")
     shuffled = epoch(DataLoader(dataset, batch_size=8, shuffle=True))
     assert sorted(shuffled) == Y.tolist() != shuffled
     for part in random_split(dataset, [0.8, 0.2]):
@@ -120,7 +105,7 @@ def scaling_in_place(batch):
 def test_a_custom_collate_fn_sees_a_list_of_samples(get, collate_fn):
     ours, plain = (
         next(iter(DataLoader(dataset, batch_size=4, collate_fn=collate_fn)))
-        for dataset in (get(label="y"), TensorDataset(X.clone(), Y))
+        for dataset in (get(FRAME, label="y"), TensorDataset(X.clone(), Y))
     )
     assert_close(ours, plain)
 
@@ -130,13 +115,15 @@ def test_a_collate_fn_may_edit_the_first_sample_alone(get):
         batch[0]["text"] = "edited"
         return default_collate(batch)
 
-    assert next(iter(DataLoader(get(), batch_size=2, collate_fn=edit)))["text"] == ["edited", "t01"]
+    assert next(iter(DataLoader(get(FRAME), batch_size=2, collate_fn=edit)))["text"] == ["edited", "t01"]
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_workers(get, start):
     workers = {"num_workers": 2, "multiprocessing_context": start}
-    assert sorted(epoch(DataLoader(get(label="y"), batch_size=8, shuffle=True, **workers))) == Y.tolist()
+    assert (
+        sorted(epoch(DataLoader(get(FRAME, label="y"), batch_size=8, shuffle=True, **workers))) == Y.tolist()
+    )
 
 
 @pytest.mark.parametrize("options", [{"label": "y"}, {}, {"label": "y", "batch_size": 4, "shuffle": True}])
@@ -161,25 +148,25 @@ def test_a_running_loader_keeps_the_version_that_it_started_with(store):
 
 
 def test_whole_batches_are_shuffled_anew_each_epoch(get):
-    dataset = get(label="y", batch_size=8, shuffle=True, seed=1)
+    dataset = get(FRAME, label="y", batch_size=8, shuffle=True, seed=1)
     first, second = epoch(dataset), epoch(dataset)
     assert (len(dataset), sorted(first), sorted(second)) == (7, Y.tolist(), Y.tolist())
     assert first != second
-    assert epoch(get(label="y", batch_size=8, shuffle=True, seed=1)) == first
-    assert len(epoch(get(label="y", batch_size=8, drop_last=True))) == 48
+    assert epoch(get(FRAME, label="y", batch_size=8, shuffle=True, seed=1)) == first
+    assert len(epoch(get(FRAME, label="y", batch_size=8, drop_last=True))) == 48
 
 
 def test_without_a_seed_the_shuffle_follows_torch(get):
     orders = []
     for seed in (0, 0, 1):
         torch.manual_seed(seed)
-        orders.append(epoch(get(label="y", batch_size=8, shuffle=True)))
+        orders.append(epoch(get(FRAME, label="y", batch_size=8, shuffle=True)))
     assert orders[0] == orders[1] != orders[2]
 
 
 @pytest.mark.parametrize("persistent", [False, True])
 def test_workers_share_out_whole_batches(get, persistent):
-    dataset = get(label="y", batch_size=8, shuffle=True)
+    dataset = get(FRAME, label="y", batch_size=8, shuffle=True)
     loader = DataLoader(dataset, batch_size=None, num_workers=2, persistent_workers=persistent)
     first, second = epoch(loader), epoch(loader)
     assert sorted(first) == sorted(second) == Y.tolist()
@@ -187,7 +174,7 @@ def test_workers_share_out_whole_batches(get, persistent):
 
 
 def test_set_epoch_gives_one_order_with_and_without_workers(get):
-    dataset = get(label="y", batch_size=8, shuffle=True)
+    dataset = get(FRAME, label="y", batch_size=8, shuffle=True)
     dataset.set_epoch(3)
     assert epoch(DataLoader(dataset, batch_size=None, num_workers=2)) == epoch(dataset)
 
@@ -227,7 +214,7 @@ class Counted(Counting):
 
 def test_datasets_can_be_put(store, get):
     assert_close(get(TensorDataset(X, Y)).tensors, (X, Y))
-    assert_close(get(get(label="y")).tensors, (X, Y))
+    assert_close(get(get(FRAME, label="y")).tensors, (X, Y))
     assert_close(get(Subset(TensorDataset(X, Y), [4, 2])).tensors, (X[[4, 2]], Y[[4, 2]]))
     assert_close(get(Doubling(X, Y)).tensors, (2 * X, 2 * Y))
     assert epoch(get(TensorDataset(X, Y), batch_size=7)) == Y.tolist()
@@ -259,14 +246,14 @@ def test_a_dataset_that_cannot_be_stored_says_why(store, dataset, message):
 
 def test_a_misspelt_option_lists_those_that_exist(get):
     with pytest.raises(TypeError, match=r"unknown option 'lable'.*Did you mean 'label'"):
-        get(lable="y")
+        get(FRAME, lable="y")
     with pytest.raises(TypeError, match=r"unknown option 'label'.*batch_size, device, .*seed, shuffle"):
         get(TensorDataset(X), label="y")
 
 
 def test_a_tuple_is_not_taken_for_several_rows(get):
     with pytest.raises(IndexError, match="with a list"):
-        get(label="y")[0, 1]
+        get(FRAME, label="y")[0, 1]
 
 
 def test_several_texts_in_a_row_are_collated_as_torch_would(get):

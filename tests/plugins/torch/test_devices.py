@@ -34,11 +34,6 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture
-def get(store):
-    return lambda value, **options: store.get(store.put(value), framework="torch", **options)
-
-
 @pytest.fixture(params=["staged", "pinned", "pinned for the get"])
 def both(request, store, monkeypatch):
     """Puts a value, and gets it without and with the options."""

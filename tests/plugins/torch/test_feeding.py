@@ -1,5 +1,6 @@
 """Datasets with `device=`. Each test with a `device` runs on the CPU, and on a GPU where there is one."""
 
+import functools
 import gc
 import pickle
 
@@ -8,20 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
-from torch.testing import assert_close
 from torch.utils.data import DataLoader, TensorDataset
 
 import crossdock as cd
 from crossdock_torch import _cuda, _datasets, _feeding
+from support.numbered import FRAME, ROWS, X, epoch
 from support.processes import files_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded, use of fork:DeprecationWarning")
 
-ROWS = 50
-FRAME = pd.DataFrame(
-    {"a": np.arange(ROWS) / 2, "text": [f"t{at:02}" for at in range(ROWS)], "y": np.arange(ROWS)}
-)
-X = torch.stack([torch.arange(ROWS) / 2, torch.arange(ROWS)], dim=1)
 GRID = torch.arange(ROWS * 6).reshape(ROWS, 2, 3)
 ODD = TensorDataset(
     *(GRID.to(dtype) for dtype in (torch.bool, torch.int8, torch.uint16, torch.bfloat16, torch.complex64)),
@@ -40,11 +36,6 @@ TABLES = {
 }
 
 
-@pytest.fixture
-def get(store):
-    return lambda value=FRAME, **options: store.get(store.put(value), framework="torch", **options)
-
-
 @pytest.fixture(params=["resident", "in the store", "staged"])
 def fed(request, get, device, monkeypatch):
     """Gets a dataset that reaches the device in each of the three ways."""
@@ -52,9 +43,7 @@ def fed(request, get, device, monkeypatch):
         monkeypatch.setattr(_cuda, "register", lambda *_: False)
         if device.type == "cpu":
             monkeypatch.setattr(_cuda, "view", lambda *_, registered: None)
-    return lambda *value, **options: get(
-        *value, device=device, resident=request.param == "resident", **options
-    )
+    return functools.partial(get, device=device, resident=request.param == "resident")
 
 
 def plain(value, device="cpu"):
@@ -65,13 +54,6 @@ def plain(value, device="cpu"):
     if isinstance(value, dict):
         return {key: plain(each, device) for key, each in value.items()}
     return type(value)(plain(each, device) for each in value) if isinstance(value, list | tuple) else value
-
-
-def epoch(batches):
-    batches = [(x.cpu(), y.cpu()) for x, y in batches]
-    for x, y in batches:
-        assert_close(x, X[y])
-    return torch.cat([y for _, y in batches]).tolist()
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -90,20 +72,20 @@ def test_batches_are_those_of_the_host(get, fed, device, table, batching, monkey
 def test_the_devices_own_shuffle_is_new_each_epoch_and_follows_torchs_seed(fed, get, device):
     options = {"label": "y", "batch_size": 8, "shuffle": True}
     torch.manual_seed(1)
-    batches = fed(**options)
+    batches = fed(FRAME, **options)
     first, second = epoch(batches), epoch(batches)
     assert sorted(first) == sorted(second) == list(range(ROWS))
     assert sorted(first) != first != second
     batches.set_epoch(1)
     assert epoch(batches) == second
     torch.manual_seed(1)
-    assert epoch(get(device=device, **options)) == first
-    assert epoch(fed(**options)) != first
-    assert len(set(epoch(fed(drop_last=True, **options)))) == 48
+    assert epoch(get(FRAME, device=device, **options)) == first
+    assert epoch(fed(FRAME, **options)) != first
+    assert len(set(epoch(fed(FRAME, drop_last=True, **options)))) == 48
 
 
 def test_text_stays_with_its_row(fed):
-    batches = list(fed(batch_size=8, shuffle=True))
+    batches = list(fed(FRAME, batch_size=8, shuffle=True))
     assert [text for batch in batches for text in batch["text"]] == [
         f"t{y:02}" for batch in batches for y in batch["y"].tolist()
     ]
@@ -115,12 +97,12 @@ def test_a_table_too_long_for_the_devices_shuffle_takes_the_hosts(get, device, m
     orders = []
     for where in ({}, {"device": device}):
         torch.manual_seed(1)
-        orders.append(epoch(get(label="y", batch_size=8, shuffle=True, **where)))
+        orders.append(epoch(get(FRAME, label="y", batch_size=8, shuffle=True, **where)))
     assert orders[0] == orders[1]
 
 
 def test_batches_are_the_callers_to_change(fed):
-    batches = fed(label="y", batch_size=ROWS)
+    batches = fed(FRAME, label="y", batch_size=ROWS)
     for x, y in batches:
         x.zero_()
         y.zero_()
@@ -128,7 +110,7 @@ def test_batches_are_the_callers_to_change(fed):
 
 
 def test_single_rows_and_a_stock_loader(fed, get, device):
-    host, there = get(label="y"), fed(label="y")
+    host, there = get(FRAME, label="y"), fed(FRAME, label="y")
     assert isinstance(there, TensorDataset)
     for index in (3, -1, slice(1, 9, 2), [5, -2], [], np.array([7], np.uint8), torch.arange(ROWS) > 47):
         assert plain(there[index], device) == plain(host[index])
@@ -139,14 +121,14 @@ def test_single_rows_and_a_stock_loader(fed, get, device):
 
 
 def test_tensors_are_writable_and_a_put_sees_what_the_dataset_yields(fed, store):
-    dataset = fed(label="y")
+    dataset = fed(FRAME, label="y")
     dataset.tensors[1].add_(100)
     assert dataset[0][1] == (100 if dataset.resident else 0)
     assert store.get(store.put(dataset))[1].tolist() == dataset[:][1].tolist()
 
 
 def test_it_pickles_as_a_handle_and_outlives_its_name(fed, store):
-    batches = fed(label="y", batch_size=8, shuffle=True)
+    batches = fed(FRAME, label="y", batch_size=8, shuffle=True)
     store.delete(store.ls()[0].id)
     pickled = pickle.dumps(batches)
     assert len(pickled) < 1500
@@ -164,14 +146,14 @@ def test_with_no_store_rows_are_staged(device, staged):
 
 @pytest.mark.parametrize("seed", [None, 5])
 def test_on_the_cpu_workers_share_an_epoch(get, seed):
-    batches = get(label="y", batch_size=8, shuffle=True, seed=seed, device="cpu")
+    batches = get(FRAME, label="y", batch_size=8, shuffle=True, seed=seed, device="cpu")
     batches.set_epoch(2)
     loader = DataLoader(batches, batch_size=None, num_workers=2, multiprocessing_context="fork")
     assert epoch(loader) == epoch(batches)
 
 
 def test_a_gpus_dataset_refuses_workers(get, monkeypatch):
-    rows = get(label="y", device="cpu")
+    rows = get(FRAME, label="y", device="cpu")
     rows._placement = rows._placement._replace(device=torch.device("cuda", 0))
     monkeypatch.setattr(_datasets, "get_worker_info", object)
     with pytest.raises(cd.ConversionError, match="num_workers=0"):
@@ -193,7 +175,7 @@ def test_rows_in_the_store_are_gathered_in_place_until_the_dataset_goes(get, reg
 
 def test_a_resident_table_is_registered_only_for_its_transfer(get, registrar, staged, monkeypatch):
     monkeypatch.setattr(_feeding, "WORTH_PINNING", 0)
-    batches = get(label="y", batch_size=8, device="cpu", resident=True)
+    batches = get(FRAME, label="y", batch_size=8, device="cpu", resident=True)
     assert (registrar.calls.count("register"), registrar.ranges, staged) == (1, {}, [])
     assert epoch(batches) == list(range(ROWS))
 
@@ -201,12 +183,12 @@ def test_a_resident_table_is_registered_only_for_its_transfer(get, registrar, st
 @pytest.mark.parametrize(("free", "resident"), [(1600, True), (1599, False)])
 def test_by_default_a_table_may_take_half_of_the_free_memory(get, device, monkeypatch, free, resident):
     monkeypatch.setattr(_cuda, "free_memory", lambda device: free)
-    assert get(label="y", batch_size=8, device=device).resident is resident
+    assert get(FRAME, label="y", batch_size=8, device=device).resident is resident
 
 
 def test_on_the_cpu_the_default_is_no_copy(get):
-    assert not get(label="y", device="cpu").resident
-    assert not get(label="y").resident
+    assert not get(FRAME, label="y", device="cpu").resident
+    assert not get(FRAME, label="y").resident
 
 
 def test_a_table_that_turns_out_not_to_fit(get, monkeypatch):
@@ -216,8 +198,8 @@ def test_a_table_that_turns_out_not_to_fit(get, monkeypatch):
     monkeypatch.setattr(_cuda, "free_memory", lambda device: 1 << 30)
     monkeypatch.setattr(_feeding, "sent", full)
     with pytest.raises(cd.ConversionError, match=r"800 bytes do not fit .* resident=False"):
-        get(label="y", device="cpu", resident=True)
-    batches = get(label="y", batch_size=8, device="cpu")
+        get(FRAME, label="y", device="cpu", resident=True)
+    batches = get(FRAME, label="y", batch_size=8, device="cpu")
     assert (batches.resident, epoch(batches)) == (False, list(range(ROWS)))
 
 
@@ -231,4 +213,4 @@ def test_a_table_that_turns_out_not_to_fit(get, monkeypatch):
 )
 def test_bad_options_are_named(get, options, message):
     with pytest.raises(cd.ConversionError, match=message):
-        get(label="y", **options)
+        get(FRAME, label="y", **options)

@@ -14,8 +14,8 @@ WIDTH = 256  # enough for an object to be mapped, where a small one is copied
 
 
 @pytest.fixture
-def load(store):
-    return lambda value, into, **options: store.get(store.put(value), framework="torch", into=into, **options)
+def load(get):
+    return lambda value, into: get(value, into=into)
 
 
 def network(width=WIDTH):
