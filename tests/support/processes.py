@@ -25,9 +25,11 @@ def _command(code, args, python=sys.executable, prelude=_PRELUDE):
     return [python, "-W", "error", "-c", prelude + textwrap.dedent(code), *map(str, args)]
 
 
-def _environment(extra):
-    path = os.pathsep.join(filter(None, [str(TESTS), (extra or {}).get("PYTHONPATH")]))
-    return {**os.environ, **(extra or {}), "PYTHONPATH": path}
+def environment(extra=None):
+    """The variables of a child, which imports the same source as this process, and `support`."""
+    extra = extra or {}
+    path = filter(None, [str(TESTS), extra.get("PYTHONPATH"), os.environ.get("PYTHONPATH")])
+    return os.environ | extra | {"PYTHONPATH": os.pathsep.join(path)}
 
 
 def run(code, *args, env=None, wrapper=(), quiet=True, **how):
@@ -36,7 +38,7 @@ def run(code, *args, env=None, wrapper=(), quiet=True, **how):
         [*wrapper, *_command(code, args, **how)],
         capture_output=True,
         text=True,
-        env=_environment(env),
+        env=environment(env),
         timeout=240,
     )
     assert (done.returncode, done.stderr if quiet else "") == (0, ""), done.stdout + done.stderr
@@ -48,7 +50,7 @@ def started(code, *args, env=None):
     """Start `code` with pipes to its input and output. It is killed at the end, if it still runs."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(
-        _command(code, args), text=True, bufsize=1, env=_environment(env), **pipes
+        _command(code, args), text=True, bufsize=1, env=environment(env), **pipes
     ) as process:
         try:
             yield process

@@ -14,7 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import crossdock as cd
-from support.processes import TESTS, eventually, files_in
+from support.processes import environment, eventually, files_in
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
@@ -55,9 +55,9 @@ class Hosts:
     def start(self, *names):
         for name in names:
             command = [sys.executable, "-c", WORKER, self.client.scheduler.address, name, self.folder]
-            environment = os.environ | {"CROSSDOCK_STORE": self.store(name).path, "PYTHONPATH": str(TESTS)}
+            variables = environment({"CROSSDOCK_STORE": self.store(name).path})
             with Path(self.folder, f"{name}.log").open("w") as log:
-                self.processes[name] = subprocess.Popen(command, env=environment, stderr=log)
+                self.processes[name] = subprocess.Popen(command, env=variables, stderr=log)
         eventually(lambda: set(names) <= set(self.addresses()), 120)
 
     def kill(self, name):

@@ -17,7 +17,7 @@ from pathlib import Path
 import mpi4py
 import pytest
 
-from support.processes import TESTS
+from support.processes import environment
 
 mpi4py.rc.initialize = False  # this process is no rank
 
@@ -27,7 +27,6 @@ SETTINGS = {
     "FI_PROVIDER": "shm",
     "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",  # there may be more ranks than cores
     "OPENBLAS_NUM_THREADS": "1",
-    "PYTHONPATH": str(TESTS),
 }
 PATIENCE = 60
 
@@ -35,7 +34,7 @@ PATIENCE = 60
 @contextlib.contextmanager
 def launched(ranks, *arguments, **how):
     command = [MPIEXEC, "-hosts", "127.0.0.1", "-n", str(ranks), sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, env=os.environ | SETTINGS, stdin=subprocess.DEVNULL, **how) as process:
+    with subprocess.Popen(command, env=environment(SETTINGS), stdin=subprocess.DEVNULL, **how) as process:
         try:
             yield process
         finally:
@@ -109,8 +108,8 @@ def pytest_pyfunc_call(pyfuncitem):
     if "comm" not in names:
         return None
     arguments = {name: pyfuncitem.funcargs[name] for name in names}
-    environment = {name: os.environ[name] for name in ("CROSSDOCK_STORE", "XDG_CACHE_HOME")}
-    arguments.pop("comm").run(str(pyfuncitem.path), pyfuncitem.originalname, arguments, environment)
+    variables = {name: os.environ[name] for name in ("CROSSDOCK_STORE", "XDG_CACHE_HOME")}
+    arguments.pop("comm").run(str(pyfuncitem.path), pyfuncitem.originalname, arguments, variables)
     return True
 
 
