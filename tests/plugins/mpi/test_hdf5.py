@@ -280,12 +280,16 @@ def test_a_write_that_fails_midway_leaves_the_old_dataset_and_no_new_file(comm, 
 
 def test_a_job_that_is_killed_while_writing_leaves_the_file_as_it_was(mpiexec, path):
     code = """if True:
-        import os, sys, h5py
+        import os, pathlib, sys, h5py
         from crossdock_mpi import DistMatrix, write_hdf5
 
         write = h5py.Dataset.__setitem__
         def dying(dataset, where, values):
             if where[0].start > 100:
+                # MPICH removes the job's shared memory only at an orderly end.
+                for line in pathlib.Path("/proc/self/maps").read_text().splitlines():
+                    if "/mpich_shm_" in line:
+                        pathlib.Path(line.split()[5]).unlink(missing_ok=True)
                 os.kill(os.getpid(), 9)
             write(dataset, where, values)
         h5py.Dataset.__setitem__ = dying
