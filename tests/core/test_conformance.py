@@ -91,6 +91,7 @@ def test_only_the_checks_that_can_run_are_collected():
     assert (kinds(Base), kinds(Tables)) == ({"it", "plain"}, {"it", "plain", "table"})
 
 
-def test_the_fixture_is_an_empty_default_store(crossdock_store):  # noqa: F811
+def test_the_fixture_is_an_empty_default_store(crossdock_store, memory_path):  # noqa: F811
+    assert not crossdock_store.path.startswith(memory_path)  # where every test here has its store anyway
     assert (crossdock_store.ls(), os.environ["CROSSDOCK_STORE"]) == ([], crossdock_store.path)
     assert crossdock_store.exists(cd.put(1))

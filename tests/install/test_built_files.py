@@ -65,7 +65,7 @@ def test_a_wheel_has_all_of_its_package_with_its_types_and_license(dist, clone, 
 @pytest.mark.parametrize("plugin", PLUGINS)
 def test_uv_watches_a_plugins_source_as_it_does_the_cores(plugin):
     files = [ROOT / folder / "pyproject.toml" for folder in (f"plugins/{plugin}", "core")]
-    own, cores = (tomllib.loads(file.read_text())["tool"].get("uv") for file in files)
+    own, cores = (tomllib.loads(file.read_text())["tool"]["uv"] for file in files)
     assert own == cores
 
 

@@ -26,7 +26,7 @@ def victim(store):
 
 
 def assert_corrupt(store, message):
-    with pytest.raises(cd.CorruptObject, match=f"'victim': .*{message}"):
+    with pytest.raises(cd.CorruptObject, match=f"'victim': .*({message})"):
         store.get("victim")
     assert len(store.verify()) == 1
     store.gc()

@@ -41,8 +41,8 @@ def test_it_is_built_once_for_all_processes(any_store):
         for process in processes:
             process.stdin.write("\n")
         lines = [line for process in processes for line in process.stdout]
-    assert lines.count("building\n") == 1
-    assert len(set(lines)) == 2
+    (builder,) = set(lines) - {"building\n"}
+    assert sorted(lines) == [builder] * 4 + ["building\n"]
 
 
 def test_a_killed_builder_blocks_nobody_even_if_its_child_lives(any_store):

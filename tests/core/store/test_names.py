@@ -48,7 +48,7 @@ def test_a_replaced_or_deleted_id_is_no_longer_seen(any_store):
     for reference in (old, new, "x"):
         assert not any_store.exists(reference)
         for call in (any_store.get, any_store.node, any_store.delete):
-            with pytest.raises(cd.ObjectNotFound, match=reference):
+            with pytest.raises(cd.ObjectNotFound, match="named 'x'" if reference == "x" else reference):
                 call(reference)
     assert held.sum() == 100_000
 

@@ -254,7 +254,7 @@ def test_a_suspended_writer_stalls_no_reader_and_is_named_to_writers(store, monk
     """
     monkeypatch.setattr(system, "PATIENCE", 0.05)
     with started(code) as writer:
-        writer.stdout.readline()
+        assert writer.stdout.readline() == "\n"
         assert cd.connect().get("x") == "old"
         assert ([entry.name for entry in store.ls()], store.exists("y")) == (["x"], False)
         with pytest.raises(RuntimeWarning, match=r"still waiting for the lock.*suspended"):
@@ -264,9 +264,12 @@ def test_a_suspended_writer_stalls_no_reader_and_is_named_to_writers(store, monk
 
 def test_a_name_is_always_listed_while_it_is_replaced(store):
     store.put(1, name="x")
-    with started("print(flush=True)\nwhile True: cd.put(1, name='x')") as writer:
-        writer.stdout.readline()
-        assert {len(store.ls()) for _ in range(2000)} == {1}
+    versions = set()
+    with started("while True: cd.put(1, name='x')") as writer:
+        while len(versions) < 300:
+            assert writer.poll() is None
+            (entry,) = store.ls()
+            versions.add(entry.id)
 
 
 def test_a_fork_while_another_thread_connects():

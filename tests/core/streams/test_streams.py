@@ -182,8 +182,10 @@ def test_a_bounded_writer_waits_for_its_slowest_reader(store):
 def test_a_bounded_writer_whose_readers_have_died_raises(store, monkeypatch, read):
     monkeypatch.setattr(writing, "GRACE", 0.2)
     code = f"chunks = iter(cd.get('stream', timeout=60)); [next(chunks) for _ in range({read})]; os._exit(0)"
-    with started(code), pytest.raises(cd.StreamError, match="all its readers have stopped"):
-        streamed([b"x"] * 100, limit=1)
+    with started(code) as reader:
+        with pytest.raises(cd.StreamError, match="all its readers have stopped"):
+            streamed([b"x"] * 100, limit=1)
+        assert reader.wait() == 0
 
 
 def test_a_bounded_writer_whose_stream_is_deleted_unread_raises(store):

@@ -168,7 +168,10 @@ def test_many_values_are_a_few_nodes(store, make):
     value = make()
     oid = store.put(value)
     assert count_nodes(store.node(oid)) <= 6
-    assert store.get(oid) == value if isinstance(value, list) else store.get(oid).shape == value.shape
+    if isinstance(value, list):  # of a million items, which assert_same would take one by one
+        assert store.get(oid) == value
+    else:
+        assert_same(store.get(oid), value)
 
 
 def test_a_tall_frame_of_interleaved_dtypes(again):
@@ -194,8 +197,8 @@ def test_an_arrow_slice_stores_its_own_rows_in_aligned_buffers(store, name):
         long = pa.concat_arrays([array] * 2000)
     got = store.get(store.put(long.slice(1003, 10)))
     assert store.ls()[0].nbytes < 2000
-    assert got.to_pylist() == array.to_pylist()[2:] + array.to_pylist()[:1] or name == "float32"
-    store.put(NUMBERS)
+    rows = array.to_pylist()
+    assert repr(got.to_pylist()) == repr(rows[2:] + rows[:1])  # NaN is not equal to itself
     padded = store.get(store.put((long, NUMBERS)))[0]
     for buffer in padded.buffers():
         assert (

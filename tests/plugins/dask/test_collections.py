@@ -264,7 +264,7 @@ def test_arrow_keeps_nulls_and_large_integers(how, store):
     assert got.divisions == (0, 2, 3)
     assert got["n"].compute().tolist() == [2**62 + 1, 1, pd.NA, 3]
     assert got.loc[2:3]["kind"].compute().tolist() == ["a", "c"]
-    assert_eq(got, got.compute())
+    assert_eq(got, got.compute())  # which holds the partitions to their meta and divisions
     assert len(got) == 4
 
 

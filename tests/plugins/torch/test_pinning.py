@@ -126,11 +126,11 @@ def test_an_object_with_no_bytes_or_no_existence(registrar, store):
 
 def test_pages_that_cuda_does_not_let_go_stay_mapped(registrar, monkeypatch):
     def fail(address):
-        raise RuntimeError("no")
+        raise RuntimeError("still in use")
 
     monkeypatch.setattr(_cuda, "unregister", fail)
     monkeypatch.setattr(_pinning, "_never_unmapped", set())
-    with pytest.raises(RuntimeError, match="no"), pinned("value"):
+    with pytest.raises(RuntimeError, match="still in use"), pinned("value"):
         pass
     assert len(_pinning._never_unmapped) == 1
     assert VALUE.numpy().tobytes() in registrar.content()
