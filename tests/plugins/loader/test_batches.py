@@ -158,7 +158,7 @@ def test_batches_are_converted_in_the_context_in_which_the_loader_was_made():
 def test_kept_batches_and_views_are_never_overwritten(source, way):
     rows = source(lambda index: (np.full(LARGE, index, np.float32), index), 60)
     kept = []
-    with Loader(rows, 2, shuffle=True, **way) as loader:
+    with Loader(rows, 2, shuffle=True, seed=0, **way) as loader:
         for _ in range(3):
             for step, (x, y) in enumerate(loader):
                 if step % 3 == 0:

@@ -1,5 +1,6 @@
 import warnings
 
+import numpy as np
 import pytest
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # it uses np.bool and its kin
@@ -10,6 +11,12 @@ with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # i
 def quiet_mxnet():
     """MXNet's nd.array reaches into a module that scipy has deprecated. pytest restores the filters."""
     warnings.filterwarnings("ignore", "Please import `csr_matrix`", DeprecationWarning, "mxnet")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    mx.random.seed(0)
+    np.random.seed(0)  # which gluon's shuffles follow
 
 
 @pytest.fixture

@@ -147,7 +147,6 @@ def test_without_a_seed_the_shuffle_follows_numpy(get):
 def test_a_network_learns_from_a_table(get, request, mode, whole_batches):
     if mode == "numpy":
         request.getfixturevalue("numpy_mode")
-    mx.random.seed(0)
     points = np.random.default_rng(0).normal(size=(200, 2))
     table = pd.DataFrame(points, columns=["u", "v"]).assign(side=np.where(points.sum(1) > 0, "up", "down"))
     dataset = get(table, label="side")

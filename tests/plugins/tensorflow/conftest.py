@@ -9,6 +9,13 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # which announces itself on stderr
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    import keras  # only once the variables above are set
+
+    keras.utils.set_random_seed(0)
+
+
 @pytest.fixture
 def get(store):
     return functools.partial(store.get, framework="tensorflow")

@@ -154,7 +154,6 @@ def test_unusable_columns_fail_at_the_get(store, get):
 def test_keras_learns_from_it(store, get, form):
     x = np.random.default_rng(0).normal(size=(256, 2))
     oid = store.put(pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "w": 1.0, "label": x @ [2, -3]}))
-    keras.utils.set_random_seed(0)
     if form == "stacked":
         inputs = joined = keras.Input((2,))
     else:
