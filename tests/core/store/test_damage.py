@@ -165,7 +165,7 @@ def test_verify_reads_every_offset(store, value, find):
     assert "is malformed" in str(error)
 
 
-def test_no_mutation_of_a_valid_file_crashes_a_reader(store):
+def test_no_mutation_of_a_valid_file_crashes_a_reader():
     output = run("from support import fuzzing; fuzzing.main(int(sys.argv[1]))", ROUNDS, quiet=False)
     outcomes = dict(line.split() for line in output.splitlines())
     assert outcomes.keys() <= {"value", "CorruptObject", "ConversionError", "ObjectNotFound"}

@@ -114,7 +114,7 @@ def test_a_buffer_that_occurs_twice_is_written_once(store):
     assert [array.ravel()[-1] for array in store.get(oid)] == [499_999, 499_999, 500_000]
 
 
-def test_few_descriptors_are_enough(store):
+def test_few_descriptors_are_enough():
     code = """
         import resource
         resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))

@@ -74,7 +74,7 @@ def test_a_spilled_file_that_is_gone_is_named_and_can_be_deleted(store, tmp_path
     assert files_in(store.path) == []
 
 
-def test_a_spill_that_fails_gives_both_causes(store, tmp_path):
+def test_a_spill_that_fails_gives_both_causes(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(cd.StoreFull, match=r"is full.*Spilling to .* failed: .* is not a directory"):
         cd.connect(limit=0, spill=tmp_path / "file").put(1)

@@ -77,7 +77,7 @@ def test_samples_pickle_small_however_wide_the_table(store, samples, options):
     assert copy.coding == got.coding
 
 
-def test_with_no_room_the_matrix_is_private(samples):
+def test_with_no_room_the_matrix_is_private():
     store = cd.connect(limit="1MiB")
     store.put(pd.DataFrame(np.ones((25_000, 4))), name="t")
     files = files_in(store.path)

@@ -325,7 +325,7 @@ def test_workers_keep_the_limit_of_the_clients_store(plain_client, memory_path):
     eventually(lambda: files_in(store.path) == [])
 
 
-def test_workers_that_are_threads_of_the_client(store, loopback):
+def test_workers_that_are_threads_of_the_client(loopback):
     with (
         distributed.LocalCluster(n_workers=2, processes=False, protocol="tcp", **loopback) as cluster,
         distributed.Client(cluster),

@@ -155,7 +155,7 @@ def test_other_arguments_arrive_as_they_are(plan):
     assert plan.run() == [repr((0, None, (len, "abc"), ["x"]))]
 
 
-def test_state_is_built_once_on_each_worker_and_released(plan, hosts, tmp_path):
+def test_state_is_built_once_on_each_worker_and_released(plan, tmp_path):
     def build(weight, folder):
         class Model:
             def __del__(self):
@@ -227,7 +227,7 @@ def test_intermediates_are_freed_as_the_plan_goes(plan, hosts):
     assert hosts.files() == []
 
 
-def test_intermediates_survive_when_dask_spills_its_results(plan, hosts):
+def test_intermediates_survive_when_dask_spills_its_results(plan):
     def spill(value):
         data = distributed.get_worker().data
         spilled = sum(data.evict() >= 0 for _ in list(data.fast))

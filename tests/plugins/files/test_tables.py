@@ -7,8 +7,6 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.feather
 import pyarrow.orc
 import pyarrow.parquet
 import pytest

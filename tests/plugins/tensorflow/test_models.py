@@ -430,7 +430,7 @@ def test_a_compile_that_cannot_be_repeated_is_refused(store):
         store.put(model)
 
 
-def test_an_unregistered_class_is_used_only_when_the_reader_supplies_it(store, get):
+def test_an_unregistered_class_is_used_only_when_the_reader_supplies_it(store):
     class Doubled(layers.Dense):
         def call(self, x):
             return 2 * super().call(x)
@@ -456,8 +456,7 @@ def with_function(store, function):
     config = json.loads(bytes(node.buffers["config"]))
     config["architecture"]["config"]["layers"][1]["config"]["function"] = function
     edited = cd.Node(node.typename, node.meta, {"config": json.dumps(config).encode()}, node.members)
-    with cd.builder_context({cd.Node: lambda value, builders: value}):
-        return store.put(edited)
+    return store.put(edited)
 
 
 @pytest.mark.parametrize(

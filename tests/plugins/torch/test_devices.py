@@ -75,7 +75,7 @@ def test_every_layout_arrives(both, device, layout):
     assert moved.stride() == plain.stride()
 
 
-def test_what_arrives_is_a_writable_copy(both, store, device):
+def test_what_arrives_is_a_writable_copy(both, device):
     plain, moved = both(torch.zeros(100_000), device=device)
     moved += 1
     assert not is_mapped(moved.data_ptr())

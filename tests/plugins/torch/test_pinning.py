@@ -41,7 +41,7 @@ def test_gets_read_the_registered_memory_which_is_let_go_after_a_wait(registrar,
     assert staged == [VALUE.nbytes]
 
 
-def test_a_refusal_is_not_repeated_and_gets_are_staged(registrar, staged, store, monkeypatch):
+def test_a_refusal_is_not_repeated_and_gets_are_staged(registrar, staged, monkeypatch):
     registrar.refuses = True
     monkeypatch.setattr(_cuda, "current_device", lambda: torch.device("cuda", 0))
     with pinned("value") as outer, pinned("value") as inner:

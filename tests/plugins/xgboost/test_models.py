@@ -23,8 +23,7 @@ def altered(node, **changes):
     changed = cd.Node(
         node.typename, changes.pop("meta", node.meta), {**node.buffers, **changes}, node.members
     )
-    with cd.builder_context({cd.Node: lambda value, builders: value}):
-        return cd.put(changed)
+    return cd.put(changed)
 
 
 @pytest.fixture
