@@ -59,7 +59,7 @@ def test_the_libraries_read_what_is_written(tmp_path):
         for name, array in arrays.items():
             assert_same(archive[name], array)
             assert_same(root[name][...], array)
-            assert_same(tensors[name], array.astype(array.dtype.newbyteorder("<")))
+            assert_same(tensors[name], array.astype(array.dtype.name))
 
 
 def test_safetensors_of_every_width(tmp_path, load):
