@@ -108,6 +108,8 @@ def test_leaving_early_cancels_the_requests():
                 if index:
                     started.append(index)
                     await asyncio.Event().wait()
+                while not started:  # or the loop could be left with no request to cancel
+                    await asyncio.sleep(0.001)
                 return index
             except asyncio.CancelledError:
                 cancelled.append(index)
