@@ -40,6 +40,19 @@ def test_a_shuffle_depends_on_seed_and_epoch_alone(samples):
     assert labels(first.batches(0, worker=1, workers=2)) == labels(epoch)[1::2]
 
 
+def test_a_seed_gives_numpys_permutation_in_every_release(store):
+    rows = cd.tabular.samples(
+        store.node(store.put(np.arange(70_000))),
+        cd.default_resolver_context,
+        batch_size=999,
+        shuffle=True,
+        seed=7,
+    )
+    expected = np.random.default_rng([7, 2]).permutation(70_000)
+    assert_same(rows.order(2), expected)
+    assert_same(np.concatenate(list(rows.batches(2))), expected)
+
+
 def test_editing_a_batch_changes_no_later_one(samples):
     got = samples(NUMBERED, label="y", batch_size=10)
     next(got.batches())[1][:] = -1

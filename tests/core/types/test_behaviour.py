@@ -264,3 +264,11 @@ def test_a_put_leaves_the_default_fill_value_open(again):
     masked = np.ma.array([1, 2], mask=[0, 1])
     for each in (again(masked), masked):
         assert each.astype("f8").filled().tolist() == [1, 1e20]
+
+
+def test_arrow_types_that_only_compare_equal_each_keep_their_fields(again):
+    for name, note in (("first", b"1"), ("second", b"2")):
+        kind = pa.list_(pa.field(name, pa.int8(), metadata={b"note": note}))
+        field = again(pa.array([[1]], kind)).type.value_field
+        assert (field.name, field.metadata) == (name, {b"note": note})
+        assert again(pa.table({"x": [1]}, metadata={b"note": note})).schema.metadata == {b"note": note}

@@ -117,17 +117,22 @@ class Samples:
 
     def order(self, epoch: int = 0) -> Array:
         """The rows of an epoch's batches, end to end. It depends on `seed=` and `epoch` alone."""
+        return self._order(epoch).astype(np.int_)
+
+    def _order(self, epoch: int) -> Array:
+        # A shuffle waits for memory, so narrow numbers are quicker. They end in the same order.
+        rows = np.arange(self._rows, dtype=np.uint32 if self._rows < 2**32 else np.int64)
         if self._batching.shuffle:
-            rows = np.random.default_rng([self._batching.seed, epoch]).permutation(self._rows)
-        else:
-            rows = np.arange(self._rows)
+            np.random.default_rng([self._batching.seed, epoch]).shuffle(rows)
         return rows[: self.batch_count * self._size()]
 
     def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Any]:
         """The batches of an epoch, each gathered at once. Of several `workers`, each gets its share."""
-        size, order = self._size(), self.order(epoch)
+        size, order = self._size(), self._order(epoch)
         for start in range(worker * size, len(order), workers * size):
-            yield map_fields(functools.partial(_take, order[start : start + size]), self._fields)
+            yield map_fields(
+                functools.partial(_take, order[start : start + size].astype(np.intp)), self._fields
+            )
 
     def _size(self) -> int:
         if self._batching.size is None:
