@@ -281,3 +281,13 @@ def test_neither_blocks_nor_the_order_of_rows_change_a_value(tmp_path, cells, de
         return values.type, dict(zip(cells, values.to_pylist()[::5], strict=True))
 
     assert outcome(cells, None) == outcome(cells, 6) == outcome(cells[::-1], 6)
+
+
+@pytest.mark.parametrize(("last", "first"), [("1.5", 1.0), ("007", "1"), ("", 1)])
+@pytest.mark.parametrize("rows", [20_000, 100_000], ids=["in the first block", "in a later one"])
+def test_the_start_of_a_large_file_does_not_fix_a_type(saved, load, rows, last, first):
+    lines = ["1,a\n"] * 100_001
+    lines[rows] = f"{last},a\n"
+    values = load(saved("v,w\n" + "".join(lines)), block_size=200_000)["v"].to_pylist()
+    assert (len(values), repr(values[0])) == (len(lines), repr(first))
+    assert values[rows] == (type(first)(last) if last else None)

@@ -25,6 +25,7 @@ from crossdock_files._tables import Tables, arrow_types, require_columns, requir
 from crossdock_files._text import Block
 
 _BYTES_PER_COLUMN = 32 << 10  # of a block, so that the fixed cost of a column stays small in wide files
+_FIRST_GUESS = 64 << 10  # bytes that are converted first: a block is far slower while its types are unknown
 _TOTAL = re.compile(rb'[\s",;|]*(grand )?(totals?|totaal|totale|sum|summe|gesamt):?"?[,;\t|]', re.IGNORECASE)
 
 
@@ -86,10 +87,15 @@ class CsvTables(Tables[tuple[Layout, Block]]):
         ]
         self._block_size = block_size or min(max(BLOCK_SIZE, _BYTES_PER_COLUMN * len(every)), 32 << 20)
         self._remarks: dict[File, str] = {}
+        if files[0].size > self._block_size > _FIRST_GUESS:
+            self.convert(next(self._pieces(_FIRST_GUESS))[1])
 
     def pieces(self) -> Iterator[tuple[File, tuple[Layout, Block]]]:
+        return self._pieces(self._block_size)
+
+    def _pieces(self, size: int) -> Iterator[tuple[File, tuple[Layout, Block]]]:
         for file, layout in zip(self.files, self._layouts, strict=True):
-            blocks = _text.blocks(file, self._block_size, self._encoding)
+            blocks = _text.blocks(file, size, self._encoding)
             blocks = _text.without_first_lines(blocks, layout.lines_before)
             if self._skip_footer:
                 blocks = _text.without_last_lines(blocks, self._skip_footer)
