@@ -1,4 +1,4 @@
-"""The public names and signatures are those in `public/`. A release may add lines there, but remove none.
+"""The public names, signatures, options and flags are those in `public/`. A release may only add to them.
 
 After adding to the API, run `python -m test_public PACKAGE` in this folder.
 """
@@ -6,14 +6,17 @@ After adding to the API, run `python -m test_public PACKAGE` in this folder.
 import dataclasses
 import importlib
 import inspect
+import pkgutil
 import sys
 import typing
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 
-import crossdock as cd
 from crossdock._active import registry
+from crossdock._cli.commands import COMMANDS
+from crossdock._cli.main import _Parser
 
 FOLDER = Path(__file__).with_name("public")
 
@@ -64,18 +67,60 @@ MADE_BY_CROSSDOCK = (
 )
 
 
+def options_of_converters(plugin):
+    converters = registry.converters(plugin)
+    for typename, resolver in sorted(converters.resolvers.items()):
+        yield f"get {typename}: {', '.join(sorted(resolver._parameters[0]))}".rstrip()
+    options = {name for builder in converters.builders.values() for name in builder._parameters[0]}
+    if options:
+        yield f"put: {', '.join(sorted(options))}"
+
+
+def flags_of_commands(package):
+    installed = metadata.entry_points(group="crossdock.commands")
+    commands = {entry.name: entry.load() for entry in installed if entry.module.startswith(f"{package}.")}
+    for name, define in sorted((COMMANDS if package == "crossdock" else commands).items()):
+        define(parser := _Parser(name, None))
+        words = (word for action in parser._actions for word in action.option_strings)
+        yield f"$ crossdock {name} {' '.join(sorted(words))}"
+
+
+def options_of_formats():
+    from crossdock_files._formats import FORMATS
+
+    for format in FORMATS:
+        for verb in ("open", "write"):
+            parameters = inspect.signature(format.function(verb)).parameters.values()
+            names = sorted(each.name for each in parameters if each.kind is each.KEYWORD_ONLY)
+            yield f"{verb} {format.name}: {', '.join(names)}".rstrip()
+
+
+# What a get returns, beyond the framework's own class.
+RETURNED = {
+    "crossdock_mxnet": ["_datasets:Rows", "_datasets:Batches", "_datasets:StreamBatches"],
+    "crossdock_torch": ["_datasets:RowDataset", "_datasets:BatchDataset", "_streams:StreamDataset"],
+    "crossdock_xgboost": ["_guard:DMatrix"],
+}
+SUBMODULES = {"crossdock": "crossdock.testing", "crossdock_loader": "crossdock_loader.transforms"}
+
+
+def members_of_returned(package):
+    for path in RETURNED.get(package, ()):
+        cls = pkgutil.resolve_name(f"{package}.{path}")
+        ours = [base for base in cls.__mro__ if base.__module__.startswith(package)]
+        names = {name for base in ours for name in vars(base) if not name.startswith("_")}
+        yield f"{cls.__name__} has: {', '.join(sorted(names - {'handle', 'slice'}))}"
+
+
 def surface(package):
     lines = list(describe(package, importlib.import_module(package)))
-    if inner := {"crossdock": "crossdock.testing", "crossdock_loader": "crossdock_loader.transforms"}.get(
-        package
-    ):
+    if inner := SUBMODULES.get(package):
         lines += describe(inner, importlib.import_module(inner))
-    if package.removeprefix("crossdock_") in [plugin.name for plugin in cd.plugins()]:
-        for typename, resolver in sorted(
-            registry.converters(package.removeprefix("crossdock_")).resolvers.items()
-        ):
-            lines.append(f"get {typename}: {', '.join(sorted(resolver._parameters[0]))}".rstrip())
-    return "\n".join(lines) + "\n"
+    if package != "crossdock":
+        lines += options_of_converters(package.removeprefix("crossdock_"))
+    if package == "crossdock_files":
+        lines += options_of_formats()
+    return "\n".join([*lines, *members_of_returned(package), *flags_of_commands(package)]) + "\n"
 
 
 @pytest.mark.parametrize("package", sorted(file.stem for file in FOLDER.glob("*.txt")))
