@@ -11,7 +11,9 @@ class Model(dict):
 
 
 def pair(into, stored):
-    return cd.pair_into(into, stored, lambda value: dict if isinstance(value, Model) else None, "a Model")
+    return cd.pair_into(
+        into, stored, state_type=lambda value: isinstance(value, Model) and dict, expected="a Model"
+    )
 
 
 def test_a_member_opens_alike_as_a_node_and_as_a_handle(store):
@@ -23,9 +25,16 @@ def test_a_member_opens_alike_as_a_node_and_as_a_handle(store):
     assert [member.open().typename for member in node.members.values()] == ["geo::Empty", "crossdock::Tensor"]
 
 
+def test_a_member_opens_read_only_if_asked(store):
+    (member,) = store.node(store.put([np.arange(3)])).members.values()
+    assert [member.open(readonly=flag).buffers["data"].readonly for flag in (False, True)] == [False, True]
+
+
 def test_targets_take_the_places_of_their_states():
     first, second = Model(), Model()
-    result, pairs = pair({"a": first, "in": {"b": second}}, {"step": 7, "a": {"w": 1}, "in": {"b": {"w": 2}}})
+    stored = {"step": 7, "a": {"w": 1}, "in": {"b": {"w": 2}}}
+    result, pairs = pair({"a": first, "in": {"b": second}}, stored)
+    assert stored == {"step": 7, "a": {"w": 1}, "in": {"b": {"w": 2}}}
     assert (result["step"], result["a"] is first, result["in"]["b"] is second) == (7, True, True)
     assert [(where, id(target), state) for where, target, state in pairs] == [
         ("into['a']", id(first), {"w": 1}),
@@ -38,6 +47,7 @@ def test_targets_take_the_places_of_their_states():
     [
         ({"a": 3}, r"into\['a'\] is a int. It takes a Model, or a dict"),
         ({"b": Model()}, r"into has the key 'b', but those stored are \['a', 'step'\]"),
+        ({"stpe": Model()}, "Did you mean 'step'"),
         ({"step": Model()}, r"into\['step'\] is a Model, which cannot load the stored int"),
         ({"step": {"a": Model()}}, r"into\['step'\] is a dict, which cannot load the stored int"),
     ],
@@ -45,6 +55,23 @@ def test_targets_take_the_places_of_their_states():
 def test_a_target_without_a_fitting_state_is_named(into, message):
     with pytest.raises(cd.ConversionError, match=message):
         pair(into, {"a": {}, "step": 7})
+
+
+@pytest.mark.parametrize(
+    "wrap", [list, tuple, lambda both: [both[0], [both[1]]], lambda both: dict(enumerate(both))]
+)
+def test_several_members_are_not_loaded_into_one_target(store, wrap):
+    def load(node, resolvers, *, into):
+        into.append(node.meta["number"])
+        return into
+
+    states, target = [cd.Node("geo::State", {"number": number}) for number in (1, 2)], []
+    with cd.resolver_context({"geo::State": load}):
+        with pytest.raises(cd.ConversionError, match="2 of its members would each be loaded"):
+            store.get(store.put(wrap(states)), into=target)
+        assert target == []
+        store.get(store.put(wrap([states[0], "a note"])), into=target)
+    assert target == [1]
 
 
 def test_fields_are_named_by_their_subscripts():
@@ -56,4 +83,6 @@ def test_text_for_messages_is_short_and_quoted():
     assert cd.shortlist(iter(["a\n", 1, 2, 3]), 2) == "'a\\n', 1 and 2 more"
     assert cd.shortlist([]) == "none"
     assert cd.did_you_mean("lable", ["weight", "label"]) == " Did you mean 'label'?"
+    assert cd.did_you_mean("LABEL", ["LABEL", "label"]) == " Did you mean 'label'?"
+    assert len(cd.shortlist(["x" * 10_000])) == 200
     assert cd.did_you_mean("size", ["weight", "label"]) == ""

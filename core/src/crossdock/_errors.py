@@ -87,13 +87,14 @@ def did_you_mean(word: object, known: Iterable[object]) -> str:
     """For a message: a space and a sentence that names the known value nearest to `word`, or nothing."""
     import difflib
 
-    by_text = {str(value): value for value in known}
-    close = difflib.get_close_matches(str(word), by_text, n=1)
+    by_text = {str(value).lower(): value for value in known if repr(value) != repr(word)}
+    close = difflib.get_close_matches(str(word).lower(), by_text, n=1)
     return f" Did you mean {by_text[close[0]]!r}?" if close else ""
 
 
 def shortlist(values: Iterable[object], most: int = 20) -> str:
     """For a message: the reprs of the first values and the number of the rest, or "none"."""
     values = list(values)
-    more = f" and {len(values) - most} more" if len(values) > most else ""
-    return ", ".join(map(repr, values[:most])) + more if values else "none"
+    shown = [text if len(text) <= 200 else f"{text[:197]}..." for text in map(repr, values[: max(most, 1)])]
+    more = f" and {len(values) - len(shown)} more" if len(values) > len(shown) else ""
+    return ", ".join(shown) + more if values else "none"

@@ -105,9 +105,13 @@ class Node:
         """A reference to this Node in its store, or None if it is not stored."""
         return None if self._origin is None else self._origin.handle(self._path)
 
-    def open(self) -> Node:
-        """This Node, so that `member.open()` gives one whether the member is a Node or a Handle."""
-        return self
+    def open(self, readonly: bool = False) -> Node:
+        """This Node, so that a member opens alike as a Node or a Handle.
+
+        With `readonly`, one that is stored is opened again in a shared read-only mapping.
+        """
+        handle = self.handle if readonly else None
+        return self if handle is None else handle.open(readonly=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         buffers = {name: bytearray(data) for name, data in self.buffers.items()}

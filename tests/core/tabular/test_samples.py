@@ -53,6 +53,16 @@ def test_a_seed_gives_numpys_permutation_in_every_release(store):
     assert_same(np.concatenate(list(rows.batches(2))), expected)
 
 
+@pytest.mark.parametrize(("worker", "workers"), [(-1, 2), (1, 1), (0, 0), (0.5, 2)])
+def test_a_share_that_does_not_exist_is_refused(store, worker, workers):
+    with store.stream("chunks") as writer:
+        writer.write(np.arange(4))
+    for make, name in ((cd.tabular.samples, store.put(np.arange(4))), (cd.tabular.stream, "chunks")):
+        rows = make(store.node(name), cd.default_resolver_context, batch_size=2)
+        with pytest.raises(cd.ArgumentValueError, match="worker"):
+            next(rows.batches(worker=worker, workers=workers))
+
+
 def test_editing_a_batch_changes_no_later_one(samples):
     got = samples(NUMBERED, label="y", batch_size=10)
     next(got.batches())[1][:] = -1

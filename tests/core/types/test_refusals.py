@@ -161,13 +161,23 @@ def test_an_arrow_extension_type_must_be_registered(store):
         cd.ConversionError, match=r"of column 'u' would not come back.*register_extension_type"
     ):
         store.put(pa.table({"u": array}))
+    coded = pa.table({"d": pa.DictionaryArray.from_arrays([0, 0], array)})
+    with pytest.raises(cd.ConversionError, match="register_extension_type"):
+        store.put(coded)
     pa.register_extension_type(Unit())
     try:
         assert_same(store.get(store.put(array, name="x")), array)
+        assert store.get(store.put(coded, name="coded")).equals(coded)
     finally:
         pa.unregister_extension_type("test.unit")
-    with pytest.raises(cd.ConversionError, match=r"extension type 'test\.unit' is unknown here"):
-        store.get("x")
+    for name in ("x", "coded"):
+        with pytest.raises(cd.ConversionError, match=r"extension type 'test\.unit' is unknown here"):
+            store.get(name)
+
+
+def test_a_dictionary_of_dictionaries_is_refused(store):
+    with pytest.raises(cd.ConversionError, match=r"simpler type|no IPC form"):
+        store.put(pa.DictionaryArray.from_arrays([0], pa.array(["a"]).dictionary_encode()))
 
 
 @pytest.mark.parametrize(

@@ -245,3 +245,11 @@ def test_what_this_torch_lacks_is_named():
         cd.convert(cd.Node("torch::DType", {"name": "load"}))
     with pytest.raises(cd.ConversionError, match="generator for the device 'abacus:99'"):
         cd.convert(cd.Node("torch::Generator", {"device": "abacus:99"}, members={"state": state}))
+
+
+def test_a_list_of_models_is_not_loaded_into_one(store):
+    model = nn.Linear(2, 2)
+    before = copy.deepcopy(model.state_dict())
+    with pytest.raises(cd.ConversionError, match="2 of its members"):
+        store.get(store.put([nn.Linear(2, 2), nn.Linear(2, 2)]), framework="torch", into=model)
+    assert_close(model.state_dict(), before)

@@ -170,6 +170,11 @@ def _whole(option: str, value: Any, least: int) -> int:
     return int(value)
 
 
+def check_share(worker: Any, workers: Any) -> None:
+    if _whole("worker", worker, 0) >= _whole("workers", workers, 1):
+        raise ArgumentValueError(f"worker={worker} is not below workers={workers}.")
+
+
 @dataclass(frozen=True)
 class Batching:
     size: int | None

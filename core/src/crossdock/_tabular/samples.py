@@ -17,7 +17,7 @@ from crossdock._once import once
 from crossdock._tabular.coding import HEADER, Coding, described
 from crossdock._tabular.column import Text
 from crossdock._tabular.datasets import leaves, map_fields
-from crossdock._tabular.options import Batching
+from crossdock._tabular.options import Batching, check_share
 from crossdock._tabular.table import COLUMNS, Table
 
 
@@ -128,6 +128,7 @@ class Samples:
 
     def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Any]:
         """The batches of an epoch, each gathered at once. Of several `workers`, each gets its share."""
+        check_share(worker, workers)
         size, order = self._size(), self._order(epoch)
         for start in range(worker * size, len(order), workers * size):
             yield map_fields(

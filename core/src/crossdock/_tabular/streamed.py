@@ -15,7 +15,7 @@ from crossdock._node import Node
 from crossdock._tabular.coder import Coder, coding_of_chunks
 from crossdock._tabular.coding import Coding, build_coding, make_coding
 from crossdock._tabular.datasets import leaves, map_fields
-from crossdock._tabular.options import Batching, Request
+from crossdock._tabular.options import Batching, Request, check_share
 from crossdock._tabular.prepare import prepare
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.table import Table
@@ -106,6 +106,7 @@ class SampleStream:
         Of several `workers`, each takes batches (or rows) in turn, so that all keep in step.
         `shuffle=` shuffles within each chunk.
         """
+        check_share(worker, workers)
         size, done = self._batching.size, 0
         pending: list[Any] = []
         with contextlib.closing(self._chunks.read(workers)) as chunks:  # type: ignore[type-var]

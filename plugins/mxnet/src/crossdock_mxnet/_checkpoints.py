@@ -16,7 +16,7 @@ def resolve_dict(node: cd.Node, resolvers: cd.ResolverContext, *, into: Any = No
     stored = resolvers.fallback(node, **options)
     if into is None:
         return stored
-    result, slots = cd.pair_into(into, stored, _loads, "a gluon Block, a Trainer")
+    result, slots = cd.pair_into(into, stored, state_type=_state_type, expected="a gluon Block, a Trainer")
     trainers = [slot for slot in slots if isinstance(slot[1], mx.gluon.Trainer)]
     matched: dict[Any, tuple[str, Any]] = {}
     for where, target, state in slots:
@@ -34,7 +34,7 @@ def resolve_dict(node: cd.Node, resolvers: cd.ResolverContext, *, into: Any = No
     return result
 
 
-def _loads(target: Any) -> Any:
+def _state_type(target: Any) -> Any:
     return dict if isinstance(target, mx.gluon.Block | mx.gluon.Trainer) else None
 
 

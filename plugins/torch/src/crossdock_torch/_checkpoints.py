@@ -98,7 +98,7 @@ def _resolve_into(
     with torch.inference_mode(False), torch.no_grad(), ExitStack() as undo:
         for where, (into, device) in replicas.items():
             stored = _resolve_on(node, _own(resolvers, len(replicas) > 1), device, options)
-            result, slots = cd.pair_into(into, stored, _loads, _TARGETS, where)
+            result, slots = cd.pair_into(into, stored, state_type=_state_type, expected=_TARGETS, where=where)
             results.append(result)
             # What comes beside a model must not change as that trains.
             for _, value in named_fields(result):
@@ -109,7 +109,7 @@ def _resolve_into(
     return results
 
 
-def _loads(target: Any) -> Any:
+def _state_type(target: Any) -> Any:
     if isinstance(target, torch.Generator):
         return torch.Generator, torch.Tensor
     is_stateful = hasattr(target, "state_dict") and hasattr(target, "load_state_dict")

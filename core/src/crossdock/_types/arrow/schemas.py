@@ -33,13 +33,20 @@ def schema_bytes(schema: Any) -> Any:
     try:
         message = _rewritten(schema, _stand_in).serialize()
         back = read_schema(memoryview(message))
+    except ConversionError:
+        raise
     except (pa.ArrowException, OSError, TypeError, ValueError) as error:
         raise Unsupported(f"an Arrow type that has no IPC form ({error})") from error
     if not back.equals(schema):
         field = next(ours for ours, theirs in zip(schema, back, strict=True) if not ours.equals(theirs))
+        remedy = (
+            "Register it with pyarrow.register_extension_type(), or put its storage."
+            if "extension<" in str(field.type)
+            else "Cast it to a simpler type."
+        )
         raise ConversionError(
             f"the Arrow type {field.type}{f' of column {field.name!r}' * bool(field.name)} would not come "
-            "back as it is. Register it with pyarrow.register_extension_type(), or put its storage."
+            f"back as it is. {remedy}"
         )
     return message
 
@@ -76,6 +83,15 @@ def _parse(message: bytes | memoryview) -> Any:
     return _rewritten(schema, _original) if _STAND_IN.search(message) else schema
 
 
+def refuse_unknown_extension(field: Any) -> None:
+    """A field keeps the name of an extension type that is unknown. An array or a dictionary cannot."""
+    if extension := (field.metadata or {}).get(_EXTENSION):
+        raise ConversionError(
+            f"its Arrow extension type {extension.decode()!r} is unknown here. Import the package that "
+            "defines it, or call pyarrow.register_extension_type()."
+        )
+
+
 def _stand_in(kind: Any) -> Any:
     if _types.is_map(kind):
         return pa.struct(
@@ -92,6 +108,7 @@ def _original(kind: Any) -> Any:
     if name in (_MAP, _SORTED_MAP):
         return pa.map_(kind[1], kind[2], keys_sorted=name == _SORTED_MAP)
     if name == _DICTIONARY:
+        refuse_unknown_extension(kind[1])
         return pa.dictionary(kind[0].type.index_type, kind[1].type, kind[0].type.ordered)
     return kind
 

@@ -11,7 +11,12 @@ from crossdock._errors import ConversionError
 from crossdock._node import Node, sound_node
 from crossdock._types.arrow.assemble import assemble
 from crossdock._types.arrow.flatten import Flattener
-from crossdock._types.arrow.schemas import array_schema_bytes, read_schema, schema_bytes
+from crossdock._types.arrow.schemas import (
+    array_schema_bytes,
+    read_schema,
+    refuse_unknown_extension,
+    schema_bytes,
+)
 from crossdock._types.checks import checked, count, in_full, require
 
 TABLE = "crossdock::Table"
@@ -111,12 +116,7 @@ def _only_chunk(column: Any) -> Any:
 def resolve_chunked(node: Node, resolvers: object = None) -> Any:
     schema = resolve_schema(node)
     (column,) = _columns(node, schema)
-    # A table keeps the name of an unknown extension type in its schema. An array has nowhere to keep it.
-    if extension := (schema[0].metadata or {}).get(b"ARROW:extension:name"):
-        raise ConversionError(
-            f"its Arrow extension type {extension.decode()!r} is unknown here. Import the package that "
-            "defines it, or call pyarrow.register_extension_type()."
-        )
+    refuse_unknown_extension(schema[0])
     return column
 
 

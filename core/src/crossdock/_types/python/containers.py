@@ -10,8 +10,8 @@ from typing import Any
 from crossdock._contexts.builders import BuilderContext
 from crossdock._contexts.converter import container
 from crossdock._contexts.resolvers import ResolverContext
-from crossdock._errors import CrossdockError, Unsupported, locate
-from crossdock._node import Node
+from crossdock._errors import ConversionError, CrossdockError, Unsupported, locate
+from crossdock._node import MAX_NESTING, Node
 from crossdock._types.checks import checked, part, require
 from crossdock._types.python import inline, scalars
 from crossdock._types.python.items import ITEMS, build_items, read_items
@@ -99,8 +99,26 @@ def _make_dict(node: Node, keys: list[Any], values: list[Any]) -> dict[Any, Any]
     return mapping
 
 
+def _refuse_rival_states(node: Node, resolvers: ResolverContext, options: Mapping[str, Any]) -> None:
+    """Each member that took into= would overwrite the one before it."""
+    if options.get("into") is not None and (count := _states_in(node, resolvers, 0)) > 1:
+        raise ConversionError(
+            f"{count} of its members would each be loaded into the one into=, so none was. Put each under a "
+            "name of its own."
+        )
+
+
+def _states_in(node: Node, resolvers: ResolverContext, depth: int) -> int:
+    if depth and resolvers._converter(node.typename).takes("into"):
+        return 1
+    if node.typename not in (TUPLE, LIST, DICT) or depth > MAX_NESTING:
+        return 0
+    return sum(_states_in(member.open(), resolvers, depth + 1) for member in node.members.values())
+
+
 @container
 def resolve_list(node: Node, resolvers: ResolverContext, **options: Any) -> list[Any]:
+    _refuse_rival_states(node, resolvers, options)
     return _each(resolvers, range(len(node.members)), node.members.values(), options)
 
 
@@ -111,6 +129,7 @@ def resolve_tuple(node: Node, resolvers: ResolverContext, **options: Any) -> tup
 
 @container
 def resolve_dict(node: Node, resolvers: ResolverContext, **options: Any) -> dict[Any, Any]:
+    _refuse_rival_states(node, resolvers, options)
     keys = _dict_keys(node)
     return _make_dict(node, keys, _each(resolvers, keys, node.members.values(), options))
 
