@@ -50,8 +50,10 @@ TITLED = ["title", "title and gap", "padded title", "details", "group names", "a
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
 def test_as_people_save_it(saved, load, content, block_size, caplog):
     assert load(saved(content), block_size=block_size).equals(TABLE)
-    titled = content in [SAVED[name] for name in TITLED]
-    assert ["which skips line 1" in record.getMessage() for record in caplog.records] == [True] * titled
+    warnings = {SAVED[name]: "which skips line 1" for name in TITLED}
+    warnings[SAVED["empty rows"]] = "line 6: a row of empty fields"
+    assert len(caplog.records) == (content in warnings)
+    assert warnings.get(content, "") in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -182,3 +184,19 @@ def test_what_pythons_writer_quotes_is_read_back(tmp_path, rows, delimiter, endi
     (tmp_path / "t.csv").write_bytes(text.getvalue().encode())
     table = files.read(tmp_path / "t.csv", block_size=block_size)
     assert list(zip(*table.select(["a", "b"]).to_pydict().values(), strict=True)) == rows
+
+
+@pytest.mark.parametrize("block_size", [None, 1])
+@pytest.mark.parametrize(
+    ("rows", "kept", "warnings"),
+    [
+        ("1,2\n,\n3,4\n,\n", [1, 3], 1),
+        ("1,2\n\n3,4\n,\n,\n", [1, 3], 0),
+        ('1,2\n"",\n3,4\n', [1, None, 3], 0),
+    ],
+)
+def test_a_row_of_empty_fields_among_data_is_not_dropped_in_silence(
+    saved, caplog, block_size, rows, kept, warnings
+):
+    assert files.read(saved(f"a,b\n{rows}"), block_size=block_size)["a"].to_pylist() == kept
+    assert caplog.text.count("line 3: a row of empty fields is dropped") == len(caplog.records) == warnings

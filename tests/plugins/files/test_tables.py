@@ -7,6 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.orc
 import pyarrow.parquet
 import pytest
@@ -210,3 +211,46 @@ def test_a_file_cut_short_is_named(tmp_path, load, format):
 def test_an_ingested_table_is_model_input(saved, store):
     files.ingest(saved("x,kind\n" + "1.5,b\n" * 20 + "2,a\n"), name="train", block_size=40)
     assert cd.tabular.coding(store.get("train"), label="kind").classes == ["a", "b"]
+
+
+def with_ids(ids):
+    return pd.DataFrame({"v": np.arange(len(ids)) / 2}, ids).rename_axis("id")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "arrow"])
+@pytest.mark.parametrize(
+    "ids", [pd.RangeIndex(100, 40, -3), pd.Index([100, 101, 105])], ids=["range", "other"]
+)
+def test_a_named_index_is_a_column_whatever_its_values(tmp_path, load, suffix, ids):
+    frame, path = with_ids(ids), tmp_path / f"t.{suffix}"
+    frame.to_parquet(path) if suffix == "parquet" else pa.feather.write_feather(frame, path)
+    table = load(path, block_size=32)
+    assert table.to_pydict() == {"v": frame["v"].tolist(), "id": list(ids)}
+    pd.testing.assert_frame_equal(table.to_pandas(), frame)
+    for columns in (["id"], ["id", "v"], ["v"]):
+        assert load(path, columns=columns).to_pydict() == frame.reset_index()[columns].to_dict("list")
+
+
+def test_each_shard_keeps_its_own_range_of_ids(tmp_path, load):
+    for at, ids in enumerate([pd.RangeIndex(10, 12), pd.Index([3, 9, 4]), pd.RangeIndex(20, 22)]):
+        with_ids(ids).to_parquet(tmp_path / f"{at}.parquet")
+    assert load(tmp_path).to_pandas().index.tolist() == [10, 11, 3, 9, 4, 20, 21]
+
+
+def test_a_noted_range_of_ids_is_written_as_text_only_while_it_fits(tmp_path):
+    table = pa.Table.from_pandas(with_ids(pd.RangeIndex(7, 9)))
+    for value, text in ((table, "v,id\n0.0,7\n0.5,8\n"), (table[1:], "v\n0.5\n")):
+        files.write(value, tmp_path / "t.csv")
+        assert (tmp_path / "t.csv").read_text() == text
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+def test_an_offset_with_seconds_does_not_shift_its_instant(tmp_path, suffix):
+    moments = pa.array(
+        [datetime(year, 1, 1, tzinfo=UTC) for year in (1971, 2020)], pa.timestamp("s", "Africa/Monrovia")
+    )
+    files.write(pa.table({"t": moments}), tmp_path / f"t.{suffix}")
+    assert (
+        files.read(tmp_path / f"t.{suffix}")["t"].cast(pa.int64()).to_pylist()
+        == moments.cast(pa.int64()).to_pylist()
+    )

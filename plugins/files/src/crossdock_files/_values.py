@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import crossdock as cd
 from crossdock_files import _coercion
+from crossdock_files._row_ids import row_ids
 
 _BATCH_BYTES = 4 << 20
 
@@ -25,6 +26,8 @@ def tables(value: Any, *, keep_pandas: bool) -> Iterator[Any]:
     chunks, schema = _chunks(value), None
     for chunk in [value] if chunks is None else chunks:
         table = _without_views(_table(chunk, keep_pandas and chunks is None))
+        if chunks is None and not keep_pandas and (ids := row_ids(table.schema, table.__len__)):
+            table = ids.added(table)
         if schema is not None and not table.schema.equals(schema):
             raise cd.ConversionError(
                 f"its chunks differ: one has {_columns(schema)}, and a later one {_columns(table.schema)}."

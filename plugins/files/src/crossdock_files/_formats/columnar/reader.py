@@ -14,6 +14,7 @@ from crossdock_files._content import BLOCK_SIZE
 from crossdock_files._errors import reason
 from crossdock_files._files import File
 from crossdock_files._formats.columnar.blocks import regrouped
+from crossdock_files._row_ids import RowIds, row_ids
 from crossdock_files._tables import Tables, require_columns, require_same_columns
 
 
@@ -26,6 +27,7 @@ class _Columnar(Tables[tuple[File, Any]]):
     ) -> None:
         super().__init__(files, columns)
         self._block_size = block_size
+        self._row_ids: dict[File, RowIds] = {}
         self._schema = self._own_schema(files[0])
         for file in files[1:]:
             self._widen(file, self._own_schema(file))
@@ -34,13 +36,19 @@ class _Columnar(Tables[tuple[File, Any]]):
     def _read_schema(self, file: File) -> Any: ...
 
     @abc.abstractmethod
-    def _read_batches(self, file: File) -> Iterator[Any]: ...
+    def _read_batches(self, file: File, columns: list[str] | None) -> Iterator[Any]: ...
+
+    def _count_rows(self, file: File) -> int:
+        return sum(batch.num_rows for batch in self._read_batches(file, None))
 
     def pieces(self) -> Iterator[tuple[File, tuple[File, Any]]]:
         for file in self.files:
             with file.reading(self.title):
-                for table in regrouped(self._read_batches(file), self._block_size):
-                    yield file, (file, table)
+                ids, done = self._row_ids.get(file), 0
+                stored = [name for name in self.columns or () if not ids or name != ids.name]
+                for table in regrouped(self._read_batches(file, stored or None), self._block_size):
+                    yield file, (file, ids.added(table, done) if ids else table)
+                    done += table.num_rows
             file.reached(1)
         yield self.files[0], (self.files[0], self._schema.empty_table())
 
@@ -64,6 +72,9 @@ class _Columnar(Tables[tuple[File, Any]]):
     def _own_schema(self, file: File) -> Any:
         with file.reading(self.title):
             schema = self._read_schema(file)
+            ids = row_ids(schema, lambda: self._count_rows(file))
+            if ids and (not self.columns or ids.name in self.columns):
+                self._row_ids[file], schema = ids, ids.schema
         if not self.columns:
             return schema
         require_columns(file, self.columns, schema.names, "columns")
@@ -103,13 +114,16 @@ class _Parquet(_Columnar):
     def _read_schema(self, file: File) -> Any:
         return self._open(file).schema_arrow
 
-    def _read_batches(self, file: File) -> Iterator[Any]:
+    def _count_rows(self, file: File) -> int:
+        return int(self._open(file).metadata.num_rows)
+
+    def _read_batches(self, file: File, columns: list[str] | None) -> Iterator[Any]:
         source = self._open(file)
         groups = source.metadata.num_row_groups
         for group in range(groups):
             total, done = source.metadata.row_group(group).num_rows, 0
             rows = self._rows_per_block(source.metadata.row_group(group))
-            for batch in source.iter_batches(rows, [group], self.columns or None):
+            for batch in source.iter_batches(rows, [group], columns):
                 done += batch.num_rows
                 file.reached((group + done / max(1, total)) / groups)
                 yield batch
@@ -140,7 +154,7 @@ class _Arrow(_Columnar):
             raise ValueError("it is in the first Feather format. Write it again with pyarrow.feather")
         return self._open(file).schema
 
-    def _read_batches(self, file: File) -> Iterator[Any]:
+    def _read_batches(self, file: File, columns: list[str] | None) -> Iterator[Any]:
         source = self._open(file)
         count = getattr(source, "num_record_batches", None)
         for at, batch in enumerate(source if count is None else map(source.get_batch, range(count))):
@@ -157,12 +171,12 @@ class _Orc(_Columnar):
 
         return orc.ORCFile(_opened(file)).schema
 
-    def _read_batches(self, file: File) -> Iterator[Any]:
+    def _read_batches(self, file: File, columns: list[str] | None) -> Iterator[Any]:
         from pyarrow import orc
 
         source = orc.ORCFile(_opened(file))
         for stripe in range(source.nstripes):
-            yield source.read_stripe(stripe, self.columns or None)
+            yield source.read_stripe(stripe, columns)
             file.reached((stripe + 1) / source.nstripes)
 
 

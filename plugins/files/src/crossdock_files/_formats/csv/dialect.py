@@ -46,6 +46,13 @@ class Dialect:
         """Rows of nothing but delimiters and spaces become empty lines, so that line numbers still hold."""
         return block._replace(data=self._blank.sub(rb"\1", block.data))
 
+    def first_empty_row(self, block: Block) -> int | None:
+        """The offset of the first of those that has a delimiter, as a row of nulls does."""
+        found = (
+            match for match in self._blank.finditer(block.data) if not match[1] and self._byte in match[0]
+        )
+        return next((match.start() for match in found), None)
+
     def without_padding(self, block: Block) -> Block:
         return block._replace(data=self._padding.sub(lambda match: match[0].lstrip(b" "), block.data))
 

@@ -86,7 +86,10 @@ class CsvTables(Tables[tuple[Layout, Block]]):
             for name in self.columns or every
         ]
         self._block_size = block_size or min(max(BLOCK_SIZE, _BYTES_PER_COLUMN * len(every)), 32 << 20)
-        self._remarks: dict[File, str] = {}
+        self._remarks: dict[tuple[File, str], str] = {}  # each is said once
+        # Some lines of each file that have data, and some that were dropped as rows of empty fields.
+        self._filled: dict[File, set[int]] = {file: set() for file in files}
+        self._dropped: dict[File, set[int]] = {file: set() for file in files}
         if files[0].size > self._block_size > _FIRST_GUESS:
             self.convert(next(self._pieces(_FIRST_GUESS))[1])
 
@@ -117,6 +120,9 @@ class CsvTables(Tables[tuple[Layout, Block]]):
             direct = {}
             cells, block = self._split(layout, block)
 
+        if cells.num_rows:
+            self._filled[block.file].add(block.line)
+
         def locate(row: int) -> str:
             offsets = (offset for offset, record in layout.dialect.records(block) if record)
             return place(block.file.name, block.line_at(next(itertools.islice(offsets, row, None), 0)))
@@ -137,10 +143,18 @@ class CsvTables(Tables[tuple[Layout, Block]]):
         resolve_doubts(self._columns, ";" in self._delimiters)
         for column in self._columns:
             column.conclude()
-        for file, remark in self._remarks.items():
+        for file, lines in self._dropped.items():
+            if lines and min(lines) < max(self._filled[file], default=0):
+                self._remarks.setdefault(
+                    (file, "empty"),
+                    f"{place(file.name, min(lines))}: a row of empty fields is dropped, as any others are, "
+                    "so "
+                    'later rows move up. To keep it as nulls, write "" in one of its fields.',
+                )
+        for key, remark in self._remarks.items():
             if remark:
                 log.warning("%s", remark)
-            self._remarks[file] = ""
+            self._remarks[key] = ""
 
     def _parse_directly(self, layout: Layout, block: Block, direct: Mapping[str, tuple[int, Any]]) -> Any:
         """The fields, with these columns as numbers already; or None, if their text must be looked at."""
@@ -161,7 +175,11 @@ class CsvTables(Tables[tuple[Layout, Block]]):
         with contextlib.suppress(pa.ArrowInvalid):
             if not _may_have_empty_rows(texts := self._parse(layout, block, {})):
                 return texts, block
+        if (offset := layout.dialect.first_empty_row(block)) is not None:
+            self._dropped[block.file].add(block.line_at(offset))
         block = layout.dialect.without_empty_rows(block)
+        if end := len(block.data.rstrip()):
+            self._filled[block.file].add(block.line_at(end))
         if self._pad_rows:
             block = layout.dialect.with_fields(block, len(layout.names))
         with block.file.reading("CSV"):
@@ -193,7 +211,7 @@ class CsvTables(Tables[tuple[Layout, Block]]):
         start = block.data.rfind(b"\n", 0, len(block.data.rstrip())) + 1
         if _TOTAL.match(block.data, start):
             self._remarks.setdefault(
-                block.file,
+                (block.file, "totals"),
                 f"{place(block.file.name, block.line_at(start))}: {shown(block.data[start:].strip())} looks "
                 "like totals, and is read as data. Pass skip_footer=1 to drop it, or skip_footer=0.",
             )

@@ -59,6 +59,12 @@ def _text(text: str) -> Any:
     return pa.scalar(text, pa.large_string())
 
 
+def _has_offset_with_seconds(moments: Any) -> bool:
+    """Arrow's text drops them, and would name another instant. Many zones had one before 1972."""
+    local, utc = pc.local_timestamp(moments), moments.cast(pa.timestamp(moments.type.unit))
+    return bool(pc.any(pc.not_equal(pc.second(local), pc.second(utc))).as_py())
+
+
 def _field(name: str, array: Any, delimiter: str) -> Any:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
@@ -68,6 +74,8 @@ def _field(name: str, array: Any, delimiter: str) -> Any:
     is_moment = pa.types.is_timestamp(type) or pa.types.is_date(type) or pa.types.is_time(type)
     if not (is_text or is_number or is_moment or type in (pa.bool_(), pa.null())):
         raise cd.ConversionError(f"column {name!r} holds {type}, which text cannot. Use Parquet or Arrow.")
+    if pa.types.is_timestamp(type) and type.tz is not None and _has_offset_with_seconds(array):
+        array = array.cast(pa.timestamp(type.unit, "UTC"))
     texts = (array.cast(pa.float32()) if type == pa.float16() else array).cast(pa.large_string())
     if pa.types.is_floating(type):
         whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
