@@ -62,3 +62,16 @@ def test_stop_iteration_names_its_sample(way, source):
             pytest.raises(cd.ConversionError, match=f"{message} raised StopIteration"),
         ):
             list(loader)
+
+
+def test_a_dict_of_lists_is_refused_with_a_remedy():
+    with pytest.raises(cd.ArgumentTypeError, match="Make that a numpy array"):
+        Loader({"a": [1, 2], "b": [3, 4]}, 2)
+
+
+@pytest.mark.parametrize("make", [pd.Series, lambda row: pd.DataFrame([row])])
+def test_samples_whose_labels_change_places_are_not_stacked(make):
+    first, same, swapped = map(make, [{"a": 1, "b": 2}, {"a": 4, "b": 3}, {"b": 3, "a": 4}])
+    assert next(iter(Loader([first, same], 2))).ravel().tolist() == [1, 2, 4, 3]
+    with pytest.raises(cd.ConversionError, match="sample 1: it has the labels 'b', 'a'"):
+        list(Loader([first, swapped], 2))

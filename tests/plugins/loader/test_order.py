@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import crossdock as cd
 from crossdock_loader import Loader, rng
 
 
@@ -136,8 +137,9 @@ def test_a_sampler_that_is_used_up_is_an_error_and_no_empty_epoch():
     [(5, IndexError), (-1, IndexError), (1.5, TypeError), ([0], TypeError), (True, TypeError)],
 )
 def test_a_sampler_must_give_indices_of_the_source(drawn, error):
-    with pytest.raises(error, match="the sampler gave"):
+    with pytest.raises(error, match="the sampler gave") as raised:
         list(Loader(np.arange(5), sampler=[0, drawn]))
+    assert isinstance(raised.value, cd.CrossdockError)
 
 
 def test_a_state_resumes_in_mid_epoch_without_loading_earlier_samples(source, way):

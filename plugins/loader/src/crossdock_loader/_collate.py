@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+import crossdock as cd
 from crossdock_loader._buffers import Allocate, Array
 from crossdock_loader._errors import SampleError
 from crossdock_loader._numbers import NUMBERS, as_array, first_changed
@@ -79,6 +80,12 @@ def _array(value: Any) -> Array | Unwritten:
     return as_array(value.asnumpy() if hasattr(value, "asnumpy") else value)  # MXNet has no __array__
 
 
+def _labels(value: Any) -> list[str]:
+    """The text labels of a Series, or of the columns of a DataFrame."""
+    labels = value.axes[-1] if hasattr(value, "iloc") else None
+    return labels.tolist() if labels is not None and labels.inferred_type == "string" else []
+
+
 def _describe(value: Any) -> str:
     kind = _kind(value)
     if kind == "array":
@@ -120,7 +127,7 @@ class _Arrays(_Field):
     out: Array
 
     def __init__(self, batch: _Batch, path: str, first: Any) -> None:
-        first = _array(first)
+        self._labels, first = _labels(first), _array(first)
         super().__init__(batch, path, first)
         self.shape, self.dtype = first.shape, first.dtype
         if not self.dtype.isnative:
@@ -135,6 +142,16 @@ class _Arrays(_Field):
         if type(value) is not np.ndarray or value.shape != self.shape or value.dtype != self.dtype:
             if _kind(value) not in ("array", "number"):
                 raise self._unlike(value)
+            if (
+                self._labels
+                and (labels := _labels(value)) != self._labels
+                and set(labels) == set(self._labels)
+            ):
+                raise SampleError(
+                    f"it has the labels {cd.shortlist(labels, 5)}, which sample {self._batch.indices[0]} has "
+                    "in "
+                    "another order. Select them in one order, or give to_numpy() to stack by position."
+                )
             given, value = value, _array(value)
             if value.shape != self.shape or not np.can_cast(value.dtype, self.dtype, "equiv"):
                 raise self._unlike(given)

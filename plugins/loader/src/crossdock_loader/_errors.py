@@ -23,6 +23,10 @@ class StoppedError(SampleError, RuntimeError):
     """A StopIteration from a user's code. Python too makes that a RuntimeError in a coroutine."""
 
 
+class IndexOutOfRange(cd.CrossdockError, IndexError):
+    """A sampler gave an index that the source does not have."""
+
+
 def blame(error: BaseException, subject: str) -> None:
     """Make `error` name the sample that it is about. The message of a user's own error is left alone."""
     if isinstance(error, SampleError):

@@ -13,6 +13,7 @@ import numpy as np
 import crossdock as cd
 from crossdock_loader import _random
 from crossdock_loader._buffers import Array
+from crossdock_loader._errors import IndexOutOfRange
 
 
 @dataclass
@@ -100,5 +101,5 @@ def _checked(drawn: Any, samples: int) -> int:
     if index is None:
         raise cd.ArgumentTypeError(f"the sampler gave {drawn!r:.80}, which is not one integer index.")
     if not 0 <= index < samples:
-        raise IndexError(f"the sampler gave the index {index}, but the source has {samples} samples.")
+        raise IndexOutOfRange(f"the sampler gave the index {index}, but the source has {samples} samples.")
     return index

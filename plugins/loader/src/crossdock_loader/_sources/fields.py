@@ -26,7 +26,8 @@ def are_fields(source: Any) -> bool:
     parts = _parts(source)
     if not parts:
         return is_sparse(source)
-    return any(map(_has_rows, parts)) or all(map(_has_rows, _fields(source)))
+    # A dict with text keys has no sample 0, so it can mean nothing else.
+    return type(source) is dict or any(map(_has_rows, parts)) or all(map(_has_rows, _fields(source)))
 
 
 def aligned(source: Any) -> Any:
