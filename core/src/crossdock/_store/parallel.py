@@ -12,7 +12,7 @@ from crossdock._store.mapping import HUGE_PAGE
 _MOST_THREADS = 8  # more than this do not add memory bandwidth
 
 
-_PIECES_PER_THREAD = 2
+_PIECES_PER_THREAD = 4  # with fewer, a second thread costs what it saves
 
 
 def for_each_piece(size: int, work: Callable[[int], None]) -> None:
