@@ -191,6 +191,5 @@ def _check_agrees(table: Table, request: Request, like: Coding) -> None:
     if not agrees:
         raise ConversionError(
             f"like= has the features {shortlist(like.features)}, which is not what label=, weight=, "
-            "features=, "
-            "exclude= and data= select here. Make the coding with the same options."
+            "features=, exclude= and data= select here. Make the coding with the same options."
         )

@@ -146,8 +146,7 @@ class SampleStream:
                 if found != (layout := layout or found):
                     raise ConversionError(
                         f"its fields have the dtypes and shapes {shortlist(found)}, but {shortlist(layout)} "
-                        "in "
-                        "the first chunk. Fix them with like=, dtype= or label_dtype=."
+                        "in the first chunk. Fix them with like=, dtype= or label_dtype=."
                     )
             except CrossdockError as error:
                 locate(error, f", chunk {index}")

@@ -51,8 +51,7 @@ class Change:
             hosts = host_names(self.partitions[at].host for at in lost)
             raise cd.ObjectNotFound(
                 f"the partitions {cd.shortlist(lost)} were written on {hosts}, but their worker was lost, or "
-                "joined "
-                "with another store, before they could be listed. Try again."
+                "joined with another store, before they could be listed. Try again."
             )
         if gone := [host for host in self.copies if host not in shares]:
             raise cd.ObjectNotFound(

@@ -144,8 +144,7 @@ class NamedArrays(Content):
         if len(lengths) != 1 or lengths == {()}:
             raise cd.ConversionError(
                 f"a stream is blocks of rows, but {cd.shortlist(self._parts, 5)} differ in length. "
-                "Choose one "
-                "with dataset=, or leave out stream=True."
+                "Choose one with dataset=, or leave out stream=True."
             )
         arrays = self._outside_memory()
         rows = max(1, min(parts[0].rows_in(self._block_size) for parts in self._parts.values()))

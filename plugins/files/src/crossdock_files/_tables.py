@@ -139,8 +139,7 @@ def require_same_columns(file: File, names: Sequence[str], first: File, expected
     if odd := [name for name in dict.fromkeys([*expected, *names]) if (name in names) != (name in expected)]:
         raise file.error(
             f"its columns are not those of {first.name!r}: only one of them has {cd.shortlist(odd)}. "
-            "Choose the "
-            "columns that they share with columns=."
+            "Choose the columns that they share with columns=."
         )
 
 

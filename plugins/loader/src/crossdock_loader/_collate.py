@@ -149,8 +149,7 @@ class _Arrays(_Field):
             ):
                 raise SampleError(
                     f"it has the labels {cd.shortlist(labels, 5)}, which sample {self._batch.indices[0]} has "
-                    "in "
-                    "another order. Select them in one order, or give to_numpy() to stack by position."
+                    "in another order. Select them in one order, or give to_numpy() to stack by position."
                 )
             given, value = value, _array(value)
             if value.shape != self.shape or not np.can_cast(value.dtype, self.dtype, "equiv"):

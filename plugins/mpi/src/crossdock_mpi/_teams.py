@@ -17,7 +17,6 @@ from crossdock_mpi._errors import RankFailed, RanksDisagree
 
 T = TypeVar("T")
 
-
 _BLOCKS_PER_STEP = 64
 
 

@@ -22,8 +22,7 @@ def _parameters(block: Any) -> dict[str, Any]:
     if sparse := [key for key, parameter in named.items() if parameter._stype != "default"]:
         raise cd.ConversionError(
             f"{cd.shortlist(sparse, 5)} is a sparse parameter, which lives in a kvstore. "
-            "Use a dense one, such as "
-            "that of Embedding(sparse_grad=True)."
+            "Use a dense one, such as that of Embedding(sparse_grad=True)."
         )
     return named
 

@@ -116,8 +116,7 @@ def _check_none_stays_meta(rest: list[Weight]) -> None:
     if keys := [weight.key for weight in rest if weight.target.is_meta]:
         raise cd.ConversionError(
             f"{cd.shortlist(keys, 5)} would stay on the meta device: a state dict leaves out buffers that "
-            "are not "
-            "persistent. Give them values first, or add them before the put: "
+            "are not persistent. Give them values first, or add them before the put: "
             "state.update(model.named_buffers())."
         )
 

@@ -148,8 +148,7 @@ class CsvTables(Tables[tuple[Layout, Block]]):
                 self._remarks.setdefault(
                     (file, "empty"),
                     f"{place(file.name, min(lines))}: a row of empty fields is dropped, as any others are, "
-                    "so "
-                    'later rows move up. To keep it as nulls, write "" in one of its fields.',
+                    'so later rows move up. To keep it as nulls, write "" in one of its fields.',
                 )
         for key, remark in self._remarks.items():
             if remark:
