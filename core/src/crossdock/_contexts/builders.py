@@ -100,6 +100,7 @@ class BuilderContext(Layer[type]):
 
     def _build(self, value: Any, options: dict[str, Any]) -> Any:
         try:
+            # `_converter` alone would do, but this runs for every member, and most types are registered.
             converter = self._registered(type(value)) or self._converter(type(value))
             return converter.call(value, self, options)
         except Unsupported:

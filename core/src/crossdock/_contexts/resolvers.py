@@ -35,6 +35,7 @@ class ResolverContext(Layer[str]):
 
     def __call__(self, node: Node | Handle, /, **options: Any) -> Any:
         if type(node) is Node:
+            # `_converter(...).call(...)` would do, but this runs for every member, and saves three calls.
             converter = self._registered(node.typename) or self._converter(node.typename)
             return converter.call(node, self, options) if options else converter.function(node, self)
         if self._handles_open >= MAX_NESTING:

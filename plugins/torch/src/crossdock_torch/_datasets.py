@@ -11,12 +11,7 @@ import torch
 from torch.utils.data import Dataset, IterableDataset, TensorDataset, get_worker_info
 
 import crossdock as cd
-from crossdock.tabular import (
-    Coding,
-    Samples,
-    map_fields,
-    named_fields,
-)
+from crossdock.tabular import Coding, Samples, map_fields, named_fields
 from crossdock_torch._collating import Batch, row_of
 from crossdock_torch._feeding import Feed, Placement
 from crossdock_torch._tensors import TEXT, Array, to_torch

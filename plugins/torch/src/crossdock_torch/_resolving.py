@@ -9,13 +9,7 @@ import torch
 from torch.utils.data import Dataset
 
 import crossdock as cd
-from crossdock.tabular import (
-    BatchOptions,
-    ColumnOptions,
-    DatasetOptions,
-    map_fields,
-    named_fields,
-)
+from crossdock.tabular import BatchOptions, ColumnOptions, DatasetOptions, map_fields, named_fields
 from crossdock_torch._datasets import BatchDataset, RowDataset, TupleDataset, as_field
 from crossdock_torch._devices import is_several, on_each, one_device
 from crossdock_torch._feeding import Feed, Placement
@@ -48,11 +42,11 @@ def _dataset(
     placement = _placement(device, resident, drawn)
     samples = cd.tabular.samples(node, resolvers, **options)
     empty = samples.take([])
-    for where, array in named_fields(empty):  # a dtype that torch lacks fails now, not in a worker
+    for where, array in named_fields(empty, "sample"):  # a dtype that torch lacks fails now, not in a worker
         try:
             as_field(array)
         except cd.ConversionError as error:
-            raise cd.ConversionError(f"in sample{where}, {error}") from None
+            raise cd.ConversionError(f"in {where}, {error}") from None
     if samples.batch_size is not None:
         return BatchDataset(samples, placement)
     is_flat = isinstance(empty, tuple) and all(

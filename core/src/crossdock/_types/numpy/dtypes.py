@@ -20,7 +20,7 @@ _ML_NAME = re.compile(r"(?:b?float|u?int|b?complex)\d\w*")
 def encode_dtype(dtype: DType) -> Any:
     if dtype.metadata is not None:
         raise Unsupported(f"the dtype {dtype} with metadata {dict(dtype.metadata)!r}")
-    if dtype.isbuiltin == 1 and dtype.kind in "biufc":
+    if dtype.isbuiltin == 1 and dtype.kind in "biufc":  # the usual case needs none of the checks below
         return dtype.str
     if dtype.names is not None:
         return _encode_record(dtype)

@@ -31,20 +31,17 @@ SERIES = "crossdock::Series"
 _TALL = 128 << 10  # bytes in a column, from which reaching it alone is cheaper than copying it with others
 
 
-def _at(step: str, build: Callable[..., Node], *args: Any) -> Node:
+def _at(step: str | Callable[[], str], build: Callable[..., Node], *args: Any) -> Node:
     try:
         return build(*args)
     except CrossdockError as error:
-        locate(error, step)
+        locate(error, step if isinstance(step, str) else step())
         raise
 
 
-def _in_column(frame: Any, position: int, build: Callable[..., Node], *args: Any) -> Node:
-    try:
-        return build(*args)
-    except CrossdockError as error:
-        locate(error, f"[{frame.columns[position]!r}]")
-        raise
+def _column_step(frame: Any, position: int) -> Callable[[], str]:
+    """Looking a label up is slow, and only an error needs it."""
+    return lambda: f"[{frame.columns[position]!r}]"
 
 
 def _node(typename: str, value: Any, meta: Any, members: dict[str, Node], builders: BuilderContext) -> Node:
@@ -88,9 +85,9 @@ def build_frame(frame: Any, builders: BuilderContext) -> Node:
             blocks.setdefault(run[0], []).extend(positions)
             continue
         for at in positions:
-            members[f"column{at}"] = _in_column(frame, at, build_values, bare.iloc[:, at], builders)
+            members[f"column{at}"] = _at(_column_step(frame, at), build_values, bare.iloc[:, at], builders)
     for number, (dtype, block) in enumerate(blocks.items()):
-        members[f"block{number}"] = _in_column(frame, block[0], _build_block, bare, dtype, block)
+        members[f"block{number}"] = _at(_column_step(frame, block[0]), _build_block, bare, dtype, block)
     meta = {"shape": frame.shape, "blocks": [_runs(block) for block in blocks.values()]}
     return _node(DATA_FRAME, frame, meta, members, builders)
 
@@ -120,8 +117,8 @@ def _build_block(frame: Any, dtype: Any, positions: list[int]) -> Node:
         columns = [frame.iloc[:, at].to_numpy() for at in positions]
         if all(column.flags.c_contiguous for column in columns):
             return tensor_node(dtype, (len(positions), len(frame)), Joined([byte_view(c) for c in columns]))
-    runs = _runs(positions)
     if len(positions) < frame.shape[1]:
+        runs = _runs(positions)
         frame = frame.iloc[:, slice(*runs[0]) if len(runs) == 1 else positions]
     return build_tensor(frame.to_numpy(dtype).T, alone=True)
 

@@ -41,7 +41,7 @@ class Compiler:
         self._values: dict[int, Layout | Recipe] = {}
         self._named: dict[str, Layout | None] = {}
         for instruction in instructions:
-            self._instruction = self.graph.instruction = instruction
+            self.graph.begin(instruction)
             with blaming(instruction):
                 if cluster.client is not None:
                     _require_portable(instruction)
@@ -113,7 +113,7 @@ class Compiler:
         call, inputs = self._bound(build, args, framework)
         for value in inputs:
             self._whole(value)
-        return Recipe(steps.State(str(self._instruction), call, len(inputs)), inputs)
+        return Recipe(steps.State(self.graph.text, call, len(inputs)), inputs)
 
     def _call(self, function: Callable[..., Any], *args: Any, framework: str | None) -> Layout:
         call, inputs = self._bound(function, args, framework)
@@ -139,12 +139,12 @@ class Compiler:
     def _put(self, value: Value, name: str) -> None:
         layout = self._named[name] = self._layout(value)
         action: Callable[..., Any] = steps.retain if layout.grid is None else steps.describe
-        self.names[name] = Outcome(self._instruction, self.graph.each(layout, layout.pieces, action))
+        self.names[name] = Outcome(self.graph.instruction, self.graph.each(layout, layout.pieces, action))
 
     def _fetch(self, value: Value, /, **options: Any) -> None:
         layout = self._layout(value)
         pieces = layout.pieces if layout.grid else [layout.copies.get(self._cluster.home, layout.pieces[0])]
-        self.fetches.append(Outcome(self._instruction, self.graph.each(layout, pieces, steps.send)))
+        self.fetches.append(Outcome(self.graph.instruction, self.graph.each(layout, pieces, steps.send)))
 
     def _delete(self, name: str) -> None:
         if name in self._named:
@@ -152,7 +152,7 @@ class Compiler:
         elif not any(self._cluster.on(self._hosts, exists, self._lease, name).values()):
             raise cd.ObjectNotFound(f"no host has an object named {name!r}.")
         self._named[name] = None
-        self.names[name] = Outcome(self._instruction, None)
+        self.names[name] = Outcome(self.graph.instruction, None)
 
     def _layout(self, value: Value) -> Layout:
         layout = self._values[value._number]
@@ -200,7 +200,7 @@ class Compiler:
             else:
                 arguments.append(None)
                 inputs.append(argument)
-        if not inputs and self._instruction.verb == "call":
+        if not inputs and self.graph.instruction.verb == "call":
             raise cd.ConversionError(
                 "none of its arguments lies anywhere. Use feed() to say where it is to run."
             )

@@ -18,12 +18,14 @@ from crossdock_dask._plans.placements import Place
 
 
 class Graph:
-    instruction: Instruction  # for which tasks are added now
-
     def __init__(self, cluster: Cluster, lease: Lease) -> None:
         self.tasks: dict[Any, Task] = {}
         self.owners: dict[Any, str] = {}  # the instruction of each task
         self._cluster, self._lease = cluster, lease
+
+    def begin(self, instruction: Instruction) -> None:
+        """The tasks that are added from now on belong to this instruction."""
+        self.instruction, self.text = instruction, str(instruction)
 
     def copied(self, layout: Layout, places: Sequence[Place]) -> Layout:
         first, parcel, pieces = layout.pieces[0], None, []
@@ -52,13 +54,12 @@ class Graph:
 
     def add(self, place: Place, part: int | None, action: Callable[..., Any], *sources: Any) -> Piece:
         """What lies in a store that only the client has is dealt with by the client, now."""
-        text = str(self.instruction)
-        step = steps.Step(place.workers, 1, self._lease, place.host, text, part, action)
+        step = steps.Step(place.workers, 1, self._lease, place.host, self.text, part, action)
         if self.is_clients(place):
             return Piece(place, steps.perform(step, *sources))
         name = f"crossdock-{self.instruction.verb}-{self._lease.token}"
         key = name, self.instruction.number, len(self.tasks)
-        self.tasks[key], self.owners[key] = Task(key, steps.perform, step, *sources), text
+        self.tasks[key], self.owners[key] = Task(key, steps.perform, step, *sources), self.text
         return Piece(place, TaskRef(key))
 
     def is_clients(self, place: Place) -> bool:
