@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from crossdock._active import registry
-from crossdock._cli.commands import COMMANDS
-from crossdock._cli.main import _Parser
+from crossdock._kernel.active import registry
+from crossdock._tools.cli.commands import COMMANDS
+from crossdock._tools.cli.main import _Parser
 
 FOLDER = Path(__file__).with_name("public")
 
@@ -70,8 +70,8 @@ MADE_BY_CROSSDOCK = (
 def options_of_converters(plugin):
     converters = registry.converters(plugin)
     for typename, resolver in sorted(converters.resolvers.items()):
-        yield f"get {typename}: {', '.join(sorted(resolver._parameters[0]))}".rstrip()
-    options = {name for builder in converters.builders.values() for name in builder._parameters[0]}
+        yield f"get {typename}: {', '.join(sorted(resolver.parameters[0]))}".rstrip()
+    options = {name for builder in converters.builders.values() for name in builder.parameters[0]}
     if options:
         yield f"put: {', '.join(sorted(options))}"
 

@@ -1,23 +1,26 @@
 """Imports go one way, and a plugin uses nothing that a stranger's could not."""
 
 import ast
+import graphlib
 import sys
+from pathlib import Path
 
 import pytest
 
 from support.processes import ROOT, run
 
-# Lowest first. A module may import from its own room and from lower levels.
-LEVELS = [
-    ["_buffers _card _errors _into _json _node _once"],
-    ["_store", "_contexts"],
-    ["_hooks"],
-    ["_active _partitions _streams _tabular _types"],
-    ["_client _connect _draft _model_input _verify"],
-    ["__init__ tabular"],
-    ["__main__ _cli", "_notebook", "testing"],
+CORE = ROOT / "core/src/crossdock"
+# Lowest first. The files in the root are public, or are named by users' pickles.
+LAYERS = [
+    "_kernel _errors _node _hooks",
+    "_store",
+    "_types _partitions _streams",
+    "_client",
+    "_tabular",
+    "__init__ tabular",
+    "_tools __main__ testing",
 ]
-ROOMS = {name: (at, room) for at, level in enumerate(LEVELS) for room in level for name in room.split()}
+LAYER_OF = {name: at for at, layer in enumerate(LAYERS) for name in layer.split()}
 # What the core may import: its dependencies, and libraries only once a value of theirs has turned up.
 LIBRARIES = {
     "numpy",
@@ -56,17 +59,45 @@ def imports_under(folder):
     ]
 
 
-def test_the_core_imports_only_downwards():
-    wrong = []
-    for file, (package, *inner) in imports_under(ROOT / "core/src/crossdock"):
-        ours = ROOMS[file.parts[0].removesuffix(".py")]
-        if package == "crossdock":
-            theirs = ROOMS.get(inner[0] if inner else "", ROOMS["__init__"])
-            if theirs != ours and theirs[0] >= ours[0]:
-                wrong.append(f"{file}: {'.'.join([package, *inner])}")
-        elif package not in LIBRARIES | sys.stdlib_module_names:
-            wrong.append(f"{file}: {package}")
-    assert wrong == []
+def file_of(inner):
+    """The file of the core that a dotted name leads into."""
+    for end in range(len(inner), -1, -1):
+        path = Path(*inner[:end])
+        for file in (path / "__init__.py", Path(f"{path}.py")):
+            if (CORE / file).is_file():
+                return file
+    raise AssertionError(inner)
+
+
+def inner_imports():
+    return [
+        (file, file_of(inner)) for file, (package, *inner) in imports_under(CORE) if package == "crossdock"
+    ]
+
+
+def layer(file):
+    return LAYER_OF[file.parts[0].removesuffix(".py")]
+
+
+def test_no_import_points_to_a_higher_layer():
+    assert [f"{ours}: {theirs}" for ours, theirs in inner_imports() if layer(theirs) > layer(ours)] == []
+
+
+def test_no_modules_import_each_other():
+    order = graphlib.TopologicalSorter()
+    for ours, theirs in inner_imports():
+        order.add(ours, theirs)
+    assert len(list(order.static_order())) > 50  # it raises for a cycle, and names it
+
+
+def test_the_core_imports_only_its_own_libraries():
+    allowed = {"crossdock", *LIBRARIES, *sys.stdlib_module_names}
+    assert [f"{file}: {name[0]}" for file, name in imports_under(CORE) if name[0] not in allowed] == []
+
+
+def test_the_kernel_imports_no_library_of_types_but_numpy():
+    found = {name[0] for file, name in imports_under(CORE) if layer(file) == 0}
+    assert found - sys.stdlib_module_names == {"crossdock", "numpy", "pluggy"}
 
 
 @pytest.mark.parametrize("source", sorted(ROOT.glob("plugins/*/src/crossdock_*")), ids=lambda path: path.name)

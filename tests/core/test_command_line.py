@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
-from crossdock._cli.main import main
+from crossdock._tools.cli.main import main
 from support import corpus
 
 NASTY = "a\x1b[2J\x9b\u202e\nb"

@@ -134,8 +134,8 @@ def test_two_plugins_of_one_name(site):
 
 
 def test_an_unknown_name_differs_from_a_plugin_that_is_not_installed(monkeypatch):
-    monkeypatch.setattr("crossdock._hooks.registry.discover", dict)
-    monkeypatch.setattr("crossdock._active.registry._installed", None)
+    monkeypatch.setattr("crossdock._kernel.registry.discover", dict)
+    monkeypatch.setattr("crossdock._kernel.active.registry._installed", None)
     with pytest.raises(cd.PluginError, match=r"no plugin named 'mxnett'. Did you mean 'mxnet'\?"):
         cd.convert(1, framework="mxnett")
     with pytest.raises(AttributeError, match="no plugin named 'mxnett'"):

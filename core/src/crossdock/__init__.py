@@ -6,8 +6,24 @@ import functools as _functools
 import importlib as _importlib
 import typing as _typing
 
-from crossdock import _active
-from crossdock._active import (
+from crossdock import _tabular, _types
+from crossdock._client.connect import connect, delete, exists, get, ls, put
+from crossdock._errors import (
+    ArgumentTypeError,
+    ArgumentValueError,
+    ConversionError,
+    CorruptObject,
+    CrossdockError,
+    ObjectNotFound,
+    PluginError,
+    StoreError,
+    StoreFull,
+    StreamError,
+    did_you_mean,
+    shortlist,
+)
+from crossdock._kernel import active as _active
+from crossdock._kernel.active import (
     builder_context,
     convert,
     default_builder_context,
@@ -25,36 +41,21 @@ from crossdock._active import (
     resolver_context,
     use,
 )
-from crossdock._connect import connect, delete, exists, get, ls, put
-from crossdock._contexts.builders import BuilderContext, CustomPut
-from crossdock._contexts.resolvers import ResolverContext
-from crossdock._errors import (
-    ArgumentTypeError,
-    ArgumentValueError,
-    ConversionError,
-    CorruptObject,
-    CrossdockError,
-    ObjectNotFound,
-    PluginError,
-    StoreError,
-    StoreFull,
-    StreamError,
-    did_you_mean,
-    shortlist,
-)
-from crossdock._hooks.registry import PluginInfo
-from crossdock._into import pair_into
+from crossdock._kernel.builders import BuilderContext, CustomPut
+from crossdock._kernel.into import pair_into
+from crossdock._kernel.registry import PluginInfo
+from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node, ObjectID
 
 if _typing.TYPE_CHECKING:
     from crossdock import tabular
-    from crossdock._client import Store
-    from crossdock._draft import Draft
-    from crossdock._hooks.specs import hookimpl
-    from crossdock._partitions.layout import Partitions
-    from crossdock._partitions.partition import Partition
+    from crossdock._client.draft import Draft
+    from crossdock._client.store import Store
+    from crossdock._kernel.specs import hookimpl
     from crossdock._store.listing import Entry
-    from crossdock._streams.writer import StreamWriter
+    from crossdock._types.partitions.layout import Partitions
+    from crossdock._types.partitions.partition import Partition
+    from crossdock._types.streams.writer import StreamWriter
 
 __version__ = "0.1.0"
 
@@ -111,21 +112,23 @@ __all__ = [
     "use",
 ]
 
+_active.registry.add_built_ins(_types.BUILT_INS + _tabular.BUILT_INS)
+
 # The store's modules need POSIX, which `convert` does not; and pluggy is slow to import.
 _ON_FIRST_USE = {
-    "Draft": "_draft",
+    "Draft": "_client.draft",
     "Entry": "_store.listing",
-    "Partition": "_partitions.partition",
-    "Partitions": "_partitions.layout",
-    "Store": "_client",
-    "StreamWriter": "_streams.writer",
-    "hookimpl": "_hooks.specs",
+    "Partition": "_types.partitions.partition",
+    "Partitions": "_types.partitions.layout",
+    "Store": "_client.store",
+    "StreamWriter": "_types.streams.writer",
+    "hookimpl": "_kernel.specs",
 }
 
 
 def load_ipython_extension(shell: _typing.Any) -> None:
     """For `%load_ext crossdock`."""
-    _importlib.import_module("crossdock._notebook").load(shell)
+    _importlib.import_module("crossdock._tools.notebook").load(shell)
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -1,5 +1,5 @@
 import sys
 
-from crossdock._cli.main import main
+from crossdock._tools.cli.main import main
 
 sys.exit(main())

@@ -74,7 +74,7 @@ def locate(error: CrossdockError, step: str) -> None:
     error._path = step + error._path
 
 
-def attribute(error: CrossdockError, subject: str) -> None:
+def name_subject(error: CrossdockError, subject: str) -> None:
     """Record which stored object `error` is about, unless an inner get already has."""
     error._subject = error._subject or subject
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
-from crossdock._buffers import Buffer, LazyBuffer, byte_view
-from crossdock._card import Card, printable, size_text
 from crossdock._errors import ConversionError, type_name
+from crossdock._kernel.buffers import Buffer, LazyBuffer, byte_view
+from crossdock._kernel.display import TitledTable, printable, size_text
 
 MAX_NESTING = 64  # values inside values
 MAX_TREE_DEPTH = 128  # Nodes inside Nodes, and JSON inside meta: one value may take several levels
@@ -129,10 +129,10 @@ class Node:
         rows += [("buffer", name, size_text(data.nbytes)) for name, data in self._buffers.items()]
         for name, member in self.members.items():
             rows.append(("member", name, member.typename if isinstance(member, Node) else repr(member)))
-        return Card(f"Node {self.typename}", ("part", "name", "holds"), rows).html()
+        return TitledTable(f"Node {self.typename}", ("part", "name", "holds"), rows).html()
 
 
-def sound_node(
+def unchecked_node(
     typename: str,
     meta: dict[str, Any],
     buffers: dict[str, Buffer],
@@ -152,7 +152,7 @@ def sound_node(
     return node
 
 
-def unread_buffers(node: Node) -> Mapping[str, Buffer]:
+def lazy_buffers(node: Node) -> Mapping[str, Buffer]:
     """The buffers of `node`, lazy ones left as they are."""
     return node._buffers
 

@@ -3,9 +3,8 @@
 A resolver declares these options with `**options: Unpack[DatasetOptions]` and passes them to `samples`.
 """
 
-from crossdock._model_input import coding, samples, stream
 from crossdock._tabular.coding import Coding
-from crossdock._tabular.datasets import build_dataset, map_fields, named_fields
+from crossdock._tabular.entry import coding, samples, stream
 from crossdock._tabular.gathering import stack_samples
 from crossdock._tabular.options import (
     BatchOptions,
@@ -15,7 +14,8 @@ from crossdock._tabular.options import (
 )
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.streamed import SampleStream
-from crossdock._tabular.table import COLUMNS, TABLES
+from crossdock._types.datasets import build_dataset, map_fields, named_fields
+from crossdock._types.typenames import COLUMNS, TABLES
 
 __all__ = [
     "COLUMNS",

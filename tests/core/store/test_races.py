@@ -179,7 +179,7 @@ def test_death_at_every_step_of_every_change(any_store, tmp_path, how):
 def test_ctrl_c_during_a_large_put_leaves_nothing(any_store):
     code = """
         import signal, threading
-        from crossdock._buffers import Joined
+        from crossdock._kernel.buffers import Joined
         parts = Joined.parts
         def interrupting(self, start, stop):
             if start == 20 << 20:

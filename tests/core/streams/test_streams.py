@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
-from crossdock._streams import writer as writing
+from crossdock._types.streams import writer as writing
 from support.pieces import streamed
 from support.processes import bytes_in, files_in, is_mapped, run, started
 from support.sameness import assert_same

@@ -96,7 +96,7 @@ def test_nesting_up_to_the_limits_comes_back(store):
 
 
 def test_too_many_parts_are_refused(store, monkeypatch):
-    monkeypatch.setattr("crossdock._contexts.builders.MAX_NODES", 1000)
+    monkeypatch.setattr("crossdock._kernel.builders.MAX_NODES", 1000)
     value = []
     for _ in range(60):
         value = [value, value]

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from crossdock._errors import ArgumentValueError, StoreError
+from crossdock._kernel.once import once
 from crossdock._node import ID_PATTERN, ObjectID
-from crossdock._once import once
 from crossdock._store import system
 
 _FOLDERS = ("objects", "retired", "names", "kids", "staging")

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from crossdock._errors import ArgumentTypeError, CorruptObject, ObjectNotFound, attribute
+from crossdock._errors import ArgumentTypeError, CorruptObject, ObjectNotFound, name_subject
 from crossdock._node import Handle, Node, ObjectID
 from crossdock._store import derived, manifest, reading
 from crossdock._store.directory import Directory
@@ -92,7 +92,7 @@ class StoredHandle(Handle):
                     raise CorruptObject(f"a reference leads to its member {step!r}, which it does not hold.")
                 node = member
         except CorruptObject as error:
-            attribute(error, self.id)
+            name_subject(error, self.id)
             raise
         return node
 

@@ -8,9 +8,9 @@ import struct
 import zlib
 from typing import NamedTuple
 
-from crossdock._buffers import ALIGNMENT
 from crossdock._errors import CorruptObject
-from crossdock._json import dump_json, load_json
+from crossdock._kernel.buffers import ALIGNMENT
+from crossdock._kernel.json import dump_json, load_json
 from crossdock._node import ObjectID
 
 MAGIC = b"CROSSDCK"

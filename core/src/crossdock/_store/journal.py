@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 from crossdock._errors import CorruptObject, StreamError
-from crossdock._json import dump_json, load_json
+from crossdock._kernel.json import dump_json, load_json
 from crossdock._node import ObjectID
 from crossdock._store import lifetime, mutex, names, reading, system
 from crossdock._store.directory import Directory, entries

@@ -10,8 +10,8 @@ import warnings
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from crossdock._card import Card, size_text
 from crossdock._errors import CorruptObject
+from crossdock._kernel.display import TitledTable, size_text
 from crossdock._node import ObjectID
 from crossdock._store import mutex, names, reading
 from crossdock._store.directory import Directory, ids_in
@@ -33,7 +33,7 @@ class Entry:
 class Listing(list[Entry]):
     """A list that shows itself as a table."""
 
-    def card(self, title: str) -> Card:
+    def table(self, title: str) -> TitledTable:
         rows = [
             (
                 e.id if e.name is None else e.name,
@@ -43,15 +43,15 @@ class Listing(list[Entry]):
             )
             for e in self
         ]
-        return Card(
+        return TitledTable(
             f"{title}{len(self):,} object{'s' * (len(self) != 1)}", ("name", "type", "size", "age"), rows
         )
 
     def __repr__(self) -> str:
-        return self.card("").text() if self else "[]"
+        return self.table("").text() if self else "[]"
 
     def _repr_html_(self) -> str:
-        return self.card("").html()
+        return self.table("").html()
 
 
 def short_type(typename: str) -> str:

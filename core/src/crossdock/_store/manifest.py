@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from crossdock._buffers import ALIGNMENT, Buffer, Joined, address_of
 from crossdock._errors import ConversionError, CorruptObject
-from crossdock._json import dump_json, load_json
+from crossdock._kernel.buffers import ALIGNMENT, Buffer, Joined, address_of
+from crossdock._kernel.json import dump_json, load_json
 from crossdock._node import (
     ID_PATTERN,
     MAX_NODES,
@@ -16,8 +16,8 @@ from crossdock._node import (
     Node,
     ObjectID,
     Origin,
-    sound_node,
-    unread_buffers,
+    lazy_buffers,
+    unchecked_node,
 )
 from crossdock._store.header import MAX_MANIFEST
 
@@ -66,7 +66,7 @@ class Encoded:
         entry: dict[str, Any] = {"type": node.typename}
         if node.meta:
             entry["meta"] = node.meta
-        if buffers := unread_buffers(node):
+        if buffers := lazy_buffers(node):
             entry["buffers"] = {name: (self._place(data), data.nbytes) for name, data in buffers.items()}
         if node.members:
             entry["members"] = {name: self._encode(child, depth + 1) for name, child in node.members.items()}
@@ -136,4 +136,4 @@ def _decode(entry: Any, data: memoryview, source: Source, path: tuple[str, ...])
     if "members" in entry:
         for name, child in entry["members"].items():
             members[name] = _decode(child, data, source, (*path, name))
-    return sound_node(typename, meta, buffers, members, source, path)
+    return unchecked_node(typename, meta, buffers, members, source, path)

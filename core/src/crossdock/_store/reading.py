@@ -10,8 +10,8 @@ import zlib
 from collections.abc import Callable
 from typing import TypeVar
 
-from crossdock._buffers import aligned_empty
 from crossdock._errors import CorruptObject
+from crossdock._kernel.buffers import aligned_empty
 from crossdock._node import ID_PATTERN, ObjectID
 from crossdock._store import mutex, names, system
 from crossdock._store.directory import Directory

@@ -8,8 +8,8 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from crossdock._buffers import LazyBuffer
 from crossdock._errors import StoreFull
+from crossdock._kernel.buffers import LazyBuffer
 from crossdock._node import Node
 from crossdock._store import changes, handles, mutex, space, system, writing
 from crossdock._store.directory import Directory, Place

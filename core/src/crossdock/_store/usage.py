@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from crossdock._card import size_text
+from crossdock._kernel.display import size_text
 from crossdock._store import lifetime, names, space
 from crossdock._store.directory import DIGEST_PATTERN, Directory, entries, ids_in
 

@@ -7,7 +7,7 @@ import os
 import time
 import zlib
 
-from crossdock._buffers import Joined, LazyBuffer
+from crossdock._kernel.buffers import Joined, LazyBuffer
 from crossdock._node import ObjectID
 from crossdock._store import system
 from crossdock._store.header import SMALL, Header, data_start, file_checksum, make_label

@@ -6,12 +6,12 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from crossdock._active import default_resolver_context
 from crossdock._errors import ConversionError
+from crossdock._kernel.active import default_resolver_context
 from crossdock._node import Node
 from crossdock._tabular.coding import Coding, labels_of, make_coding
 from crossdock._tabular.options import Request
-from crossdock._tabular.table import Table
+from crossdock._types.columns.table import Table
 
 
 class Coder:

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._card import Card
 from crossdock._errors import ConversionError, shortlist
+from crossdock._kernel.display import TitledTable
 from crossdock._node import Node
-from crossdock._tabular.column import Column
-from crossdock._tabular.options import Request, canonical
-from crossdock._tabular.table import Table
+from crossdock._tabular.options import Request
 from crossdock._types.checks import checked
+from crossdock._types.columns.column import Column
+from crossdock._types.columns.table import Table, canonical
 from crossdock._types.python.items import build_items, read_items
 
 CODING = "crossdock::Coding"
@@ -47,7 +47,7 @@ class Coding:
         ]
 
     def _repr_html_(self) -> str:
-        return Card(f"Coding of {len(self.features)} features", HEADER, described(self)).html()
+        return TitledTable(f"Coding of {len(self.features)} features", HEADER, described(self)).html()
 
 
 HEADER = ("column", "role", "codes from 0 up")

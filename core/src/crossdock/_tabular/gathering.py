@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crossdock._errors import ConversionError
-from crossdock._tabular.datasets import map_fields
+from crossdock._types.datasets import map_fields
 
 _NUMBERS = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.complex128}
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from crossdock._buffers import Array, rows_buffer
+from crossdock._kernel.buffers import Array, rows_buffer
 from crossdock._node import Node
-from crossdock._tabular.column import Block, Column
+from crossdock._types.columns.column import Block, Column
 from crossdock._types.numpy.dtypes import DType
 from crossdock._types.numpy.tensors import tensor_node
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._buffers import Array
 from crossdock._errors import ConversionError, shortlist
-from crossdock._tabular.column import Column
+from crossdock._kernel.buffers import Array
 from crossdock._tabular.options import Policy
+from crossdock._types.columns.column import Column
 from crossdock._types.numpy.dtypes import DType
 
 _NULL, _UNKNOWN = -1, -2

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -10,8 +9,8 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 
-from crossdock._contexts.converter import unknown_option
 from crossdock._errors import ArgumentTypeError, ArgumentValueError
+from crossdock._types.columns.table import canonical
 from crossdock._types.numpy.dtypes import DType
 
 Policy: TypeAlias = 'float | Literal["nan", "error"]'
@@ -50,11 +49,6 @@ class DatasetOptions(Options, BatchOptions, total=False):
     """Every option of a table that becomes a dataset."""
 
     stack: bool | None
-
-
-def refuse_unknown(options: Mapping[str, Any], known: Iterable[str], subject: str) -> None:
-    for name in sorted(options.keys() - set(known)):
-        raise unknown_option(name, subject, known)
 
 
 @dataclass(frozen=True)
@@ -125,11 +119,6 @@ def _one_name(option: str, name: Any) -> Any:
     except TypeError:
         raise ArgumentTypeError(f"{name!r:.80} in {option}= is not the name of one column.") from None
     return canonical(name)
-
-
-def canonical(name: Any) -> Any:
-    """A NaN is equal to nothing, but lists and dicts do find the very same object."""
-    return math.nan if isinstance(name, float) and name != name else name
 
 
 def _policy(policy: Any) -> Policy:

@@ -6,23 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._active import default_builder_context, default_resolver_context
-from crossdock._buffers import Joined
-from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ConversionError, CrossdockError, locate
-from crossdock._node import Node, unread_buffers
-from crossdock._once import once
-from crossdock._partitions.categories import joined_categories
-from crossdock._partitions.layout import Partitions, chosen
+from crossdock._kernel.active import default_builder_context, default_resolver_context
+from crossdock._kernel.buffers import Joined
+from crossdock._kernel.once import once
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._node import Node, lazy_buffers
 from crossdock._tabular.coding import Coding
-from crossdock._tabular.column import Column, Text
 from crossdock._tabular.options import Request
 from crossdock._tabular.prepare import field_name, prepare
-from crossdock._tabular.table import COLUMNS, Table
-from crossdock._tabular.vocabulary import MOST_VALUES, VOCABULARY
+from crossdock._types.columns.column import Column, Text
+from crossdock._types.columns.table import Table
 from crossdock._types.numpy.arrays import object_array
 from crossdock._types.numpy.dtypes import decode_dtype
 from crossdock._types.numpy.tensors import TENSOR, build_tensor, tensor_node
+from crossdock._types.partitions.categories import joined_categories
+from crossdock._types.partitions.layout import Partitions, chosen
+from crossdock._types.partitions.vocabulary import MOST_VALUES, VOCABULARY
+from crossdock._types.typenames import COLUMNS
 
 
 class PartitionedTable(Table):
@@ -136,7 +137,7 @@ def _fields(index: int, table: Table, request: Request, coding: Coding, nullable
 
 
 def _is_numbers(field: Any) -> bool:
-    return isinstance(field, Node) and field.typename == TENSOR and "data" in unread_buffers(field)
+    return isinstance(field, Node) and field.typename == TENSOR and "data" in lazy_buffers(field)
 
 
 def _uneven(parts: list[dict[str, Any]]) -> list[str]:
@@ -151,7 +152,7 @@ def _joined(fields: list[Any]) -> Node:
             for field in fields
         ]
         shape = (sum(field.meta["shape"][0] for field in fields), *fields[0].meta["shape"][1:])
-        data = Joined([unread_buffers(field)["data"] for field in fields])
+        data = Joined([lazy_buffers(field)["data"] for field in fields])
         return tensor_node(decode_dtype(fields[0].meta["dtype"]), shape, data)
     texts = [field.values if isinstance(field, Text) else default_resolver_context(field) for field in fields]
     if any(isinstance(text, np.ndarray) for text in texts):

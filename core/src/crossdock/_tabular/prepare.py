@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._active import default_builder_context
-from crossdock._buffers import Array
 from crossdock._errors import ConversionError
+from crossdock._kernel.active import default_builder_context
+from crossdock._kernel.buffers import Array
 from crossdock._node import Node
 from crossdock._tabular import numbers
 from crossdock._tabular.coding import Coding, build_coding, label_column, labels_of, usable
-from crossdock._tabular.column import Column, Text
 from crossdock._tabular.matrix import row_major
 from crossdock._tabular.numbers import Target
 from crossdock._tabular.options import Request
-from crossdock._tabular.table import Table
+from crossdock._types.columns.column import Column, Text
+from crossdock._types.columns.table import Table
 from crossdock._types.numpy.arrays import object_array
 from crossdock._types.numpy.dtypes import DType
 from crossdock._types.numpy.tensors import build_tensor

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._active import default_resolver_context
-from crossdock._buffers import Array
-from crossdock._card import Card, printable
 from crossdock._errors import ArgumentValueError
+from crossdock._kernel.active import default_resolver_context
+from crossdock._kernel.buffers import Array
+from crossdock._kernel.display import TitledTable, printable
+from crossdock._kernel.once import once
 from crossdock._node import Handle, Node
-from crossdock._once import once
 from crossdock._tabular.coding import HEADER, Coding, described
-from crossdock._tabular.column import Text
-from crossdock._tabular.datasets import leaves, map_fields
 from crossdock._tabular.options import Batching, check_share
-from crossdock._tabular.table import COLUMNS, Table
+from crossdock._types.columns.column import Text
+from crossdock._types.columns.table import Table
+from crossdock._types.datasets import leaves, map_fields
+from crossdock._types.typenames import COLUMNS
 
 
 class _Layout(str):
@@ -77,7 +78,7 @@ class Samples:
         return f"<{self._summary()}>"
 
     def _repr_html_(self) -> str:
-        return Card(self._summary(), HEADER, described(self.coding) if self.coding else ()).html()
+        return TitledTable(self._summary(), HEADER, described(self.coding) if self.coding else ()).html()
 
     def _summary(self) -> str:
         sample = map_fields(

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crossdock._active import default_resolver_context
-from crossdock._errors import ConversionError, CrossdockError, attribute, locate, shortlist
+from crossdock._errors import ConversionError, CrossdockError, locate, name_subject, shortlist
+from crossdock._kernel.active import default_resolver_context
 from crossdock._node import Node
 from crossdock._tabular.coder import Coder, coding_of_chunks
 from crossdock._tabular.coding import Coding, build_coding, make_coding
-from crossdock._tabular.datasets import leaves, map_fields
 from crossdock._tabular.options import Batching, Request, check_share
 from crossdock._tabular.prepare import prepare
 from crossdock._tabular.samples import Samples
-from crossdock._tabular.table import Table
+from crossdock._types.columns.table import Table
+from crossdock._types.datasets import leaves, map_fields
 from crossdock._types.numpy.tensors import TENSOR
 
 if TYPE_CHECKING:  # the store's modules need POSIX
-    from crossdock._streams.reader import Chunks
+    from crossdock._types.streams.reader import Chunks
 
 
 class SampleStream:
@@ -150,7 +150,7 @@ class SampleStream:
                     )
             except CrossdockError as error:
                 locate(error, f", chunk {index}")
-                attribute(error, f"stream {self._chunks.journal.id}")
+                name_subject(error, f"stream {self._chunks.journal.id}")
                 if self._chunks.is_parallel and self._like is None and "like=" in str(error):
                     error.args = (
                         f"{error.args[-1]} Without like=, parallel streams follow the very first chunk.",

@@ -1,6 +1,6 @@
 """The built-in converters. Each package implements the same hooks as a plugin, and loads on first use."""
 
-from crossdock._hooks.registry import BuiltIn
+from crossdock._kernel.registry import BuiltIn
 
 
 def _typenames(names: str) -> tuple[str, ...]:
@@ -22,7 +22,9 @@ BUILT_INS = (
         _typenames("Table RecordBatch Array ChunkedArray Schema"),
     ),
     BuiltIn("crossdock._types.sparse", ("scipy.sparse",), _typenames("SparseMatrix")),
-    BuiltIn("crossdock._tabular.hooks", ("crossdock._tabular",), _typenames("Dataset Coding")),
-    BuiltIn("crossdock._partitions.hooks", (), _typenames("GlobalTensor GlobalDataFrame ParallelStream")),
-    BuiltIn("crossdock._streams.hooks", (), _typenames("Stream")),
+    BuiltIn("crossdock._types.datasets", (), _typenames("Dataset")),
+    BuiltIn(
+        "crossdock._types.partitions.hooks", (), _typenames("GlobalTensor GlobalDataFrame ParallelStream")
+    ),
+    BuiltIn("crossdock._types.streams.hooks", (), _typenames("Stream")),
 )

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from crossdock._active import default_resolver_context as resolve
-from crossdock._node import Node, unread_buffers
+from crossdock._kernel.active import default_resolver_context as resolve
+from crossdock._node import Node, lazy_buffers
 from crossdock._types.checks import checked, count
 from crossdock._types.numpy.dtypes import decode_dtype
 from crossdock._types.python import inline
@@ -67,7 +67,7 @@ def outline(node: Node) -> Outline:
 def _arrow(node: Node, family: str) -> Outline:
     from crossdock._types.arrow.schemas import read_schema
 
-    schema = read_schema(unread_buffers(node)["schema"])  # type: ignore[arg-type]
+    schema = read_schema(lazy_buffers(node)["schema"])  # type: ignore[arg-type]
     is_table = family == "Table"
     columns = tuple(
         (repr(field.name) * is_table, f"{field.type}{'' if field.nullable else ' not null'}")

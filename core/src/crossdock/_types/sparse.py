@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from crossdock._contexts.builders import BuilderContext
-from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ConversionError
-from crossdock._hooks.specs import hookimpl
+from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._kernel.specs import hookimpl
 from crossdock._node import Node
 from crossdock._types.checks import checked, in_full, require
 from crossdock._types.numpy.tensors import build_tensor, read_shape, tensor_part

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from crossdock._buffers import Array, byte_view
+from crossdock._kernel.buffers import Array, byte_view
 
 _types = pa.types
 _VIEWS = {pa.string_view().id, pa.binary_view().id}

@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from crossdock._buffers import Buffer, byte_view
 from crossdock._errors import ConversionError
-from crossdock._node import Node, sound_node
+from crossdock._kernel.buffers import Buffer, byte_view
+from crossdock._node import Node, unchecked_node
 from crossdock._types.arrow.assemble import assemble
 from crossdock._types.arrow.flatten import Flattener
 from crossdock._types.arrow.schemas import (
@@ -33,7 +33,7 @@ def _build(typename: str, message: Any, names: list[str], rows: int, columns: li
             _refuse_invalid(name, chunk)
     layouts = [[flattener.describe(chunk) for chunk in chunks] for chunks in columns]
     buffers: dict[str, Buffer] = {"schema": byte_view(message), **flattener.buffers}
-    return sound_node(typename, {"rows": rows, "columns": layouts}, buffers, {})
+    return unchecked_node(typename, {"rows": rows, "columns": layouts}, buffers, {})
 
 
 def _refuse_invalid(name: str, chunk: Any) -> None:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._buffers import Array
-from crossdock._contexts.builders import BuilderContext
-from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import Unsupported, type_name
-from crossdock._hooks.specs import hookimpl
+from crossdock._kernel.buffers import Array
+from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._kernel.specs import hookimpl
 from crossdock._node import Node
 from crossdock._types.checks import checked, part, require
 from crossdock._types.numpy.arrays import CLASSES, build_array, resolve_array

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from crossdock._buffers import Array, Buffer, Joined, byte_view, rows_buffer
-from crossdock._node import Node, sound_node
+from crossdock._kernel.buffers import Array, Buffer, Joined, byte_view, rows_buffer
+from crossdock._node import Node, unchecked_node
 from crossdock._types.checks import count, part
 from crossdock._types.numpy.dtypes import DType, decode_dtype, encode_dtype
 
@@ -14,7 +14,7 @@ TENSOR = "crossdock::Tensor"
 
 def tensor_node(dtype: DType, shape: tuple[int, ...], data: Buffer, order: str = "C") -> Node:
     meta = {"dtype": encode_dtype(dtype), "shape": list(shape), "order": order}
-    return sound_node(TENSOR, meta, {"data": data}, {})
+    return unchecked_node(TENSOR, meta, {"data": data}, {})
 
 
 def build_tensor(array: Array, *, alone: bool = False) -> Node:

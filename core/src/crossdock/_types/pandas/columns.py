@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crossdock._buffers import Array
-from crossdock._contexts.builders import BuilderContext
-from crossdock._contexts.resolvers import ResolverContext
+from crossdock._kernel.buffers import Array
+from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.arrow.tables import CHUNKED_ARRAY, build_chunked, resolve_chunked
 from crossdock._types.checks import checked, count, part, require

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossdock._buffers import Joined, byte_view
-from crossdock._contexts.builders import BuilderContext
-from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import CrossdockError, locate
+from crossdock._kernel.buffers import Joined, byte_view
+from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked, count, require
 from crossdock._types.numpy.tensors import build_tensor, tensor_node, tensor_part

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import pandas as pd
 
-from crossdock._contexts.builders import BuilderContext
-from crossdock._contexts.resolvers import ResolverContext
-from crossdock._hooks.specs import hookimpl
+from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._kernel.specs import hookimpl
 from crossdock._types.pandas import columns, frames, indexes, scalars
 from crossdock._types.python.scalars import build_scalar
 

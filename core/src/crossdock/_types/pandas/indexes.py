@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from crossdock._contexts.builders import BuilderContext
-from crossdock._contexts.resolvers import ResolverContext
+from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked, require
 from crossdock._types.numpy.tensors import build_tensor, tensor_part

@@ -7,10 +7,10 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from crossdock._contexts.builders import BuilderContext
-from crossdock._contexts.converter import container
-from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ConversionError, CrossdockError, Unsupported, locate
+from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.converter import container
+from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import MAX_NESTING, Node
 from crossdock._types.checks import checked, part, require
 from crossdock._types.python import inline, scalars

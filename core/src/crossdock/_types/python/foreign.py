@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._contexts.builders import BuilderContext
 from crossdock._errors import ConversionError, Unsupported, type_name
+from crossdock._kernel.builders import BuilderContext
 from crossdock._node import Node
 
 

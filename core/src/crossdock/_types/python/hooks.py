@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-from crossdock._contexts.builders import BuilderContext, Opaque
-from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ConversionError
-from crossdock._hooks.specs import hookimpl
+from crossdock._kernel.builders import BuilderContext, Opaque
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._kernel.specs import hookimpl
 from crossdock._node import Handle, Node
 from crossdock._types.python import containers, foreign, inline, items, pickles, scalars
 

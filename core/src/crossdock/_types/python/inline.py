@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crossdock._contexts.builders import too_deep
 from crossdock._errors import Unsupported, type_name
+from crossdock._kernel.builders import too_deep
 from crossdock._node import MAX_NESTING, ObjectID
 from crossdock._types.checks import require
 from crossdock._types.numpy.dtypes import decode_dtype, encode_dtype

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._buffers import Array, Joined, rows_buffer
-from crossdock._contexts.builders import BuilderContext
-from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import CrossdockError, locate
-from crossdock._json import dump_json, load_json
+from crossdock._kernel.buffers import Array, Joined, rows_buffer
+from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.json import dump_json, load_json
+from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked, require
 from crossdock._types.numpy.tensors import build_tensor, tensor_node, tensor_part

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._buffers import Array, Joined
-from crossdock._contexts.builders import BuilderContext, Opaque
-from crossdock._contexts.resolvers import ResolverContext
 from crossdock._errors import ConversionError, Unsupported, type_name
+from crossdock._kernel.buffers import Array, Joined
+from crossdock._kernel.builders import BuilderContext, Opaque
+from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked
 from crossdock._types.numpy.tensors import build_tensor, tensor_part
@@ -68,7 +68,7 @@ def build_pickle(opaque: Opaque, builders: BuilderContext) -> Node:
 @checked
 def resolve_pickle(node: Node, resolvers: ResolverContext) -> Any:
     name, unpickler = node.meta["class"], _Unpickler(node)
-    if not resolvers._allow_pickle:
+    if not resolvers.allow_pickle:
         raise ConversionError(
             f"it holds a pickled {name!r}, and unpickling can run any code. If you trust whoever put it, "
             "pass allow_pickle=True to get or connect."

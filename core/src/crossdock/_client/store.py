@@ -1,0 +1,282 @@
+"""put and get: where converters meet the store."""
+
+from __future__ import annotations
+
+import math
+import time
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crossdock._client.draft import Draft
+from crossdock._errors import (
+    ArgumentTypeError,
+    ArgumentValueError,
+    CorruptObject,
+    CrossdockError,
+    ObjectNotFound,
+    did_you_mean,
+    name_subject,
+    shortlist,
+    type_name,
+)
+from crossdock._kernel import active
+from crossdock._kernel.builders import CustomPut, not_whole_value
+from crossdock._kernel.display import TitledTable
+from crossdock._node import ID_PATTERN, Handle, Node, ObjectID
+from crossdock._store import changes, handles, reading
+from crossdock._store.directory import Directory
+from crossdock._store.listing import Entry, list_entries, some_names
+from crossdock._store.writing import Image
+
+if TYPE_CHECKING:
+    from crossdock._types.streams.writer import StreamWriter
+
+_LONGEST_NAME = 100_000
+_LONGEST_PAUSE = 0.05
+
+
+class Store:
+    """A connection to a store directory, from `crossdock.connect()`. Threads can share it, and it pickles."""
+
+    def __init__(self, directory: Directory, allow_pickle: bool) -> None:
+        self._directory = directory
+        self._allow_pickle = allow_pickle
+
+    @property
+    def path(self) -> str:
+        """The store's directory."""
+        return self._directory.path
+
+    @property
+    def allow_pickle(self) -> bool:
+        """Whether a put or get that does not say so itself allows pickle."""
+        return self._allow_pickle
+
+    def put(
+        self, value: Any, *, name: str | None = None, allow_pickle: bool | None = None, **options: Any
+    ) -> ObjectID:
+        """Store `value`, replacing whatever had this `name`. The options go to its builder."""
+        _check_name(name)
+        node = active.build(value, self, self._pickling(allow_pickle), options)
+        if isinstance(node, CustomPut):
+            return node.function(name)
+        return self._publish(Image(handles.encode(node, self._directory), name))
+
+    def get(
+        self,
+        id_or_name: str | Handle,
+        *,
+        framework: str | None = None,
+        timeout: float | None = 0,
+        allow_pickle: bool | None = None,
+        **options: Any,
+    ) -> Any:
+        """Return an object as the active framework's type. The options go to its resolver.
+
+        `timeout` is how many seconds to wait for the name to appear; None waits for ever.
+        """
+        context = active.resolvers_for(framework)
+        node = self.node(id_or_name, timeout=timeout)
+        try:
+            return active.resolve(node, context, self, self._pickling(allow_pickle), options)
+        except CrossdockError as error:
+            name_subject(error, repr(id_or_name))
+            raise
+
+    def node(self, id_or_name: str | Handle, *, timeout: float | None = 0) -> Node:
+        """The stored Node, unresolved. It holds its object while it lives."""
+        if type(id_or_name) is not str and isinstance(id_or_name, Handle):
+            return id_or_name.open()
+        _check_reference(id_or_name)
+        try:
+            file = reading.open_live(self._directory, id_or_name) if timeout == 0 else None
+            return handles.read_node(file or self._wait_for(id_or_name, timeout))
+        except CorruptObject as error:
+            name_subject(error, repr(id_or_name))
+            raise
+
+    def create(self, shape: int | Sequence[int], dtype: Any, name: str | None = None) -> Draft:
+        """A context manager whose `array` is filled in the store itself, and stored when the block ends."""
+        _check_name(name)
+        return Draft(self._directory, shape, dtype, name, self._tell_keeper)
+
+    def stream(
+        self, name: str | None = None, *, limit: int | str | None = None, readers: int = 1
+    ) -> StreamWriter:
+        """Start a stream, which others can read while it is written. Use it in a `with` block.
+
+        Its chunks are kept. With `limit`, a size, they are dropped once read and the writer waits for room;
+        none is dropped until this many `readers` have started.
+        """
+        from crossdock._types.streams.writer import StreamWriter
+
+        _check_name(name)
+        return StreamWriter(self._directory, name, limit, readers, self._build, self._tell_keeper)
+
+    def assemble(
+        self, ids: Iterable[str | Handle], *, grid: Sequence[int] | int | None = None, name: str | None = None
+    ) -> ObjectID:
+        """Make one object of stored tensors, tables or streams, without copying them.
+
+        They are ids, names or Handles, and fill `grid` in row-major order. By default they are rows on rows.
+        """
+        from crossdock._types.partitions.assembly import assemble
+
+        _check_name(name)
+        if isinstance(ids, str | set | frozenset) or not isinstance(ids, Iterable):
+            raise ArgumentTypeError(f"assemble() takes a list of ids, names or Handles, not {ids!r:.80}.")
+        held = [each if isinstance(each, Handle) else self.handle(each) for each in ids]
+        return self.publish(assemble(held, grid), name=name)
+
+    def stage(self, value: Any, *, allow_pickle: bool | None = None, **options: Any) -> Handle:
+        """Store `value` unlisted, for only as long as the Handle, a value or a parent holds it."""
+        image = Image(handles.encode(self._build(value, allow_pickle, **options), self._directory), None)
+        return handles.hold(changes.put_unlisted(self._directory, image))
+
+    def handle(self, id_or_name: str) -> Handle:
+        """A Handle to an object. An id is also found while the object is unlisted or deleted, but held."""
+        _check_reference(id_or_name)
+        if ID_PATTERN.fullmatch(id_or_name):
+            file = reading.open_any(self._directory, ObjectID(id_or_name))
+        else:
+            file = reading.open_live(self._directory, id_or_name)
+        if file is None:
+            raise self._not_found(id_or_name, 0)
+        return handles.hold(file)
+
+    def publish(
+        self, node: Node, *, name: str | None = None, id: str | None = None, keeper: str | None = None
+    ) -> ObjectID:
+        """Store a Node that spans stores: under the `id` that it has in another, unless it is here already.
+
+        When it is deleted or replaced, the hook `crossdock_deleted` of the plugin `keeper` is called.
+        """
+        _check_name(name)
+        if not isinstance(node, Node):
+            raise ArgumentTypeError(f"publish() takes a Node, not a {type_name(type(node))}. Use put().")
+        if id is not None and not (isinstance(id, str) and ID_PATTERN.fullmatch(id)):
+            raise ArgumentValueError(f"id= takes an 'o' and 32 hexadecimal digits, not {id!r}.")
+        if keeper is not None and not (isinstance(keeper, str) and keeper.isidentifier()):
+            raise ArgumentValueError(f"keeper= takes the name of a plugin, not {keeper!r}.")
+        return self._publish(Image(handles.encode(node, self._directory), name, id, keeper))
+
+    def exists(self, id_or_name: str) -> bool:
+        _check_reference(id_or_name)
+        return reading.exists(self._directory, id_or_name)
+
+    def delete(self, id_or_name: str) -> None:
+        """Remove an object. Its space returns once no value, Handle or parent holds it."""
+        _check_reference(id_or_name)
+        removed = changes.delete(self._directory, id_or_name)
+        if removed is None:
+            raise self._not_found(id_or_name, 0)
+        self._tell_keeper(removed)
+
+    def ls(self, pattern: str = "*") -> list[Entry]:
+        """The objects whose name (or id, if they have none) matches a shell pattern, oldest first."""
+        if not isinstance(pattern, str):
+            raise ArgumentTypeError(f"a pattern is text such as 'train*', not {pattern!r}.")
+        return list_entries(self._directory, pattern)
+
+    def gc(self) -> int:
+        """Free what dead processes left, and derived objects that are not in use. Returns the bytes freed."""
+        return changes.collect(self._directory)
+
+    def verify(self) -> list[CorruptObject]:
+        """Read every object in full, and return an error for each that is damaged."""
+        from crossdock._client.verify import verify
+
+        return verify(self._directory)
+
+    def __repr__(self) -> str:
+        return f"<crossdock.Store {self.path!r}>"
+
+    def _table(self) -> TitledTable:
+        from crossdock._store.usage import usage
+
+        return list_entries(self._directory, "*").table(f"Store {self.path}: {usage(self._directory)}; ")
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self._table().text())
+
+    def _build(self, value: Any, allow_pickle: bool | None = None, /, **options: Any) -> Node:
+        node = active.build(value, self, self._pickling(allow_pickle), options)
+        if isinstance(node, CustomPut):
+            raise not_whole_value(value)
+        return node
+
+    def _publish(self, image: Image) -> ObjectID:
+        self._tell_keeper(changes.put(self._directory, image))
+        return image.id
+
+    def _tell_keeper(self, removed: changes.Removed | None) -> None:
+        """The change itself has succeeded, so a failure to free other hosts is a warning."""
+        if removed is None or removed.keeper is None:
+            return
+        try:
+            active.registry.converters(removed.keeper).deleted(store=self, id=removed.id)
+        except Exception as error:
+            warnings.warn(
+                f"{removed.id} is gone from this store, but other hosts may still hold their parts of it: "
+                f"{str(error).rstrip('.')}. Delete that id on each of them.",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+
+    def _pickling(self, allow_pickle: bool | None) -> bool:
+        return self._allow_pickle if allow_pickle is None else check_allow_pickle(allow_pickle)
+
+    def _wait_for(self, reference: str, timeout: float | None) -> reading.OpenFile:
+        if timeout is not None and not (
+            isinstance(timeout, int | float | np.integer | np.floating) and timeout >= 0
+        ):
+            raise ArgumentValueError(f"timeout= takes seconds, or None to wait for ever, not {timeout!r}.")
+        deadline, pause = time.monotonic() + (math.inf if timeout is None else timeout), 0.001
+        while timeout != 0:
+            if file := reading.open_live(self._directory, reference):
+                return file
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            time.sleep(min(pause, left))
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
+        raise self._not_found(reference, timeout or 0)
+
+    def _not_found(self, reference: str, waited: float) -> ObjectNotFound:
+        if ID_PATTERN.fullmatch(reference):
+            return ObjectNotFound(
+                f"there is no object {reference} in the store {self.path!r}. It may have been deleted or "
+                "replaced; ls() lists what is there."
+            )
+        known = some_names(self._directory)
+        return ObjectNotFound(
+            f"there is no object named {reference!r} in the store {self.path!r}"
+            + (f" after {waited:g} s." if waited else ".")
+            + f"{did_you_mean(reference, known)} Names there: {shortlist(known, 10)}. "
+            "Put it first, or wait for it with get(timeout=)."
+        )
+
+
+def check_allow_pickle(allow_pickle: object) -> bool:
+    if not isinstance(allow_pickle, bool):  # "false" from a configuration file must not turn it on
+        raise ArgumentTypeError(f"allow_pickle= takes True or False, not {allow_pickle!r}.")
+    return allow_pickle
+
+
+def _check_reference(reference: object) -> None:
+    if not isinstance(reference, str):
+        raise ArgumentTypeError(f"an id or name is text, not a {type_name(type(reference))}.")
+
+
+def _check_name(name: str | None) -> None:
+    if name is not None:
+        _check_reference(name)
+        if ID_PATTERN.fullmatch(name):
+            raise ArgumentValueError(f"{name!r} cannot be a name, since it looks like an id. Choose another.")
+        if len(name) > _LONGEST_NAME:
+            raise ArgumentValueError(f"a name has at most {_LONGEST_NAME:,} characters, not {len(name):,}.")

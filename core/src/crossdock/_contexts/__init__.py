@@ -1,1 +1,0 @@
-"""Dispatch: which converter handles a value or a Node. Nothing here knows about files."""

@@ -1,1 +1,0 @@
-"""The plugin interface: hook specifications, discovery of installed plugins, and lazy loading."""

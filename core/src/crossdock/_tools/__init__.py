@@ -1,0 +1,1 @@
+"""What people and the tests of plugins use, on top of the public interface."""

@@ -1,0 +1,194 @@
+"""One column of any kind of table, in the few forms that a model can use."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Literal
+
+import numpy as np
+
+from crossdock._kernel.buffers import Array
+from crossdock._kernel.once import once
+
+
+class Text:
+    """Text or bytes, as objects or as one Arrow array. Rows become Python objects when they are taken."""
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Array:
+        if isinstance(self.values, np.ndarray):
+            return np.asarray(self.values[rows])
+        if not isinstance(rows, slice):
+            rows = np.where(rows < 0, rows + len(self), rows)
+        chosen = self.values[rows] if isinstance(rows, slice) else self.values.take(rows)
+        return np.asarray(chosen.to_numpy(zero_copy_only=False), object)
+
+    def factorize(self) -> tuple[Array, list[Any]]:
+        if not isinstance(self.values, np.ndarray):
+            encoded = self.values.dictionary_encode()
+            return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
+        found: dict[Any, int] = {None: -1}
+        codes = np.fromiter(
+            (found.setdefault(text, len(found) - 1) for text in self.values), np.int64, len(self)
+        )
+        return codes, list(found)[1:]
+
+
+class Block:
+    """Columns of one dtype that lie in one array. Reading them together is faster, in either order."""
+
+    def __init__(self, rows: Array) -> None:
+        self.rows = rows
+
+    @once
+    def extremes(self) -> tuple[Array, Array]:
+        return self.rows.min(axis=1), self.rows.max(axis=1)
+
+
+@dataclass
+class Column:
+    kind: Literal["number", "category", "text", "other"]
+    values: Any  # numbers with a row for each row; codes, -1 for null; Text; for "other", what it holds
+    nulls: Array | None = None  # in the shape of `values`. NaN counts as null without being marked here
+    categories: list[Any] = field(default_factory=list)
+    stored: bool = False  # `values` can be had from the stored table at no cost
+    decimal: bool = False  # `values` are the floats nearest to decimal numbers
+    block: tuple[Block, int] | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one row."""
+        return tuple(self.values.shape[1:]) if self.kind == "number" else ()
+
+    def null_or_nan(self) -> Array:
+        """Of numbers. It reads them all."""
+        nans: Array = self.values != self.values
+        return nans if self.nulls is None else nans | self.nulls
+
+    @property
+    def is_all_null(self) -> bool:
+        """Such a column may have lost its kind and shape."""
+        return self.kind == "number" and bool(self.null_or_nan().all())
+
+    @once
+    def factorized(self) -> tuple[Array, list[Any]]:
+        """Codes, -1 for null, and the value of each code."""
+        if self.kind == "category":
+            return self.values, self.categories
+        if self.kind == "text":
+            text: Text = self.values
+            return text.factorize()
+        found, codes = np.unique(self.values, return_inverse=True)
+        return np.where(self.null_or_nan(), -1, codes), found.tolist()
+
+    def extremes(self) -> tuple[Any, Any]:
+        """The least and greatest number, or NaN if there is one."""
+        if self.block is not None and not self.values.flags.c_contiguous:
+            block, row = self.block
+            return block.extremes[0][row], block.extremes[1][row]
+        return self.values.min(), self.values.max()
+
+
+def other(what: object) -> Column:
+    return Column("other", str(what))
+
+
+def from_numpy(values: Array, *, stored: bool) -> Column:
+    if values.dtype.kind in "OSUT" and values.ndim == 1:
+        return _from_objects(values.astype(object, copy=False))
+    if values.dtype.kind not in "biufc":
+        return other(values.dtype)
+    if not values.dtype.isnative:
+        return Column("number", values.astype(values.dtype.newbyteorder("=")))
+    return Column("number", values, stored=stored)
+
+
+def spread(column: Column, present: Array) -> Column:
+    """`column`, which has only the rows that are `present`, with null rows in the other places."""
+    if present.all():
+        return column
+    shape = (len(present), *column.shape)
+    values, nulls = np.zeros(shape, column.values.dtype), np.ones(shape, bool)
+    values[present] = column.values
+    nulls[present] = False if column.nulls is None else column.nulls
+    return Column("number", values, nulls, decimal=column.decimal)
+
+
+def _from_objects(objects: Array) -> Column:
+    import pandas as pd
+
+    nulls = pd.isna(objects)
+    items = objects[~nulls].tolist()
+    classes = set(map(type, items))
+
+    def all_are(kind: Any) -> bool:
+        return all(issubclass(cls, kind) for cls in classes)
+
+    if items and (all_are(str) or all_are(bytes)):
+        return Column("text", Text(np.where(nulls, None, objects)), nulls, stored=True)  # type: ignore[call-overload]
+    read: Callable[[list[Any]], Column]
+    if all_are(numbers.Number | np.bool_) and np.timedelta64 not in classes:
+        read = _from_numbers
+    elif all_are(list | tuple | np.ndarray):
+        read = _from_vectors
+    else:
+        return other("objects of type " + ", ".join(sorted(cls.__name__ for cls in classes)))
+    column = read(items)
+    return spread(column, ~nulls) if column.kind == "number" else column
+
+
+def _is_integer(number: Any) -> bool:
+    if isinstance(number, Decimal):  # written with no decimal places, as a database returns its integers
+        return number.is_finite() and 0 <= int(number.as_tuple().exponent) < 20
+    return isinstance(number, numbers.Integral)
+
+
+def _from_numbers(items: list[Any]) -> Column:
+    classes = set(map(type, items))
+    integers = [int(item) for item in items if _is_integer(item)]
+    if items and classes <= {bool, np.bool_}:
+        return Column("number", np.array(items, bool))
+    try:
+        if items and len(integers) == len(items):
+            return Column("number", np.array(integers, np.int64))
+        if any(float(integer) != integer for integer in integers):
+            raise OverflowError
+    except OverflowError:
+        return other("integers too large for one numeric dtype")
+    if len(classes) == 1 and isinstance(items[0], np.inexact):
+        return Column("number", np.array(items))
+    is_real = all(issubclass(cls, numbers.Real | Decimal | np.bool_) for cls in classes)
+    decimal = not all(issubclass(cls, int | float | complex | np.generic) for cls in classes)
+    return Column("number", np.array(items, np.float64 if is_real else np.complex128), decimal=decimal)
+
+
+def _from_vectors(items: list[Any]) -> Column:
+    items = [np.asarray(item) if isinstance(item, np.matrix) else item for item in items]
+    first = items[0]
+    if all(
+        type(item) is np.ndarray and (item.dtype, item.shape) == (first.dtype, first.shape) for item in items
+    ):
+        stack = np.stack(items)
+        if stack.dtype != object:
+            return from_numpy(stack, stored=False)
+    if any(getattr(item, "ndim", 1) == 0 for item in items) or len(set(map(len, items))) > 1:
+        return other("sequences of different lengths")
+    flat = [inner for item in items for inner in item]
+    return grouped(_from_objects(np.fromiter(flat, object, len(flat))), len(items), (len(first),))
+
+
+def grouped(flat: Column, rows: int, shape: tuple[int, ...]) -> Column:
+    """`flat` with its rows gathered into `rows` groups, each of this `shape`."""
+    if flat.kind != "number":
+        return other(f"sequences of {flat.values if flat.kind == 'other' else flat.kind}")
+    whole = (rows, *shape, *flat.shape)
+    nulls = None if flat.nulls is None else flat.nulls.reshape(whole)
+    return Column("number", flat.values.reshape(whole), nulls, stored=flat.stored, decimal=flat.decimal)

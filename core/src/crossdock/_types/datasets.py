@@ -1,0 +1,70 @@
+"""The Dataset typename: arrays with the same number of rows, alone or in nested tuples and dicts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from crossdock._errors import ConversionError, type_name
+from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._kernel.specs import hookimpl
+from crossdock._node import Node
+from crossdock._types.checks import checked, require
+
+DATASET = "crossdock::Dataset"
+
+
+def map_fields(function: Callable[[Any], Any], fields: Any) -> Any:
+    """`fields` with `function` applied to each array in it."""
+    if isinstance(fields, tuple):
+        return tuple([map_fields(function, field) for field in fields])
+    if isinstance(fields, dict):
+        return {name: map_fields(function, field) for name, field in fields.items()}
+    return function(fields)
+
+
+def named_fields(fields: Any, where: str = "") -> Iterator[tuple[str, Any]]:
+    """All that is not a tuple, list or dict, after `where` and the subscripts that lead to it: `[0]['x']`."""
+    if isinstance(fields, tuple | list | dict):
+        for key, field in fields.items() if isinstance(fields, dict) else enumerate(fields):
+            yield from named_fields(field, f"{where}[{key!r}]")
+    else:
+        yield where, fields
+
+
+def leaves(fields: Any) -> Iterator[Any]:
+    if isinstance(fields, tuple | dict):
+        for field in fields.values() if isinstance(fields, dict) else fields:
+            yield from leaves(field)
+    else:
+        yield fields
+
+
+def build_dataset(fields: Any, builders: BuilderContext) -> Node:
+    """A Dataset Node of `fields`: a numpy array, or nested tuples and dicts of arrays of equal length."""
+    arrays = list(leaves(fields))
+    for array in arrays:
+        if not isinstance(array, np.ndarray) or not array.ndim:
+            raise ConversionError(
+                f"a field of a dataset is an array of rows, not a {type_name(type(array))}."
+            )
+    lengths = sorted(set(map(len, arrays)))
+    if len(lengths) != 1:
+        raise ConversionError(f"a dataset needs one or more fields of one length, not of lengths {lengths}.")
+    return Node(DATASET, {"rows": lengths[0]}, members={"fields": builders(fields)})
+
+
+@checked
+def resolve_dataset(node: Node, resolvers: ResolverContext) -> Any:
+    fields = resolvers.default(node.members["fields"])
+    lengths = {len(array) if isinstance(array, np.ndarray) else None for array in leaves(fields)}
+    require(lengths == {node.meta["rows"]}, "its fields are not arrays of one length")
+    return fields
+
+
+@hookimpl
+def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
+    resolvers.register(DATASET, resolve_dataset)

@@ -1,0 +1,77 @@
+"""Reading a stream."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from crossdock._errors import ConversionError, CrossdockError, name_subject
+from crossdock._kernel.active import resolvers_for
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._node import Node
+from crossdock._store import handles
+from crossdock._store.journal import Journal
+
+
+class Chunks:
+    """The Nodes of a stream's chunks. It holds the stream, and pickles as a Handle."""
+
+    def __init__(self, node: Node) -> None:
+        self.handle, self.bounded = node.handle, bool(node.meta.get("bounded"))
+        directory = handles.directory_of(self.handle)
+        if self.handle is None or directory is None:
+            raise ConversionError("a stream can be read only in the store that it was written to.")
+        self.journal = Journal(directory, self.handle.id)
+        self.is_parallel = "parallel" in node.members
+        first = node.members["parallel"].open().members.get("0") if self.is_parallel else None
+        self.leader = None if first is None else Chunks(first.open())  # of the ParallelStream, if it is here
+
+    def peek(self, index: int) -> Node | None:
+        """Wait for one chunk, without counting as a reader. None if the stream ends before it."""
+        try:
+            file = self.journal.open_chunk(index)
+            return handles.read_node(file) if file else None
+        except CrossdockError as error:
+            name_subject(error, f"stream {self.journal.id}")
+            raise
+
+    def read(self, sharers: int = 1) -> Iterator[Node]:
+        """Every chunk. To a bounded stream, this many `sharers` together count as one reader."""
+        with self.journal.cursor(sharers) if self.bounded else contextlib.nullcontext() as cursor:
+            for index in itertools.count():
+                chunk = self.peek(index)
+                if chunk is None:
+                    return
+                if cursor is not None:
+                    cursor.move_to(index + 1)  # the mapping holds the chunk from here on
+                yield chunk
+                del chunk  # or it would keep its space while we wait for the next
+
+
+class Stream:
+    """An iterable of a stream's chunks. Each loop over it starts at the first, and waits for the writer."""
+
+    def __init__(self, chunks: Chunks, resolvers: ResolverContext) -> None:
+        self._chunks = chunks
+        self._resolvers = resolvers
+
+    def __iter__(self) -> Iterator[Any]:
+        with contextlib.closing(self._chunks.read()) as chunks:  # type: ignore[type-var]
+            yield from map(self._resolvers, chunks)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _in_framework, (self._chunks, self._resolvers.framework)
+
+    def __repr__(self) -> str:
+        kind = "bounded stream" if self._chunks.bounded else "stream"
+        return f"<crossdock {kind} {self._chunks.journal.id}: iterate over it for its chunks>"
+
+
+def _in_framework(chunks: Chunks, framework: str) -> Stream:
+    return Stream(chunks, resolvers_for(framework))
+
+
+def resolve_stream(node: Node, resolvers: ResolverContext) -> Stream:
+    return Stream(Chunks(node), resolvers)
