@@ -137,3 +137,44 @@ def test_a_node_can_be_copied_to_another_store(store, tmp_path):
     other = cd.connect(tmp_path)
     node = store.node(store.put({"a": np.arange(3)}))
     assert other.get(other.put(node))["a"].tolist() == [0, 1, 2]
+
+
+def test_whatever_takes_a_name_takes_a_handle(store):
+    handle = store.handle(store.put(np.arange(3), name="x"))
+    assert (store.handle(handle), store.node(handle).handle) == (handle, handle)
+    assert (cd.get(handle).tolist(), cd.exists(handle)) == ([0, 1, 2], True)
+    cd.delete(handle)
+    assert (cd.get(handle).tolist(), cd.exists(handle), cd.exists("x")) == ([0, 1, 2], False, False)
+    for unlisted in (handle, store.stage(1)):
+        with pytest.raises(cd.ObjectNotFound, match="goes by itself"):
+            cd.delete(unlisted)
+        cd.delete(unlisted, missing_ok=True)
+
+
+@pytest.mark.parametrize("call", [cd.exists, cd.delete, lambda handle: cd.delete(handle, missing_ok=True)])
+def test_the_handle_of_a_member_does_not_stand_for_its_parent(store, call):
+    member = store.node(store.put({"a": np.ones(3)}, name="x")).members["a"].handle
+    with pytest.raises(cd.ArgumentValueError, match=r"\['a'\]> is a member"):
+        call(member)
+    assert store.exists("x")
+
+
+def test_delete_takes_an_entry_and_leaves_a_newer_object_of_its_name(store):
+    for name in ("a", "b", None):
+        store.put(1, name=name)
+    entries = store.ls()
+    store.put(2, name="b")
+    with pytest.raises(cd.ObjectNotFound, match=entries[1].id):
+        cd.delete(entries[1])
+    for entry in entries:
+        cd.delete(entry, missing_ok=True)
+    assert [(entry.name, store.get(entry.id)) for entry in store.ls()] == [("b", 2)]
+
+
+def test_missing_ok_passes_over_what_is_not_there(store):
+    store.put(1, name="x")
+    for _ in range(2):
+        store.delete("x", missing_ok=True)
+    assert files_in(store.path) == []
+    with pytest.raises(cd.ArgumentTypeError, match="missing_ok= takes True or False"):
+        store.delete("x", missing_ok="no")

@@ -105,11 +105,11 @@ def ls(pattern: str = "*") -> list[Entry]:
     return default_store().ls(pattern)
 
 
-def delete(id_or_name: str) -> None:
+def delete(id_or_name: str | Handle | Entry, *, missing_ok: bool = False) -> None:
     """`Store.delete` on the default store."""
-    default_store().delete(id_or_name)
+    default_store().delete(id_or_name, missing_ok=missing_ok)
 
 
-def exists(id_or_name: str) -> bool:
+def exists(id_or_name: str | Handle) -> bool:
     """`Store.exists` on the default store."""
     return default_store().exists(id_or_name)

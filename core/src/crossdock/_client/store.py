@@ -128,7 +128,7 @@ class Store:
         _check_name(name)
         if isinstance(ids, str | set | frozenset) or not isinstance(ids, Iterable):
             raise ArgumentTypeError(f"assemble() takes a list of ids, names or Handles, not {ids!r:.80}.")
-        held = [each if isinstance(each, Handle) else self.handle(each) for each in ids]
+        held = list(map(self.handle, ids))
         return self.publish(assemble(held, grid), name=name)
 
     def stage(self, value: Any, *, allow_pickle: bool | None = None, **options: Any) -> Handle:
@@ -136,8 +136,10 @@ class Store:
         image = Image(handles.encode(self._build(value, allow_pickle, **options), self._directory), None)
         return handles.hold(changes.put_unlisted(self._directory, image))
 
-    def handle(self, id_or_name: str) -> Handle:
+    def handle(self, id_or_name: str | Handle) -> Handle:
         """A Handle to an object. An id is also found while the object is unlisted or deleted, but held."""
+        if isinstance(id_or_name, Handle):
+            return id_or_name
         _check_reference(id_or_name)
         if ID_PATTERN.fullmatch(id_or_name):
             file = reading.open_any(self._directory, ObjectID(id_or_name))
@@ -163,16 +165,26 @@ class Store:
             raise ArgumentValueError(f"keeper= takes the name of a plugin, not {keeper!r}.")
         return self._publish(Image(handles.encode(node, self._directory), name, id, keeper))
 
-    def exists(self, id_or_name: str) -> bool:
-        _check_reference(id_or_name)
-        return reading.exists(self._directory, id_or_name)
+    def exists(self, id_or_name: str | Handle) -> bool:
+        """Whether `ls` lists the object. A Handle stands for its id."""
+        return reading.exists(self._directory, _whole_object(id_or_name, "exists"))
 
-    def delete(self, id_or_name: str) -> None:
-        """Remove an object. Its space returns once no value, Handle or parent holds it."""
-        _check_reference(id_or_name)
-        removed = changes.delete(self._directory, id_or_name)
-        if removed is None:
-            raise self._not_found(id_or_name, 0)
+    def delete(self, id_or_name: str | Handle | Entry, *, missing_ok: bool = False) -> None:
+        """Remove an object. Its space returns once no value, Handle or parent holds it.
+
+        A Handle or an Entry stands for its id, so an object that has since taken its name is left alone.
+        """
+        if not isinstance(missing_ok, bool):
+            raise ArgumentTypeError(f"missing_ok= takes True or False, not {missing_ok!r}.")
+        reference = id_or_name.id if isinstance(id_or_name, Entry) else _whole_object(id_or_name, "delete")
+        removed = changes.delete(self._directory, reference)
+        if removed is None and not missing_ok:
+            if isinstance(id_or_name, Handle) and self._directory.path_of(reference):
+                raise ObjectNotFound(
+                    f"{reference} has no name or has been deleted already. It goes by itself once no Handle, "
+                    "value or parent holds it."
+                )
+            raise self._not_found(reference, 0)
         self._tell_keeper(removed)
 
     def ls(self, pattern: str = "*") -> list[Entry]:
@@ -271,6 +283,18 @@ def check_allow_pickle(allow_pickle: object) -> bool:
 def _check_reference(reference: object) -> None:
     if not isinstance(reference, str):
         raise ArgumentTypeError(f"an id or name is text, not a {type_name(type(reference))}.")
+
+
+def _whole_object(reference: str | Handle, call: str) -> str:
+    """The id of a member's Handle is its parent's, which the caller does not mean."""
+    if not isinstance(reference, Handle):
+        _check_reference(reference)
+        return reference
+    if handles.directory_of(reference) is None:
+        raise ArgumentValueError(
+            f"{call}() takes a whole object, and {reference!r} is a member of one. Its .id names the whole."
+        )
+    return reference.id
 
 
 def _check_name(name: str | None) -> None:
