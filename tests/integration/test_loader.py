@@ -98,3 +98,35 @@ def test_tensorflow_aliases_batches_and_keeps_them_from_being_overwritten(run_in
         print(next(iter(Loader([tf.ones(2), tf.zeros(2)], 2))).tolist())
     """
     assert run_in(None, code).splitlines() == ["[1, 11, 21, 31]"] * 2 + ["[[1.0, 1.0], [0.0, 0.0]]"]
+
+
+@pytest.mark.parametrize("framework", ["default", "torch", "tensorflow", "xgboost"])
+def test_a_loader_resumes_from_a_checkpoint_under_any_framework(framework):
+    running, resumed = (Loader(np.arange(20), 4, shuffle=True, seed=seed) for seed in (1, 2))
+    batches = iter(running)
+    next(batches)
+    got = cd.get(cd.put({"loader": running, "step": 1}), framework=framework, into={"loader": resumed})
+    assert got == {"loader": resumed, "step": 1}
+    assert [batch.tolist() for batch in resumed] == [batch.tolist() for batch in batches]
+
+
+@pytest.mark.parametrize("framework", ["default", "tensorflow"])
+def test_a_loader_and_a_keras_model_are_loaded_together_or_not_at_all(framework):
+    import keras
+
+    def job(units, seed):
+        model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(units)])
+        return {"loader": Loader(range(8), seed=seed), "model": model}
+
+    source, fits, too_wide = job(1, seed=1), job(1, seed=2), job(2, seed=3)
+    stored = cd.put(source)
+    assert cd.get(stored, framework=framework, into=fits) == fits
+    assert fits["model"].get_weights()[0] == source["model"].get_weights()[0]
+    with pytest.raises(cd.ConversionError, match="shape"):
+        cd.get(stored, framework=framework, into=too_wide)
+    assert [each["loader"].state_dict()["seed"] for each in (fits, too_wide)] == [1, 3]
+
+
+def test_a_torch_module_is_not_given_numpy_arrays():
+    with pytest.raises(cd.ConversionError, match="Pass framework='torch'"):
+        cd.get(cd.put(torch.nn.Linear(1, 1)), into=torch.nn.Linear(1, 1))

@@ -249,3 +249,23 @@ def test_a_checkpoint_loads_whole_or_not_at_all(get, change, message):
 def test_a_wrong_target_gets_advice(get, into, message):
     with pytest.raises(cd.ConversionError, match=message):
         get(start(state="ready"), into=into(start()))
+
+
+def test_a_stateful_value_is_loaded_with_the_network_or_not_at_all(get):
+    class Steps:
+        def __init__(self, count):
+            self.count = count
+
+        def state_dict(self):
+            return {"count": self.count}
+
+        def load_state_dict(self, state):
+            self.count = state["count"]
+
+    source = {"steps": Steps(5), "net": network()}
+    fits, too_wide = ({"steps": Steps(0), "net": network(widths=(4, 4, last))} for last in (4, 5))
+    assert get(source, into=fits) == fits
+    with pytest.raises(cd.ConversionError, match="shape"):
+        get(source, into=too_wide)
+    assert (fits["steps"].count, too_wide["steps"].count) == (5, 0)
+    assert values(fits["net"]) == values(source["net"])

@@ -317,7 +317,7 @@ def test_a_checkpoint_loads_all_of_its_models_or_none(store, get):
         ({"a": target, "c": target}, "key 'c'"),
         ({"a": target, "epoch": target}, "Scalar"),
         (target, "into={'a': model}"),
-        ("model", "not a str"),
+        ("model", "into is a str. It takes a Keras model"),
     ]:
         with pytest.raises(cd.ConversionError, match=words):
             get(oid, into=into)

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from crossdock._errors import ArgumentTypeError
+from crossdock._kernel import checkpoints
 from crossdock._kernel.builders import Builder, BuilderContext
 from crossdock._kernel.context import Request
 from crossdock._kernel.registry import PluginInfo, Registry
@@ -47,6 +48,8 @@ def resolve(
     resolvers = context._bound(Request(store, allow_pickle))
     token = _resolvers.set(resolvers)
     try:
+        if "into" in options and checkpoints.is_for_the_core(node, resolvers, options["into"]):
+            return checkpoints.resolve_into(node, resolvers, default_builder_context, **options)
         return resolvers(node, **options)
     finally:
         _resolvers.reset(token)

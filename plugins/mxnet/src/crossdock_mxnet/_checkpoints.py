@@ -11,12 +11,21 @@ from crossdock_mxnet._blocks import load_parameter, match_block
 from crossdock_mxnet._runtime import mx
 from crossdock_mxnet._trainers import check_trainer, load_trainer
 
+_TARGETS = "a gluon Block, a Trainer, anything with state_dict() and load_state_dict()"
+
 
 def resolve_dict(node: cd.Node, resolvers: cd.ResolverContext, *, into: Any = None, **options: Any) -> Any:
     stored = resolvers.fallback(node, **options)
     if into is None:
         return stored
-    result, slots = cd.pair_into(into, stored, state_type=_state_type, expected="a gluon Block, a Trainer")
+    with contextlib.ExitStack() as undo:
+        result, slots = cd.pair_into(into, stored, state_type=_state_type, expected=_TARGETS, undo=undo)
+        _load(slots)
+        undo.pop_all()
+    return result
+
+
+def _load(slots: list[tuple[str, Any, Any]]) -> None:
     trainers = [slot for slot in slots if isinstance(slot[1], mx.gluon.Trainer)]
     matched: dict[Any, tuple[str, Any]] = {}
     for where, target, state in slots:
@@ -31,7 +40,6 @@ def resolve_dict(node: cd.Node, resolvers: cd.ResolverContext, *, into: Any = No
             load_parameter(parameter, values)
         for _, trainer, state in trainers:  # last, since new values empty a kvstore
             load_trainer(trainer, state)
-    return result
 
 
 def _state_type(target: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import keras
@@ -11,6 +12,8 @@ import crossdock as cd
 from crossdock_tensorflow._adapted import Change
 from crossdock_tensorflow._models import MODEL, check_parts, plan_model, restore
 from crossdock_tensorflow._weights import DICT, apply, misfit, plan_weights
+
+_TARGETS = "a Keras model or layer, anything with state_dict() and load_state_dict()"
 
 
 def resolve_model(
@@ -32,9 +35,16 @@ def resolve_dict(node: cd.Node, resolvers: cd.ResolverContext, *, into: Any = No
             f"into= cannot be given with {', '.join(f'{name}=' for name in sorted(options))}."
         )
     changes = _plan(node, resolvers, into, weights_only)
-    result = _result(node, resolvers, into)
-    apply(changes)
+    with ExitStack() as undo:  # for the targets that are not Keras's, which the core loads
+        stored = _beside_layers(node, resolvers, into)
+        result, _ = cd.pair_into(into, stored, state_type=_state_type, expected=_TARGETS, undo=undo)
+        apply(changes)
+        undo.pop_all()
     return result
+
+
+def _state_type(target: Any) -> Any:
+    return keras.Layer if isinstance(target, keras.Layer) else None
 
 
 def _plan(node: cd.Node, resolvers: cd.ResolverContext, into: Any, weights_only: bool) -> list[Change]:
@@ -47,9 +57,9 @@ def _plan(node: cd.Node, resolvers: cd.ResolverContext, into: Any, weights_only:
             changes += _plan(node.members[key].open(), resolvers, target, weights_only)
         return changes
     if not isinstance(into, keras.Layer):
-        raise cd.ConversionError(
-            f"into= takes a Keras model or layer here, or a dict of those, not a {type(into).__name__}."
-        )
+        if node.typename == MODEL:
+            raise cd.ConversionError(f"into= takes a Keras model or layer here, not a {type(into).__name__}.")
+        return []
     if node.typename == MODEL:
         check_parts(node)
         return plan_model(into, node, resolvers, weights_only)
@@ -61,10 +71,10 @@ def _plan(node: cd.Node, resolvers: cd.ResolverContext, into: Any, weights_only:
     return plan_weights(into, node, resolvers)
 
 
-def _result(node: cd.Node, resolvers: cd.ResolverContext, into: Any) -> Any:
+def _beside_layers(node: cd.Node, resolvers: cd.ResolverContext, into: Any) -> Any:
+    """What is stored, with each layer of `into` in the place of its own state."""
     if not isinstance(into, Mapping):
-        return into
+        return into if isinstance(into, keras.Layer) else resolvers(node)
     return {
-        key: _result(member.open(), resolvers, into[key]) if key in into else resolvers(member)
-        for key, member in node.members.items()
+        key: _beside_layers(member.open(), resolvers, into.get(key)) for key, member in node.members.items()
     }

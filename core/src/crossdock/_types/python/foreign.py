@@ -8,6 +8,7 @@ import numpy as np
 
 from crossdock._errors import ConversionError, Unsupported, type_name
 from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.into import state_of
 from crossdock._node import Node
 
 
@@ -19,6 +20,8 @@ def build_by_protocol(value: Any, builders: BuilderContext) -> Node:
         protocol, take = "Arrow", import_arrow
     elif hasattr(cls, "__dlpack__"):
         protocol, take = "DLPack", np.from_dlpack
+    elif not builders.allow_pickle and (state := state_of(value)) is not None:  # pickle keeps all of it
+        return builders(state)
     else:
         raise Unsupported(f"a {type_name(cls)}")
     try:

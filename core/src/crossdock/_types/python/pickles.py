@@ -12,6 +12,7 @@ import numpy as np
 from crossdock._errors import ConversionError, Unsupported, type_name
 from crossdock._kernel.buffers import Array, Joined
 from crossdock._kernel.builders import BuilderContext, Opaque
+from crossdock._kernel.into import state_of
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked
@@ -56,6 +57,8 @@ def build_pickle(opaque: Opaque, builders: BuilderContext) -> Node:
     try:
         pickler.dump(opaque.value)
     except Exception as error:
+        if (state := state_of(opaque.value)) is not None:  # as it is stored without allow_pickle
+            return builders(state)
         raise ConversionError(
             f"a {name} has no builder, and cannot be pickled either: {error}. "
             "Register a builder for it with crossdock.builder_context()."
