@@ -1,9 +1,12 @@
 """What the core offers plugins beside dispatch."""
 
+import collections
+
 import numpy as np
 import pytest
 
 import crossdock as cd
+from support.processes import run
 
 
 class Model(dict):
@@ -86,3 +89,76 @@ def test_text_for_messages_is_short_and_quoted():
     assert cd.did_you_mean("LABEL", ["LABEL", "label"]) == " Did you mean 'label'?"
     assert len(cd.shortlist(["x" * 10_000])) == 200
     assert cd.did_you_mean("size", ["weight", "label"]) == ""
+
+
+def test_each_member_has_a_key_of_its_own_which_is_the_same_in_every_process(store):
+    oid = store.put({"a": {"b": 1}, 'a"]["b': 2, "a/b": 3, "\ud800": 4})
+    root = store.node(oid)
+    nodes = [root, *root.members.values(), root.members["a"].members["b"]]
+    keys = [node.handle.key for node in nodes]
+    assert (keys[0], len(set(keys)), {node.handle.id for node in nodes}) == (oid, 6, {oid})
+    assert run("print(cd.connect().node(sys.argv[1]).members['a'].members['b'].handle.key)", oid) == keys[-1]
+    assert store.node(store.put({"a": {"b": 1}})).members["a"].handle.key != keys[1]
+
+
+class Shape:
+    pass
+
+
+class Circle(Shape):
+    pass
+
+
+def decline(value, builders):
+    return NotImplemented
+
+
+def test_a_declined_value_goes_to_an_outer_context_and_then_to_its_bases():
+    def build_empty(array, builders):
+        return NotImplemented if array.size else builders("empty")
+
+    with cd.builder_context({np.ndarray: build_empty, Circle: decline}) as builders:
+        builders.register(Shape, lambda value, builders: builders("a shape"), subclasses=True)
+        empty, full, circle = cd.convert([np.ones(0), np.ones(1), Circle()])
+    assert (empty, full.tolist(), circle) == ("empty", [1], "a shape")
+
+
+def test_a_value_that_all_decline_is_refused_or_pickled():
+    with cd.builder_context({Circle: decline}) as builders:
+        builders.register_container(decline)
+        with pytest.raises(cd.ConversionError, match=r"value\[0\]: a .*Circle cannot be stored exactly"):
+            cd.put([Circle()])
+        assert type(cd.convert(Circle(), allow_pickle=True)) is Circle
+
+
+Pair = collections.namedtuple("Pair", "left right")
+
+
+def build_named(value, builders):
+    return builders(value._asdict()) if hasattr(value, "_asdict") else NotImplemented
+
+
+def test_a_container_builder_gets_what_no_class_claims():
+    with cd.builder_context() as builders:
+        builders.register_container(decline)
+        builders.register_container(build_named)
+        assert cd.convert([Pair(1, Pair(2, (3,)))]) == [{"left": 1, "right": {"left": 2, "right": (3,)}}]
+        with pytest.raises(cd.ConversionError, match=r"value\['right'\]\[0\]: a .*Circle cannot"):
+            cd.convert(Pair(1, [Circle()]))
+    with pytest.raises(cd.ConversionError, match="a subclass of tuple"):
+        cd.convert(Pair(1, 2))
+
+
+def test_a_container_is_still_pickled_where_that_is_allowed_and_works():
+    local = collections.namedtuple("Local", "inner")
+    with cd.builder_context() as builders:
+        builders.register_container(build_named)
+        got = cd.convert(local(Pair(1, 2)), allow_pickle=True)
+    assert (type(got), type(got["inner"])) == (dict, Pair)
+
+
+def test_a_container_builder_that_returns_no_node_is_an_error():
+    with cd.builder_context() as builders:
+        builders.register_container(lambda value, builders: value._asdict())
+        with pytest.raises(cd.ConversionError, match=r"returned a dict, not a crossdock\.Node"):
+            cd.convert(Pair(1, 2))

@@ -30,13 +30,13 @@ GEO = """
 def site(tmp_path):
     """A folder of distributions. `site.run` starts a process that has them installed."""
 
-    def install(name, source, distribution=None, package="geolib"):
+    def install(name, source, distribution=None, package="geolib", group="packages"):
         distribution = distribution or f"cd_{name}"
         (tmp_path / f"{distribution}.py").write_text(textwrap.dedent(source))
         info = tmp_path / f"{distribution}-1.2.dist-info"
         info.mkdir()
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {distribution}\nVersion: 1.2\n")
-        points = f"[crossdock]\n{name} = {distribution}\n[crossdock.packages]\n{package} = {distribution}\n"
+        points = f"[crossdock]\n{name} = {distribution}\n[crossdock.{group}]\n{package} = {distribution}\n"
         (info / "entry_points.txt").write_text(points)
 
     def run_there(code):
@@ -120,6 +120,21 @@ def test_a_broken_plugin_is_named_and_harms_no_other(site, source, message, caus
     assert error.startswith(f"PluginError {cause}")
     assert "'bad'" in error
     assert message in error
+
+
+def test_a_plugin_for_containers_is_loaded_once_its_package_is_imported_and_a_value_needs_it(site):
+    build = "builders.register_container(lambda value, builders: builders(value.stop))"
+    site.install("trees", hooks(build), package="colorsys", group="containers")
+    code = """
+        def state():
+            return next(plugin.state for plugin in cd.plugins() if plugin.name == "trees")
+        try:
+            cd.put(slice(3))
+        except cd.ConversionError:
+            import colorsys
+            print(cd.convert([1]), state(), cd.convert(slice(3)), state())
+    """
+    assert site.run(code) == ["[1] installed 3 loaded"]
 
 
 def test_two_plugins_of_one_name(site):

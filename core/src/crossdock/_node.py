@@ -35,6 +35,11 @@ class Handle(abc.ABC):
     def id(self) -> ObjectID:
         """The object that holds the Node."""
 
+    @property
+    def key(self) -> str:
+        """Text that stands for this Node alone, in every process. The members of one object share an `id`."""
+        return self.id
+
     @abc.abstractmethod
     def open(self, readonly: bool = False) -> Node:
         """The Node in a new copy-on-write mapping or, if `readonly`, in a shared read-only one."""

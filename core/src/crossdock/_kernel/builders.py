@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,10 @@ class Opaque:
     """A value that no builder could store. The builder for this class is the last resort: pickle."""
 
     value: Any
+
+
+class Container:
+    """Builders are kept by class, so each that is for no class is kept under a new subclass of this."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,20 @@ class BuilderContext(Context[type]):
     _walk: _Walk | None = None
 
     def register(self, cls: type, builder: Builder, *, subclasses: bool = False) -> None:
-        """Use `builder(value, builders, **options)` for `cls`, and for its subclasses only if asked."""
+        """Use `builder(value, builders, **options)` for `cls`, and for its subclasses only if asked.
+
+        A builder declines a value by returning NotImplemented, which leaves it to the next in line.
+        """
         if not isinstance(cls, type):
             raise ArgumentTypeError(f"a builder is registered for a class, not for {cls!r}.")
         self._tables[0][cls] = Converter(builder, type_name(cls), subclasses=subclasses)
+
+    def register_container(self, builder: Builder) -> None:
+        """Offer `builder` each value that nothing else can store. It is for types with no common base.
+
+        Named tuples, dataclasses and pytrees are such types. It returns NotImplemented for other values.
+        """
+        self._tables[0][type("Container", (Container,), {})] = Converter(builder, "a container")
 
     def __call__(self, value: Any, /, **options: Any) -> Node:
         walk = self._walk
@@ -81,49 +95,71 @@ class BuilderContext(Context[type]):
         walk.inside.add(id(value))
         walk.depth += 1
         try:
-            node = self._build(value, options)
+            node: Node | CustomPut = self._build(value, options)
         finally:
             walk.inside.discard(id(value))
             walk.depth -= 1
-        if not isinstance(node, Node):
-            if isinstance(node, CustomPut):
-                if walk.depth or self.store is None:
-                    raise not_whole_value(value)
-                return node  # type: ignore[return-value]  # only Store.put calls at this depth
-            plugin = self._converter(type(value)).plugin
-            owner = "" if plugin is None else f" in the plugin {plugin!r}"
-            raise ConversionError(
-                f"the builder for {type_name(type(value))}{owner} returned a {type_name(type(node))}, "
-                "not a crossdock.Node."
-            )
-        return node
+        if isinstance(node, CustomPut) and (walk.depth or self.store is None):
+            raise not_whole_value(value)
+        return node  # type: ignore[return-value]  # a CustomPut only for Store.put, which calls at this depth
 
     def _build(self, value: Any, options: dict[str, Any]) -> Any:
+        # `_converters` alone would do, but this runs for every member, and most types are registered.
+        exact = self._registered(type(value))
         try:
-            # `_converter` alone would do, but this runs for every member, and most types are registered.
-            converter = self._registered(type(value)) or self._converter(type(value))
-            return self._run(converter, value, options)
+            node = exact and self._first([exact], value, options)
+            if node is None:
+                others = (each for each in self._converters(type(value)) if each is not exact)
+                node = self._first(others, value, options)
         except Unsupported:
-            if not self.allow_pickle:
+            # Pickle comes before the container builders, since it keeps the class.
+            if self.allow_pickle:
+                try:
+                    return self._run(self._converter(Opaque), Opaque(value), options)
+                except ConversionError:
+                    if exact or (node := self._first(self._containers(), value, options)) is None:
+                        raise
+            elif exact or (node := self._first(self._containers(), value, options)) is None:
                 raise
-            return self._run(self._converter(Opaque), Opaque(value), options)
+        return node
+
+    def _first(self, converters: Iterable[Converter], value: Any, options: dict[str, Any]) -> Any:
+        """The result of the first that does not decline, or None."""
+        for converter in converters:
+            node = self._run(converter, value, options)
+            if isinstance(node, (Node, CustomPut)):
+                return node
+            if node is not NotImplemented:
+                owner = "" if converter.plugin is None else f" in the plugin {converter.plugin!r}"
+                raise ConversionError(
+                    f"the builder for {type_name(type(value))}{owner} returned a {type_name(type(node))}, "
+                    "not a crossdock.Node."
+                )
+        return None
 
     def _converter(self, cls: type) -> Converter:
-        exact = self._find(cls)
-        if exact is not None:
-            return exact
+        return next(self._converters(cls))
+
+    def _converters(self, cls: type) -> Iterator[Converter]:
+        """The builders for `cls`, nearest first. It ends by raising Unsupported."""
+        self._find(cls)
         known_base = None
-        for base in cls.__mro__[1:]:
+        for base in cls.__mro__:
             # What is registered for `object` goes by protocols, which would drop a subclass's own state.
             if base is object and known_base is not None:
                 raise Unsupported(f"a {type_name(cls)} (a subclass of {type_name(known_base)})")
-            for table in self._tables:
-                converter = table.get(base)
-                if converter is not None:
-                    if converter.subclasses:
-                        return converter
+            for converter in (table[base] for table in self._tables if base in table):
+                if base is cls or converter.subclasses:
+                    yield converter
+                else:
                     known_base = known_base or base
         raise Unsupported(f"a {type_name(cls)}")
+
+    def _containers(self) -> list[Converter]:
+        self._find(Container)
+        return [
+            each for table in self._tables for cls, each in table.copy().items() if Container in cls.__bases__
+        ]
 
     def _bound(self, request: Request) -> BuilderContext:
         bound = super()._bound(request)

@@ -16,6 +16,7 @@ class Installed:
     distribution: str
     version: str
     packages: frozenset[str]  # a value with a class from one of these needs this plugin
+    containers: frozenset[str]  # once one of these is imported, a value of any class may need it
     load: Callable[[], Any]
 
 
@@ -27,7 +28,9 @@ def discover() -> dict[str, list[Installed]]:
     for entry in metadata.entry_points(group="crossdock"):
         if entry.dist is None:
             continue
-        packages = frozenset(entry.dist.entry_points.select(group="crossdock.packages").names)
-        plugin = Installed(entry.name, entry.dist.name, entry.dist.version, packages, entry.load)
+        points = entry.dist.entry_points
+        packages = frozenset(points.select(group="crossdock.packages").names)
+        containers = frozenset(points.select(group="crossdock.containers").names)
+        plugin = Installed(entry.name, entry.dist.name, entry.dist.version, packages, containers, entry.load)
         found.setdefault(entry.name, []).append(plugin)
     return found

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import importlib
 import os
+import sys
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from crossdock._errors import ArgumentValueError, PluginError, did_you_mean, shortlist, type_name
-from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.builders import BuilderContext, Container
 from crossdock._kernel.converter import Converter
 from crossdock._kernel.discovery import FIRST_PARTY, Installed, discover
 from crossdock._kernel.loading import Converters, call_hooks, import_plugin
@@ -167,7 +168,10 @@ class Registry:
         if cls in self._owners:
             return
         for name, claimants in self._find_installed().items():
-            if name not in self._loaded and any(packages & plugin.packages for plugin in claimants):
+            if name not in self._loaded and any(
+                plugin.containers & sys.modules.keys() if cls is Container else packages & plugin.packages
+                for plugin in claimants
+            ):
                 self._load(name)
 
     def _load_for_typename(self, typename: str) -> None:

@@ -77,6 +77,10 @@ class StoredHandle(Handle):
     def id(self) -> ObjectID:
         return self._reference[0]
 
+    @property
+    def key(self) -> str:
+        return self.id + "".join(f"[{json.dumps(step)}]" for step in self._reference[1])
+
     def open(self, readonly: bool = False) -> Node:
         file = reading.open_any(self._directory, self.id)
         if file is None:
