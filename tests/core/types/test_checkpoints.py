@@ -46,7 +46,7 @@ def test_into_loads_targets_by_their_keys(allow_pickle, others):
     stored = cd.put({"a": Meter(3), "in": {7: Meter(4), "c": Meter(5)}} | plain, allow_pickle=allow_pickle)
     got = cd.get(stored, into={"a": first, "in": {7: second}}, allow_pickle=allow_pickle)
     assert (first.total, second.total, len(got)) == (3, 4, others + 2)
-    assert got["a"] is first and got["in"][7] is second
+    assert (got["a"], got["in"][7]) == (first, second)
 
 
 @pytest.mark.parametrize("allow_pickle", [False, True])

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -135,3 +137,16 @@ def test_a_tuple_offers_its_options_to_its_members(fetch):
     for value in ((X, "note"), [(X,)]):
         with pytest.raises(TypeError, match="Did you mean 'quantile'"):
             fetch(value, quantil=True)
+
+
+def test_a_tuple_of_x_and_y_comes_as_two_matrices_and_says_once_how_to_get_one(fetch):
+    x, y = np.ones((4, 2)), np.arange(4)
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        both = [fetch((x, y)) for _ in range(2)]
+    assert [[matrix.num_col() for matrix in pair] for pair in both] == [[2, 1], [2, 1]]
+    (warning,) = caught
+    assert "cd.convert(X, framework='xgboost', label=y)" in str(warning.message)
+    assert cd.convert(x, framework="xgboost", label=y).get_label().tolist() == y.tolist()
+    with warnings.catch_warnings(action="error"):
+        for other in ((x, x), (x, y[:3]), (x, "y")):
+            assert len(fetch(other)) == 2

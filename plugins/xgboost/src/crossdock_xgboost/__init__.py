@@ -5,7 +5,7 @@ from __future__ import annotations
 import xgboost
 
 import crossdock as cd
-from crossdock_xgboost import _guard, _models, _resolving, _storing, _streams
+from crossdock_xgboost import _guard, _models, _resolving, _storing, _streams, _tuples
 
 __all__: list[str] = []
 
@@ -34,6 +34,6 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     for typename in (*cd.tabular.TABLES, "crossdock::GlobalDataFrame"):
         resolvers.register(typename, _resolving.resolve_table)
     resolvers.register("crossdock::Dataset", _resolving.resolve_dataset)
-    resolvers.register("crossdock::Tuple", _resolving.resolve_tuple)
+    resolvers.register("crossdock::Tuple", _tuples.resolve_tuple)
     resolvers.register(_models.BOOSTER, _models.resolve_booster)
     resolvers.register(_models.ESTIMATOR, _models.resolve_estimator)

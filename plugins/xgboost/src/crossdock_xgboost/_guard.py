@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import inspect
 import sys
-import weakref
 from typing import Any
 
 import pyarrow as pa
@@ -19,17 +18,14 @@ from xgboost.core import XGBoostError
 
 import crossdock as cd
 from crossdock.tabular import Coding
+from crossdock_xgboost._carrying import Training, carried_by, carry
 from crossdock_xgboost._categories import Categories, held_by
 
 _USES = {
     inspect.unwrap(getattr(xgboost.Booster, name)).__code__: name
     for name in ("predict", "eval_set", "update", "boost")
 }
-_REMEDY = "Get the table with like= the training table or its .coding"
-
-# A model does not hold the names of its classes, so they are known only where it was trained.
-_classes: weakref.WeakKeyDictionary[xgboost.Booster, Any] = weakref.WeakKeyDictionary()
-_trained_on: weakref.WeakKeyDictionary[xgboost.DMatrix, Categories] = weakref.WeakKeyDictionary()
+_REMEDY = "Get the table with like= the training table, its .coding or the model"
 
 
 class DMatrix(xgboost.DMatrix):
@@ -51,8 +47,7 @@ class DMatrix(xgboost.DMatrix):
             if caller.f_code.co_flags & inspect.CO_NESTED and caller.f_back is not None:
                 caller = caller.f_back
             if use := _USES.get(caller.f_code):
-                self._check_features(caller.f_locals["self"], use)
-                self._check_classes(caller.f_locals["self"], use)
+                self._meet(caller.f_locals["self"], use)
         return vars(self)["handle"]
 
     @handle.setter
@@ -77,43 +72,62 @@ class DMatrix(xgboost.DMatrix):
         part.coding, part._categories, part._self_coded = self.coding, self._categories, self._self_coded
         return part
 
-    def _check_features(self, booster: xgboost.Booster, use: str) -> None:
+    def _meet(self, booster: xgboost.Booster, use: str) -> None:
+        trained = carried_by(booster)
+        known = self._check_features(booster, trained)
+        classes = _classes(self.coding) if use != "predict" else []
+        theirs = _classes(trained.coding) if trained else []
+        _check_classes(classes, theirs)
+        # Classes that are added at the end change no number, and later data must agree with them too.
+        if use in ("update", "boost") and (trained is None or sum(map(len, classes)) > sum(map(len, theirs))):
+            carry(booster, Training(self.coding, known))
+
+    def _check_features(self, booster: xgboost.Booster, trained: Training | None) -> Categories:
+        """Returns the categories that the model's codes stand for."""
+        own = self._categories or {}
         try:
-            known = held_by(booster)
+            held = held_by(booster)
         except XGBoostError:  # a linear model has none, and an unusable one will say so itself
-            return
-        if known:
+            held = {}
+        if known := held or (trained.categories if trained else {}):
             kinds = self.feature_types if self.coding is not None else None
-            check_categories(self._categories or {}, known, self.feature_names, kinds, "the model")
-        elif self._categories and not booster.num_boosted_rounds():
-            if use in ("update", "boost"):
-                _trained_on[self] = self._categories
-        elif self._categories and self._self_coded and self._categories not in list(_trained_on.values()):
+            check_categories(own, known, self.feature_names, kinds, "the model")
+            same_codes = bool(held) or all(names.equals(known[at][: len(names)]) for at, names in own.items())
+        else:
+            same_codes = not (own and self._self_coded and _has_trees(booster))
+        if not same_codes:
             raise cd.ConversionError(
                 "the model has no names for its categories, so XGBoost cannot re-code these. It drops the "
                 f"names from a slice such as booster[:10], and with save_best=True. {_REMEDY}."
             )
-
-    def _check_classes(self, booster: xgboost.Booster, use: str) -> None:
-        classes = None if self.coding is None else self.coding.classes
-        if classes is not None and use != "predict":
-            trained = _classes.get(booster) if use == "eval_set" else _classes.setdefault(booster, classes)
-            if trained is not None and not _numbered_alike(classes, trained):
-                raise cd.ConversionError(
-                    f"the label has the classes {classes!r:.200} here, but the model was trained on "
-                    f"{trained!r:.200}, so their numbers differ. {_REMEDY}."
-                )
+        return known or own
 
 
 class QuantileDMatrix(DMatrix, xgboost.QuantileDMatrix):
     """A QuantileDMatrix from crossdock."""
 
 
-def _numbered_alike(classes: Any, trained: Any) -> bool:
-    if isinstance(classes, list) and isinstance(trained, list):
-        return classes == trained[: len(classes)]
-    ours, theirs = (list(each.values()) if isinstance(each, dict) else [each] for each in (classes, trained))
-    return len(ours) == len(theirs) and all(map(_numbered_alike, ours, theirs))
+def _has_trees(booster: xgboost.Booster) -> bool:
+    try:
+        return bool(booster.num_boosted_rounds())
+    except XGBoostError:
+        return False
+
+
+def _classes(coding: Coding | None) -> list[list[Any]]:
+    """Those of each coded label."""
+    classes = None if coding is None else coding.classes
+    return list(classes.values()) if isinstance(classes, dict) else [classes] if classes else []
+
+
+def _check_classes(ours: list[list[Any]], trained: list[list[Any]]) -> None:
+    alike = all(a[: len(b)] == b[: len(a)] for a, b in zip(ours, trained, strict=False))
+    if ours and trained and not (alike and len(ours) == len(trained)):
+        here, there = (", ".join(map(repr, each)) for each in (ours, trained))
+        raise cd.ConversionError(
+            f"the label has the classes {here:.200} here, but the model was trained on {there:.200}, so "
+            f"their numbers differ. {_REMEDY}."
+        )
 
 
 def check_categories(own: Categories, known: Categories, names: Any, kinds: Any, owner: str) -> None:

@@ -11,6 +11,7 @@ import xgboost
 import crossdock as cd
 from crossdock.tabular import Coding, Options
 from crossdock_xgboost import _categories, _numbers
+from crossdock_xgboost._carrying import coding_of
 from crossdock_xgboost._matrices import Binning, Contents, make_matrix
 from crossdock_xgboost._names import feature_names
 from crossdock_xgboost._numbers import Array, accepts_rounding
@@ -28,8 +29,7 @@ def resolve_table(
     **options: Unpack[Options],
 ) -> xgboost.DMatrix:
     binning, numbers = Binning(quantile, max_bin, ref), table_numbers(options)
-    if options.get("like") is None:
-        options["like"] = getattr(ref, "coding", None)
+    options["like"] = coding_of(options.get("like"), ref)
     samples = cd.tabular.samples(node, resolvers, default_missing="nan", stack=True, local=local, **options)
     assert samples.coding is not None
     return make_matrix(table_contents(*numbers(samples.arrays), samples.coding, options), binning)
@@ -107,13 +107,6 @@ def resolve_dataset(
     if MARK not in node.members:
         contents.arrays = _targets(len(x), *fields[1:], round_label=round_label)
     return make_matrix(contents, binning)
-
-
-def resolve_tuple(node: cd.Node, resolvers: cd.ResolverContext, **options: Any) -> Any:
-    """A tuple as ever, unless it was a sparse DMatrix."""
-    if node.meta.get(MARK):
-        return resolvers(node.members["0"], **options)
-    return resolvers.fallback(node, **options)
 
 
 def _targets(

@@ -10,6 +10,7 @@ import xgboost
 
 import crossdock as cd
 from crossdock.tabular import Options
+from crossdock_xgboost._carrying import coding_of
 from crossdock_xgboost._matrices import Binning, Contents, make_matrix
 from crossdock_xgboost._numbers import Array
 from crossdock_xgboost._resolving import table_contents, table_numbers
@@ -27,8 +28,8 @@ def resolve_stream(
     binning, numbers = Binning(quantile, max_bin, ref), table_numbers(options)
     if cd.tabular.stream(node, resolvers).columns is None:  # arrays, for which these only allow rounding
         options.pop("dtype", None)
-    elif options.get("like") is None:
-        options["like"] = getattr(ref, "coding", None)
+    else:
+        options["like"] = coding_of(options.get("like"), ref)
     stream = cd.tabular.stream(node, resolvers, default_missing="nan", stack=True, **options)
 
     def pieces() -> Iterator[tuple[Array, dict[str, Array]]]:
