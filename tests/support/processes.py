@@ -21,6 +21,13 @@ if os.environ.get("TEST_PORTABLE"):
 """
 
 
+# A shell command for a mount namespace: a container's root file system at "$0/root", over the image "$0/image".
+MOUNT_OVERLAY = (
+    'mkdir -p "$0/image" "$0/upper" "$0/work" "$0/root" && mount -t overlay overlay '
+    '-o "userxattr,lowerdir=$0/image,upperdir=$0/upper,workdir=$0/work" "$0/root"'
+)
+
+
 def _command(code, args, python=sys.executable, prelude=_PRELUDE):
     return [python, "-W", "error", "-c", prelude + textwrap.dedent(code), *map(str, args)]
 
@@ -107,6 +114,22 @@ def is_mapped(address):
     """Whether `address` lies in a mapping of a store's file, and not in a copy."""
     line = mapping_of(address)
     return "/objects/" in line or "/retired/" in line
+
+
+def locks_on(path):
+    """How many locks this process has on the file at `path`."""
+    with open("/proc/locks") as locks:
+        rows = [line.split() for line in locks]
+    return sum(row[4] == str(os.getpid()) and row[5].endswith(f":{os.stat(path).st_ino}") for row in rows)
+
+
+def calls_of(monkeypatch, owner, *names):
+    """A list that grows by one with each call of these functions of `owner`."""
+    calls = []
+    for name in names:
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, real=real, **k: calls.append(a) or real(*a, **k))
+    return calls
 
 
 def private_bytes():

@@ -14,8 +14,7 @@ class CrossdockError(Exception):
     def __str__(self) -> str:
         message = str(self.args[-1]) if self.args else ""
         if self._subject or self._path:
-            path = self._path if len(self._path) <= 160 else f"{self._path[:80]}...{self._path[-80:]}"
-            return f"{self._subject or 'value'}{path}: {message}"
+            return f"{abridged(self._subject) or 'value'}{abridged(self._path, 160)}: {message}"
         return message
 
 
@@ -87,9 +86,16 @@ def did_you_mean(word: object, known: Iterable[object]) -> str:
     """For a message: a space and a sentence that names the known value nearest to `word`, or nothing."""
     import difflib
 
-    by_text = {str(value).lower(): value for value in known if repr(value) != repr(word)}
-    close = difflib.get_close_matches(str(word).lower(), by_text, n=1)
-    return f" Did you mean {by_text[close[0]]!r}?" if close else ""
+    # Comparing takes quadratic time, so of a long text only the two ends count.
+    itself = repr(word)
+    by_text = {abridged(str(value), 100).lower(): value for value in known if repr(value) != itself}
+    close = difflib.get_close_matches(abridged(str(word), 100).lower(), by_text, n=1)
+    return f" Did you mean {abridged(repr(by_text[close[0]]))}?" if close else ""
+
+
+def abridged(text: str, most: int = 400) -> str:
+    """For a message: `text`, or its two ends."""
+    return text if len(text) <= most else f"{text[: most // 2]}...{text[-most // 2 :]}"
 
 
 def shortlist(values: Iterable[object], most: int = 20) -> str:

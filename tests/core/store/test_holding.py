@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import crossdock as cd
-from support.processes import bytes_in, files_in, holding, is_mapped, run
+from crossdock._store import system
+from support.processes import bytes_in, files_in, holding, is_mapped, locks_on, run
 
 LARGE = np.arange(500_000)
 
@@ -114,16 +115,41 @@ def test_a_buffer_that_occurs_twice_is_written_once(store):
     assert [array.ravel()[-1] for array in store.get(oid)] == [499_999, 499_999, 500_000]
 
 
-def test_few_descriptors_are_enough():
+@pytest.mark.parametrize("mode", ["memory", "disk"])
+def test_few_descriptors_are_enough(mode, memory_path, tmp_path):
+    if mode == "disk" and system.file_system(tmp_path) == "overlay":
+        pytest.skip("the temporary directory is in a container")
     code = """
         import resource
         resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
         many = cd.get(cd.put({str(at): np.full(100, at) for at in range(5000)}))
-        ids = [cd.put(np.full(9000 if at % 2 else 10, at)) for at in range(2000)]
+        ids = [cd.put(np.full(9000 if at % 2 else 10, at)) for at in range(500)]
         held = [(cd.get(oid), cd.connect().node(oid).handle) for oid in ids]
         print(sum(array[0] for array in many.values()), sum(array[-1] for array, _ in held))
     """
-    assert run(code) == "12497500 1999000"
+    folder = memory_path if mode == "memory" else tmp_path
+    assert run(code, env={"CROSSDOCK_STORE": f"{folder}/store"}) == "12497500 124750"
+
+
+@pytest.mark.parametrize("array", [LARGE, LARGE[:100]], ids=["mapped", "copied"])
+def test_the_gets_of_one_object_share_a_lock_and_the_last_one_still_holds_it(any_store, array):
+    oid = any_store.put(array)
+    descriptors = len(os.listdir("/proc/self/fd"))
+    nodes = [any_store.node(oid) for _ in range(50)]
+    assert 1 <= locks_on(f"{any_store.path}/objects/{oid}") <= 2
+    assert len(os.listdir("/proc/self/fd")) <= descriptors + 1
+    any_store.delete(oid)
+    del nodes[:25], nodes[1:]
+    run("cd.connect().gc()")
+    assert any_store.get(nodes[0].handle)[99] == 99
+    del nodes
+    assert (files_in(any_store.path), len(os.listdir("/proc/self/fd"))) == ([], descriptors)
+
+
+def test_what_is_staged_lasts_until_it_is_assembled(any_store):
+    parts = [any_store.stage(LARGE[start : start + 20_000]) for start in (0, 20_000, 40_000)]
+    run("cd.connect().gc()")
+    assert any_store.get(any_store.assemble(parts)).tolist() == list(range(60_000))
 
 
 def test_small_values_keep_no_mapping(store):

@@ -42,9 +42,10 @@ def test_the_default_store_is_made_again_if_it_is_removed(default_path):
 
 def test_a_planted_link_is_refused(default_path, tmp_path):
     cd.put(1)
+    still_open = cd.connect()
     shutil.rmtree(default_path)
     default_path.symlink_to(tmp_path)
-    for call in (cd.connect, cd.ls, lambda: cd.connect(default_path)):
+    for call in (cd.connect, cd.ls, lambda: cd.connect(default_path), lambda: still_open.put(1)):
         with pytest.raises(cd.StoreError, match=r"is a symbolic link.*CROSSDOCK_STORE"):
             call()
     assert os.listdir(tmp_path) == []
@@ -146,14 +147,6 @@ def test_a_file_is_no_store(tmp_path, path):
     (tmp_path / "file").touch()
     with pytest.raises(cd.StoreError, match="is not a directory"):
         cd.connect(tmp_path / path)
-
-
-def test_a_removed_store_says_so(store):
-    shutil.rmtree(store.path)
-    with pytest.raises(cd.StoreError, match="has been removed"):
-        store.put(1)
-    with pytest.raises(cd.ObjectNotFound):
-        store.get("x")
 
 
 def test_files_that_are_not_the_stores_own_are_never_touched(tmp_path):

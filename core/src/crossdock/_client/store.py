@@ -17,6 +17,7 @@ from crossdock._errors import (
     CorruptObject,
     CrossdockError,
     ObjectNotFound,
+    abridged,
     did_you_mean,
     name_subject,
     shortlist,
@@ -267,7 +268,7 @@ class Store:
             )
         known = some_names(self._directory)
         return ObjectNotFound(
-            f"there is no object named {reference!r} in the store {self.path!r}"
+            f"there is no object named {abridged(repr(reference))} in the store {self.path!r}"
             + (f" after {waited:g} s." if waited else ".")
             + f"{did_you_mean(reference, known)} Names there: {shortlist(known, 10)}. "
             "Put it first, or wait for it with get(timeout=)."

@@ -128,7 +128,10 @@ def _link_children(directory: Directory, image: Image) -> None:
         path = directory.path_of(child)
         if path is None:
             raise ObjectNotFound(f"the value refers to {child}, which is no longer in the store.")
+        links = os.lstat(path).st_nlink
         os.link(path, f"{folder}/{child}", follow_symlinks=False)
+        if os.lstat(path).st_nlink <= links:
+            lifetime.rejoin(directory, child, path)
     directory.sync(folder)
     directory.sync(directory.kids)
 
@@ -170,7 +173,7 @@ def delete(directory: Directory, reference: str) -> Removed | None:
             os.unlink(directory.name_path(name))
         return _reap(directory, ledger, object_id)
 
-    return _change(directory, work)
+    return space.renewing(directory, lambda: mutex.change(directory, work))
 
 
 def collect(directory: Directory) -> int:
@@ -184,11 +187,4 @@ def collect(directory: Directory) -> int:
 
     with contextlib.suppress(OSError):
         directory.remove_spills_of_earlier_boots()
-    return _change(directory, work)
-
-
-def _change(directory: Directory, work: Callable[[Ledger], T]) -> T:
-    try:
-        return mutex.change(directory, work)
-    except OSError as error:
-        raise space.unwritable(directory, error) from None
+    return space.renewing(directory, lambda: mutex.change(directory, work))

@@ -88,6 +88,16 @@ class Directory:
                     error.errno, f"{self.path!r} cannot be used as a store: {error.strerror}."
                 ) from error
 
+    def is_wiped(self) -> bool:
+        return not all(os.path.isdir(f"{self.path}/{folder}") for folder in _FOLDERS)
+
+    def renew(self) -> None:
+        """Make a store again that was removed under an open connection, with the checks of a new one."""
+        if self.path == default_path():
+            claim_default(self.path)
+        vars(self).pop("home", None)
+        self.create()
+
     def spill_place(self) -> Place:
         assert self.spill is not None
         folder = self.spill_folder()

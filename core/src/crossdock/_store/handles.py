@@ -11,7 +11,6 @@ from crossdock._node import Handle, Node, ObjectID
 from crossdock._store import derived, manifest, reading
 from crossdock._store.directory import Directory
 from crossdock._store.manifest import Encoded, Reference
-from crossdock._store.mapping import Mapping
 
 
 class _Source:
@@ -19,7 +18,7 @@ class _Source:
 
     __slots__ = ("_directory", "_holder", "_id")
 
-    def __init__(self, directory: Directory, object_id: ObjectID, holder: Mapping) -> None:
+    def __init__(self, directory: Directory, object_id: ObjectID, holder: object) -> None:
         self._directory = directory
         self._id = object_id
         self._holder = holder
@@ -68,7 +67,7 @@ def encode(node: Node, directory: Directory) -> Encoded:
 class StoredHandle(Handle):
     __slots__ = ("_directory", "_holder", "_reference")
 
-    def __init__(self, directory: Directory, reference: Reference, holder: Mapping | None) -> None:
+    def __init__(self, directory: Directory, reference: Reference, holder: object) -> None:
         self._directory = directory
         self._reference = reference
         self._holder = holder

@@ -17,7 +17,7 @@ from fractions import Fraction
 from crossdock._errors import CorruptObject, StreamError
 from crossdock._kernel.json import dump_json, load_json
 from crossdock._node import ObjectID
-from crossdock._store import lifetime, mutex, names, reading, system
+from crossdock._store import lifetime, mutex, names, reading, space, system
 from crossdock._store.directory import Directory, entries
 from crossdock._store.ledger import Ledger
 
@@ -58,6 +58,21 @@ class Journal:
     def _link(self, index: int) -> str:
         return f"{self.folder}/chunk.{index}"
 
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._refuse_if_gone()
+            raise space.unwritable(self.directory, error) from None
+
+    def _refuse_if_gone(self) -> None:
+        """The stream is held, so only removing files by hand takes it away."""
+        if self.directory.path_of(self.id) is None:
+            raise StreamError(
+                f"this stream is gone: the store {self.directory.path!r} was removed while it was in use."
+            ) from None
+
     def dropped(self) -> int:
         """How many chunks a bounded stream has let go."""
         record = _read_file(f"{self.folder}/dropped") or b""
@@ -96,6 +111,7 @@ class Journal:
             writer_is_gone = not self._wait(index)
 
     def _lost(self, index: int) -> StreamError | CorruptObject:
+        self._refuse_if_gone()
         if index < self.dropped():
             return StreamError(
                 f"chunk {index} of this bounded stream has been read and dropped, and cannot be replayed. "
@@ -118,6 +134,7 @@ class Journal:
         try:
             gate = system.open_descriptor(f"{self.folder}/gate", os.O_RDONLY, inherit=False)
         except FileNotFoundError:
+            self._refuse_if_gone()
             raise CorruptObject("this stream's chunks are not in this store. Write them to it.") from None
         try:
             if self.has(index) or index < self.dropped():  # this may already be the gate of a later chunk
@@ -135,7 +152,8 @@ class Journal:
         def attach(_: Ledger) -> int | None:
             return None if self.dropped() else _write_file(path, _CURSOR.pack(0, sharers), fcntl.LOCK_SH)
 
-        descriptor = mutex.change(self.directory, attach)
+        with self._explained():
+            descriptor = mutex.change(self.directory, attach)
         if descriptor is None:
             raise self._lost(0)
         try:
@@ -158,6 +176,7 @@ class JournalWriter(Journal):
         self.count = 0
         self.has_readers = False  # when `drop_consumed` last looked
         self._gate: int | None = None
+        self._cursors: set[str] = set()
         self._readers_gone = Fraction()
 
     def create(self) -> None:
@@ -177,7 +196,8 @@ class JournalWriter(Journal):
             os.symlink(chunk, self._link(self.count))
             self.count += 1
 
-        self._pass_gate(lambda: mutex.change(self.directory, link))
+        with self._explained():
+            self._pass_gate(lambda: mutex.change(self.directory, link))
 
     def _pass_gate(self, change: Callable[[], None]) -> None:
         new = f"{self.folder}/gate.new"
@@ -191,7 +211,9 @@ class JournalWriter(Journal):
                 system.close_descriptor(gate)
 
     def end(self, error: str | None) -> None:
-        try:
+        with contextlib.ExitStack() as stack:
+            stack.callback(self.let_go)
+            stack.enter_context(self._explained())
             self.directory.sync(self.folder)
             record = dump_json({"chunks": self.count, "error": error and error[:600]})
             descriptor = _write_file(f"{self.folder}/end.new", record)
@@ -202,8 +224,6 @@ class JournalWriter(Journal):
                 system.close_descriptor(descriptor)
             os.rename(f"{self.folder}/end.new", f"{self.folder}/end")
             self.directory.sync(self.folder)
-        finally:
-            self.let_go()
 
     def let_go(self) -> None:
         gate, self._gate = self._gate, None
@@ -214,8 +234,12 @@ class JournalWriter(Journal):
         """Free what every reader has passed. Returns how many are dropped, and whether all readers left."""
 
         def drop(ledger: Ledger) -> tuple[int, bool]:
+            first = self.dropped()
+            if not first:  # no reader can start later, and a listing takes time for each chunk that is kept
+                self._refuse_if_gone()
+                self._cursors = {entry for entry in entries(self.folder) if entry.startswith("reader.")}
             positions, started = self._positions()
-            first, self.has_readers = self.dropped(), bool(positions)
+            self.has_readers = bool(positions)
             if started < readers or not positions:
                 return first, started >= readers
             stop = max(first, min(positions))
@@ -227,18 +251,19 @@ class JournalWriter(Journal):
                     lifetime.reap(self.directory, ledger, chunk)
             return stop, False
 
-        return mutex.change(self.directory, drop)
+        with self._explained():
+            return mutex.change(self.directory, drop)
 
     def _positions(self) -> tuple[list[int], Fraction]:
         """Of the readers that are alive, and how many have ever started."""
         positions, alive = [], Fraction()
-        for path in (
-            f"{self.folder}/{entry}" for entry in entries(self.folder) if entry.startswith("reader.")
-        ):
+        for entry in list(self._cursors):
+            path = f"{self.folder}/{entry}"
             record = _read_file(path) or b""
             position, sharers = _CURSOR.unpack(record) if len(record) == _CURSOR.size else (0, 0)
             share = Fraction(1, sharers) if sharers else Fraction()
             if lifetime.remove_if_unheld(path):
+                self._cursors.remove(entry)
                 self._readers_gone += share
             else:
                 positions.append(position)

@@ -24,15 +24,36 @@ def charge(status: os.stat_result) -> int:
 
 def retire(directory: Directory, object_id: str) -> bool:
     """Hide a live object from get and ls. False if it was not live."""
+    live, retired = f"{directory.objects}/{object_id}", f"{directory.retired}/{object_id}"
     try:
-        os.rename(f"{directory.objects}/{object_id}", f"{directory.retired}/{object_id}")
+        links = os.lstat(live).st_nlink
+        os.rename(live, retired)
     except FileNotFoundError:
         return False
+    if links > 1 and os.lstat(retired).st_nlink < links:
+        rejoin(directory, object_id, retired)
     return True
 
 
-def reap(directory: Directory, ledger: Ledger, object_id: str) -> None:
-    """Free a retired object if no parent or process holds it, and then each of its children likewise."""
+def rejoin(directory: Directory, object_id: str, path: str) -> None:
+    """To rename or link a file of a container's image, overlayfs copies it without its other links."""
+    for parent in ids_in(directory.kids):
+        if os.path.lexists(link := f"{directory.kids}/{parent}/{object_id}"):
+            relink(directory, path, link)
+
+
+def relink(directory: Directory, path: str, link: str) -> None:
+    """Make `link` a hard link to `path` again, if it has become another file."""
+    if not os.path.samestat(os.lstat(link), os.lstat(path)):
+        os.link(path, directory.aside, follow_symlinks=False)
+        os.rename(directory.aside, link)
+
+
+def reap(directory: Directory, ledger: Ledger, object_id: str, *, orphan: bool = False) -> None:
+    """Free a retired object if no parent or process holds it, and then each of its children likewise.
+
+    An `orphan` is known to have no parent, whatever its link count says.
+    """
     pending = [object_id]
     while pending:
         object_id = pending.pop()
@@ -41,9 +62,10 @@ def reap(directory: Directory, ledger: Ledger, object_id: str) -> None:
             status = os.lstat(path)
         except FileNotFoundError:
             continue
-        if status.st_nlink == 1 and remove_if_unheld(path):
+        if (orphan or status.st_nlink == 1) and remove_if_unheld(path):
             ledger.used -= charge(status)
             pending += unlink_children(directory, object_id)
+        orphan = False
 
 
 def remove_if_unheld(path: str) -> bool:
@@ -82,19 +104,22 @@ def unlink_children(directory: Directory, parent: str) -> list[str]:
     return [link for link in links if ID_PATTERN.fullmatch(link)]
 
 
-def sweep(directory: Directory, ledger: Ledger) -> None:
-    """Free what processes held when they died."""
-    started = time.time_ns()
-    for object_id in ids_in(directory.retired):
+def sweep(directory: Directory, ledger: Ledger) -> int:
+    """Free what processes held when they died. Returns how many entries it has looked at."""
+    started, retired = time.time_ns(), ids_in(directory.retired)
+    seen = len(retired)
+    for object_id in retired:
         reap(directory, ledger, object_id)
     folders = [directory.staging] + ([directory.spill_folder()] if directory.spill else [])
     for folder in folders:
         for entry in entries(folder):
+            seen += 1
             stem, _, suffix = entry.partition(".")
             if suffix in ("part", "lock") and (ID_PATTERN.fullmatch(stem) or DIGEST_PATTERN.fullmatch(stem)):
                 remove_if_unheld(f"{folder}/{entry}")
     ended = time.time_ns()
     ledger.next_sweep_ns = ended + min(max(_SECOND, 100 * (ended - started)), _LONGEST_PAUSE)
+    return seen
 
 
 def sweep_if_due(directory: Directory, ledger: Ledger) -> None:
@@ -102,16 +127,20 @@ def sweep_if_due(directory: Directory, ledger: Ledger) -> None:
         sweep(directory, ledger)
 
 
-def evict_derived(directory: Directory, ledger: Ledger) -> None:
-    """Drop every derived object that no process holds. Dropping a held one would free nothing."""
+def evict_derived(directory: Directory, ledger: Ledger) -> int:
+    """Drop every derived object that no process holds. Returns how many entries it has looked at."""
+    seen = 0
     for parent in ids_in(directory.kids):
         folder = f"{directory.kids}/{parent}"
-        for key in filter(DIGEST_PATTERN.fullmatch, entries(folder)):
+        links = entries(folder)
+        seen += 1 + len(links)
+        for key in filter(DIGEST_PATTERN.fullmatch, links):
             child = names.linked_id(f"{folder}/{key}")
             if child is not None and not is_held(f"{directory.retired}/{child}"):
                 os.unlink(f"{folder}/{key}")
                 system.remove(f"{folder}/{child}")
                 reap(directory, ledger, child)
+    return seen
 
 
 def is_held(path: str) -> bool:

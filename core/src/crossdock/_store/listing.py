@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import itertools
+import operator
 import os
 import warnings
 from dataclasses import dataclass
@@ -66,14 +67,9 @@ def age_text(created: datetime) -> str:
 
 
 def list_entries(directory: Directory, pattern: str) -> Listing:
-    # Most headers are read without the mutex. Only what has been put since is read under it.
-    read = {object_id: entry_of(directory, object_id) for object_id in ids_in(directory.objects)}
-
-    def now() -> dict[ObjectID, Entry | str | None]:
-        return {each: read.get(each) or entry_of(directory, each) for each in ids_in(directory.objects)}
-
+    has_wildcard = any(sign in pattern for sign in "*?[")
     by_name: dict[str, Entry] = {}
-    for object_id, entry in mutex.while_unchanged(directory, now).items():
+    for object_id, entry in (_all(directory) if has_wildcard else _only(directory, pattern)).items():
         if isinstance(entry, str):
             warnings.warn(f"{object_id} is not listed: {entry}", RuntimeWarning, stacklevel=3)
         elif entry is not None:
@@ -81,8 +77,27 @@ def list_entries(directory: Directory, pattern: str) -> Listing:
             # A writer that died in a replace leaves both versions until the next change repairs it.
             if key not in by_name or names.linked_id(directory.name_path(key)) == entry.id:
                 by_name[key] = entry
-    matching = [entry for key, entry in by_name.items() if fnmatch.fnmatchcase(key, pattern)]
+    matches = fnmatch.fnmatchcase if has_wildcard else operator.eq
+    matching = [entry for key, entry in by_name.items() if matches(key, pattern)]
     return Listing(sorted(matching, key=lambda entry: (entry.created, entry.id)))
+
+
+def _only(directory: Directory, reference: str) -> dict[ObjectID, Entry | str | None]:
+    def look(object_id: ObjectID) -> dict[ObjectID, Entry | str | None]:
+        entry = entry_of(directory, object_id)
+        return {object_id: entry} if entry else {}
+
+    return reading.look_up(directory, reference, look) or {}
+
+
+def _all(directory: Directory) -> dict[ObjectID, Entry | str | None]:
+    # Most headers are read without the mutex. Only what has been put since is read under it.
+    read = {object_id: entry_of(directory, object_id) for object_id in ids_in(directory.objects)}
+
+    def now() -> dict[ObjectID, Entry | str | None]:
+        return {each: read.get(each) or entry_of(directory, each) for each in ids_in(directory.objects)}
+
+    return mutex.while_unchanged(directory, now)
 
 
 def entry_of(directory: Directory, object_id: ObjectID) -> Entry | str | None:

@@ -1,4 +1,4 @@
-"""Memory mappings that need no open descriptor, and last as long as any view of them."""
+"""Memory mappings that last, with their file's lock, as long as any view of them."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _MADV_COLLAPSE = 25
 _MAP_FAILED = ctypes.c_void_p(-1).value
 
 # mmap.mmap keeps a descriptor open before Python 3.13, and cannot choose the address.
-_libc = ctypes.CDLL(None, use_errno=True)
+_libc = system.libc
 _libc.mmap.restype = ctypes.c_void_p
 _libc.mmap.argtypes = (
     ctypes.c_void_p,
@@ -74,7 +74,7 @@ def _map_aligned(size: int, protection: int, flags: int, descriptor: int) -> int
 
 
 class Mapping:
-    """A mapped file. On Linux it also keeps whatever `flock` its descriptor holds.
+    """A mapped file. If `locked`, it also keeps the `flock` that its descriptor holds.
 
     Views reach it through an ndarray, which the cycle collector does not track. So it is unmapped only when
     the last reference is really gone, never while a finalizer might still read it.
@@ -85,8 +85,9 @@ class Mapping:
     _munmap = _libc.munmap  # module globals may be gone when the last view dies at exit
     _close = staticmethod(os.close)
     on_release: Callable[[], None] | None = None
+    hold: object = None  # whatever has to live as long as the mapping
 
-    def __init__(self, descriptor: int, size: int, *, shared: bool, writable: bool) -> None:
+    def __init__(self, descriptor: int, size: int, *, shared: bool, writable: bool, locked: bool) -> None:
         self._size = size
         self._length = whole_pages(size)
         self._writable = writable
@@ -96,11 +97,12 @@ class Mapping:
             self._address = _map_aligned(self._length, protection, flags, descriptor)
         else:
             self._address = _map(None, self._length, protection, flags, descriptor)
-        self._keep_lock(descriptor)
+        if locked:
+            self._keep_lock(descriptor)
 
     def _keep_lock(self, descriptor: int) -> None:
-        if not system.LINUX:  # elsewhere a lock ends with the last descriptor
-            earlier, self._descriptor = self._descriptor, os.dup(descriptor)
+        if not system.mapping_keeps_lock(descriptor):
+            earlier, self._descriptor = self._descriptor, system.keep_descriptor(descriptor)
             if earlier is not None:
                 os.close(earlier)
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 from crossdock._errors import CorruptObject
 from crossdock._kernel.buffers import aligned_empty
 from crossdock._node import ID_PATTERN, ObjectID
-from crossdock._store import mutex, names, system
+from crossdock._store import holds, mutex, names, system
 from crossdock._store.directory import Directory
 from crossdock._store.header import SMALL, Header, file_checksum, read_header
 from crossdock._store.mapping import Mapping
@@ -22,23 +22,43 @@ T = TypeVar("T")
 
 
 class OpenFile:
-    """An object file with a shared lock. Close it; what `pin` or `contents` returned then keeps the lock."""
+    """An object file that is held. Close it; what `pin` or `contents` returned then goes on holding it."""
 
-    def __init__(self, directory: Directory, object_id: ObjectID, descriptor: int, size: int) -> None:
+    def __init__(
+        self,
+        directory: Directory,
+        object_id: ObjectID,
+        descriptor: int,
+        status: os.stat_result,
+        hold: holds.Hold | None,
+    ) -> None:
+        """The descriptor has a shared lock, unless `hold` has a pin."""
         self.directory = directory
         self.id = object_id
         self._descriptor = descriptor
-        self._size = size
+        self._size = status.st_size
+        self._inode = status.st_ino
+        self._hold = hold
 
     def close(self) -> None:
         system.close_descriptor(self._descriptor)
+        self._hold = None
 
-    def pin(self) -> Mapping:
-        return self._map(1, shared=True, writable=False)
+    def pin(self) -> holds.Hold:
+        hold = self._hold or holds.Hold(self.directory, self.id, self._inode)
+        if hold.pin is None:
+            pin = Mapping(self._descriptor, 1, shared=True, writable=False, locked=True)
+            pin.on_release = functools.partial(mutex.release, self.directory, self.id)
+            hold.pin = pin
+        return hold
 
-    def _map(self, size: int, *, shared: bool, writable: bool) -> Mapping:
-        mapping = Mapping(self._descriptor, size, shared=shared, writable=writable)
-        mapping.on_release = functools.partial(mutex.release, self.directory, self.id)
+    def _map(self, *, readonly: bool) -> Mapping:
+        mapping = Mapping(self._descriptor, self._size, shared=readonly, writable=not readonly, locked=False)
+        if self._hold is None and system.mapping_keeps_lock(self._descriptor):  # a pin would be a second one
+            mapping.hold = holds.Hold(self.directory, self.id, self._inode)
+            mapping.on_release = functools.partial(mutex.release, self.directory, self.id)
+        else:
+            mapping.hold = self.pin()
         return mapping
 
     def _header(self) -> Header:
@@ -47,20 +67,21 @@ class OpenFile:
             raise CorruptObject(f"its file holds another object, {header.id}.")
         return header
 
-    def contents(self, *, readonly: bool, thorough: bool) -> tuple[bytes | memoryview, memoryview, Mapping]:
-        """The checked manifest, the data, and the mapping that holds the object."""
+    def contents(self, *, readonly: bool, thorough: bool) -> tuple[bytes | memoryview, memoryview, object]:
+        """The checked manifest, the data, and what holds the object."""
         header = self._header()
         manifest: bytes | memoryview
+        holder: object
         if header.size <= SMALL and not readonly:
             # A process can have only about 65,000 mappings, so small values do not keep one.
             whole = aligned_empty(header.size)
             if os.preadv(self._descriptor, [whole], 0) != header.size:
                 raise CorruptObject("its file is truncated.")
             manifest = whole[header.manifest_start : header.manifest_start + header.manifest_size]
-            mapping = self.pin()
+            holder = self.pin()
         else:
             manifest = os.pread(self._descriptor, header.manifest_size, header.manifest_start)
-            mapping = self._map(header.size, shared=readonly, writable=not readonly)
+            holder = mapping = self._map(readonly=readonly)
             whole = mapping.view()
         if zlib.crc32(manifest) != header.manifest_checksum:
             raise CorruptObject("its manifest is damaged.")
@@ -72,7 +93,7 @@ class OpenFile:
             )
             if found != header.data_checksum:
                 raise CorruptObject("its data is damaged.")
-        return manifest, data, mapping
+        return manifest, data, holder
 
 
 def _try_open(directory: Directory, folder: str, object_id: ObjectID) -> OpenFile | None:
@@ -81,8 +102,10 @@ def _try_open(directory: Directory, folder: str, object_id: ObjectID) -> OpenFil
     except FileNotFoundError:
         return None
     try:
-        if system.try_lock(descriptor, fcntl.LOCK_SH) and (status := os.fstat(descriptor)).st_nlink:
-            return OpenFile(directory, object_id, descriptor, status.st_size)
+        hold = holds.find(directory, object_id, descriptor)
+        held = (hold and hold.pin) or system.try_lock(descriptor, fcntl.LOCK_SH)
+        if held and (status := os.fstat(descriptor)).st_nlink:
+            return OpenFile(directory, object_id, descriptor, status, hold)
     except BaseException:
         system.close_descriptor(descriptor)
         raise
@@ -116,7 +139,7 @@ def open_live(directory: Directory, reference: str) -> OpenFile | None:
             refuse_lost_spill(f"{directory.objects}/{object_id}")
         return found
 
-    return _twice(directory, lambda: _follow(directory, reference, look))
+    return look_up(directory, reference, look)
 
 
 def refuse_lost_spill(path: str) -> None:
@@ -148,4 +171,9 @@ def exists(directory: Directory, reference: str) -> bool:
     def look(object_id: ObjectID) -> bool:
         return os.path.lexists(f"{directory.objects}/{object_id}")
 
-    return bool(_twice(directory, lambda: _follow(directory, reference, look)))
+    return bool(look_up(directory, reference, look))
+
+
+def look_up(directory: Directory, reference: str, look: Callable[[ObjectID], T]) -> T | None:
+    """What `look` finds at the id that `reference` names, however the name is replaced meanwhile."""
+    return _twice(directory, lambda: _follow(directory, reference, look))

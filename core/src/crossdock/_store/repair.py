@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from crossdock._errors import CorruptObject
+from crossdock._node import ObjectID
 from crossdock._store import lifetime, names, system
 from crossdock._store.directory import DIGEST_PATTERN, Directory, entries, ids_in
 from crossdock._store.ledger import Ledger
@@ -21,6 +22,7 @@ def repair(directory: Directory, ledger: Ledger) -> None:
         for object_id in ids_in(folder)
     )
     lifetime.sweep(directory, ledger)
+    _free_orphans(directory, ledger)
 
 
 def _clear_staging(directory: Directory) -> None:
@@ -67,6 +69,20 @@ def _relink_children(directory: Directory) -> None:
             link, path = f"{folder}/{child}", directory.path_of(child)
             if path is None:
                 os.unlink(link)
-            elif not os.path.samestat(os.lstat(link), os.lstat(path)):
-                os.link(path, directory.aside, follow_symlinks=False)
-                os.rename(directory.aside, link)
+            else:
+                lifetime.relink(directory, path, link)
+
+
+def _free_orphans(directory: Directory, ledger: Ledger) -> None:
+    """A file of a container's image keeps its link count when its links go, as does one in a `cp -al`."""
+    tried: set[ObjectID] = set()
+    while True:
+        linked = {
+            child for parent in ids_in(directory.kids) for child in ids_in(f"{directory.kids}/{parent}")
+        }
+        orphans = set(ids_in(directory.retired)) - linked - tried
+        if not orphans:
+            return
+        for object_id in orphans:
+            lifetime.reap(directory, ledger, object_id, orphan=True)
+        tried |= orphans

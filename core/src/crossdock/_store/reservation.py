@@ -85,6 +85,8 @@ class Reservation:
                     self._mapping.on_release = functools.partial(mutex.release, directory, image.id)
                     return replaced
             return changes.put(directory, image)
+        except FileNotFoundError:  # the store has been removed meanwhile, but the values are still mapped
+            return changes.put(directory, image)
         except OSError as error:
             raise space.unwritable(directory, error) from error.__cause__
         finally:

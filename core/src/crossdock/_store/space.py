@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import errno
+import itertools
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from crossdock._errors import StoreError, StoreFull
@@ -19,19 +20,49 @@ T = TypeVar("T")
 
 _warned_of_spill: set[str] = set()
 
+# A search for room looks at every unlisted object, such as each chunk of a stream. Where a put can spill
+# instead, the puts since the last search have to pay for it first, or many would take quadratic time.
+_unpaid: dict[str, int] = {}  # by store: the entries that this process has looked at
+_ENTRIES_PER_PUT = 32
+_BYTES_PER_ENTRY = 16 << 10
+
 
 def with_room(directory: Directory, size: int, attempt: Callable[[Place], T], *, optional: bool = False) -> T:
     """Run `attempt(place)`, which writes `size` bytes, in the first place that has room for them.
 
     An `optional` file neither spills nor displaces others.
     """
+    if directory.path in _unpaid:
+        _unpaid[directory.path] -= _ENTRIES_PER_PUT + size // _BYTES_PER_ENTRY
+    return renewing(directory, lambda: _anywhere(directory, size, attempt, optional))
+
+
+def _anywhere(directory: Directory, size: int, attempt: Callable[[Place], T], optional: bool) -> T:
+    postponed = _unpaid.get(directory.path, 0) > 0
+    try:
+        return _at_home(directory, size, attempt, optional)
+    except StoreFull as full:
+        if optional or directory.spill is None:
+            raise
+        try:
+            return _in_spill(directory, size, attempt, full)
+        except StoreFull:
+            _unpaid[directory.path] = 0  # no put is refused without a search
+            if not postponed:
+                raise
+    return _anywhere(directory, size, attempt, optional)
+
+
+def renewing(directory: Directory, change: Callable[[], T]) -> T:
+    """Run `change`, in a new directory if the store's has been removed. Its errors are explained."""
     try:
         try:
-            return _at_home(directory, size, attempt, optional)
-        except StoreFull as full:
-            if optional or directory.spill is None:
+            return change()
+        except FileNotFoundError:
+            if not directory.is_wiped():
                 raise
-            return _in_spill(directory, size, attempt, full)
+        directory.renew()
+        return change()
     except OSError as error:
         raise unwritable(directory, error) from error.__cause__
 
@@ -42,9 +73,9 @@ def unwritable(directory: Directory, error: OSError) -> OSError:
         return error
     if error.errno in system.NO_WRITE:
         return StoreError(error.errno, f"the store {directory.path!r} is read-only here: {error.strerror}.")
-    if error.errno == errno.ENOENT and not os.path.isdir(directory.staging):
-        return StoreError(error.errno, f"the store {directory.path!r} has been removed. Connect again.")
-    return error
+    if error.errno == errno.ENOENT and directory.is_wiped():
+        return StoreError(error.errno, f"the store {directory.path!r} was removed while it was written to.")
+    return system.explain_descriptors(error)
 
 
 def _at_home(directory: Directory, size: int, attempt: Callable[[Place], T], optional: bool) -> T:
@@ -52,9 +83,8 @@ def _at_home(directory: Directory, size: int, attempt: Callable[[Place], T], opt
         check_room(directory, ledger, size, optional=optional, on_device=True)
 
     def free_all(ledger: Ledger) -> None:
-        lifetime.sweep(directory, ledger)
-        if not optional:
-            lifetime.evict_derived(directory, ledger)
+        for _ in _search(directory, ledger, optional):
+            pass
         make_room(ledger)
 
     # Asking first saves writing a large file in vain. Trying again covers what others wrote meanwhile.
@@ -100,14 +130,22 @@ def check_room(
     A file that is already written has its space on the device, and only the limit is left to check.
     """
     needed = whole_pages(size)
-    for free_some in (lifetime.sweep, None if optional else lifetime.evict_derived, None):
+    for _ in itertools.chain([None], _search(directory, ledger, optional)):
         under_limit = needed if directory.limit is None else max(directory.limit - ledger.used, 0)
         free = min(under_limit, free_bytes(directory.path)) if on_device else under_limit
         if needed <= free:
             return
-        if free_some is not None:
-            free_some(directory, ledger)
     raise _full(directory, size, free, by_limit=free == under_limit)
+
+
+def _search(directory: Directory, ledger: Ledger, optional: bool) -> Iterator[None]:
+    """Free more and more, and pause after each step."""
+    if optional or directory.spill is None or _unpaid.get(directory.path, 0) <= 0:
+        _unpaid[directory.path] = seen = lifetime.sweep(directory, ledger)
+        yield
+        if not optional:
+            _unpaid[directory.path] = seen + lifetime.evict_derived(directory, ledger)
+            yield
 
 
 def free_bytes(path: str) -> int:

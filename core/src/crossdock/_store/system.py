@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import errno
 import fcntl
 import functools
 import os
+import resource
 import sys
 import threading
 import time
 import warnings
+
+from crossdock._errors import StoreError
 
 # When false, no Linux-only call is made.
 LINUX = sys.platform == "linux"
@@ -25,6 +30,12 @@ _NETWORK = {
     *("fuse.juicefs", "fuse.rclone", "fuse.s3fs", "fuse.sshfs"),
 }
 MOUNT_TABLE = "/proc/self/mountinfo"
+
+# tmpfs, ramfs, ext2 to ext4, XFS, Btrfs, F2FS and ZFS, as statfs numbers them.
+_MAP_THEIR_OWN_FILES = {0x01021994, 0x858458F6, 0xEF53, 0x58465342, 0x9123683E, 0xF2F52010, 0x2FC12FC1}
+_StatFS = ctypes.c_ulong * 32  # room for a struct statfs, which starts with that number
+
+libc = ctypes.CDLL(None, use_errno=True)
 
 
 def file_system(path: str) -> str:
@@ -42,6 +53,15 @@ def file_system(path: str) -> str:
     except OSError:
         pass
     return ""
+
+
+def mapping_keeps_lock(descriptor: int) -> bool:
+    """Whether a mapping of this file keeps its `flock` once the descriptor is closed.
+
+    A stacked file system, such as overlayfs, locks its own file but maps the one beneath.
+    """
+    status = _StatFS()
+    return LINUX and libc.fstatfs(descriptor, status) == 0 and status[0] in _MAP_THEIR_OWN_FILES
 
 
 def is_network(kind: str) -> bool:
@@ -69,9 +89,36 @@ _no_fork = threading.RLock()
 def open_descriptor(path: str, flags: int, *, inherit: bool = True) -> int:
     """Without `inherit`, not even a child that this very thread forks keeps the file open."""
     with _no_fork:
-        descriptor = os.open(path, flags, 0o600)
+        try:
+            descriptor = os.open(path, flags, 0o600)
+        except OSError as error:
+            raise explain_descriptors(error) from None
         _threads_by_descriptor[descriptor] = threading.get_ident() if inherit else None
     return descriptor
+
+
+def keep_descriptor(descriptor: int) -> int:
+    """A copy that stays open for long. The soft limit grows with these, so the program keeps its share."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 < soft < 2 * descriptor and soft != hard:
+        with contextlib.suppress(ValueError):  # macOS has a ceiling that is lower than its hard limit
+            resource.setrlimit(resource.RLIMIT_NOFILE, (2 * soft if hard < 0 else min(2 * soft, hard), hard))
+    try:
+        return os.dup(descriptor)
+    except OSError as error:
+        raise explain_descriptors(error) from None
+
+
+def explain_descriptors(error: OSError) -> OSError:
+    """`error`, explained if it means that the process can open no more files."""
+    if error.errno != errno.EMFILE:
+        return error
+    return StoreError(
+        errno.EMFILE,
+        "this process has too many open files. On overlayfs, and on systems other than Linux, each object "
+        "that it holds keeps one open. Let go of some values, raise ulimit -n, or keep the store and its "
+        "spill directory on a volume.",
+    )
 
 
 def close_descriptor(descriptor: int) -> None:

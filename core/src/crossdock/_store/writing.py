@@ -71,7 +71,7 @@ class Image:
 def reserve(descriptor: int, size: int, *, in_memory: bool) -> Mapping:
     """A shared mapping of `size` zero bytes, all of which have their space."""
     os.ftruncate(descriptor, size)
-    mapping = Mapping(descriptor, size, shared=True, writable=True)
+    mapping = Mapping(descriptor, size, shared=True, writable=True, locked=True)
     zeros = memoryview(bytes(min(size, HUGE_PAGE)))
 
     def fill(start: int) -> None:
@@ -88,7 +88,7 @@ def reserve(descriptor: int, size: int, *, in_memory: bool) -> Mapping:
 def _write_on_huge_pages(descriptor: int, whole: LazyBuffer) -> None:
     """Only for tmpfs: on a disk, collapsing succeeds without reserving the space."""
     os.ftruncate(descriptor, whole.nbytes)
-    mapping = Mapping(descriptor, whole.nbytes, shared=True, writable=True)
+    mapping = Mapping(descriptor, whole.nbytes, shared=True, writable=True, locked=False)
     mapping.hide_from_forks()
 
     def write(start: int) -> None:

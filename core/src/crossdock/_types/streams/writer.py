@@ -15,7 +15,7 @@ import numpy as np
 
 from crossdock._errors import ArgumentValueError, ConversionError, StoreFull, StreamError, type_name
 from crossdock._node import Node, ObjectID
-from crossdock._store import changes, handles, reading, space
+from crossdock._store import changes, handles, reading
 from crossdock._store.directory import Directory, parse_size
 from crossdock._store.journal import JournalWriter
 from crossdock._store.writing import Image
@@ -88,8 +88,6 @@ class StreamWriter:
             try:
                 self._is_torn = True
                 self._journal.append(image.id)
-            except OSError as error:
-                raise space.unwritable(self._directory, error) from None
             finally:
                 file.close()
             self._first = self._first or found
@@ -106,7 +104,13 @@ class StreamWriter:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._end(None if error is None else f"{type(error).__name__}: {error}")
+        if error is None:
+            self._end(None)
+            return
+        try:
+            self._end(f"{type(error).__name__}: {error}")
+        except OSError as failure:  # the caller needs their own exception, and readers see the writer go
+            error.add_note(f"The stream's readers could not be told of this: {failure}")
 
     def __repr__(self) -> str:
         state = "closed" if self._held is None else "open"
