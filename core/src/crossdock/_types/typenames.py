@@ -7,3 +7,4 @@ GLOBAL_FRAME = "crossdock::GlobalDataFrame"
 GLOBALS = (GLOBAL_TENSOR, GLOBAL_FRAME)
 STREAM = "crossdock::Stream"
 PARALLEL_STREAM = "crossdock::ParallelStream"
+VIEW = "crossdock::View"

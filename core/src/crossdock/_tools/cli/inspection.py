@@ -17,8 +17,7 @@ from crossdock._kernel.display import TitledTable, size_text
 from crossdock._node import Node
 from crossdock._store.listing import Entry, age_text, entry_of, short_type
 from crossdock._store.usage import size_with_parts
-from crossdock._types.checks import checked
-from crossdock._types.outline import outline
+from crossdock._types.outline import outline, shape_of
 from crossdock._types.partitions.layout import Partitions
 from crossdock._types.streams.reader import Chunks
 from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM
@@ -53,22 +52,10 @@ def _shape_text(shape: list[int] | None) -> str:
     return "" if shape is None else " x ".join(map(str, shape)) or "()"
 
 
-@checked
 def _shape(node: Node) -> list[int] | None:
-    kind, meta = short_type(node.typename), node.meta
-    if node.typename in GLOBALS:
-        return list(Partitions(node).shape)
-    if kind in ("Tensor", "DataFrame", "SparseMatrix"):
-        return list(meta["shape"])
-    if kind in ("Table", "RecordBatch"):
-        return [meta["rows"], len(meta["columns"])]
-    if kind in ("Array", "ChunkedArray", "Dataset"):
-        return [meta["rows"]]
-    if kind == "Series":
-        return list(outline(node).shape)
-    if kind == "MaskedTensor":
-        return _shape(node.members["data"].open())
-    return [len(node.members)] if kind in ("Dict", "List", "Tuple") else None
+    if short_type(node.typename) in ("Dict", "List", "Tuple"):
+        return [len(node.members)]
+    return None if (shape := shape_of(node)) is None else list(shape)
 
 
 def details(store: Store, reference: str, count: int) -> tuple[dict[str, Any], list[TitledTable]]:

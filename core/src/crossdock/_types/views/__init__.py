@@ -1,0 +1,1 @@
+"""Objects that link a source, and hold only row numbers and added columns."""

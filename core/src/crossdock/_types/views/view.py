@@ -1,0 +1,165 @@
+"""What the Node of a view says: which rows and columns of which object, and which of them are here."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crossdock._errors import ArgumentTypeError, ConversionError, shortlist
+from crossdock._kernel.buffers import Array
+from crossdock._kernel.once import once
+from crossdock._node import Handle, Node
+from crossdock._types.checks import checked, count, require
+from crossdock._types.outline import shape_of
+from crossdock._types.partitions.layout import Partitions
+from crossdock._types.python import inline
+from crossdock._types.typenames import GLOBALS, VIEW
+from crossdock._types.views.rows import Rows, decode_rows, narrow, positions, within
+
+MOST_LEVELS = 32  # of views whose base is a view
+TRAINING, HELD_OUT = "training", "held out"
+
+
+class Added(NamedTuple):
+    """A column that is not in the base: a Series or a ChunkedArray, or a view of one."""
+
+    name: Any
+    values: Node | Handle
+
+
+class Window(NamedTuple):
+    size: int
+    step: int
+
+    def count(self, rows: int) -> int:
+        return max((rows - self.size) // self.step + 1, 0)
+
+
+class Here(NamedTuple):
+    """The rows of a view that this store can read."""
+
+    rows: Rows
+    """They are counted among those of the base that are here. A window is known by its first row."""
+    kept: Array | None
+    """Which of the view's rows they are, or None if they are all."""
+
+
+class View:
+    node: Node
+    base: Node
+    """What `rows` are counted in: the first source, or another view."""
+    typename: str
+    """Of the first source."""
+    shape: tuple[int, ...]
+    window: Window | None
+    """With one, `rows` count the windows of the base."""
+    columns: list[int | Added] | None
+    """For each column, its position in the base. None stands for all, as they are."""
+    is_part: bool
+    """Whether it is a part of a split, or a view of one. Its categories are then those of `base`."""
+    is_training: bool
+    """Whether means and counts may be learned from it."""
+    inner: View | None
+    """The base, if that is a view."""
+
+    def __init__(self, node: Node | Handle, levels: int = 1) -> None:
+        self.node = node.open()
+        _read(self.node, self, levels)
+
+    @once
+    def rows(self) -> Rows:
+        rows: Rows = _read_rows(self.node, self)
+        return rows
+
+    @property
+    def added(self) -> dict[int, Added] | None:
+        """By position, or None if all its columns are in the base."""
+        return {at: each for at, each in enumerate(self.columns or ()) if isinstance(each, Added)} or None
+
+    @property
+    def source(self) -> Node:
+        """The first source."""
+        return self.base if self.inner is None else self.inner.source
+
+    @property
+    def levels(self) -> int:
+        return 1 if self.inner is None else 1 + self.inner.levels
+
+    @once
+    def layout(self) -> Partitions | None:
+        return Partitions(self.source) if self.typename in GLOBALS else None
+
+    @property
+    def is_spread(self) -> bool:
+        """Whether other hosts have partitions of the first source."""
+        return self.layout is not None and len(self.layout.local) < len(self.layout.ids)
+
+    @once
+    def here(self) -> Here:
+        step = 1 if self.window is None else self.window.step
+        starts = self.rows if step == 1 else within(range(0, 0, step), self.rows)
+        if not self.is_spread:
+            return Here(starts, None)
+        first = self._renumbered(positions(starts))
+        found = first >= 0
+        if self.window is not None:
+            found &= (
+                self._renumbered(positions(starts) + self.window.size - 1) - first == self.window.size - 1
+            )
+        rows = narrow(first[found], int(first.max(initial=0)))
+        return Here(rows, None if found.all() else np.flatnonzero(found))
+
+    def _renumbered(self, rows: Array) -> Array:
+        """Rows of the base as counted among those that are here, and -1 for the others."""
+        if self.inner is not None:
+            if (kept := self.inner.here.kept) is None:
+                return rows
+            at = kept.searchsorted(rows)
+            return np.where(np.append(kept, -1)[at] == rows, at, -1)
+        assert self.layout is not None
+        offsets, absent = np.array(self.layout.offsets[0]), np.zeros(self.layout.grid[0], bool)
+        absent[np.unravel_index(np.array(self.layout.missing), self.layout.grid)[0]] = True
+        at = offsets.searchsorted(rows, "right") - 1
+        return np.where(absent[at], -1, rows - np.cumsum(np.diff(offsets) * absent)[at])
+
+    def check_here(self, local: object) -> None:
+        """Raise unless its rows are all in this store or, with `local`, a partition is."""
+        if not isinstance(local, bool):
+            raise ArgumentTypeError(f"local= takes True or False, not {local!r}.")
+        layout = self.layout
+        if layout is None or not self.is_spread or (layout.local and (local or self.here.kept is None)):
+            return
+        hosts = dict.fromkeys(layout.hosts[index] for index in layout.missing)
+        part = "Pass local=True for the rest alone, or get" if layout.local else "Get"
+        raise ConversionError(
+            f"{self.shape[0] - len(self.here.rows):,} of its {self.shape[0]:,} rows are in partitions that "
+            f"are not in this store, but on {shortlist(hosts, 10)}. {part} it under crossdock.for_dask()."
+        )
+
+
+@checked
+def _read(node: Node, view: View, levels: int) -> None:
+    require(node.typename == VIEW and levels <= MOST_LEVELS, "it is a view of too many views")
+    meta, view.base = node.meta, node.members["base"].open()
+    view.inner = View(view.base, levels + 1) if view.base.typename == VIEW else None
+    view.typename, view.shape = view.source.typename, tuple(map(count, meta["shape"]))
+    view.window = Window(*map(count, meta["window"])) if "window" in meta else None
+    require(view.shape and all(view.window or ()), "it has no rows")
+    view.is_part, view.is_training = "part" in meta, meta.get("part", TRAINING) == TRAINING
+    view.columns = None
+    if "columns" in meta:
+        width, view.columns = (shape_of(view.base) or ())[1], []
+        for entry in meta["columns"]:
+            if isinstance(entry, dict):
+                view.columns.append(Added(inline.decode(entry["name"]), node.members[entry["member"]]))
+            else:
+                require(0 <= entry[0] < entry[1] <= width, "a column lies outside its source")
+                view.columns += range(*entry)
+        require(len(view.columns) == view.shape[1], "its columns do not fit its shape")
+
+
+@checked
+def _read_rows(node: Node, view: View) -> Rows:
+    total = (shape_of(view.base) or ())[0]
+    return decode_rows(node, total if view.window is None else view.window.count(total))
