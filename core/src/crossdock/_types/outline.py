@@ -9,9 +9,7 @@ from crossdock._kernel.active import default_resolver_context as resolve
 from crossdock._node import Node, lazy_buffers
 from crossdock._types.checks import checked, count
 from crossdock._types.numpy.dtypes import decode_dtype
-from crossdock._types.partitions.layout import Partitions
 from crossdock._types.python import inline
-from crossdock._types.typenames import GLOBALS
 
 Fields = tuple[tuple[str, str], ...]
 
@@ -64,23 +62,6 @@ def outline(node: Node) -> Outline:
         column = repr(inline.decode(node.meta["name"])), _values_type(node.members["values"].open())
         return Outline(family, (_length(index),), (column,), _levels(index))
     return Outline(family, (), ())
-
-
-@checked
-def shape_of(node: Node) -> tuple[int, ...] | None:
-    """Of whatever has rows. For any other typename it is None."""
-    kind, meta = node.typename.removeprefix("crossdock::"), node.meta
-    if node.typename in GLOBALS:
-        return Partitions(node).shape
-    if kind in ("Tensor", "DataFrame", "SparseMatrix", "View"):
-        return tuple(map(count, meta["shape"]))
-    if kind in ("Table", "RecordBatch"):
-        return count(meta["rows"]), len(meta["columns"])
-    if kind in ("Array", "ChunkedArray", "Dataset"):
-        return (count(meta["rows"]),)
-    if kind == "Series":
-        return (_length(node.members["index"].open()),)
-    return shape_of(node.members["data"].open()) if kind == "MaskedTensor" else None
 
 
 def _arrow(node: Node, family: str) -> Outline:

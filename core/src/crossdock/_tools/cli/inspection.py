@@ -17,8 +17,9 @@ from crossdock._kernel.display import TitledTable, size_text
 from crossdock._node import Node
 from crossdock._store.listing import Entry, age_text, entry_of, short_type
 from crossdock._store.usage import size_with_parts
-from crossdock._types.outline import outline, shape_of
+from crossdock._types.outline import outline
 from crossdock._types.partitions.layout import Partitions
+from crossdock._types.shapes import shape_of
 from crossdock._types.streams.reader import Chunks
 from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM
 

@@ -11,9 +11,9 @@ from crossdock._kernel.buffers import Array
 from crossdock._kernel.once import once
 from crossdock._node import Handle, Node
 from crossdock._types.checks import checked, count, require
-from crossdock._types.outline import shape_of
 from crossdock._types.partitions.layout import Partitions
 from crossdock._types.python import inline
+from crossdock._types.shapes import shape_of
 from crossdock._types.typenames import GLOBALS, VIEW
 from crossdock._types.views.rows import Rows, decode_rows, narrow, positions, within
 
