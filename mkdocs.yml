@@ -31,6 +31,7 @@ nav:
       - types.md
       - tables.md
       - streams.md
+      - saving.md
       - notebooks.md
       - command-line.md
       - coming-from.md

@@ -161,3 +161,41 @@ def test_a_plugin_adds_a_command_and_is_imported_only_for_it(cli, tmp_path, monk
     assert "Count the objects." in cli("count", "--help")
     assert "'broken' of counting failed to load: ModuleNotFoundError" in cli("broken", code=1)
     assert "'shaky' failed to load" in cli("plugins", "--load", code=1)
+
+
+def test_info_and_verify_take_a_saved_file_and_make_no_store(cli, tmp_path, memory_path):
+    cd.save(pd.DataFrame({NASTY: [1, 2, 3]}), table := tmp_path / NASTY)
+    cd.save({"weights": np.ones((2, 3)), "other": slice(1)}, both := tmp_path / "both", allow_pickle=True)
+    known = cli("info", table, "--json", "--rows", 2)
+    assert (known["file"], known["shape"], known["rows"]) == (str(table), [3, 1], [[1], [2]])
+    assert known["nbytes"] == table.stat().st_size
+    assert "int64" in cli("info", table)
+    assert ["weights", "Tensor", "2", "x", "3"] in [line.split() for line in cli("info", both).splitlines()]
+    assert cli("verify", table, both) == "none damaged\n"
+    assert os.listdir(memory_path) == []
+
+
+def test_a_damaged_file_fails_every_command(cli, store, tmp_path):
+    good, bad, other = (tmp_path / f"{name}.crossdock" for name in ("good", "bad", "other"))
+    cd.save(np.ones(100_000), good)
+    bad.write_bytes(good.read_bytes()[:-1] + b"x")
+    other.write_text("<html>")
+    for command in ("info", "verify", "put"):
+        assert "bad.crossdock': its data is damaged" in cli(command, bad, code=1)
+        assert "crossdock.save did not write it" in cli(command, other, code=1)
+    assert len(cli("verify", bad, good, tmp_path / "absent", code=1).splitlines()) == 2
+    assert store.ls() == []
+
+
+def test_put_stores_a_saved_file_as_it_is(cli, store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    parts = store.handle(store.assemble([store.stage(np.arange(3)), store.stage(np.arange(3, 5))]))
+    cd.save({"parts": parts, "pickled": slice(2), "plugin's": cd.Node("geo::Point")}, "x", allow_pickle=True)
+    oid = cli("put", "--name", "x", "x", "--json")["id"]
+    members = store.node("x").members
+    assert (members["plugin's"].handle.id, members["plugin's"].typename) == (oid, "geo::Point")
+    assert store.get(members["parts"].handle).tolist() == [0, 1, 2, 3, 4]
+    assert store.get(members["pickled"].handle, allow_pickle=True) == slice(2)
+    assert "file" in cli("info", "x", "--json")
+    assert cli("info", "x", "--json", "--store", store.path)["id"] == oid
+    assert "unrecognized arguments" in cli("put", "x", "x", code=2)

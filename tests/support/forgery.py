@@ -9,9 +9,10 @@ _FIELDS = struct.Struct("<8sII16sQQIIII")
 
 
 class ObjectFile:
-    def __init__(self, store, oid):
-        self.id, self.path = oid, Path(store.path, "objects", oid)
+    def __init__(self, store=None, oid=None, *, path=None):
+        self.path = path or Path(store.path, "objects", oid)
         content = self.path.read_bytes()
+        self.id = oid = oid or f"o{content[16:32].hex()}"
         magic, version, _, raw_id, self._created, size, label_size, manifest_size, _, _ = _FIELDS.unpack_from(
             content
         )

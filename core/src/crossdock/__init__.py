@@ -7,7 +7,8 @@ import importlib as _importlib
 import typing as _typing
 
 from crossdock import _tabular, _types
-from crossdock._client.connect import connect, delete, exists, get, ls, put
+from crossdock._client.connect import cached, connect, delete, exists, get, ls, put
+from crossdock._client.saving import load, save
 from crossdock._errors import (
     ArgumentTypeError,
     ArgumentValueError,
@@ -84,6 +85,7 @@ __all__ = [
     "StreamError",
     "StreamWriter",
     "builder_context",
+    "cached",
     "connect",
     "convert",
     "default_builder_context",
@@ -101,12 +103,14 @@ __all__ = [
     "for_xgboost",
     "get",
     "hookimpl",
+    "load",
     "ls",
     "pair_into",
     "plugins",
     "put",
     "register_plugin",
     "resolver_context",
+    "save",
     "shortlist",
     "tabular",
     "use",

@@ -56,7 +56,7 @@ class Unsupported(ConversionError):
         return (
             f"{super().__str__()} cannot be stored exactly. Register a builder for it with "
             "crossdock.builder_context() (inside any for_NAME() block), or pass allow_pickle=True to both "
-            "put and get."
+            "put and get, or save and load."
         )
 
 

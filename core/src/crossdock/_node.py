@@ -56,7 +56,7 @@ class Handle(abc.ABC):
 class Origin(Protocol):
     """The open object that a Node was read from."""
 
-    def handle(self, path: tuple[str, ...]) -> Handle: ...
+    def handle(self, path: tuple[str, ...]) -> Handle | None: ...
 
 
 class Node:

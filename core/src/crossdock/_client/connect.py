@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
 from crossdock._errors import ArgumentTypeError, StoreError
@@ -29,12 +30,7 @@ def connect(
     A put that would take the store over `limit`, or finds no space, goes to the directory `spill` or
     raises StoreFull. The user's own store spills to their cache directory unless `limit` or `spill` is set.
     """
-    if sys.platform in ("win32", "cygwin"):
-        raise StoreError(
-            errno.ENOTSUP,
-            "a crossdock store needs POSIX file locks and links, which Windows lacks. Run it under WSL 2. "
-            "crossdock.convert() works without a store.",
-        )
+    require_posix()
     from crossdock._client.store import Store, check_allow_pickle
     from crossdock._store import directory, mutex
 
@@ -51,6 +47,15 @@ def connect(
     home.create()
     mutex.repair_if_needed(home)
     return Store(home, allow_pickle)
+
+
+def require_posix() -> None:
+    if sys.platform in ("win32", "cygwin"):
+        raise StoreError(
+            errno.ENOTSUP,
+            "a crossdock store needs POSIX file locks and links, which Windows lacks, and save and load need "
+            "its mappings. Run it under WSL 2. crossdock.convert() works without a store.",
+        )
 
 
 def _text(path: object, argument: str) -> str:
@@ -98,6 +103,13 @@ def get(
     return default_store().get(
         id_or_name, framework=framework, timeout=timeout, allow_pickle=allow_pickle, **options
     )
+
+
+def cached(
+    name: str, build: Callable[[], Any], *, key: Any, allow_pickle: bool | None = None, **options: Any
+) -> Any:
+    """`Store.cached` on the default store."""
+    return default_store().cached(name, build, key=key, allow_pickle=allow_pickle, **options)
 
 
 def ls(pattern: str = "*") -> list[Entry]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -85,6 +85,36 @@ class Store:
             return active.resolve(node, context, self, self._pickling(allow_pickle), options)
         except CrossdockError as error:
             name_subject(error, repr(id_or_name))
+            raise
+
+    def cached(
+        self,
+        name: str,
+        build: Callable[[], Any],
+        *,
+        key: Any,
+        allow_pickle: bool | None = None,
+        **options: Any,
+    ) -> Any:
+        """`get(name, **options)`, after `put(build(), name=name)` unless it was built with this `key`.
+
+        Of many processes that ask at once, one builds and the others wait. If it fails, the next takes over.
+        """
+        from crossdock._client.caching import check_request, find_or_put
+
+        _check_reference(name)
+        _check_name(name)
+        check_request(build, options)
+        context, pickling = active.resolvers_for(options.pop("framework", None)), self._pickling(allow_pickle)
+        node = find_or_put(
+            self._directory, name, key, lambda: self.put(build(), name=name, allow_pickle=pickling)
+        )
+        if node is None:
+            raise self._not_found(name, 0)
+        try:
+            return active.resolve(node, context, self, pickling, options)
+        except CrossdockError as error:
+            name_subject(error, repr(name))
             raise
 
     def node(self, id_or_name: str | Handle, *, timeout: float | None = 0) -> Node:

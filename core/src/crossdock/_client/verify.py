@@ -10,6 +10,11 @@ from crossdock._node import Node, ObjectID
 from crossdock._store import handles, names, reading
 from crossdock._store.directory import Directory, ids_in
 from crossdock._types import checks
+from crossdock._types.typenames import GLOBALS
+
+_WITH_OFFSETS = {
+    f"crossdock::{name}" for name in ("Table", "RecordBatch", "Array", "ChunkedArray", "SparseMatrix")
+}
 
 
 def verify(directory: Directory) -> list[CorruptObject]:
@@ -27,20 +32,29 @@ def verify(directory: Directory) -> list[CorruptObject]:
 def _verify_object(directory: Directory, object_id: ObjectID) -> None:
     if file := reading.open_live(directory, object_id) or reading.open_any(directory, object_id):
         with checks.verifying():
-            _verify_node(directory, handles.read_node(file, thorough=True))
+            verify_node(directory, handles.read_node(file, thorough=True))
 
 
-def _verify_node(directory: Directory, node: Node) -> None:
+def verify_node(directory: Directory | None, node: Node) -> None:
     """Resolve every part that is built in. No plugin is loaded, and nothing is unpickled."""
-    if is_built_in(node):
+    if is_built_in(node) and node.typename not in GLOBALS:  # whose resolver would join the partitions
         with contextlib.suppress(ConversionError):  # such as a pickle, or a package that is missing here
             active.resolve(node, active.default_resolver_context, None, False, {})
             return
     for member in node.members.values():
         if isinstance(member, Node):
-            _verify_node(directory, member)
-        elif directory.path_of(member.id) is None:
+            verify_node(directory, member)
+        elif directory is None or directory.path_of(member.id) is None:
             raise CorruptObject(f"it refers to {member.id}, which is gone.")
+
+
+def verify_offsets(node: Node) -> None:
+    """Check the parts of `node` whose bytes say where other bytes lie: a wrong one could crash its reader."""
+    if node.typename in _WITH_OFFSETS:
+        with checks.verifying(), contextlib.suppress(ConversionError):  # scipy may be missing
+            active.resolve(node, active.default_resolver_context, None, False, {})
+    for member in node.members.values():
+        verify_offsets(member.open())
 
 
 def is_built_in(node: Node) -> bool:

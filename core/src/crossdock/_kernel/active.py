@@ -43,9 +43,15 @@ def build(value: Any, store: Store | None, allow_pickle: bool, options: Mapping[
 
 
 def resolve(
-    node: Node, context: ResolverContext, store: Store | None, allow_pickle: bool, options: Mapping[str, Any]
+    node: Node,
+    context: ResolverContext,
+    store: Store | None,
+    allow_pickle: bool,
+    options: Mapping[str, Any],
+    *,
+    mapped: bool = False,
 ) -> Any:
-    resolvers = context._bound(Request(store, allow_pickle))
+    resolvers = context._bound(Request(store, allow_pickle, mapped))
     token = _resolvers.set(resolvers)
     try:
         if "into" in options and checkpoints.is_for_the_core(node, resolvers, options["into"]):

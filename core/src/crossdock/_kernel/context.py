@@ -32,6 +32,7 @@ class Request:
 
     store: Store | None = None
     allow_pickle: bool = False
+    mapped: bool = False  # the Node lies in a new mapping of a saved file
     offer: Offer | None = None
 
 
@@ -47,7 +48,7 @@ class Context(Generic[Key]):
 
     @property
     def store(self) -> Store | None:
-        """The store of the running put or get. None under `convert`."""
+        """The store of the running put or get. None under `convert`, `save` and `load`."""
         return self._request.store
 
     @property

@@ -25,6 +25,11 @@ class ResolverContext(Context[str]):
         """The active framework's name, or "default"."""
         return self._framework
 
+    @property
+    def borrowed(self) -> bool:
+        """Whether the buffers may be the caller's own memory, as under `convert`. Under get and load not."""
+        return self._request.store is None and not self._request.mapped
+
     def register(self, typename: str, resolver: Resolver) -> None:
         """Use `resolver(node, resolvers, **options)` for Nodes of exactly this typename."""
         if not isinstance(typename, str):

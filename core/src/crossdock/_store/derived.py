@@ -37,7 +37,7 @@ def find_or_build(
 
     if found := find():
         return found
-    with _only_builder(f"{directory.staging}/{digest(source + key)}.lock"):
+    with only_builder(f"{directory.staging}/{digest(source + key)}.lock"):
         if found := find():
             return found
         node = build()
@@ -55,7 +55,7 @@ def find_or_build(
 
 
 @contextlib.contextmanager
-def _only_builder(path: str) -> Iterator[None]:
+def only_builder(path: str) -> Iterator[None]:
     """Wait for whoever is building the same thing. Where no lock file can be made, just build."""
     while True:
         try:

@@ -114,10 +114,3 @@ def read_header(descriptor: int, file_size: int) -> Header:
     return Header(
         ObjectID("o" + raw_id.hex()), created, size, label, manifest_size, manifest_sum, data_checksum
     )
-
-
-def file_checksum(descriptor: int, start: int, stop: int) -> int:
-    checksum, step = 0, 1 << 20
-    for offset in range(start, stop, step):
-        checksum = zlib.crc32(os.pread(descriptor, min(step, stop - offset), offset), checksum)
-    return checksum

@@ -16,6 +16,7 @@ from crossdock._kernel.display import TitledTable, size_text
 from crossdock._node import ObjectID
 from crossdock._store import mutex, names, reading
 from crossdock._store.directory import Directory, ids_in
+from crossdock._store.header import Header
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -112,8 +113,11 @@ def entry_of(directory: Directory, object_id: ObjectID) -> Entry | str | None:
         name, typename = header.name_and_typename()
     except CorruptObject as error:
         return str(error)
-    created = _EPOCH + timedelta(microseconds=header.created_ns // 1000)
-    return Entry(object_id, name, typename, header.size, created)
+    return Entry(object_id, name, typename, header.size, time_of(header))
+
+
+def time_of(header: Header) -> datetime:
+    return _EPOCH + timedelta(microseconds=header.created_ns // 1000)
 
 
 def some_names(directory: Directory, most: int = 200) -> list[str]:

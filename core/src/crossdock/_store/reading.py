@@ -14,8 +14,9 @@ from crossdock._errors import CorruptObject
 from crossdock._kernel.buffers import aligned_empty
 from crossdock._node import ID_PATTERN, ObjectID
 from crossdock._store import holds, mutex, names, system
+from crossdock._store.checksum import file_checksum
 from crossdock._store.directory import Directory
-from crossdock._store.header import SMALL, Header, file_checksum, read_header
+from crossdock._store.header import SMALL, Header, read_header
 from crossdock._store.mapping import Mapping
 
 T = TypeVar("T")

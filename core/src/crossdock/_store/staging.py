@@ -18,18 +18,30 @@ def _has_proc() -> bool:
     return os.path.isdir("/proc/self/fd")
 
 
+def open_unnamed(folder: str, mode: int = 0o600) -> int | None:
+    """A new file that has no name yet, or None where there are no such files."""
+    if system.LINUX and _has_proc():
+        try:
+            return system.open_descriptor(folder, os.O_TMPFILE | os.O_RDWR, mode=mode)
+        except OSError as error:
+            if error.errno not in _NO_UNNAMED_FILES:
+                raise
+    return None
+
+
+def link_unnamed(descriptor: int, path: str) -> None:
+    # Only with a directory descriptor, here unused, does Python ask the kernel to follow the link.
+    os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor, follow_symlinks=True)
+
+
 class Staged:
     def __init__(self, directory: Directory, place: Place) -> None:
         self.place = place
         self.descriptor = -1
         self._path: str | None = None
-        if system.LINUX and _has_proc():
-            try:
-                self.descriptor = system.open_descriptor(place.folder, os.O_TMPFILE | os.O_RDWR)
-                return
-            except OSError as error:
-                if error.errno not in _NO_UNNAMED_FILES:
-                    raise
+        if (unnamed := open_unnamed(place.folder)) is not None:
+            self.descriptor = unnamed
+            return
         # A sweep removes such files unless they are locked, so none may run before this one is.
         path = self._path = f"{place.folder}/o{os.urandom(16).hex()}.part"
 
@@ -59,8 +71,7 @@ class Staged:
         if self._path is not None:
             os.rename(self._path, path)
         else:
-            # Only with a directory descriptor, here unused, does Python ask the kernel to follow the link.
-            os.link(self._source, path, src_dir_fd=self.descriptor, follow_symlinks=True)
+            link_unnamed(self.descriptor, path)
 
     def close(self) -> None:
         if self._path is not None:

@@ -86,11 +86,11 @@ _threads_by_descriptor: dict[int, int | None] = {}
 _no_fork = threading.RLock()
 
 
-def open_descriptor(path: str, flags: int, *, inherit: bool = True) -> int:
+def open_descriptor(path: str, flags: int, *, inherit: bool = True, mode: int = 0o600) -> int:
     """Without `inherit`, not even a child that this very thread forks keeps the file open."""
     with _no_fork:
         try:
-            descriptor = os.open(path, flags, 0o600)
+            descriptor = os.open(path, flags, mode)
         except OSError as error:
             raise explain_descriptors(error) from None
         _threads_by_descriptor[descriptor] = threading.get_ident() if inherit else None

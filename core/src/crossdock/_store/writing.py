@@ -10,7 +10,8 @@ import zlib
 from crossdock._kernel.buffers import Joined, LazyBuffer
 from crossdock._node import ObjectID
 from crossdock._store import system
-from crossdock._store.header import SMALL, Header, data_start, file_checksum, make_label
+from crossdock._store.checksum import file_checksum
+from crossdock._store.header import SMALL, Header, data_start, make_label
 from crossdock._store.manifest import Encoded
 from crossdock._store.mapping import HUGE_PAGE, Mapping
 from crossdock._store.parallel import for_each_piece

@@ -99,7 +99,7 @@ def _plan_training_state(model: Any, node: cd.Node, resolvers: cd.ResolverContex
                 resolvers.default(node.members[f"optimizer:{key}"]),
             )
             changes += _optimizers.plan_optimizer(
-                key, optimizer, model, description, values, copy=resolvers.store is None
+                key, optimizer, model, description, values, copy=resolvers.borrowed
             )
     return changes
 

@@ -64,7 +64,7 @@ def plan_variables(
     variables: Mapping[str, Any], stored: Mapping[Any, Any], resolvers: cd.ResolverContext
 ) -> list[Change]:
     # Without a store the arrays are the caller's, who may write to them later.
-    tensors = checked_values(variables, stored, copy=resolvers.store is None)
+    tensors = checked_values(variables, stored, copy=resolvers.borrowed)
     return [functools.partial(variables[key].assign, tensor) for key, tensor in tensors.items()]
 
 

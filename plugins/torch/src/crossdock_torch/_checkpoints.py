@@ -93,7 +93,7 @@ def _resolve_into(
     node: cd.Node, resolvers: cd.ResolverContext, replicas: Replicas, options: Any
 ) -> list[Any]:
     results = []
-    memory = Memory(borrowed=resolvers.store is None)
+    memory = Memory(borrowed=resolvers.borrowed)
     # Tensors made in inference mode could never be trained.
     with torch.inference_mode(False), torch.no_grad(), ExitStack() as undo:
         for where, (into, device) in replicas.items():

@@ -57,8 +57,8 @@ def _count(text: str) -> int:
 
 
 def info(parser: ArgumentParser) -> Run:
-    """Show the schema and the first rows of an object."""
-    parser.add_argument("name", help="a name or an id")
+    """Show the schema and the first rows of an object or a saved file."""
+    parser.add_argument("name", help="a name, an id, or a file that crossdock.save wrote")
     parser.add_argument(
         "--rows", type=_count, default=5, metavar="N", help="how many rows to show (default: 5)"
     )
@@ -103,6 +103,7 @@ def gc(parser: ArgumentParser) -> Run:
 
 def verify(parser: ArgumentParser) -> Run:
     """Read every object in full, and fail if one is damaged."""
+    parser.add_argument("files", nargs="*", metavar="FILE", help="saved files to read, in place of the store")
 
     def run(store: Store, arguments: Namespace) -> Report:
         faults = store.verify()

@@ -29,7 +29,7 @@ _MOST_COLUMNS = 12
 def facts(store: Store, entry: Entry) -> dict[str, Any] | None:
     """None if the object has gone meanwhile."""
     try:
-        shape = _shape(store.node(entry.id))
+        shape = shown_shape(store.node(entry.id))
     except ObjectNotFound:
         return None
     except CorruptObject:  # verify will say more
@@ -53,7 +53,7 @@ def _shape_text(shape: list[int] | None) -> str:
     return "" if shape is None else " x ".join(map(str, shape)) or "()"
 
 
-def _shape(node: Node) -> list[int] | None:
+def shown_shape(node: Node) -> list[int] | None:
     if short_type(node.typename) in ("Dict", "List", "Tuple"):
         return [len(node.members)]
     return None if (shape := shape_of(node)) is None else list(shape)
@@ -68,6 +68,10 @@ def details(store: Store, reference: str, count: int) -> tuple[dict[str, Any], l
     known = entry and facts(store, entry)
     if not known:
         raise ObjectNotFound(f"{reference!r} has just been deleted or replaced.")
+    return describe(node, known, count)
+
+
+def describe(node: Node, known: dict[str, Any], count: int) -> tuple[dict[str, Any], list[TitledTable]]:
     sample = _sample(node, known)
     shown = known | {"shape": _shape_text(known["shape"]), "nbytes": size_text(known["nbytes"])}
     lines = [
@@ -85,8 +89,10 @@ def details(store: Store, reference: str, count: int) -> tuple[dict[str, Any], l
         )
     elif sample.members:
         members = [(name, member.open()) for name, member in sample.members.items()]
-        known["members"] = [{"name": name, "typename": m.typename, "shape": _shape(m)} for name, m in members]
-        rows = [(name, short_type(m.typename), _shape_text(_shape(m))) for name, m in members]
+        known["members"] = [
+            {"name": name, "typename": m.typename, "shape": shown_shape(m)} for name, m in members
+        ]
+        rows = [(name, short_type(m.typename), _shape_text(shown_shape(m))) for name, m in members]
         tables.append(TitledTable("", ("MEMBER", "TYPE", "SHAPE"), rows))
     if is_built_in(sample) and (types or sample.typename == "crossdock::Scalar"):
         try:

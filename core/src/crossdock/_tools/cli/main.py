@@ -17,6 +17,7 @@ import crossdock
 from crossdock._errors import CrossdockError, PluginError, did_you_mean, shortlist
 from crossdock._kernel.display import printable
 from crossdock._kernel.hints import install_hint
+from crossdock._tools.cli import saved
 from crossdock._tools.cli.commands import COMMANDS, Report
 
 _GROUP = "crossdock.commands"
@@ -91,10 +92,12 @@ def _run(argv: Sequence[str] | None) -> int:
     if not arguments.command:
         main_parser.error("name a command")
     name, *rest = vars(arguments).pop("command")
-    define = _find(name, main_parser)
+    define = saved.put if name == "put" and saved.is_put_of_one(rest) else _find(name, main_parser)
     parser = _Parser(f"crossdock {name}", inspect.getdoc(define))
     run = define(parser)
     parser.parse_args(rest, arguments)
+    if report := saved.report(name, arguments):
+        return _print(report, arguments.json)
     # A mistyped path is not to become a new, empty store that passes every check.
     if (
         name in COMMANDS

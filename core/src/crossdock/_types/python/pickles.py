@@ -74,7 +74,7 @@ def resolve_pickle(node: Node, resolvers: ResolverContext) -> Any:
     if not resolvers.allow_pickle:
         raise ConversionError(
             f"it holds a pickled {name!r}, and unpickling can run any code. If you trust whoever put it, "
-            "pass allow_pickle=True to get or connect."
+            "pass allow_pickle=True to get, load or connect."
         )
     try:
         return unpickler.load()

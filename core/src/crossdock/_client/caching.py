@@ -1,0 +1,86 @@
+"""cached: an object that one of many processes builds, and that is kept until its key changes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from crossdock._errors import ArgumentTypeError, ArgumentValueError, CorruptObject, Unsupported, type_name
+from crossdock._kernel.json import dump_json
+from crossdock._node import Node, ObjectID
+from crossdock._store import handles, keys, reading
+from crossdock._store.derived import only_builder
+from crossdock._store.directory import Directory, digest
+from crossdock._types.python import inline
+
+_building: ContextVar[tuple[str, ...]] = ContextVar("crossdock_building", default=())
+
+
+def check_request(build: object, options: dict[str, Any]) -> None:
+    if not callable(build):
+        raise ArgumentTypeError(
+            f"cached() takes a function that builds the value, not a {type_name(type(build))}. "
+            "Write `lambda:` before it."
+        )
+    if "timeout" in options:
+        raise ArgumentTypeError("cached() takes no timeout=: it waits for as long as another process builds.")
+
+
+def find_or_put(directory: Directory, name: str, key: Any, put: Callable[[], ObjectID]) -> Node | None:
+    """The Node of `name` as it was built with `key`. None if someone took it away as soon as it was put."""
+    text = _key_text(key)
+    if found := _find(directory, name, text):
+        return found
+    lock = f"{directory.staging}/{digest(f'cached {name}')}.lock"
+    if lock in _building.get():
+        raise ArgumentValueError(f"the build of {name!r} asks for {name!r} itself, and would wait for ever.")
+    if not os.path.isdir(directory.staging):  # removed under this connection: there must be a lock
+        directory.renew()
+    with only_builder(lock):
+        if found := _find(directory, name, text):
+            return found
+        token = _building.set((*_building.get(), lock))
+        try:
+            object_id = put()
+        finally:
+            _building.reset(token)
+        # Still under the lock, or a caller with another key could replace it before it is held.
+        file = reading.open_any(directory, object_id)
+        node = handles.read_node(file) if file else None
+        keys.record(directory, object_id, text)
+        return node
+
+
+def _find(directory: Directory, name: str, key: str) -> Node | None:
+    try:
+        file = reading.open_live(directory, name)
+        node = handles.read_node(file) if file else None
+    except CorruptObject:  # it can be built again
+        return None
+    return node if file and keys.was_built_with(directory, file.id, key) else None
+
+
+def _key_text(key: Any) -> str:
+    try:
+        return dump_json(_in_order(inline.encode(key))).hex()
+    except Unsupported as error:
+        raise ArgumentTypeError(
+            f"key= takes plain values, such as text, numbers, dates and paths, or tuples and dicts of them, "
+            f"not {error.args[0]}."
+        ) from None
+
+
+def _in_order(encoded: Any) -> Any:
+    """Equal sets and dicts are one key. The order of a set even differs from one process to the next."""
+    if type(encoded) is list:
+        return list(map(_in_order, encoded))
+    if type(encoded) is not dict:
+        return encoded
+    ordered = {tag: _in_order(payload) for tag, payload in encoded.items()}
+    if "dict" in ordered:
+        ordered["dict"] = list(zip(*ordered["dict"], strict=True))
+    for tag in ordered.keys() & {"dict", "set", "frozenset"}:
+        ordered[tag].sort(key=dump_json)
+    return ordered

@@ -1,0 +1,123 @@
+"""save and load: a value in one file, with no store."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from crossdock._client.connect import require_posix
+from crossdock._errors import (
+    ArgumentTypeError,
+    ArgumentValueError,
+    ConversionError,
+    CorruptObject,
+    CrossdockError,
+    name_subject,
+    shortlist,
+    type_name,
+)
+from crossdock._kernel import active
+from crossdock._node import MAX_TREE_DEPTH, Handle, Node, lazy_buffers, unchecked_node
+
+
+def save(value: Any, path: str | os.PathLike[str], *, allow_pickle: bool = False) -> None:
+    """Write whatever `put` takes to one file. A Handle is saved with all that it links.
+
+    The file at `path` is replaced in one step, so a failure or a kill leaves the old one whole.
+    """
+    require_posix()
+    from crossdock._client.store import check_allow_pickle
+    from crossdock._store import saved
+
+    path, allow_pickle = _file_path(path, "save(value, path)"), check_allow_pickle(allow_pickle)
+    node = _Gathering().whole(active.build(value, None, allow_pickle, {}), 0)
+    saved.write(node, path, _refuse_what_load_would)
+
+
+def load(
+    path: str | os.PathLike[str], *, framework: str | None = None, allow_pickle: bool = False, **options: Any
+) -> Any:
+    """Return a saved value as `get` would, in a private mapping of the file. The options go to its resolver.
+
+    All of the file is checked first. It needs no store, takes no lock and writes nothing.
+    """
+    require_posix()
+    from crossdock._client.store import check_allow_pickle
+    from crossdock._client.verify import verify_offsets
+    from crossdock._store import saved
+
+    path, allow_pickle = _file_path(path, "load(path)"), check_allow_pickle(allow_pickle)
+    context = active.resolvers_for(framework)
+    with about(path):
+        node = saved.read(path)[1]
+        verify_offsets(node)  # anyone can make a checksum
+        return active.resolve(node, context, None, allow_pickle, options, mapped=True)
+
+
+@contextlib.contextmanager
+def about(path: str) -> Iterator[None]:
+    """Make the errors of this block name the file."""
+    try:
+        yield
+    except CrossdockError as error:
+        name_subject(error, repr(path))
+        raise
+
+
+def _file_path(path: object, call: str) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentTypeError(f"{call} takes the path of a file, not a {type_name(type(path))}.")
+    text = os.path.expanduser(os.fsdecode(path))
+    if not text or "\0" in text or "://" in text:
+        raise ArgumentValueError(
+            f"{call} takes the path of a file on a mounted file system, not {text!r:.200}."
+        )
+    return text
+
+
+class _Gathering:
+    """Puts the Node of each Handle in its place. What is linked twice is opened, and so written, once."""
+
+    def __init__(self) -> None:
+        self._done: dict[Node | Handle, Node] = {}
+
+    def whole(self, member: Node | Handle, depth: int) -> Node:
+        if member not in self._done:
+            # Through its builder, so that a view gives its own rows and not its source.
+            node = member if isinstance(member, Node) else active.build(member, None, False, {})
+            _refuse_what_is_elsewhere(node)
+            if node.members and depth <= MAX_TREE_DEPTH:  # what is deeper is refused when it is laid out
+                members: dict[str, Node | Handle] = {
+                    name: self.whole(each, depth + 1) for name, each in node.members.items()
+                }
+                node = unchecked_node(node.typename, node.meta, dict(lazy_buffers(node)), members)
+            self._done[member] = node
+        return self._done[member]
+
+
+def _refuse_what_load_would(written: Node) -> None:
+    from crossdock._client.verify import verify_offsets
+
+    try:
+        verify_offsets(written)
+    except CorruptObject as error:
+        raise ConversionError(f"the value could not be loaded again, so it was not saved: {error}") from None
+
+
+def _refuse_what_is_elsewhere(node: Node) -> None:
+    from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM
+
+    if node.typename in (STREAM, PARALLEL_STREAM):
+        raise ConversionError("a stream cannot be saved. Save a list of its chunks: list(get(name)).")
+    if node.typename in GLOBALS:
+        from crossdock._types.partitions.layout import Partitions
+
+        layout = Partitions(node)
+        if missing := layout.missing:
+            hosts = dict.fromkeys(layout.hosts[index] for index in missing)
+            raise ConversionError(
+                f"the file would lack the partitions {shortlist(missing, 10)}, which are stored on "
+                f"{shortlist(hosts, 10)}. Get the value under crossdock.for_dask(), and save that."
+            )

@@ -1,0 +1,45 @@
+"""The CRC-32 of much data, at about the speed of memory. Every load checks all of a file, and zlib alone
+takes over twice as long as copying it.
+
+x^91639 + x^41678 + 1 is a multiple of the polynomial of CRC-32, and so is each power of it that repeated
+squaring gives. So the checksum stays the same if a byte is cleared, and XORed into two bytes at fixed
+distances after it. numpy does that to whole blocks, and zlib gets the little that is left.
+"""
+
+from __future__ import annotations
+
+import os
+import zlib
+from collections.abc import Callable
+
+import numpy as np
+
+_SCALE = 8  # a power of two. Three blocks should about fit the processor's cache
+_BLOCK = (91639 - 41678) * _SCALE  # the nearer distance
+_SHIFT = 41678 * _SCALE  # the farther is a block and this
+
+
+def crc32(size: int, read: Callable[[int, int], bytes | memoryview]) -> int:
+    """What `zlib.crc32` gives for `size` bytes, of which `read(start, stop)` returns a range."""
+    cleared = (size - _BLOCK - _SHIFT) // _BLOCK * _BLOCK
+    if cleared <= 0:
+        return zlib.crc32(read(0, size))
+    block, last, before = (np.zeros(_BLOCK, np.uint8) for _ in range(3))
+    before[-_SHIFT : 4 - _SHIFT] = 0xFF  # CRC-32 inverts the first four bytes
+    for start in range(0, cleared, _BLOCK):
+        np.bitwise_xor(np.frombuffer(read(start, start + _BLOCK), np.uint8), last, out=block)
+        block[:_SHIFT] ^= before[-_SHIFT:]
+        block[_SHIFT:] ^= last[:-_SHIFT]
+        block, last, before = before, block, last
+    rest = np.frombuffer(read(cleared, size), np.uint8).copy()
+    rest[:_BLOCK] ^= last
+    rest[:_SHIFT] ^= before[-_SHIFT:]
+    rest[_SHIFT : _SHIFT + _BLOCK] ^= last
+    return zlib.crc32(rest.data, 0xFFFFFFFF)  # this start value keeps zlib from inverting again
+
+
+def file_checksum(descriptor: int, start: int, stop: int) -> int:
+    def read(low: int, high: int) -> bytes:
+        return os.pread(descriptor, high - low, start + low).ljust(high - low, b"\0")
+
+    return crc32(stop - start, read)
