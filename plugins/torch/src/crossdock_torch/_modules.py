@@ -11,7 +11,8 @@ import torch
 from torch import nn
 
 import crossdock as cd
-from crossdock_torch._placing import Memory, Weight, tied_groups
+from crossdock_torch._placing import Memory, Weight, is_shared, overwrite, tied_groups
+from crossdock_torch._wrappers import rekeyed
 
 
 class Loading:
@@ -19,10 +20,12 @@ class Loading:
 
     def __init__(self, module: nn.Module, state: dict[Any, Any], device: torch.device | None) -> None:
         """With `device`, all of the module moves there."""
-        self._module, self._state = module, state
+        self._module = module
         self._entries = entries = module.state_dict(keep_vars=True)
         own: dict[str, torch.Tensor] = dict(module.named_parameters(remove_duplicate=False))
         own |= module.named_buffers(remove_duplicate=False)
+        paths = [path for path, _ in module.named_modules(remove_duplicate=False)]
+        self._state = state = rekeyed(state, entries | own, paths)
         # Buffers that are not persistent are loaded too, if someone added them to the state dict.
         targets = entries | {key: own[key] for key in state if key in own and key not in entries}
         _check_keys(targets, state)
@@ -72,8 +75,11 @@ def set_weights(loadings: list[Loading], memory: Memory, undo: ExitStack) -> Non
     weights = [weight for loading in loadings for weight in loading.weights]
     written = {identity for loading in loadings for identity in loading.written}
     for target, values in _place(weights, written, memory).values():
-        undo.callback(_set_memory, target, target.detach())
-        _set_memory(target, values)
+        if is_shared(target) and values.is_cpu:
+            overwrite(target, values, undo)
+        else:
+            undo.callback(_set_memory, target, target.detach())
+            _set_memory(target, values)
 
 
 def _check_keys(targets: dict[str, Any], state: dict[Any, Any]) -> None:
@@ -81,14 +87,17 @@ def _check_keys(targets: dict[str, Any], state: dict[Any, Any]) -> None:
     if not missing and not unknown:
         return
     for key in unknown:
-        if isinstance(state[key], dict) and not targets.keys().isdisjoint(state[key]):
+        if isinstance(state[key], dict) and not targets.keys().isdisjoint(rekeyed(state[key], targets, [])):
             raise cd.ConversionError(f"the weights are under {key!r}. Pass into={{{key!r}: model}}.")
     faults = [f"the stored weights lack {cd.shortlist(missing, 5)}"] * bool(missing)
     faults += [f"the model has no {cd.shortlist(unknown, 5)}"] * bool(unknown)
-    raise cd.ConversionError(
-        f"{', and '.join(faults)}. To load only some, get them without into= and call "
-        "model.load_state_dict(weights, strict=False)."
-    )
+    remedy = "No key is common to both, so load them into the model that they are from."
+    if len(unknown) < len(state):
+        remedy = (
+            "To load only some, get them without into=, give them the model's keys, and call "
+            "model.load_state_dict(weights, strict=False)."
+        )
+    raise cd.ConversionError(f"{', and '.join(faults)}. {remedy}")
 
 
 def _check_fit(key: str, target: torch.Tensor, stored: Any) -> None:

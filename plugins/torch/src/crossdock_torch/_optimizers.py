@@ -9,7 +9,7 @@ import torch
 from torch.optim import LBFGS, Optimizer
 
 import crossdock as cd
-from crossdock_torch._placing import Memory, Weight
+from crossdock_torch._placing import Memory, Weight, is_shared, overwrite
 
 
 def load_optimizer(optimizer: Optimizer, state: dict[Any, Any], memory: Memory, undo: ExitStack) -> None:
@@ -23,6 +23,7 @@ def load_optimizer(optimizer: Optimizer, state: dict[Any, Any], memory: Memory, 
         # torch leaves a step where it finds it, unless the optimizer wants it beside its parameter.
         if isinstance(kept, dict) and isinstance(kept.get("step"), torch.Tensor):
             kept["step"] = kept["step"].cpu()
+    before = optimizer.state
     optimizer.load_state_dict(state)  # which checks the number of parameters
     for group, stored in zip(optimizer.param_groups, state["param_groups"], strict=True):
         if lacking := sorted(optimizer.defaults.keys() - group.keys() - {"differentiable"}):
@@ -34,6 +35,18 @@ def load_optimizer(optimizer: Optimizer, state: dict[Any, Any], memory: Memory, 
                     weight = Weight(f"{name!r} of parameter {index}", parameter.detach(), value)
                     _check_fit(optimizer, weight)
                     optimizer.state[parameter][name] = _uncast(weight, memory)
+            _keep_shared(before.get(parameter, {}), optimizer.state.get(parameter, {}), undo)
+
+
+def _keep_shared(before: dict[str, Any], loaded: dict[str, Any], undo: ExitStack) -> None:
+    for name, old in before.items():
+        new = loaded.get(name)
+        if is_shared(old) and isinstance(new, torch.Tensor) and new.is_cpu:
+            if (old.shape, old.dtype) == (new.shape, new.dtype):
+                overwrite(old, new, undo)
+                loaded[name] = old
+            else:
+                loaded[name] = new.clone().share_memory_()
 
 
 def _check_fit(optimizer: Optimizer, weight: Weight) -> None:

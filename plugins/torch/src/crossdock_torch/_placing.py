@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import torch
@@ -104,6 +105,22 @@ class Memory:
         return [by_view[_view(weight.target)] for weight in group]
 
 
+def is_shared(target: Any) -> bool:
+    """Whether other processes may see its memory, as after share_memory(). It must then keep that."""
+    on_the_cpu = isinstance(target, torch.Tensor) and target.is_cpu and target.layout == torch.strided
+    return bool(on_the_cpu and target.is_shared())
+
+
+def overwrite(target: torch.Tensor, values: torch.Tensor, undo: ExitStack) -> None:
+    undo.callback(_fill, target, target.detach().clone())
+    _fill(target, values)
+
+
+def _fill(target: torch.Tensor, values: torch.Tensor) -> None:
+    once = tuple(slice(None) if step else slice(1) for step in target.stride())  # of an expanded tensor
+    target.detach()[once] = values[once]
+
+
 def _laid_out_alike(group: list[Weight]) -> bool:
     shifts = {_start(each.target) - _start(each.stored) for each in group}
     return len(shifts) == 1 and all(
@@ -120,8 +137,7 @@ def _copied(group: list[Weight]) -> list[torch.Tensor]:
         offset = (_start(target) - start) // target.element_size()
         view = torch.empty(0, dtype=target.dtype, device=device)
         view.set_(block, offset, target.shape, target.stride())
-        once = tuple(slice(None) if step else slice(1) for step in target.stride())  # of an expanded tensor
-        view[once] = stored[once]
+        _fill(view, stored)
         views.append(view)
     overlap = len(group) > 1 or 0 in _steps(views[0])
     if overlap and not all(_equal(view, weight.stored) for view, weight in zip(views, group, strict=True)):
