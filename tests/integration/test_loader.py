@@ -8,6 +8,7 @@ from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 
 import crossdock as cd
 from crossdock_loader import Loader
+from support.processes import mapping_of
 
 MODES = ["thread", "process"]
 
@@ -130,3 +131,16 @@ def test_a_loader_and_a_keras_model_are_loaded_together_or_not_at_all(framework)
 def test_a_torch_module_is_not_given_numpy_arrays():
     with pytest.raises(cd.ConversionError, match="Pass framework='torch'"):
         cd.get(cd.put(torch.nn.Linear(1, 1)), into=torch.nn.Linear(1, 1))
+
+
+def test_workers_share_the_tensors_of_a_torch_dataset():
+    series = torch.arange(10_000.0)
+    dataset = TensorDataset(series.unfold(0, 100, 1), series[99:].bfloat16(), series[99:].clone())
+
+    def where(samples):
+        return samples, "crossdock-loader" in mapping_of(dataset.tensors[0].data_ptr())
+
+    with Loader(dataset, 2, sampler=[5, 900], collate_fn=where, num_workers=1, mode="process") as loader:
+        ((samples, shared),) = loader
+    torch.testing.assert_close(samples, [dataset[5], dataset[900]], rtol=0, atol=0)
+    assert shared

@@ -12,9 +12,10 @@ from typing import Any
 
 import cloudpickle
 
-from crossdock_loader._buffers import ALIGNMENT, lease
+from crossdock_loader._buffers import lease
 from crossdock_loader._errors import WorkerError
 from crossdock_loader._job import Job
+from crossdock_loader._processes.arrays import reduce_array, write_once
 from crossdock_loader._processes.memory import SharedBlock, anonymous_file
 
 
@@ -35,7 +36,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             if (module := sys.modules.get(value.__module__)) is not None and _is_out_of_reach(module):
                 cloudpickle.register_pickle_by_value(module)
                 self.undo.callback(cloudpickle.unregister_pickle_by_value, module)
-        return super().reducer_override(value)
+        return reduce_array(value) or super().reducer_override(value)
 
 
 def _is_out_of_reach(module: ModuleType) -> bool:
@@ -66,10 +67,7 @@ def pack(job: Job) -> tuple[int, list[type]]:
     descriptor = anonymous_file()
     try:
         with open(descriptor, "wb", closefd=False) as file:
-            spans = []
-            for part in (stream.getbuffer(), *(buffer.raw() for buffer in buffers)):
-                file.write(bytes(-file.tell() % ALIGNMENT))
-                spans.append((file.tell(), file.tell() + file.write(part)))
+            spans = write_once(file, [stream.getbuffer(), *(buffer.raw() for buffer in buffers)])
             index = pickle.dumps(spans)
             file.write(index + len(index).to_bytes(8))
     except BaseException:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import crossdock as cd
+from crossdock_loader._sources.lists import compact
 
 _URL = re.compile(r"(?:\w+::)*[A-Za-z][\w+.-]+://")
 _WEB = ("http://", "https://")
@@ -33,14 +34,15 @@ class Files:
                 f"Files takes an ordered list of paths or URLs, not a {type(paths_or_urls).__name__}. "
                 "For a pattern, pass sorted(glob.glob(pattern))."
             )
-        self._names = [_located(name) for name in paths_or_urls]
-        self._labels = None if labels is None else list(labels)
+        names = [_located(name) for name in paths_or_urls]
+        self._names = compact(names)
+        self._labels = None if labels is None else compact(labels)
         if self._labels is not None and len(self._labels) != len(self._names):
             raise cd.ArgumentValueError(
                 f"there are {len(self._names)} files, but {len(self._labels)} labels."
             )
         self._storage_options = dict(storage_options or {})
-        protocols = {name.partition("://")[0] for name in self._names if _URL.match(name)}
+        protocols = {name.partition("://")[0] for name in names if _URL.match(name)}
         self._is_remote = True in {_is_async(protocol) for protocol in protocols}
         self._async_systems: dict[tuple[int, str], Any] = {}
         self._archives = threading.local()
