@@ -20,11 +20,11 @@ class Handover:
         if framework is not None:
             chosen = cd.for_framework(framework)
         with chosen, cd.resolver_context() as resolvers:  # which also fixes what cd.use() has set
-            self._framework = resolvers.framework
+            self.framework = resolvers.framework
             self._context = contextvars.copy_context()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Handover, (self._framework,)
+        return Handover, (self.framework,)
 
     def __call__(self, batch: Any) -> Any:
         return self._context.copy().run(map_leaves, _convert, batch)

@@ -16,6 +16,7 @@ from crossdock_loader._errors import choice, flag, whole
 from crossdock_loader._fetching import is_async
 from crossdock_loader._handover import Handover
 from crossdock_loader._job import Job
+from crossdock_loader._keras import offer_to_keras
 from crossdock_loader._order import Order
 from crossdock_loader._processes.pool import Processes
 from crossdock_loader._progress import Position, Progress
@@ -82,6 +83,8 @@ class Loader:
         self._threads: weakref.WeakSet[Threads] = weakref.WeakSet()
         self._processes: Processes | None = None
         self._samples_in_processes = 0
+        if self._handover.framework == "tensorflow":
+            offer_to_keras(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | dict.fromkeys(("_starting", "_blocks", "_threads", "_processes"))
