@@ -135,3 +135,13 @@ def calls_of(monkeypatch, owner, *names):
 def private_bytes():
     with open("/proc/self/status") as status:
         return next(int(line.split()[1]) for line in status if line.startswith("RssAnon")) * 1024
+
+
+def run_as_on_windows(framework, code):
+    """Run `code` where only `framework` has been imported with fork and file locks."""
+    prelude = (
+        f"import os, sys, warnings\nwith warnings.catch_warnings(action='ignore'): import {framework}\n"
+        "del os.fork, os.register_at_fork\nsys.modules['fcntl'] = None\n"
+        "import numpy as np\nimport crossdock as cd\n"
+    )
+    return run(code, prelude=prelude)

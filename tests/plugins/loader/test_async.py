@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from crossdock_loader import Files, Loader, rng
+from support.processes import run
 from support.serving import serving
 
 
@@ -210,3 +211,21 @@ def test_members_of_archives_are_read(tmp_path, way):
 def test_bad_files_are_refused_at_once(make, error, message):
     with pytest.raises(error, match=message):
         make()
+
+
+def test_an_async_source_can_use_threads_after_the_main_thread_has_ended():
+    code = """
+        import asyncio, threading
+        from crossdock_loader import Loader
+
+        class Squares:
+            def __len__(self): return 3
+            async def __getitem__(self, index): return await asyncio.to_thread(pow, index, 2)
+
+        def train():
+            threading.main_thread().join()
+            print([batch.tolist() for batch in Loader(Squares(), 3)])
+
+        threading.Thread(target=train).start()
+    """
+    assert run(code) == "[[0, 1, 4]]"

@@ -13,7 +13,7 @@ import pytest
 
 import crossdock as cd
 from crossdock_loader import Loader, WorkerError
-from support.processes import eventually, mapping_of, run, started
+from support.processes import eventually, mapping_of, run, run_as_on_windows, started
 
 PROCESSES = {"num_workers": 2, "mode": "process"}
 
@@ -320,3 +320,8 @@ def test_code_from_a_file_that_is_not_on_the_import_path_reaches_the_workers(tmp
         print(*Loader(range(3), 3, transform=apart.triple, num_workers=1, mode="process"))
     """
     assert run(code, tmp_path / "apart.py") == "[0 3 6]"
+
+
+def test_threads_need_no_fork_as_on_windows():
+    code = "from crossdock_loader import Loader; print(*Loader(np.arange(4), 2, num_workers=2))"
+    assert run_as_on_windows("numpy", code) == "[0 1] [2 3]"

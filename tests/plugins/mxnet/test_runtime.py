@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from support.processes import run
+from support.processes import run, run_as_on_windows
 
 # The product is still being computed when its input, the only holder of a mapping, is dropped.
 PENDING = """
@@ -80,3 +80,8 @@ def test_where_mxnet_cannot_be_imported_the_error_says_what_to_install(setup, me
     printed = run(code)
     assert message in printed
     assert "[mxnet]" in printed.partition("pip install")[2]
+
+
+def test_convert_needs_no_fork_as_on_windows():
+    code = "print(cd.convert(np.ones((2, 3), 'f4'), framework='mxnet').size)"
+    assert run_as_on_windows("mxnet", code) == "6"

@@ -11,6 +11,7 @@ import torch
 
 import crossdock as cd
 from crossdock_torch import _cuda
+from support.processes import run
 
 GPU = torch.device("cuda", 1)
 _USED = (
@@ -66,7 +67,14 @@ def test_cuda_is_asked_off_the_callers_thread_which_a_refusal_would_poison(api, 
 def test_an_interrupted_registration_is_taken_back(api, monkeypatch):
     runtime = api.cudart.return_value
     runtime.cudaHostRegister.return_value = 0
-    monkeypatch.setattr(Future, "result", mock.Mock(side_effect=[KeyboardInterrupt, True]))
+
+    def interrupted(outcome):
+        monkeypatch.undo()
+        monkeypatch.setattr(_cuda, "_api", api)
+        outcome.result()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Future, "result", interrupted)
     with pytest.raises(KeyboardInterrupt):
         _cuda.register(4096, 8192, GPU)
     runtime.cudaHostUnregister.assert_called_once_with(4096)
@@ -97,3 +105,35 @@ def test_a_gpu_reads_the_host_in_place_or_not_at_all(monkeypatch, obstacle):
     else:
         assert view is None
         assert 10 not in sizes
+
+
+def test_memory_is_registered_after_the_main_thread_has_ended():
+    code = """
+        import threading, torch
+        from unittest import mock
+        from crossdock_torch import _cuda
+
+        _cuda._api = mock.Mock()
+        _cuda._api.cudart().cudaHostRegister.return_value = 0
+
+        def train():
+            threading.main_thread().join()
+            print(_cuda.register(4096, 8192, torch.device("cuda", 1)))
+
+        threading.Thread(target=train).start()
+    """
+    assert run(code) == "True"
+
+
+def test_without_a_thread_to_ask_on_transfers_are_staged(api, monkeypatch):
+    monkeypatch.setattr(
+        threading.Thread, "start", mock.Mock(side_effect=RuntimeError("can't start a thread"))
+    )
+    assert _cuda.register(4096, 8192, GPU) is False
+    api.cudart.return_value.cudaHostRegister.assert_not_called()
+
+
+def test_an_error_of_cuda_reaches_the_caller(api):
+    api.set_device.side_effect = RuntimeError("no driver")
+    with pytest.raises(RuntimeError, match="no driver"):
+        _cuda.register(4096, 8192, GPU)

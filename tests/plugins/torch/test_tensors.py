@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import crossdock as cd
-from support.processes import is_mapped, run
+from support.processes import is_mapped, run, run_as_on_windows
 
 NAMES = "bool uint8 int8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64 bfloat16"
 NAMES += " complex64 complex128"
@@ -137,3 +137,8 @@ def test_the_plugin_loads_only_when_a_tensor_turns_up():
         print("crossdock_torch" in sys.modules, type(cd.get(cd.put(torch.ones(2)))).__name__)
     """
     assert run(code) == "False ndarray"
+
+
+def test_convert_needs_no_fork_as_on_windows():
+    code = "print(cd.convert(np.ones((2, 3), 'f4'), framework='torch').numel())"
+    assert run_as_on_windows("torch", code) == "6"

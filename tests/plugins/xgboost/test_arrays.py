@@ -9,6 +9,7 @@ import xgboost
 from numpy.testing import assert_array_equal
 
 import crossdock as cd
+from support.processes import run_as_on_windows
 
 X = np.array([[0, 1], [2, 3], [4, 0]])
 
@@ -150,3 +151,8 @@ def test_a_tuple_of_x_and_y_comes_as_two_matrices_and_says_once_how_to_get_one(f
     with warnings.catch_warnings(action="error"):
         for other in ((x, x), (x, y[:3]), (x, "y")):
             assert len(fetch(other)) == 2
+
+
+def test_convert_needs_no_fork_as_on_windows():
+    code = "print(cd.convert(np.ones((2, 3), 'f4'), framework='xgboost').num_col())"
+    assert run_as_on_windows("xgboost", code) == "3"

@@ -8,11 +8,33 @@ from __future__ import annotations
 
 import asyncio
 import atexit
+import contextlib
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 from crossdock_loader._task import PATIENCE
+
+
+class _Executor(ThreadPoolExecutor):
+    """A pool takes no work once the main thread has ended, while another thread may still be training."""
+
+    def submit(self, work: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
+        with contextlib.suppress(RuntimeError):
+            return super().submit(work, *arguments, **options)
+        future: Future[Any] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work(*arguments, **options))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        threading.Thread(None, run, "crossdock-loader-async", daemon=True).start()
+        return future
 
 
 class _EventLoop:
@@ -47,7 +69,7 @@ class _EventLoop:
 def _run(loop: asyncio.AbstractEventLoop, previous: threading.Thread | None) -> None:
     if previous is not None:
         previous.join()
-    with ThreadPoolExecutor(thread_name_prefix="crossdock-loader-async") as executor:
+    with _Executor(thread_name_prefix="crossdock-loader-async") as executor:
         loop.set_default_executor(executor)  # so that the threads of asyncio.to_thread end too
         loop.run_forever()
 

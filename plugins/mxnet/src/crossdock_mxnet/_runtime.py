@@ -49,4 +49,5 @@ def _settle() -> None:
 
 
 atexit.register(_settle)
-os.register_at_fork(before=_settle)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_settle)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from types import SimpleNamespace
 from typing import Any
 
@@ -71,22 +72,29 @@ def register(address: int, nbytes: int, device: torch.device) -> bool:
     """Lock the pages of a read-only mapping for all GPUs. False if CUDA refuses."""
     if device == CPU:
         return False
-    runtime = _api.cudart()
+    runtime, outcome = _api.cudart(), Future[bool]()
 
-    def call() -> bool:
-        _api.set_device(device)
-        return int(runtime.cudaHostRegister(address, nbytes, _PORTABLE | _MAPPED | _READ_ONLY)) == 0
+    def call() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                _api.set_device(device)
+                code = runtime.cudaHostRegister(address, nbytes, _PORTABLE | _MAPPED | _READ_ONLY)
+                outcome.set_result(int(code) == 0)
+            except BaseException as error:
+                outcome.set_exception(error)
 
     # A refusal stays behind as its thread's last error, which torch would blame on the next kernel and offers
-    # no way to clear. So the call gets a thread of its own.
-    with ThreadPoolExecutor(1) as thread:
-        outcome = thread.submit(call)
-        try:
-            return outcome.result()
-        except BaseException:  # such as Ctrl-C: the caller will unmap the pages
-            if outcome.exception() is None and outcome.result():
-                unregister(address)
-            raise
+    # no way to clear. So the call gets a thread of its own. A pool takes no work once the main one has ended.
+    try:
+        threading.Thread(target=call, name="crossdock-register").start()
+        return outcome.result()
+    except BaseException as error:
+        if outcome.cancel():
+            if isinstance(error, RuntimeError):  # no more threads, as at exit: transfers are staged
+                return False
+        elif outcome.exception() is None and outcome.result():  # such as Ctrl-C: the caller unmaps the pages
+            unregister(address)
+        raise
 
 
 def unregister(address: int) -> None:

@@ -93,7 +93,8 @@ def _forget_the_parents_pins() -> None:
     _open, _lock = {}, threading.RLock()
 
 
-os.register_at_fork(after_in_child=_forget_the_parents_pins)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_parents_pins)
 
 
 @contextmanager
