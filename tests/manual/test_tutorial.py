@@ -25,4 +25,4 @@ def test_it_is_found_through_its_entry_point():
 
 def test_it_passes_its_conformance_tests_outside_the_checkout(tmp_path):
     (tmp_path / "test_lightgbm.py").write_text((EXAMPLE / "test_lightgbm.py").read_text())
-    assert pytest_passes(tmp_path) == 9
+    assert pytest_passes(tmp_path) == 15
