@@ -233,3 +233,21 @@ def test_a_resolver_that_could_never_run_is_pointed_out(typename, resolver, mess
 
     with pytest.warns(RuntimeWarning, match=f"in the plugin 'slipping', .*{message}"):
         cd.register_plugin(Slipping(), "slipping")
+
+
+@pytest.mark.parametrize("name", ["datasets", "jax", "polars", "sklearn"])
+def test_a_users_own_plugin_may_have_the_name_of_one_of_ours_that_is_not_installed(site, name):
+    site.install(name, GEO.replace("geo::", f"{name}::").replace("builders.register", "# "), package="other")
+    code = f"""
+        with cd.for_{name}():
+            print(cd.convert(np.ones(1)), cd.convert(cd.Node("{name}::Point")))
+    """
+    assert site.run(code)[-1] == f"{name} a point"
+
+
+def test_a_users_own_typename_may_start_with_the_name_of_a_plugin_that_is_not_installed(monkeypatch):
+    monkeypatch.setattr("crossdock._kernel.registry.discover", dict)
+    monkeypatch.setattr("crossdock._kernel.active.registry._installed", None)
+    own = {"sklearn::Mine": lambda *_: "mine", "my::Box": lambda node, of: of.default(node.members["in"])}
+    with cd.resolver_context(own):
+        assert cd.convert(cd.Node("my::Box", members={"in": cd.Node("sklearn::Mine")})) == "mine"

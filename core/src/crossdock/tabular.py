@@ -3,6 +3,7 @@
 A resolver declares these options with `**options: Unpack[DatasetOptions]` and passes them to `samples`.
 """
 
+from crossdock._tabular.arrow import to_arrow
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.entry import coding, samples, stream
 from crossdock._tabular.gathering import stack_samples
@@ -34,4 +35,5 @@ __all__ = [
     "samples",
     "stack_samples",
     "stream",
+    "to_arrow",
 ]

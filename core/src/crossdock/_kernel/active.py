@@ -144,6 +144,26 @@ def for_xgboost() -> _Framework:
     return for_framework("xgboost")
 
 
+def for_jax() -> _Framework:
+    """Get tensors as JAX arrays, and tables as arrays or batches of them."""
+    return for_framework("jax")
+
+
+def for_sklearn() -> _Framework:
+    """Get tables as the numpy arrays that scikit-learn takes."""
+    return for_framework("sklearn")
+
+
+def for_polars() -> _Framework:
+    """Get tables as Polars DataFrames, and columns as Series."""
+    return for_framework("polars")
+
+
+def for_datasets() -> _Framework:
+    """Get tables as Hugging Face Datasets, and a dict of tables as a DatasetDict."""
+    return for_framework("datasets")
+
+
 def for_dask() -> _Framework:
     """Get tensors as Dask Arrays, and tables as Dask DataFrames."""
     return for_framework("dask")

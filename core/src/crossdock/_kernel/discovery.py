@@ -7,7 +7,20 @@ from dataclasses import dataclass
 from typing import Any
 
 # The plugins that this project ships, each installed by the extra of the same name.
-FIRST_PARTY = ("dask", "files", "loader", "mpi", "mxnet", "tensorflow", "torch", "xgboost")
+FIRST_PARTY = (
+    "dask",
+    "datasets",
+    "files",
+    "jax",
+    "loader",
+    "mpi",
+    "mxnet",
+    "polars",
+    "sklearn",
+    "tensorflow",
+    "torch",
+    "xgboost",
+)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ def import_plugin(plugin: Installed) -> object:
         if missing in {plugin.name, *plugin.packages}:
             from crossdock._kernel.hints import install_hint
 
-            hint = install_hint(plugin.name) if plugin.name in FIRST_PARTY else "Install it."
+            is_ours = plugin.name in FIRST_PARTY and plugin.distribution == f"crossdock-{plugin.name}"
+            hint = install_hint(plugin.name) if is_ours else "Install it."
             raise PluginError(
                 f"the plugin {plugin.name!r} is installed, but its framework {missing!r} is not. {hint}"
             ) from error

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from crossdock._errors import ArgumentTypeError, ConversionError, type_name
+from crossdock._errors import ArgumentTypeError, ConversionError, PluginError, type_name
 from crossdock._kernel.context import Context
 from crossdock._kernel.converter import Converter
 from crossdock._node import MAX_NESTING, Handle, Node
@@ -77,10 +77,14 @@ class ResolverContext(Context[str]):
         return defaults
 
     def _converter(self, typename: str) -> Converter:
-        converter = self._find(typename)
         # A type that only the caller knows may sit inside one that is resolved by default.
-        if converter is None and self._caller is not None:
-            converter = self._caller._registered(typename)
+        callers = None if self._caller is None else self._caller._registered(typename)
+        try:
+            converter = self._find(typename) or callers
+        except PluginError:  # its prefix may be the name of one of our plugins, which is not installed
+            if callers is None:
+                raise
+            converter = callers
         if converter is None:
             remedy = (
                 "It may come from a newer crossdock: upgrade."

@@ -13,7 +13,7 @@ from crossdock._kernel.converter import container
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import MAX_NESTING, Node
 from crossdock._types.checks import checked, part, require
-from crossdock._types.python import inline, scalars
+from crossdock._types.python import inline, scalars, splits
 from crossdock._types.python.items import ITEMS, build_items, read_items
 
 TUPLE = "crossdock::Tuple"
@@ -128,9 +128,13 @@ def resolve_tuple(node: Node, resolvers: ResolverContext, **options: Any) -> tup
 
 
 @container
-def resolve_dict(node: Node, resolvers: ResolverContext, **options: Any) -> dict[Any, Any]:
+def resolve_dict(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
     _refuse_rival_states(node, resolvers, options)
     keys = _dict_keys(node)
+    if "split" in options:
+        members = {key: member.open() for key, member in zip(keys, node.members.values(), strict=True)}
+        if table := splits.chosen_split(members, resolvers, options["split"]):
+            return splits.resolve_split(node, table, resolvers, options)
     return _make_dict(node, keys, _each(resolvers, keys, node.members.values(), options))
 
 

@@ -1,0 +1,18 @@
+"""Tables for the frameworks that are built on Arrow."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._node import Handle, Node
+
+
+def to_arrow(node: Node | Handle, resolvers: ResolverContext, /, *, local: bool = False) -> Any:
+    """A table or a single column, whole or in partitions, as a `pyarrow.Table` that views it where it can.
+
+    With `local`, the partitions in this store are enough.
+    """
+    from crossdock._types.arrow.export import arrow_table  # pyarrow is slow to import
+
+    return arrow_table(node.open(), resolvers, local)

@@ -1,0 +1,77 @@
+"""Any table or column as an Arrow table, for the libraries that are built on Arrow."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pyarrow as pa
+
+from crossdock._errors import ConversionError
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._node import Node
+from crossdock._types.arrow.tables import ARRAY, CHUNKED_ARRAY, RECORD_BATCH, TABLE, resolve_schema
+from crossdock._types.columns.table import not_a_table
+from crossdock._types.partitions.categories import joined_categories
+from crossdock._types.partitions.layout import Partitions, chosen
+from crossdock._types.typenames import COLUMNS, GLOBAL_FRAME, TABLES
+
+
+def arrow_table(node: Node, resolvers: ResolverContext, local: bool = False) -> Any:
+    if node.typename == GLOBAL_FRAME:
+        parts = [_plain(part.open(), resolvers) for part in chosen(Partitions(node), local).values()]
+        for part in parts:
+            refuse_other_enums(part.schema, parts[0].schema)
+        try:  # the columns of objects and the codes of categories can differ in type
+            table = pa.concat_tables(parts, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise ConversionError(f"its partitions do not make one Arrow table: {error}") from error
+    else:
+        table = _plain(node, resolvers)
+    for at, field in enumerate(table.schema):
+        if pa.types.is_dictionary(field.type) and field.type.ordered:
+            table = _in_one_order(table, at)
+    return table
+
+
+def _plain(node: Node, resolvers: ResolverContext) -> Any:
+    if node.typename not in TABLES + COLUMNS:
+        raise not_a_table(node)
+    value = resolvers.default(node)
+    if node.typename == TABLE:
+        return value
+    if node.typename == RECORD_BATCH:
+        return pa.Table.from_batches([value])
+    if node.typename in (ARRAY, CHUNKED_ARRAY):
+        return pa.Table.from_arrays([value], schema=resolve_schema(node))
+    from crossdock._types.pandas.export import from_pandas
+
+    return from_pandas(value)
+
+
+def refuse_other_enums(schema: Any, first: Any) -> None:
+    """Polars reads the categories from the first schema, and makes null of any other. Columns are recoded."""
+    for field, other in zip(schema, first, strict=True):
+        is_nested_enum = field.type.num_fields and "ordered=1" in str(field.type)
+        if is_nested_enum and not field.equals(other, check_metadata=True):
+            raise ConversionError(
+                f"column {field.name!r} holds other ordered categories in two of its parts."
+            )
+
+
+def _in_one_order(table: Any, at: int) -> Any:
+    """Chunks may each declare other categories, and a reader would take the order from the first."""
+    field, chunks = table.field(at), table.column(at).chunks
+    if all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks):
+        return table
+    declared = [chunk.dictionary.to_pylist() for chunk in chunks]
+    code_of = {value: code for code, value in enumerate(joined_categories(declared))}
+    dictionary, recoded = pa.array(list(code_of), field.type.value_type), []
+    for chunk, values in zip(chunks, declared, strict=True):
+        codes = [code_of[value] for value in values]
+        if codes != sorted(codes):
+            raise ConversionError(
+                f"column {field.name!r} is ordered differently in two of its parts. Give them one order."
+            )
+        indices = pa.array(codes, pa.int32()).take(chunk.indices)
+        recoded.append(pa.DictionaryArray.from_arrays(indices, dictionary, ordered=True))
+    return table.set_column(at, field.name, pa.chunked_array(recoded))
