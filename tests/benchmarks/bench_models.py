@@ -20,6 +20,10 @@ def by_crossdock(model, folder):
     cd.get("model", framework="torch", into=model)
 
 
+def by_saved_file(model, folder):
+    cd.load(f"{folder}/model.crossdock", framework="torch", into=model)
+
+
 def by_safetensors(model, folder):
     model.load_state_dict(
         safetensors.torch.load_file(f"{folder}/model.safetensors"), strict=False, assign=True
@@ -39,6 +43,7 @@ def by_torch(model, folder):
 
 WAYS = {
     "`get(into=)`": by_crossdock,
+    "`load(into=)`": by_saved_file,
     "safetensors": by_safetensors,
     "`torch.load(mmap=True)`": by_torch_mmap,
     "`torch.load`": by_torch,
@@ -100,6 +105,7 @@ def save(folder):
     transformers.logging.disable_progress_bar()
     model = transformers.GPT2LMHeadModel.from_pretrained(MODEL)
     cd.put(model, name="model")
+    cd.save(model, f"{folder}/model.crossdock")
     untied = {key: weight for key, weight in model.state_dict().items() if key != "lm_head.weight"}
     safetensors.torch.save_file(untied, f"{folder}/model.safetensors")
     torch.save(model.state_dict(), f"{folder}/model.pt")
@@ -118,5 +124,5 @@ if __name__ == "__main__":
                 "x",
                 f"{sum(added) / 1e6:.0f} MB of PSS for {weight_bytes / 1e6:.0f} MB of weights, with equal "
                 f"outputs; a load takes {duration(statistics.median(times))}",
-                at_most=1.2 if load is by_crossdock else None,
+                at_most=1.2 if load in (by_crossdock, by_saved_file) else None,
             )
