@@ -34,6 +34,7 @@ MOUNT_TABLE = "/proc/self/mountinfo"
 # tmpfs, ramfs, ext2 to ext4, XFS, Btrfs, F2FS and ZFS, as statfs numbers them.
 _MAP_THEIR_OWN_FILES = {0x01021994, 0x858458F6, 0xEF53, 0x58465342, 0x9123683E, 0xF2F52010, 0x2FC12FC1}
 _StatFS = ctypes.c_ulong * 32  # room for a struct statfs, which starts with that number
+_SYNC_FILE_RANGE_WRITE = 2
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -173,6 +174,14 @@ def lock(descriptor: int, mode: int, path: str) -> None:
             stacklevel=2,
         )
         fcntl.flock(descriptor, mode)
+
+
+def start_writeback(descriptor: int, start: int, nbytes: int) -> None:
+    """Have the disk work while the rest of a file is written. The `fsync` that follows reports errors."""
+    if LINUX:
+        libc.sync_file_range(
+            descriptor, ctypes.c_int64(start), ctypes.c_int64(nbytes), _SYNC_FILE_RANGE_WRITE
+        )
 
 
 def sync_directory(path: str) -> None:

@@ -59,6 +59,8 @@ class Image:
             return
         for start in range(0, self.size, HUGE_PAGE):
             _write_piece(descriptor, whole, start)
+            if not in_memory and start:  # the first piece is yet to get its checksum
+                system.start_writeback(descriptor, start, HUGE_PAGE)
         if not in_memory:
             self.write_head(descriptor, in_memory=False)
 
