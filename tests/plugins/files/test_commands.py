@@ -59,3 +59,11 @@ def test_a_failure_is_one_line_that_speaks_of_flags(tmp_path, saved, store):
     (line,) = crossdock("export", "none", tmp_path / "out.csv", status=1).stderr.splitlines()
     assert "no object named 'none'" in line
     assert (store.ls(), (tmp_path / "out.csv").exists()) == ([], False)
+
+
+def test_export_and_put_carry_any_object_in_a_saved_file(tmp_path, store):
+    store.put({"weights": np.arange(3), "pickled": slice(2)}, name="job", allow_pickle=True)
+    assert crossdock("export", "job", tmp_path / "job.crossdock").stdout == ""
+    crossdock("put", tmp_path / "job.crossdock", "--name", "again")
+    again = store.get("again", allow_pickle=True)
+    assert (again["weights"].tolist(), again["pickled"]) == ([0, 1, 2], slice(2))

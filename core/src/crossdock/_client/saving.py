@@ -20,6 +20,7 @@ from crossdock._errors import (
 )
 from crossdock._kernel import active
 from crossdock._node import MAX_TREE_DEPTH, Handle, Node, lazy_buffers, unchecked_node
+from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM, VIEW
 
 
 def save(value: Any, path: str | os.PathLike[str], *, allow_pickle: bool = False) -> None:
@@ -85,8 +86,9 @@ class _Gathering:
 
     def whole(self, member: Node | Handle, depth: int) -> Node:
         if member not in self._done:
-            # Through its builder, so that a view gives its own rows and not its source.
-            node = member if isinstance(member, Node) else active.build(member, None, False, {})
+            node = member.open()
+            if node.typename == VIEW:  # its builder gives its own rows, and not its source
+                node = active.build(node, None, False, {})
             _refuse_what_is_elsewhere(node)
             if node.members and depth <= MAX_TREE_DEPTH:  # what is deeper is refused when it is laid out
                 members: dict[str, Node | Handle] = {
@@ -107,8 +109,6 @@ def _refuse_what_load_would(written: Node) -> None:
 
 
 def _refuse_what_is_elsewhere(node: Node) -> None:
-    from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM
-
     if node.typename in (STREAM, PARALLEL_STREAM):
         raise ConversionError("a stream cannot be saved. Save a list of its chunks: list(get(name)).")
     if node.typename in GLOBALS:

@@ -97,6 +97,9 @@ def export(parser: argparse.ArgumentParser) -> Run:
     _add_options(parser, _OF_EXPORT)
 
     def run(store: cd.Store, arguments: argparse.Namespace) -> Any:
+        if arguments.file.endswith(".crossdock") and not _given(arguments, _OF_EXPORT):
+            cd.save(store.handle(arguments.object), arguments.file)
+            return
         value = store.get(arguments.object, framework="default")
         with _speaking_of_flags():
             write(value, arguments.file, **_given(arguments, _OF_EXPORT))
