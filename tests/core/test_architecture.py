@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 import sys
 from pathlib import Path
 
@@ -109,6 +110,38 @@ def test_a_plugin_imports_only_public_names_of_the_core(source):
         or (package.startswith("crossdock_") and package != source.name)
     ]
     assert wrong == []
+
+
+def private_names(tree):
+    """The private names that a module defines, and those that it uses of other objects and packages."""
+    defined, used = (
+        set(),
+        {part for name in imports(tree) for part in name.split(".") if "crossdock" not in name},
+    )
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            defined.add(node.name)
+        elif isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+            defined.add(node.target.id)
+        elif isinstance(node, ast.ClassDef):
+            fields = [each for each in node.body if isinstance(each, ast.Assign)]
+            defined.update(ast.unparse(target) for each in fields for target in each.targets)
+        elif isinstance(node, ast.Attribute):
+            (defined if ast.unparse(node.value) in ("self", "cls") else used).add(node.attr)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr", "setattr"):
+            used.add(str(getattr(node.args[1], "value", "")))
+    return defined, {name for name in used if re.fullmatch(r"src|_(?!_|crossdock)\w*[^_]", name)}
+
+
+@pytest.mark.parametrize("source", sorted(ROOT.glob("plugins/*/src/crossdock_*")), ids=lambda path: path.name)
+def test_a_plugin_uses_the_private_names_of_its_framework_in_one_module(source):
+    names = {
+        file.relative_to(source): private_names(ast.parse(file.read_text())) for file in source.rglob("*.py")
+    }
+    own = {"_asdict", "_exit", "_fields", "_getframe", "_make", "_replace"}  # Python's
+    own.update(*(defined for defined, _ in names.values()))
+    foreign = {file: used - own for file, (_, used) in names.items() if used - own}
+    assert len(foreign) <= 1, foreign
 
 
 def test_importing_the_core_loads_numpy_and_no_other_library():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import crossdock as cd
-from crossdock_mxnet import _arrays, _blocks, _checkpoints, _collecting, _datasets, _sparse, _trainers
+from crossdock_mxnet import _arrays, _blocks, _checkpoints, _collecting, _datasets, _internals, _sparse
 from crossdock_mxnet._runtime import mx
 
 __all__: list[str] = []
@@ -20,7 +20,7 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
     builders.register(_datasets.Batches, _collecting.build_dataset)
     builders.register(mx.gluon.Block, _blocks.build_block, subclasses=True)
     builders.register(mx.gluon.ParameterDict, _blocks.refuse_parameter_dict)
-    builders.register(mx.gluon.Trainer, _trainers.build_trainer)
+    builders.register(mx.gluon.Trainer, _internals.build_trainer)
 
 
 @cd.hookimpl

@@ -7,42 +7,14 @@ from typing import Any
 import numpy as np
 
 import crossdock as cd
-from crossdock_mxnet._arrays import Array, to_numpy
+from crossdock_mxnet._internals import has_values, parameters_of, values_of
 from crossdock_mxnet._runtime import mx
 
 
-def _parameters(block: Any) -> dict[str, Any]:
-    named: dict[str, Any] = block._collect_params_with_prefix()
-    known = set(named.values())
-    if hidden := [name for name, parameter in block.collect_params().items() if parameter not in known]:
-        raise cd.ConversionError(
-            f"{cd.shortlist(hidden, 5)} would be left out, having no stable name. "
-            "Make each an attribute of its block."
-        )
-    if sparse := [key for key, parameter in named.items() if parameter._stype != "default"]:
-        raise cd.ConversionError(
-            f"{cd.shortlist(sparse, 5)} is a sparse parameter, which lives in a kvstore. "
-            "Use a dense one, such as that of Embedding(sparse_grad=True)."
-        )
-    return named
-
-
-def _values(key: str, parameter: Any) -> Array:
-    if parameter._data is None:
-        raise cd.ConversionError(f"{key!r} has no values yet. Initialize the block, and run it once.")
-    first, *others = map(to_numpy, parameter.list_data())
-    # Running statistics differ between devices. Like save_parameters, store their mean.
-    return (
-        first
-        if all(other.tobytes() == first.tobytes() for other in others)
-        else to_numpy(parameter._reduce())
-    )
-
-
 def build_block(block: Any, builders: cd.BuilderContext) -> cd.Node:
-    named = _parameters(block)
+    named = parameters_of(block)
     keys = {parameter: key for key, parameter in named.items()}
-    values = {parameter: _values(key, parameter) for parameter, key in keys.items()}  # a shared one once
+    values = {parameter: values_of(key, parameter) for parameter, key in keys.items()}  # a shared one once
     return builders({key: values[parameter] for key, parameter in named.items()})
 
 
@@ -52,7 +24,7 @@ def refuse_parameter_dict(parameters: Any, builders: cd.BuilderContext) -> cd.No
 
 def check_fit(key: str, parameter: Any, shape: tuple[int, ...], dtype: Any) -> None:
     """A deferred parameter fits any length where it has none yet."""
-    wanted, unknown = parameter.shape, () if parameter._data is not None else (0, -1)
+    wanted, unknown = parameter.shape, () if has_values(parameter) else (0, -1)
     if wanted is not None and (
         len(wanted) != len(shape) or any(a not in (b, *unknown) for a, b in zip(wanted, shape, strict=True))
     ):
@@ -69,7 +41,7 @@ def check_fit(key: str, parameter: Any, shape: tuple[int, ...], dtype: Any) -> N
 
 def match_block(block: Any, state: dict[Any, Any], matched: dict[Any, tuple[str, Any]]) -> None:
     """Add to `matched` each parameter with its key and stored values. Nothing is changed yet."""
-    named = _parameters(block)
+    named = parameters_of(block)
     missing, unknown = [key for key in named if key not in state], [key for key in state if key not in named]
     for key in unknown:
         if isinstance(state[key], dict) and not named.keys().isdisjoint(state[key]):
@@ -91,8 +63,3 @@ def match_block(block: Any, state: dict[Any, Any], matched: dict[Any, tuple[str,
                 f"{twin_key!r} and {key!r} are one parameter in the model, but their stored values differ. "
                 "Do not share it."
             )
-
-
-def load_parameter(parameter: Any, values: Any) -> None:
-    parameter.shape = values.shape
-    parameter._load_init(values, None)  # unlike set_data, this also initializes. Both copy.

@@ -10,6 +10,7 @@ import numpy as np
 import crossdock as cd
 from crossdock_mxnet._arrays import to_numpy
 from crossdock_mxnet._datasets import Batches, Rows
+from crossdock_mxnet._internals import arrays_of
 from crossdock_mxnet._runtime import mx
 
 
@@ -25,7 +26,7 @@ def _whole(dataset: Any) -> Any:
     if type(dataset) in (Rows, Batches):
         return dataset._samples.arrays
     if type(dataset) is mx.gluon.data.ArrayDataset:
-        fields = [to_numpy(each) if isinstance(each, mx.nd.NDArray) else each for each in dataset._data]
+        fields = arrays_of(dataset)
         if all(type(field) is np.ndarray for field in fields):
             return fields[0] if len(fields) == 1 else tuple(fields)
     return None

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import crossdock as cd
 from crossdock_tensorflow._fields import sorted_fields
-from crossdock_tensorflow._steps import is_batched, is_endless
+from crossdock_tensorflow._internals import batching_steps, is_endless
 from crossdock_tensorflow._tensors import Array, check_storable, to_numpy
 
 _CHUNK_BYTES = 16 << 20
@@ -28,7 +28,7 @@ def build_dataset(dataset: Any, builders: cd.BuilderContext, *, batched: bool | 
         raise cd.ArgumentTypeError(f"batched= takes True or False, not {batched!r}.")
     specs = dict(sorted_fields(dataset.element_spec))
     _check(dataset, specs)
-    batched = is_batched(dataset) if batched is None else batched
+    batched = _is_batched(dataset) if batched is None else batched
     rows = _rows_of_batches(dataset, specs) if batched else dataset.map(_flat)
     arrays = _collect(rows, list(specs))
     meta = {}
@@ -131,3 +131,27 @@ def _joined(parts: list[Array], spec: Any, name: str) -> Array:
         whole[start - len(part) : start] = part
         start -= len(part)
     return whole
+
+
+def _leading(dataset: Any) -> set[int | str | None]:
+    shapes = [getattr(spec, "shape", tf.TensorShape(None)) for spec in tf.nest.flatten(dataset.element_spec)]
+    return {"unknown" if shape.rank is None else shape[0] if shape.rank else "scalar" for shape in shapes}
+
+
+def _is_batched(dataset: Any) -> bool:
+    """Whether the elements are batches of rows. Where steps and shapes leave a doubt, the caller must say."""
+    steps, leading = batching_steps(dataset), _leading(dataset)
+    if all(step is None for step in steps):
+        if leading != {None}:
+            return False
+        doubt = "their first dimension may vary, but no batch() step made it"
+    elif any(step is None for step in steps):
+        doubt = "only some of the datasets that they come from are batched"
+    elif leading <= {None, "unknown"}.union(*map(_leading, steps)):
+        return True
+    else:
+        doubt = "a step after batch() changed their first dimension"
+    raise cd.ConversionError(
+        f"the elements of this dataset could be rows or batches: {doubt}. Pass batched=True if each element "
+        "is a batch of rows, or batched=False if it is one row."
+    )

@@ -10,11 +10,9 @@ from typing import Any
 
 import keras
 
-# Keras's own save_model needs both scopes, but exports neither.
-from keras.src.saving.serialization_lib import ObjectSharingScope, SafeModeScope
-
 import crossdock as cd
 from crossdock_tensorflow._graphs import renumber_calls
+from crossdock_tensorflow._internals import ObjectSharingScope, SafeModeScope
 from crossdock_tensorflow._layers import is_keras_own, layers_of
 from crossdock_tensorflow._optimizers import optimizers_of
 

@@ -13,6 +13,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from crossdock_tensorflow._internals import children_of
+
 
 def join(parent: str, name: str) -> str:
     return f"{parent}.{name}" if parent else name
@@ -32,12 +34,6 @@ def _name_of(layer: Any) -> str:
     return str(stem if is_automatic else layer.name)
 
 
-def _children(layer: Any) -> list[Any]:
-    if isinstance(layer, keras.utils.FeatureSpace):  # its first call adds others, which have no state
-        return [*layer.preprocessors.values(), *layer.crossers.values()]
-    return list(layer._flatten_layers(include_self=False, recursive=False))
-
-
 def layers_of(model: Any) -> dict[str, Any]:
     """Every layer once, parents first. The model itself has the key ""."""
     found: dict[str, Any] = {}
@@ -46,7 +42,7 @@ def layers_of(model: Any) -> dict[str, Any]:
     def visit(key: str, layer: Any) -> None:
         found[key] = layer
         seen.add(id(layer))
-        for child in _children(layer):
+        for child in children_of(layer):
             if id(child) not in seen and not isinstance(child, keras.layers.InputLayer):
                 visit(_unique(join(key, _name_of(child)), found), child)
 
@@ -59,7 +55,7 @@ def _keyed(model: Any, attribute: str, skip: Iterable[Any] = ()) -> dict[str, An
     found: dict[str, Any] = {}
     seen = set(map(id, skip))
     for key, layer in layers_of(model).items():
-        inner = {id(variable) for child in _children(layer) for variable in getattr(child, attribute)}
+        inner = {id(variable) for child in children_of(layer) for variable in getattr(child, attribute)}
         for variable in getattr(layer, attribute):
             if id(variable) not in seen and id(variable) not in inner:
                 seen.add(id(variable))

@@ -10,6 +10,7 @@ import keras
 
 import crossdock as cd
 from crossdock_tensorflow._adapted import Change
+from crossdock_tensorflow._internals import is_exempt, trained_by
 from crossdock_tensorflow._layers import join, layers_of, weights_of
 from crossdock_tensorflow._tensors import Array
 from crossdock_tensorflow._weights import checked_values, misfit
@@ -31,16 +32,10 @@ def _innermost(optimizer: Any) -> Any:
     return getattr(optimizer, "inner_optimizer", optimizer)
 
 
-def _is_exempt(optimizer: Any, variable: Any) -> bool:
-    if hasattr(optimizer, "_is_excluded_from_weight_decay"):
-        return bool(optimizer._is_excluded_from_weight_decay(variable))
-    return not optimizer._use_weight_decay(variable)
-
-
 def describe(optimizer: Any, model: Any) -> dict[str, Any]:
     weights, inner = weights_of(model), _innermost(optimizer)
     keys = {id(variable): key for key, variable in weights.items()}
-    trained = [keys.get(id(variable)) for variable in optimizer._trainable_variables]
+    trained = [keys.get(id(variable)) for variable in trained_by(optimizer)]
     if None in trained:
         raise cd.ConversionError(
             f"the optimizer {optimizer.name!r} trains variables that are not the model's. "
@@ -52,7 +47,7 @@ def describe(optimizer: Any, model: Any) -> dict[str, Any]:
         "no_decay": [
             key
             for key, each in weights.items()
-            if isinstance(each, keras.Variable) and _is_exempt(inner, each)
+            if isinstance(each, keras.Variable) and is_exempt(inner, each)
         ],
     }
 

@@ -10,9 +10,8 @@ import operator
 from collections import UserList
 from typing import Any
 
-from torch.utils.data._utils.collate import collate, default_collate_fn_map
-
 from crossdock.tabular import map_fields
+from crossdock_torch._internals import collate, default_collate_fn_map
 
 
 class _FirstTuple(tuple[Any, ...]):

@@ -11,8 +11,8 @@ import torch
 from torch import nn
 
 import crossdock as cd
+from crossdock_torch._internals import EXTRA_STATE, give_versions, rekeyed, set_memory, with_own_loading
 from crossdock_torch._placing import Memory, Weight, is_shared, overwrite, tied_groups
-from crossdock_torch._wrappers import rekeyed
 
 
 class Loading:
@@ -31,7 +31,7 @@ class Loading:
         _check_keys(targets, state)
         identities = set(map(id, own.values()))
         for key, target in targets.items():
-            if isinstance(target, torch.Tensor) and key.rpartition(".")[2] != "_extra_state":
+            if isinstance(target, torch.Tensor) and key.rpartition(".")[2] != EXTRA_STATE:
                 _check_fit(key, target, state[key])
         # The other entries are extra state, or computed by a hook.
         weights = [
@@ -45,7 +45,7 @@ class Loading:
         ]
         _check_none_stays_meta(rest)
         # Loading code of the model's own may write to its tensors while it still reads the state dict.
-        self.written = _with_own_loading(module)
+        self.written = with_own_loading(module)
         self.weights = weights + [
             each for each in rest if id(each.target) in self.written or each.home != each.target.device
         ]
@@ -60,13 +60,7 @@ class Loading:
             (key, entry.detach() if id(entry) in done else self._state[key])
             for key, entry in self._entries.items()
         )
-        # Weights without versions, such as numpy's, are taken to be of the model's own.
-        versions = getattr(self._state, "_metadata", getattr(self._entries, "_metadata", {}))
-        # A state dict that was once loaded with assign=True remembers that, and would replace the parameters.
-        given._metadata = {
-            prefix: {name: value for name, value in notes.items() if name != "assign_to_params_buffers"}
-            for prefix, notes in versions.items()
-        }
+        give_versions(given, self._state, self._entries)
         self._module.load_state_dict(given)
 
 
@@ -78,8 +72,8 @@ def set_weights(loadings: list[Loading], memory: Memory, undo: ExitStack) -> Non
         if is_shared(target) and values.is_cpu:
             overwrite(target, values, undo)
         else:
-            undo.callback(_set_memory, target, target.detach())
-            _set_memory(target, values)
+            undo.callback(set_memory, target, target.detach())
+            set_memory(target, values)
 
 
 def _check_keys(targets: dict[str, Any], state: dict[Any, Any]) -> None:
@@ -130,16 +124,6 @@ def _check_none_stays_meta(rest: list[Weight]) -> None:
         )
 
 
-def _with_own_loading(module: nn.Module) -> set[int]:
-    """The ids of the tensors in and under modules that change how a state dict is loaded."""
-    found: set[int] = set()
-    for child in module.modules():
-        defined_in = type(child)._load_from_state_dict.__module__
-        if child._load_state_dict_pre_hooks or not defined_in.startswith(("torch.nn.", "torch.jit.")):
-            found.update(map(id, (*child.parameters(), *child.buffers())))
-    return found
-
-
 def _place(
     weights: list[Weight], written: set[int], memory: Memory
 ) -> dict[int, tuple[torch.Tensor, torch.Tensor]]:
@@ -152,20 +136,3 @@ def _place(
         tensors = memory.place(group, copy=any(id(weight.target) in written for weight in group))
         placed |= {id(each.target): (each.target, new) for each, new in zip(group, tensors, strict=True)}
     return placed
-
-
-def _set_memory(target: Any, values: torch.Tensor) -> None:
-    if target.device == values.device and target.layout == torch.strided and not target.is_inference():
-        target.data = values
-        torch.autograd.graph.increment_version(target)  # a graph from before must not use the new values
-        return
-    # This is what torch.utils.swap_tensors does, but that refuses the weights of every RNN.
-    hooks = target._backward_hooks, target._post_accumulate_grad_hooks
-    moves = target.device != values.device and not (target.is_meta or values.is_meta)
-    grad = target.grad if moves and target.is_leaf else None
-    torch._C._swap_tensor_impl(target, values.detach().requires_grad_(target.requires_grad))
-    if grad is not None:
-        target.grad = grad.to(values.device)
-    for name, registered in zip(("_backward_hooks", "_post_accumulate_grad_hooks"), hooks, strict=True):
-        if registered is not None:
-            setattr(target, name, registered)

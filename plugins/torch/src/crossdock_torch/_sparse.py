@@ -8,6 +8,7 @@ import torch
 
 import crossdock as cd
 from crossdock_torch._devices import on_each
+from crossdock_torch._internals import sparse_parts
 from crossdock_torch._tensors import build_tensor, to_torch
 from crossdock_torch._tensors import resolve_tensor as resolve_dense
 
@@ -25,14 +26,6 @@ _LAYOUTS = {name: layout for layout, name in FORMATS.items()}
 _STORED_AS = {"lil": "csr", "dok": "coo"}
 
 Parts = dict[str, torch.Tensor]
-
-
-def _parts(tensor: torch.Tensor) -> Parts:
-    if tensor.layout == torch.sparse_coo:  # the public accessors refuse a tensor that is not coalesced
-        return {"data": tensor._values(), "indices": tensor._indices()}
-    if tensor.layout in (torch.sparse_csr, torch.sparse_bsr):
-        return {"data": tensor.values(), "indices": tensor.col_indices(), "indptr": tensor.crow_indices()}
-    return {"data": tensor.values(), "indices": tensor.row_indices(), "indptr": tensor.ccol_indices()}
 
 
 def _assemble(form: str, shape: tuple[int, ...], parts: Parts, coalesced: bool = False) -> torch.Tensor:
@@ -58,7 +51,7 @@ def build_sparse(tensor: torch.Tensor, builders: cd.BuilderContext) -> cd.Node:
     if tensor.is_meta:
         raise cd.ConversionError("a tensor on the meta device has no values to store.")
     tensor = tensor.detach().cpu()  # on a GPU, a failed check would end all use of CUDA in the process
-    form, parts, is_matrix = FORMATS[tensor.layout], _parts(tensor), _is_matrix(tensor)
+    form, parts, is_matrix = FORMATS[tensor.layout], sparse_parts(tensor), _is_matrix(tensor)
     meta: dict[str, Any] = {"format": form, "shape": list(tensor.shape)}
     if form == "coo":
         meta["coalesced"] = tensor.is_coalesced()
