@@ -117,5 +117,7 @@ class Cluster:
             return contextlib.nullcontext()
         client = self.client
         if client not in _locks:  # each Lock leaves a timer in the client's event loop
-            _locks[client] = distributed.Lock("crossdock-names", client.scheduler, client.loop)
+            _locks[client] = distributed.Lock(
+                "crossdock-names", scheduler_rpc=client.scheduler, loop=client.loop
+            )
         return _locks[client]
