@@ -177,3 +177,9 @@ FIRST_FOLDED = 2 * checksum._BLOCK + checksum._SHIFT
 @example(FIRST_FOLDED + checksum._BLOCK)
 def test_the_quick_checksum_is_zlibs(size):
     assert checksum.crc32(size, lambda start, stop: NOISE[start:stop]) == zlib.crc32(NOISE[:size])
+
+
+@pytest.mark.parametrize("more", [0, 1, 2, 1_234_567])
+def test_the_checksum_of_two_threads_is_zlibs(more):
+    data = memoryview(NOISE * 7)[: checksum._SHARE + more]
+    assert checksum.crc32(len(data), lambda start, stop: data[start:stop]) == zlib.crc32(data)

@@ -14,24 +14,64 @@ from collections.abc import Callable
 
 import numpy as np
 
+from crossdock._store.parallel import for_each_piece
+
+Read = Callable[[int, int], bytes | memoryview]
+
+_ONE = 1 << 31  # CRC-32 keeps the lowest power of x in the highest bit
+_POLYNOMIAL = 0xEDB88320
+_SHARE = 16 << 20  # up to this size a second thread is not worth its start
 _SCALE = 8  # a power of two. Three blocks should about fit the processor's cache
 _BLOCK = (91639 - 41678) * _SCALE  # the nearer distance
 _SHIFT = 41678 * _SCALE  # the farther is a block and this
 
 
-def crc32(size: int, read: Callable[[int, int], bytes | memoryview]) -> int:
+def crc32(size: int, read: Read) -> int:
     """What `zlib.crc32` gives for `size` bytes, of which `read(start, stop)` returns a range."""
-    cleared = (size - _BLOCK - _SHIFT) // _BLOCK * _BLOCK
-    if cleared <= 0:
-        return zlib.crc32(read(0, size))
+    if size <= _SHARE:
+        return _folded(read, 0, size)
+    half = -(-size // 2)
+    halves = {}
+
+    def check(start: int) -> None:
+        halves[start] = _folded(read, start, min(start + half, size))
+
+    # Each step in numpy is so short that further threads would mostly wait for the interpreter.
+    for_each_piece(size, check, step=half)
+    return _moved(halves[0], size - half) ^ halves[half]
+
+
+def _moved(checksum: int, nbytes: int) -> int:
+    """What a checksum adds to that of `nbytes` which follow it: itself times x^(8 nbytes)."""
+    power = _ONE >> 8
+    while nbytes:
+        if nbytes & 1:
+            checksum = _product(checksum, power)
+        power, nbytes = _product(power, power), nbytes >> 1
+    return checksum
+
+
+def _product(first: int, second: int) -> int:
+    product = 0
+    for degree in range(32):
+        if first & _ONE >> degree:
+            product ^= second
+        second = second >> 1 ^ (_POLYNOMIAL if second & 1 else 0)
+    return product
+
+
+def _folded(read: Read, first: int, stop: int) -> int:
+    cleared = first + (stop - first - _BLOCK - _SHIFT) // _BLOCK * _BLOCK
+    if cleared <= first:
+        return zlib.crc32(read(first, stop))
     block, last, before = (np.zeros(_BLOCK, np.uint8) for _ in range(3))
     before[-_SHIFT : 4 - _SHIFT] = 0xFF  # CRC-32 inverts the first four bytes
-    for start in range(0, cleared, _BLOCK):
+    for start in range(first, cleared, _BLOCK):
         np.bitwise_xor(np.frombuffer(read(start, start + _BLOCK), np.uint8), last, out=block)
         block[:_SHIFT] ^= before[-_SHIFT:]
         block[_SHIFT:] ^= last[:-_SHIFT]
         block, last, before = before, block, last
-    rest = np.frombuffer(read(cleared, size), np.uint8).copy()
+    rest = np.frombuffer(read(cleared, stop), np.uint8).copy()
     rest[:_BLOCK] ^= last
     rest[:_SHIFT] ^= before[-_SHIFT:]
     rest[_SHIFT : _SHIFT + _BLOCK] ^= last

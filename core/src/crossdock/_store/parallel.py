@@ -15,11 +15,12 @@ _MOST_THREADS = 8  # more than this do not add memory bandwidth
 _PIECES_PER_THREAD = 4  # with fewer, a second thread costs what it saves
 
 
-def for_each_piece(size: int, work: Callable[[int], None]) -> None:
-    """Run `work(offset)` for every 2 MiB, on this thread and some others. None outlives the call."""
-    starts = range(0, size, HUGE_PAGE)
+def for_each_piece(size: int, work: Callable[[int], None], *, step: int = HUGE_PAGE) -> None:
+    """Run `work(offset)` for every `step` bytes, on this thread and others. None outlives the call."""
+    starts = range(0, size, step)
     cores = len(os.sched_getaffinity(0)) if system.LINUX else 1
-    count = max(1, min(cores, _MOST_THREADS, len(starts) // _PIECES_PER_THREAD))
+    worthwhile = -(-size // HUGE_PAGE) // _PIECES_PER_THREAD
+    count = max(1, min(cores, _MOST_THREADS, worthwhile, len(starts)))
     pending = iter(starts)
     failures: list[BaseException] = []
     # Each helper holds its lock while it works. Unlike Thread.join, waiting for a lock can be
