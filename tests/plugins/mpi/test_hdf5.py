@@ -1,6 +1,7 @@
 import contextlib
 import errno
 import itertools
+import logging
 import math
 import os
 import resource
@@ -8,6 +9,7 @@ import tracemalloc
 from unittest import mock
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pytest
 
@@ -299,3 +301,38 @@ def test_a_job_that_is_killed_while_writing_leaves_the_file_as_it_was(mpiexec, p
     assert mpiexec(2, "-c", code, path).returncode != 0
     assert path.stat().st_size > size + MIB
     assert contents(path) == before
+
+
+@on_ranks(2)
+def test_packed_numbers_are_pointed_out_once(comm, tmp_path):
+    if comm.rank == 0:
+        with h5py.File(tmp_path / "t.nc", "w") as file:
+            file.create_dataset("packed", data=[[1, 2]]).attrs.update(scale_factor=[0.01], _FillValue=-9)
+            file.create_dataset("plain", data=[[1.0, 2]]).attrs.update(scale_factor=1, _FillValue=np.nan)
+    with mock.patch.object(logging.getLogger("crossdock.mpi"), "handle") as handle:
+        for name in ("packed", "plain"):
+            read_hdf5(tmp_path / "t.nc", name)
+    warnings = [call.args[0].getMessage() for call in handle.call_args_list]
+    assert ["scale_factor=0.01, _FillValue=-9" in warning for warning in warnings] == [True] * (
+        comm.rank == 0
+    )
+
+
+@on_ranks(2)
+def test_a_mere_claim_and_a_missing_filter_are_named(comm, tmp_path):
+    if comm.rank == 0:
+        with h5py.File(tmp_path / "t.h5", "w") as file:
+            file.create_dataset("claim", (10**6, 10**6), "f8", chunks=(2, 2))
+            packed = file.create_dataset("packed", (4,), "u1", compression=400, allow_unknown_filter=True)
+            packed.id.write_direct_chunk((0,), b"abcd")
+    for name, message in [("claim", "size of 8,000,000,000,000 bytes"), ("packed", "filter 400.*hdf5plugin")]:
+        with pytest.raises(cd.CrossdockError, match=message):
+            read_hdf5(tmp_path / "t.h5", name)
+
+
+def test_blosc_is_read_where_hdf5plugin_is_installed(mpiexec, tmp_path):
+    with h5py.File(path := tmp_path / "t.h5", "w") as file:
+        assert file.create_dataset("x", data=np.ones(400), **hdf5plugin.Blosc()).id.get_storage_size() < 400
+    code = "import sys, crossdock_mpi; assert crossdock_mpi.read_hdf5(sys.argv[1], 'x').norm() == 20"
+    done = mpiexec(2, "-c", code, path)
+    assert done.returncode == 0, done.stderr

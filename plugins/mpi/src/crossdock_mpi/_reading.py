@@ -13,6 +13,7 @@ import numpy as np
 from mpi4py import MPI
 
 import crossdock as cd
+from crossdock_mpi import _datasets
 from crossdock_mpi._errors import MissingFile, whole_number
 from crossdock_mpi._exchange import Exchange
 from crossdock_mpi._files import BLOCK_BYTES, Path, checked_names, explaining, find_dataset, open_file
@@ -55,14 +56,18 @@ def read_hdf5(
         if readers == "all":  # or the ranks might mix parts of different files
             step.alike["path"] = os.path.abspath(path)
 
-    action = f"read {name!r} from {path!r}"
+    action, what = f"read {name!r} from {path!r}", f"the dataset {name!r} of {path!r}"
     count = team.size if readers == "all" else 1
     with team.resources("read_hdf5") as files:
         with team.step("read_hdf5") as step:
             if team.rank < count:
                 with _suggesting_root(team.rank), explaining(action):
                     source = find_dataset(files.enter_context(open_file(path, "r")), name)
-                    step.offer = _form(source, f"the dataset {name!r} of {path!r}")
+                    step.offer = _form(source, what)
+                    _datasets.refuse_mere_claim(source, what)
+                    _datasets.require_filters(source, what)
+                    if team.rank == ROOT:
+                        _datasets.point_out_packing(source, what)
                 step.alike = step.offer._asdict()
         form: _Form = step.offers[ROOT]
 

@@ -1,0 +1,74 @@
+"""What would make the stored numbers of a dataset other than its values, or keep them from being read."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import logging
+import math
+
+import h5py
+import numpy as np
+
+from crossdock_mpi._errors import FileError
+
+_log = logging.getLogger("crossdock.mpi")
+
+_MOST_UNWRITTEN_BYTES = 1 << 30
+_NEUTRAL = {"scale_factor": 1, "add_offset": 0, "_FillValue": math.nan, "missing_value": math.nan}
+
+
+def point_out_packing(source: h5py.Dataset, what: str) -> None:
+    """NetCDF keeps floats as small integers, and a number for each gap."""
+    found = {key: np.ravel(source.attrs[key]) for key in _NEUTRAL if key in source.attrs}
+    notes = [
+        f"{key}={numbers[0]}"
+        for key, numbers in found.items()
+        if numbers.dtype.kind in "iuf" and not np.array_equal(numbers[:1], [_NEUTRAL[key]], equal_nan=True)
+        if numbers.size
+    ]
+    if notes:
+        _log.warning(
+            "%s",
+            f"{what} has the attributes {', '.join(notes)}, but read_hdf5 gives the stored numbers. A value "
+            "is stored * scale_factor + add_offset, and a fill value is a gap. crossdock_files unpacks both.",
+        )
+
+
+def refuse_mere_claim(source: h5py.Dataset, what: str) -> None:
+    """HDF5 stores nothing for what was never written, so a tiny file can have any shape."""
+    if source.nbytes <= _MOST_UNWRITTEN_BYTES or source.is_virtual or source.external:
+        return
+    share = float(source.id.get_storage_size() > 0)
+    if source.chunks is not None:
+        share = source.id.get_num_chunks() * math.prod(source.chunks) / source.size
+    if share < 0.001:
+        raise FileError(
+            errno.EFBIG,
+            f"{what} claims a size of {source.nbytes:,} bytes, of which less than a thousandth was ever "
+            f"written. The limit for such a dataset is {_MOST_UNWRITTEN_BYTES:,}.",
+        )
+
+
+def require_filters(source: h5py.Dataset, what: str) -> None:
+    """HDF5's own words for a missing filter are about a folder that it cannot open."""
+    plist = source.id.get_create_plist()
+    for number, *_, title in (plist.get_filter(at) for at in range(plist.get_nfilters())):
+        if not h5py.h5z.filter_avail(number):
+            with contextlib.suppress(ImportError):
+                import hdf5plugin  # noqa: F401 - which registers its filters
+        if not h5py.h5z.filter_avail(number) and not _can_be_read(source):
+            raise FileError(
+                errno.EIO,
+                f"{what} is compressed with the filter {number} {title.decode(errors='replace')!r:.60}, "
+                "which h5py lacks. The package hdf5plugin has Blosc, Zstandard, LZ4 and others.",
+            )
+
+
+def _can_be_read(source: h5py.Dataset) -> bool:
+    """A writer that lacked an optional filter has skipped it."""
+    try:
+        source[(slice(1),) * source.ndim]
+    except OSError:
+        return False
+    return True
