@@ -67,3 +67,10 @@ def test_export_and_put_carry_any_object_in_a_saved_file(tmp_path, store):
     crossdock("put", tmp_path / "job.crossdock", "--name", "again")
     again = store.get("again", allow_pickle=True)
     assert (again["weights"].tolist(), again["pickled"]) == ([0, 1, 2], slice(2))
+
+
+def test_export_escapes_formulas_on_request(tmp_path, store):
+    store.put(pd.DataFrame({"s": ["=1+1"]}), name="t")
+    assert "Pass --escape-formulas to" in crossdock("export", "t", path := tmp_path / "t.csv").stderr
+    assert crossdock("export", "t", path, "--escape-formulas").stderr == ""
+    assert path.read_text() == "s\n'=1+1\n"

@@ -1,5 +1,6 @@
 """Which row is the header. A doubt is an error, and no line that could be data is skipped unnamed."""
 
+import numpy as np
 import pytest
 
 import crossdock as cd
@@ -87,3 +88,21 @@ def test_a_header_that_reads_like_a_title_is_pointed_out(saved, caplog, top):
 def test_a_comment_above_one_column_is_named(saved, caplog):
     assert files.read(saved("#note\n\nx\n1\n2\n")).to_pydict() == {"x": [1, 2]}
     assert "skips line 1 ('#note')" in caplog.text
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t", " "])
+@pytest.mark.parametrize("title", ["", "run 7\n"])
+def test_the_header_of_savetxt_loses_its_mark(tmp_path, delimiter, title):
+    path = tmp_path / "t.csv"
+    np.savetxt(path, [[0.5, np.nan], [2.5, 3.5]], delimiter=delimiter, header=f"{title}a{delimiter}b")
+    assert files.read(path, delimiter=delimiter).to_pydict() == {"a": [0.5, 2.5], "b": [None, 3.5]}
+
+
+def test_a_mark_that_may_be_part_of_a_name_can_be_kept(saved, caplog):
+    path = saved("# sold,price\n3,4\n")
+    for options in ({"skip_rows": 0}, {"header": True}, {"types": {"# sold": "int8"}}):
+        assert files.read(path, **options).column_names == ["# sold", "price"]
+    assert files.read(saved("# of items,price\n3,4\n", "b.csv")).column_names == ["# of items", "price"]
+    assert not caplog.records
+    assert files.read(path).column_names == ["sold", "price"]
+    assert "To keep the mark, pass skip_rows=0" in caplog.text

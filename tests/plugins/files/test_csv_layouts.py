@@ -52,7 +52,8 @@ def test_as_people_save_it(saved, load, content, block_size, caplog):
     assert load(saved(content), block_size=block_size).equals(TABLE)
     warnings = {SAVED[name]: "which skips line 1" for name in TITLED}
     warnings[SAVED["empty rows"]] = "line 6: a row of empty fields"
-    assert len(caplog.records) == (content in warnings)
+    guessed = content in (SAVED["windows-1252"], SAVED["all at once"])
+    assert len(caplog.records) == (content in warnings) + guessed
     assert warnings.get(content, "") in caplog.text
 
 
@@ -119,12 +120,6 @@ def test_layouts(saved, store, content, options, expected, block_size):
         ('a,b\r\n"x\r\ny",2\r\n\r\n3\r\n4,5\r\n', "line 5: '3' has 1 field, but the table has 2"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quote opens here and never closes"),
         ('a,b\n1,"x\n2,"y"\n', "line 2: .* goes on after its closing quote.*quoting=False"),
-        ("a,b\nЮлия,1\n".encode("cp1251"), "line 2: .*neither UTF-8 nor Windows-1252.*encoding="),
-        ("a,b\n北京,1\n".encode("gbk"), "encoding="),
-        ("a,b\nWrocław,1\n".encode("cp1250"), "encoding="),
-        ("a,b\nMünchen,1\n".encode("mac-roman"), "encoding="),
-        ("a,b\né,1\n".encode() + "é,2\n".encode("cp1252"), "encoding="),
-        ("a,b\né,1\n".encode("cp1252") + "é,2\n".encode(), "encoding="),
         ("a,b\n1,2\n".encode("utf-16")[:-1], "not utf-16 text"),
         (b"PAR1\x15\x00\x00\xff\xfe\x81\x01", "not a text file"),
         ('a,"b\n1,2\n3,4\n', "line 1: a quote opens here and never closes"),
@@ -139,11 +134,6 @@ def test_faults_are_named(saved, content, message, block_size):
 def test_padding_never_cuts_a_long_row(saved):
     with pytest.raises(cd.ConversionError, match="line 4: '4,5,6' has 3 fields"):
         files.read(saved("a,b\n1\n2,3\n4,5,6\n"), pad_rows=True)
-
-
-def test_the_encoding_may_show_only_at_the_end(saved, load):
-    path = saved(("a,b\n" + "x,1\n" * 30_000 + "Müller,2\n").encode("cp1252"))
-    assert load(path, block_size=40_000)["a"][-1].as_py() == "Müller"
 
 
 def test_a_row_of_totals_is_pointed_out(saved, caplog):

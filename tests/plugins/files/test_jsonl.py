@@ -65,7 +65,6 @@ def test_columns_leave_out_a_key_of_mixed_types(saved):
     [
         ("", "is empty"),
         ('{"a":1}\n\n{"a":2', "line 3: .* is not valid JSON"),
-        ('[{"a":1}]', "line 1: .* starts a JSON array"),
         ('{"a":1}\n5\n', "line 2: '5' is not an object"),
         ('{"a":1}\nnull\n', "line 2: 'null' is not an object"),
         ('{"a":{"b":1}}\n{"a":{"b":"x"}}\n', "line 2: 'a.b' is text here, but a number at .*line 1"),

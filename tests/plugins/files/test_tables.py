@@ -158,8 +158,8 @@ def test_one_csv_file_decides_the_type_for_all(saved, load):
 @pytest.mark.parametrize(
     ("format", "second", "message"),
     [
-        ("csv", {"a": [1], "b": [1]}, "only one of them has 'b'"),
-        ("parquet", {"a": [1], "b": [1]}, "only one of them has 'b'"),
+        ("csv", {"b": [1]}, "only one of them has 'b', 'a'"),
+        ("parquet", {"b": [1]}, "only one of them has 'b', 'a'"),
         ("parquet", {"a": ["x"]}, "'a' is string here, but int64"),
         ("arrow", {"a": [0.5]}, "'a' does not fit double"),
     ],

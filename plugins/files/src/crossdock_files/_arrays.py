@@ -34,7 +34,10 @@ class Part:
     read_into: Callable[[Array, int], Iterator[Array]] | None = None
 
     def rows_in(self, nbytes: int) -> int:
-        return max(1, nbytes // max(1, math.prod(self.shape[1:]) * self.dtype.itemsize))
+        row = math.prod(self.shape[1:]) * self.dtype.itemsize
+        return max(
+            1, nbytes // row if row else sum(self.shape[:1])
+        )  # a file may claim any number of empty rows
 
     def fill(self, out: Array, block_size: int, progress: bool = False) -> None:
         start, rows = 0, self.rows_in(block_size)
@@ -76,7 +79,7 @@ class Arrays(Content):
     def load(self) -> Any:
         if len(self._parts) == 1 and self._parts[0].view is not None:
             return np.array(self._parts[0].view())
-        return _filled(np.empty(self._shape, self._dtype), self._parts, self._block_size)
+        return _filled(_empty(self._parts[0].file, self._shape, self._dtype), self._parts, self._block_size)
 
     def chunks(self) -> Iterator[Any]:
         for part in self._parts:
@@ -135,7 +138,7 @@ class NamedArrays(Content):
 
     def load(self) -> Any:
         return {
-            name: _filled(np.empty(*self._layouts[name]), parts, self._block_size)
+            name: _filled(_empty(parts[0].file, *self._layouts[name]), parts, self._block_size)
             for name, parts in self._parts.items()
         }
 
@@ -189,6 +192,13 @@ def _joined(parts: Sequence[Part], what: str) -> tuple[tuple[int, ...], np.dtype
                 f"to the {first.dtype} of shape {first.shape} in {first.file.name!r}."
             )
     return (sum(part.shape[0] for part in parts), *first.shape[1:]), first.dtype
+
+
+def _empty(file: File, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    try:
+        return np.empty(shape, dtype)
+    except (MemoryError, ValueError) as error:
+        raise file.too_large(error) from error
 
 
 def _filled(out: Array, parts: Sequence[Part], block_size: int) -> Array:

@@ -59,15 +59,17 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "CSV: the decimal mark"},
     "dayfirst": {**_SWITCH, "help": "CSV: whether 01/02/2024 is in February"},
     "dataset": {"help": "HDF5, npz and safetensors: the array's name in the file"},
+    "unpack": {**_SWITCH, "help": "whether NetCDF's packed numbers and Spark's vectors are unpacked"},
     "n_features": {**_COUNT, "help": "LIBSVM: the number of columns"},
     "zero_based": {**_SWITCH, "help": "LIBSVM: whether indices start at 0"},
     "multilabel": {**_ON, "help": "LIBSVM: a line has any number of labels"},
     "query_id": {**_ON, "help": "LIBSVM: keep each line's qid"},
     "dtype": {"choices": ["float32", "float64"], "help": "LIBSVM: the type of the features"},
     "compression": {"help": "Parquet, Arrow, ORC, npz and HDF5: the codec inside the file"},
+    "escape_formulas": {**_SWITCH, "help": "CSV: put ' before text that a spreadsheet would run"},
 }
-_OF_PUT = [name for name in _OPTIONS if name != "compression"]
-_OF_EXPORT = ["format", "delimiter", "header", "dataset", "zero_based", "compression"]
+_OF_PUT = [name for name in _OPTIONS if name not in ("compression", "escape_formulas")]
+_OF_EXPORT = ["format", "delimiter", "header", "dataset", "zero_based", "compression", "escape_formulas"]
 
 
 def put(parser: argparse.ArgumentParser) -> Run:
@@ -133,7 +135,7 @@ def _in_flags(message: str) -> str:
 
     quoted = r"""(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
     return re.sub(
-        rf"{quoted}|\b(?P<option>{'|'.join(_OPTIONS)})=(?P<value>True|False|\d+|'.')?", flag, message
+        rf"{quoted}|\b(?P<option>{'|'.join(_OPTIONS)})=(?P<value>True|False|\d+|'.'|'[\w-]+')?", flag, message
     )
 
 

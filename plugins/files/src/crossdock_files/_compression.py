@@ -14,6 +14,8 @@ import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
 
+from crossdock_files._foreign import archive_problem
+
 _SUFFIXES = {
     ".gz": "gzip",
     ".bz2": "bz2",
@@ -89,8 +91,8 @@ def _through(raw: IO[bytes], codec: str, mode: str) -> Any:
 
 def _only_member(archive: zipfile.ZipFile) -> str:
     names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.DS_Store$", name)]
-    if "[Content_Types].xml" in names or "mimetype" in names:
-        raise ValueError("it is a workbook or another office document. Save the sheet as CSV")
+    if problem := archive_problem(names):
+        raise ValueError(problem)
     if len(names) != 1:
         raise ValueError(
             f"the archive holds {len(names)} files. Name some of them, as in 'zip://*.csv::archive.zip'"

@@ -10,11 +10,14 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Collection, Iterator
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import crossdock as cd
-from crossdock_files import _compression
+from crossdock_files import _compression, _limits
 from crossdock_files._errors import place, reason
+
+if TYPE_CHECKING:
+    from crossdock_files._delta import Entry
 
 _OF_THE_SYSTEM = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.EIO)
 
@@ -26,6 +29,8 @@ class File:
         self.name = name
         self.size = size
         self.keys: dict[str, str | None] = {}  # from folders named key=value
+        self.entry: Entry | None = None  # what the log of a Delta table says of it
+        self.encoding: str | None = None  # of its text, once that has been found
         self.on_progress: Callable[[int], object] = lambda nbytes: None
         self._fetch = fetch
         self._reported = 0
@@ -40,13 +45,21 @@ class File:
             f"there is no {what} {name!r}.{cd.did_you_mean(name, known)} Its {what}s: {cd.shortlist(known)}."
         )
 
+    def too_large(self, error: Exception) -> cd.ConversionError:
+        return _limits.TooLarge(
+            f"{place(self.name)}: what it holds, or claims to, is too large for memory ({reason(error)}). "
+            "If it is sound, read a part of it, or pass stream=True."
+        )
+
     @contextlib.contextmanager
     def reading(self, what: str) -> Iterator[None]:
         """Name this file in whatever a library raises about its content."""
         try:
             yield
-        except (cd.CrossdockError, MemoryError):
+        except cd.CrossdockError:
             raise
+        except MemoryError as error:
+            raise self.too_large(error) from error
         except Exception as error:
             if isinstance(error, OSError) and (error.filename is not None or error.errno in _OF_THE_SYSTEM):
                 raise

@@ -49,6 +49,7 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "decimal": ("'.' or ','", lambda value: value in (".", ",")),
     "delimiter": ("one ASCII character", _is_delimiter),
     "encoding": ("the name of a text encoding, such as 'cp1251'", _is_encoding),
+    "escape_formulas": _FLAG,
     "header": _FLAG,
     "multilabel": _FLAG,
     "n_features": ("a number of columns", lambda value: _is_count(value) and value > 0),
@@ -60,6 +61,7 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "skip_footer": _COUNT,
     "skip_rows": _COUNT,
     "types": ("a dict from column names to types", lambda value: isinstance(value, Mapping)),
+    "unpack": _FLAG,
     "zero_based": ("True, False or 'auto'", lambda value: _is_flag(value) or value == "auto"),
 }
 

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 import crossdock as cd
-from crossdock_files import _formats, _options
+from crossdock_files import _foreign, _formats, _options
 from crossdock_files._content import Content
 from crossdock_files._files import File
-from crossdock_files._finding import Path, Paths, base_name, find
+from crossdock_files._finding import Path, Paths, find
+from crossdock_files._urls import base_name
 
 
 def read(
@@ -34,6 +35,7 @@ def read(
     with contextlib.ExitStack() as cleanup:
         for file in files:
             cleanup.callback(file.close)
+        cleanup.enter_context(_within_memory(files[0]))
         content = _open(files, format, options)
         return _chunks(content, cleanup.pop_all()) if stream else content.load()
 
@@ -61,6 +63,7 @@ def ingest(
             cleanup.callback(file.close)
         if progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
             cleanup.enter_context(_progress_bar(files))
+        cleanup.enter_context(_within_memory(files[0]))
         content = _open(files, format, options)
         if not stream:
             return content.put(target, name)
@@ -80,7 +83,10 @@ def ingest(
 
 
 def _open(files: list[File], format: str | None, options: dict[str, Any]) -> Content:
-    chosen = _formats.of_files(files) if format is None else _formats.named(format)
+    chosen = None if format is None else _formats.named(format)
+    for file in files:
+        _foreign.refuse_by_start(file)
+    chosen = chosen or _formats.of_files(files)
     function = chosen.function("open")
     content: Content = function(files, **_options.checked(function, options, f"reading {chosen.name}"))
     return content
@@ -89,6 +95,16 @@ def _open(files: list[File], format: str | None, options: dict[str, Any]) -> Con
 def _chunks(content: Content, cleanup: contextlib.ExitStack) -> Iterator[Any]:
     with cleanup:
         yield from content.chunks()
+
+
+@contextlib.contextmanager
+def _within_memory(file: File) -> Iterator[None]:
+    try:
+        yield
+    except cd.CrossdockError:
+        raise
+    except MemoryError as error:
+        raise file.too_large(error) from error
 
 
 @contextlib.contextmanager

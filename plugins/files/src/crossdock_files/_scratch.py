@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import math
 import mmap
 import os
+import shutil
 import tempfile
 from collections.abc import Sequence
 from typing import Any
@@ -22,6 +24,9 @@ def allocate(layouts: Sequence[tuple[tuple[int, ...], np.dtype[Any]]]) -> list[N
     for shape, dtype in layouts:
         offsets.append(size)
         size += -(-math.prod(shape) * dtype.itemsize // _ALIGNMENT) * _ALIGNMENT
+    if size > (free := shutil.disk_usage(tempfile.gettempdir()).free):  # or the disk would be filled first
+        problem = f"{size:,} bytes are needed in $TMPDIR, and {free:,} are free"
+        raise OSError(errno.ENOSPC, problem, tempfile.gettempdir())
     with tempfile.TemporaryFile() as file:
         # A full disk must be an error here, and not a signal when the mapping is written.
         if hasattr(os, "posix_fallocate"):

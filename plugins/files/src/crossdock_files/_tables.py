@@ -15,6 +15,7 @@ import pyarrow as pa
 
 import crossdock as cd
 from crossdock_files._content import Content
+from crossdock_files._errors import log, place
 from crossdock_files._files import File
 
 Piece = TypeVar("Piece")
@@ -122,25 +123,58 @@ class Tables(Content, Generic[Piece]):
                 value = pa.scalar(file.keys.get(key), pa.string()).cast(type)
                 table = table.append_column(key, pa.repeat(value, table.num_rows))
         if self._order is not None:
-            table = table.select([name for name in self._order if name in table.schema.names])
+            present = set(table.schema.names)
+            table = table.select([name for name in self._order if name in present])
         return table, guess
 
 
 def require_columns(file: File, wanted: Iterable[str], names: Sequence[str], option: str) -> None:
+    known = set(names)
     for name in wanted:
-        if name not in names:
+        if name not in known:
             raise file.error(
                 f"there is no column {name!r}, which {option}= names.{cd.did_you_mean(str(name), names)} "
                 f"Its columns: {cd.shortlist(names)}."
             )
 
 
-def require_same_columns(file: File, names: Sequence[str], first: File, expected: Sequence[str]) -> None:
-    if odd := [name for name in dict.fromkeys([*expected, *names]) if (name in names) != (name in expected)]:
-        raise file.error(
-            f"its columns are not those of {first.name!r}: only one of them has {cd.shortlist(odd)}. "
-            "Choose the columns that they share with columns=."
+def joined_columns(found: Mapping[File, Sequence[str]], wanted: Sequence[str] | None) -> list[str]:
+    """The columns of one table from files that have these. A column is null where a file lacks it.
+
+    Unless they are named, one file must have them all. Otherwise a column was renamed, or the files are
+    different tables.
+    """
+    widest = max(found, key=lambda file: len(found[file]))
+    if wanted:
+        every = dict.fromkeys(name for names in found.values() for name in names)
+        require_columns(widest, wanted, list(every), "columns")
+    names = list(wanted or found[widest])
+    known, lacking = set(names), {}
+    for file, own in found.items():
+        if known.isdisjoint(own) and wanted:
+            require_columns(file, names, own, "columns")
+        if not wanted and (odd := [name for name in own if name not in known]):
+            raise file.error(
+                f"its columns are not those of {widest.name!r}: only one of them has "
+                f"{cd.shortlist([*odd, *sorted(known.difference(own))])}. If the files are one table, name "
+                "the columns that you want with columns=."
+            )
+        if absent := known.difference(own):
+            lacking[file] = [name for name in names if name in absent]
+            if twice := sorted(absent & file.keys.keys()):
+                raise file.error(
+                    f"{twice[0]!r} is the name of its folder, but a column in {widest.name!r}. Name it in "
+                    "columns= to take it from the folders alone."
+                )
+    if lacking and not wanted:
+        file, others = next(iter(lacking)), len(lacking) - 1
+        log.warning(
+            "%s",
+            f"{place(file.name)} lacks {cd.shortlist(lacking[file])}, which {widest.name!r} has"
+            f"{f', and {others} more of the files lack columns' * bool(others)}. They are null there. Name "
+            "the columns with columns= if that is right.",
         )
+    return names
 
 
 def arrow_types(types: Mapping[str, Any] | None) -> dict[str, Any]:

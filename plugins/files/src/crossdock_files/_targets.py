@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import re
 import secrets
 import shutil
 import stat
@@ -12,8 +13,9 @@ import tempfile
 from collections.abc import Callable
 from typing import Any
 
+import crossdock as cd
 from crossdock_files import _compression
-from crossdock_files._finding import base_name, file_system, is_local, is_url
+from crossdock_files._urls import base_name, file_system, is_http, is_local, is_url, public, public_reason
 
 Fill = Callable[[str], None]
 
@@ -24,9 +26,9 @@ def create(path: str, fill: Fill, storage_options: dict[str, Any] | None) -> Non
     if codec is not None:
         fill = _compressing(fill, codec, member)
     if is_url(path):
-        system, path = file_system(path, storage_options)
+        name, (system, path) = public(path), file_system(path, storage_options)
         if not is_local(system):
-            _upload(system, path, fill)
+            _upload(system, path, name, fill)
             return
     path = os.path.expanduser(path)
     if os.path.isdir(path):
@@ -82,14 +84,30 @@ def _pour(path: str, fill: Fill) -> None:
             shutil.copyfileobj(written, pipe)
 
 
-def _upload(system: Any, path: str, fill: Fill) -> None:
-    remote = f"{path.rpartition('/')[0]}/{_hidden_name()}"
+def _upload(system: Any, path: str, name: str, fill: Fill) -> None:
+    if is_http(path):
+        raise cd.ArgumentValueError(f"cannot write {name!r}: HTTP is only read. Use a path or a cloud store.")
+    if name.endswith("/") or system.isdir(path):  # the move would hide the file inside it
+        raise IsADirectoryError(errno.EISDIR, "Is a directory", name)
+    remote = os.path.join(os.path.dirname(path), _hidden_name())
     with tempfile.TemporaryDirectory(prefix="crossdock-") as folder:
         fill(draft := os.path.join(folder, "draft"))
         try:
             system.put_file(draft, remote)
-            system.mv(remote, path)
-        except BaseException:
+            _move(system, remote, path)
+        except BaseException as error:
             with contextlib.suppress(Exception):
                 system.rm_file(remote)
-            raise
+            if isinstance(error, OSError) or not isinstance(error, Exception):
+                raise
+            raise OSError(f"cannot write {name!r}: {public_reason(error)}.") from error
+
+
+def _move(system: Any, source: str, target: str) -> None:
+    """fsspec's own move takes a name with brackets for a glob. A system that cannot copy renames instead."""
+    if re.search(r"[*?[]", source):
+        with contextlib.suppress(NotImplementedError):
+            system.cp_file(source, target)
+            system.rm_file(source)
+            return
+    system.mv(source, target)

@@ -55,6 +55,16 @@ def is_stream(value: Any) -> bool:
     )
 
 
+def chunks_of(stream: Any, what: str = "the value") -> Iterator[Any]:
+    """Some models are iterable too: an XGBoost booster gives boosters, and each of those again."""
+    for chunk in stream:
+        if type(chunk) is type(stream) and not isinstance(stream, Iterator):
+            raise cd.ConversionError(
+                f"{what} is a {type(stream).__name__}, which is no array. cd.save writes such a value."
+            )
+        yield chunk
+
+
 def is_sparse(value: Any) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
 
@@ -70,7 +80,7 @@ def plain(value: Any) -> Any:
 
 def array(value: Any, what: str = "the value") -> NDArray[Any]:
     if is_stream(value):
-        chunks = [array(chunk, what) for chunk in value]
+        chunks = [array(chunk, what) for chunk in chunks_of(value, what)]
         if len({chunk.dtype.kind if chunk.dtype.kind in "US" else chunk.dtype for chunk in chunks}) != 1:
             raise cd.ConversionError(f"{what} has no chunks, or they differ in dtype.")
         return np.concatenate(chunks)
@@ -102,7 +112,10 @@ def named_arrays(value: Any, separator: str) -> dict[str, NDArray[Any]]:
     for key, item in value.items():
         if not isinstance(key, str) or not key:
             raise cd.ConversionError(f"its arrays are named by text, not by {key!r}.")
-        item = plain(item)
+        try:
+            item = plain(item)
+        except cd.ConversionError as error:
+            raise cd.ConversionError(f"{key!r} is a {type(item).__name__}: {error}") from error
         if isinstance(item, Mapping) or (isinstance(item, tuple) and any(map(np.ndim, item))):
             inner = {key + separator + name: part for name, part in named_arrays(item, separator).items()}
         else:

@@ -7,7 +7,8 @@ from typing import Any
 import crossdock as cd
 from crossdock_files import _formats, _options, _targets
 from crossdock_files._errors import reason
-from crossdock_files._finding import Path, as_text, base_name
+from crossdock_files._finding import Path, as_text
+from crossdock_files._urls import base_name
 
 
 def write(
@@ -32,6 +33,10 @@ def write(
     def fill(draft: str) -> None:
         try:
             function(value, draft, **options)
+        except RecursionError:
+            raise cd.ConversionError(
+                f"cannot write {base_name(target)!r}: the value is nested too deeply, or contains itself."
+            ) from None
         except (ValueError, TypeError, OverflowError, pa.ArrowException) as error:
             problem = str(error) if isinstance(error, cd.CrossdockError) else f"{reason(error)}."
             raise cd.ConversionError(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import crossdock as cd
 from crossdock_files._compression import split_suffix
 from crossdock_files._files import File
-from crossdock_files._finding import base_name
+from crossdock_files._urls import base_name
 
 
 class Format(NamedTuple):
@@ -59,7 +59,7 @@ def of_target(path: str) -> Format:
 
 
 def of_files(files: Sequence[File]) -> Format:
-    formats = [_by_name(file.name) or _by_content(file) or _unknown(file.name) for file in files]
+    formats = list(map(_of_file, files))
     for file, format in zip(files, formats, strict=True):
         if format != formats[0]:
             raise cd.ArgumentValueError(
@@ -67,6 +67,17 @@ def of_files(files: Sequence[File]) -> Format:
                 "files of one format with a glob, or pass format=."
             )
     return formats[0]
+
+
+def _of_file(file: File) -> Format:
+    if file.entry is not None:
+        return _BY_SUFFIX["parquet"]
+    by_name, by_content = _by_name(file.name), _by_content(file)
+    if by_name and by_content and by_name.signature is None:  # text could be made of any bytes
+        raise file.error(
+            f"this is not a text file of that kind. It starts as format={by_content.name!r} does."
+        )
+    return by_name or by_content or _unknown(file.name)
 
 
 def _by_name(path: str) -> Format | None:

@@ -16,7 +16,7 @@ import scipy.io
 from scipy import sparse
 
 import crossdock as cd
-from crossdock_files import _text, _values
+from crossdock_files import _limits, _text, _values
 from crossdock_files._arrays import row_blocks
 from crossdock_files._content import BLOCK_SIZE, Content
 from crossdock_files._errors import reason, shown
@@ -55,7 +55,7 @@ class _Header(NamedTuple):
 class _MatrixMarket(Content):
     def __init__(self, files: Sequence[File], *, block_size: int = BLOCK_SIZE) -> None:
         self._block_size = block_size
-        self._headers = [_header(file) for file in files]
+        self._headers = [_header(file, block_size) for file in files]
         first = self._headers[0]
         for header in self._headers:
             if (header.dense, header.field, header.shape[1]) != (first.dense, first.field, first.shape[1]):
@@ -73,8 +73,9 @@ class _MatrixMarket(Content):
     def chunks(self) -> Iterator[Any]:
         matrix = self._whole(spilled=True)  # the entries are in no order of rows
         if sparse.issparse(matrix):
-            return sparse_row_blocks(matrix, self._block_size)
-        return map(np.array, row_blocks(matrix, max(1, self._block_size // max(1, matrix[:1].nbytes))))
+            return sparse_row_blocks(self._headers[0].file, matrix, self._block_size)
+        rows = self._block_size // matrix[0].nbytes if matrix.size else len(matrix)
+        return map(np.array, row_blocks(matrix, max(1, rows)))
 
     def _whole(self, spilled: bool) -> Any:
         if self._headers[0].dense:
@@ -127,8 +128,9 @@ class _MatrixMarket(Content):
 open_mtx = _MatrixMarket
 
 
-def _header(file: File) -> _Header:
-    lines = (line for block in _text.blocks(file, 1 << 14, lenient=True) for line in block.data.splitlines())
+def _header(file: File, block_size: int) -> _Header:
+    blocks = _text.blocks(file, 1 << 14, lenient=True, limit=_limits.line_bytes(block_size))
+    lines = (line for block in blocks for line in block.data.splitlines())
     first = next(lines, b"")
     if not (banner := _BANNER.fullmatch(first.decode("latin-1"))):
         raise file.error(

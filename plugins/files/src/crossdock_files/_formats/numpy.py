@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import os
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
@@ -20,6 +21,7 @@ from crossdock_files._files import File
 Archives = Callable[[File], zipfile.ZipFile]
 
 _LONGEST_HEADER = 1 << 20
+_GREATEST_GROWTH = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 
 
 def open_npy(files: Sequence[File], *, block_size: int = BLOCK_SIZE) -> Content:
@@ -118,6 +120,13 @@ def _check_size(size: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None
         raise ValueError(f"{problem}: {dtype} of shape {shape} takes {needed:,} bytes, and it has {size:,}")
 
 
+def _check_claim(info: zipfile.ZipInfo, archive_size: int) -> None:
+    """The archive's list of members may be as wrong as an array's header."""
+    most = _GREATEST_GROWTH.get(info.compress_type, math.inf) * min(info.compress_size, archive_size)
+    if info.file_size > most:
+        raise ValueError(f"it claims a size of {info.file_size:,} bytes, which the archive cannot hold")
+
+
 def _npz_parts(file: File, only: str | None, archives: Archives) -> dict[str, Part]:
     with file.reading("npz"):
         archive = archives(file)
@@ -131,6 +140,7 @@ def _npz_parts(file: File, only: str | None, archives: Archives) -> dict[str, Pa
             if only in (None, name):
                 with file.reading(f"npz, in {name!r}"), archive.open(info) as stream:
                     shape, _, dtype = _header(stream)
+                    _check_claim(info, os.path.getsize(file.path))
                     _check_size(info.file_size - stream.tell(), shape, dtype)
                 parts[name] = Part(
                     file, shape, dtype, functools.partial(_member_blocks, file, archives, info)

@@ -8,6 +8,7 @@ from typing import Any
 from scipy import sparse
 
 import crossdock as cd
+from crossdock_files import _limits
 from crossdock_files._content import Content
 from crossdock_files._files import File
 
@@ -23,8 +24,8 @@ class SparseNpz(Content):
         return matrices[0] if len(matrices) == 1 else sparse.vstack(matrices)
 
     def chunks(self) -> Iterator[Any]:
-        for matrix in self._matrices():
-            yield from sparse_row_blocks(matrix, self._block_size)
+        for file, matrix in zip(self._files, self._matrices(), strict=True):
+            yield from sparse_row_blocks(file, matrix, self._block_size)
 
     def put(self, store: cd.Store, name: str | None) -> cd.ObjectID:
         return store.put(self.load(), name=name)
@@ -43,7 +44,12 @@ class SparseNpz(Content):
             yield matrix
 
 
-def sparse_row_blocks(matrix: Any, block_size: int) -> Iterator[Any]:
+def sparse_row_blocks(file: File, matrix: Any, block_size: int) -> Iterator[Any]:
+    if matrix.format != "csr" and matrix.shape[0] - matrix.nnz > _limits.EMPTY_ROWS:
+        raise file.error(
+            f"it claims {matrix.shape[0]:,} rows for {matrix.nnz:,} entries, and the limit for a stream is "
+            f"{_limits.EMPTY_ROWS:,} empty rows. Leave out stream=True."
+        )
     matrix = matrix.tocsr()
     total = matrix.shape[0]
     rows = max(1, block_size * total // max(1, matrix.data.nbytes + matrix.indices.nbytes + 4 * total))

@@ -21,9 +21,14 @@ Locate = Callable[[int], str]  # names the file and line of a row
 # Null among numbers, dates and truth values. Among text they are text: NA is also Namibia.
 _MISSING = ["", "NA", "N/A", "n/a", "na", "NULL", "null", "None", "NaN", "nan", "NAN", "-nan", "-NaN", "NaT"]
 _MISSING += ["<NA>", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"]
-_LIKE_A_VALUE = r"^[-+(\x{2212}]?\p{Sc}? ?\d[\d.,:/ \x{a0}-]*([%)]| ?\p{Sc}| \pL{1,3})?$"
-_LIKE_A_VALUE += r"|^\d{4}-\d\d-\d\d[T ]\d[\d:.,]* ?(Z|UTC|[-+][\d:]+)?$"
-_LIKE_A_VALUE += r"|^(\d\d?\.?[ -]\pL{3,9}\.?[ -]|\pL{3,9}\.? \d\d?, )\d{4}(,? \d[\d:]*( ?[AaPp][Mm])?)?$"
+# These are Python's patterns, since Arrow would compile its own anew for each of thousands of columns.
+_LETTER, _CURRENCY = r"[^\W\d_]", r"[$\xa2-\xa5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0\uffe0-\uffe6]"
+_LIKE_A_VALUE = re.compile(
+    rf"[-+(\u2212]?{_CURRENCY}? ?\d[\d.,:/ \xa0-]*([%)]| ?{_CURRENCY}| {_LETTER}{{1,3}})?"
+    r"|\d{4}-\d\d-\d\d[T ]\d[\d:.,]* ?(Z|UTC|[-+][\d:]+)?"
+    rf"|(\d\d?\.?[ -]{_LETTER}{{3,9}}\.?[ -]|{_LETTER}{{3,9}}\.? \d\d?, )\d{{4}}(,? \d[\d:]*( ?[AaPp][Mm])?)?"
+)
+_NO_VALUE = re.compile(rf"(?!(true|false|inf|infinity)\Z|[a-z]{{3,9}}\.? \d){_LETTER}", re.IGNORECASE)
 _SURELY_TEXT = re.compile(r"(?!\d{4}-\d\d-\d\d$)\+?[\d -]*\d|0\d[\d.]*|\d+(\.\d+){3}|\d\d?:\d\d")
 
 
@@ -46,6 +51,10 @@ class _Cells:
     def head(self) -> Any:
         """A few values, on which most wrong readings fail at little cost."""
         return self._tidy(self.raw[:4096].drop_null()[:32])
+
+    @functools.cached_property
+    def first_texts(self) -> list[str]:
+        return [text for text in self.head.to_pylist() if text is not None]
 
 
 class Column:
@@ -80,6 +89,8 @@ class Column:
         start = at = self.position
         while (values := self._read(self._readings[at], cells)) is None:
             at += 1
+            if self._readings[-1] is TEXT and any(map(_NO_VALUE.match, cells.first_texts)):
+                at = len(self._readings) - 1
             while at < len(self._readings) - 1 and self._readings[at].read(cells.head) is None:
                 at += 1
             if at == len(self._readings):
@@ -162,11 +173,11 @@ class Column:
         """Text is never wrong. But it is a surprise in a column that looks like numbers or dates."""
         fitting = [self._proven] if self._proven is not None else []
         if not fitting:
-            head = cells.head.drop_null()
-            likely = head.filter(pc.match_substring_regex(head, _LIKE_A_VALUE))
-            if 2 * len(likely) <= len(head):
+            likely = list(filter(_LIKE_A_VALUE.fullmatch, cells.first_texts))
+            if 2 * len(likely) <= len(cells.first_texts):
                 return None
-            fitting = [reading for reading in self._readings[1:-1] if reading.read(likely[-1:]) is not None]
+            last = pa.array(likely[-1:])
+            fitting = [reading for reading in self._readings[1:-1] if reading.read(last) is not None]
         row = self._first_misfit(cells, fitting[:3] or [NOTHING])
         if row == len(cells.tidy) or _SURELY_TEXT.fullmatch(cells.tidy[row].as_py() or ""):
             return None

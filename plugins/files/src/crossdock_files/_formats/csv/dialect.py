@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crossdock_files import _limits
 from crossdock_files._errors import shown
 from crossdock_files._text import Block
 
-_INSIDE = rb'[^"]*(?:""[^"]*)*'  # of a quoted field
+# Of a quoted field. A repetition that could give back would take memory for each of its rounds.
+_INSIDE = rb'[^"]*+(?:""[^"]*+)*+'
 _REMEDY = "Mend the line or, if the quotes in this file are plain text, pass quoting=False."
 
 
@@ -27,7 +30,7 @@ class Dialect:
         opening = rb"(?<![^%s\r\n])%s\"" % (mark, b" *" * spaced) if quoting else rb"(?!)"
         quoted = opening + _INSIDE + b'"?'
         self._quoted = re.compile(opening + _INSIDE + b'("?)')
-        self._record = re.compile(rb"((?:%s|[^%s\r\n]+|%s)*)(?:\r\n?|\n|\Z)" % (quoted, mark, mark))
+        self._record = re.compile(rb"((?:%s|[^%s\r\n]+|%s)*+)(?:\r\n?|\n|\Z)" % (quoted, mark, mark))
         self._field = re.compile(rb"%s((?:%s)?[^%s]*)" % (mark, quoted, mark))
         self._blank = re.compile(rb"(%s)|(?<![^\r\n])[%s \t]+(?=[\r\n])" % (quoted, mark))
         self._padding = re.compile(rb"(%s)|(?<![^%s\r\n]) +" % (quoted, mark))
@@ -41,6 +44,9 @@ class Dialect:
     def fields(self, record: bytes) -> list[str]:
         """The fields of a record, with their quotes."""
         return [field.decode() for field in self._field.findall(self._byte + record)]
+
+    def count_fields(self, record: bytes) -> int:
+        return self._quoted.sub(b"", record).count(self._byte) + 1
 
     def without_empty_rows(self, block: Block) -> Block:
         """Rows of nothing but delimiters and spaces become empty lines, so that line numbers still hold."""
@@ -61,28 +67,37 @@ class Dialect:
 
         def filled(match: re.Match[bytes]) -> bytes:
             record = match[1]
-            lacking = count - len(self._field.findall(self._byte + record)) if record else 0
+            lacking = count - self.count_fields(record) if record else 0
             return record + self._byte * lacking + match[0][len(record) :]
 
         return block._replace(data=self._record.sub(filled, block.data))
 
-    def whole_records(self, blocks: Iterable[Block]) -> Iterator[Block]:
+    def whole_records(self, blocks: Iterable[Block], limit: int = _limits.LINE_BYTES) -> Iterator[Block]:
         """Blocks that end where a record ends, and whose quotes are in order."""
-        held, opened = None, 0
-        for block in blocks:
+        held: Block | None = None  # the start of a record whose quote is open
+        later: list[bytes] = []
+        opened = size = 0
+        for block in itertools.chain(blocks, [None]):
             if held is not None:
-                block, held = held._replace(data=held.data + block.data), None
-            if not self.quoting or b'"' not in block.data:
-                yield block
-                continue
-            quotes = self._quotes(block)
-            if len(quotes) % 2 == 0:
+                if block is not None:
+                    later.append(block.data)
+                    size += len(block.data)
+                    if size < min(2 * len(held.data), limit):  # or a stray quote would take quadratic time
+                        continue
+                block, held, later = held._replace(data=b"".join([held.data, *later])), None, []
+            if block is None:
+                return
+            quotes = self._quotes(block) if self.quoting and b'"' in block.data else None
+            if quotes is None or len(quotes) % 2 == 0:
                 yield block
                 continue
             cut = _start_of_last_record(block.data, quotes)
             if cut:
                 yield block._replace(data=block.data[:cut])
-            held, opened = block.after(cut), int(quotes[-1]) - cut
+            held, opened, size = block.after(cut), _last_opening(quotes) - cut, len(block.data) - cut
+            if size > limit:
+                problem = _limits.too_long("a quote opens here, and its record", limit)
+                raise held.error(f"{problem} {_REMEDY}", opened)
         if held is not None:
             raise held.error(f"a quote opens here and never closes. {_REMEDY}", opened)
 
@@ -106,6 +121,12 @@ class Dialect:
                         match.start(),
                     )
         return np.array(found, np.intp)
+
+
+def _last_opening(quotes: NDArray[np.intp]) -> int:
+    """A quote right after a closing one opens nothing: the two are a quote inside the field."""
+    opening = quotes[::2]
+    return int(opening[np.append(True, opening[1:] != quotes[1::2] + 1)][-1])
 
 
 def _start_of_last_record(data: bytes, quotes: NDArray[np.intp]) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from crossdock_files._errors import log, place, shown
@@ -82,6 +82,26 @@ def is_data(row: Row, below: Sequence[Row]) -> bool:
 
 def trails_a_delimiter(header: Row, data: Sequence[Row]) -> bool:
     return bool(data) and all(row.cells[len(header.cells) :] == [""] for row in data)
+
+
+def without_numpys_mark(file: File, rows: list[Row], delimiter: str, mentioned: Collection[str]) -> list[Row]:
+    """numpy.savetxt starts each line of its header with "# ", above nothing but numbers."""
+    count = len(list(itertools.takewhile(lambda row: row.text.startswith(b"# "), rows)))
+    if not 0 < count < len(rows):
+        return rows
+    header, data = rows[count - 1], rows[count:]
+    cells = header.cells[1:] if delimiter == " " else [header.cells[0][1:].strip(), *header.cells[1:]]
+    numeric = all(is_value(cell) or cell.lower() in _NO_WORDS for row in data for cell in row.cells)
+    counted = re.match(r"of\b", cells[0], re.IGNORECASE)  # as in "# of items"
+    if not numeric or counted or len(cells) != len(data[0].cells) or header.cells[0] in mentioned:
+        return rows
+    if delimiter != " ":
+        log.warning(
+            "%s",
+            f"{place(file.name, header.line)}: the # of the header is taken for a comment mark, so the first "
+            f"column is {shown(cells[0])}. To keep the mark, pass skip_rows={header.line - 1}.",
+        )
+    return [header._replace(text=header.text[2:], cells=cells), *data]
 
 
 def count_titles(file: File, rows: Sequence[Row], stated: bool) -> int:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from crossdock_files import _text
+from crossdock_files import _limits, _text
 from crossdock_files._errors import log, place, shown
 from crossdock_files._files import File
 from crossdock_files._formats.csv.dialect import Dialect
@@ -18,6 +19,7 @@ from crossdock_files._formats.csv.header import (
     is_data,
     is_value,
     trails_a_delimiter,
+    without_numpys_mark,
 )
 from crossdock_files._text import Block
 
@@ -43,8 +45,12 @@ def find_layout(
     names: Sequence[str] | None,
     skip_rows: int | None,
     pad_rows: bool,
+    mentioned: Collection[str],
+    longest_line: int,
+    most_fields: int,
 ) -> Layout:
-    sample = _sample(file, encoding, skip_rows or 0)
+    """`mentioned` are the names of columns in the other options."""
+    sample = _sample(file, encoding, skip_rows or 0, longest_line)
     if hint := re.match(rb'"?sep=([^"\r\n\x80-\xff])"?[,;\t]*(\r\n?|\n)', sample.data):  # as Excel reads it
         delimiter, sample = delimiter or hint[1].decode(), sample.after(hint.end())
     if not sample.data.strip():
@@ -52,6 +58,7 @@ def find_layout(
     guessed = delimiter is None
     if delimiter is None:
         delimiter = _guess_delimiter(sample, preferred, quoting)
+    _refuse_wide(sample, Dialect(delimiter, quoting, spaced=delimiter != " "), most_fields)
     rows = _rows(sample, delimiter, quoting)
     if not rows:
         raise file.error("the file has only empty rows.")
@@ -60,6 +67,8 @@ def find_layout(
         rows = _rows(sample, delimiter, quoting)
     if header is None and names is not None:
         header = False
+    if header is None and skip_rows is None:
+        rows = without_numpys_mark(file, rows, delimiter, mentioned)
     widest = max(len(row.cells) for row in rows)
     above_short_rows = pad_rows and rows[0].filled == widest > min(len(row.cells) for row in rows)
     known = skip_rows is not None or header is False or above_short_rows
@@ -68,7 +77,7 @@ def find_layout(
     for row in [*(title for title in rows[:titles] if title.last_line > title.line), first]:
         dialect = Dialect(delimiter, quoting, spaced=delimiter != " ")
         # A stray quote would hide rows.
-        list(dialect.whole_records([Block(file, row.text + b"\n", row.line)]))
+        list(dialect.whole_records([Block(file, row.text + b"\n", row.line)], longest_line))
     if header is None and is_data(first, data):
         raise file.error(
             f"{shown(first.text)} looks like data, not like column names. Pass header=False (with names=, "
@@ -93,9 +102,25 @@ def find_layout(
     return Layout(Dialect(delimiter, quoting, spaced), distinct, unnamed, before)
 
 
-def _sample(file: File, encoding: str | None, skipped: int) -> Block:
+def too_wide(count: int, limit: int) -> str:
+    remedy = " Choose some with columns=, or keep the matrix as npy, HDF5 or Parquet." * (
+        limit < _limits.FIELDS
+    )
+    return f"it has {count:,} columns, and the limit is {limit:,}.{remedy}"
+
+
+def _refuse_wide(sample: Block, dialect: Dialect, limit: int) -> None:
+    if sample.data.count(dialect.delimiter.encode()) >= limit:
+        for offset, record in itertools.islice(dialect.records(sample), _SAMPLE_LINES):
+            if (count := dialect.count_fields(record)) > limit:
+                raise sample.error(too_wide(count, limit), offset)
+
+
+def _sample(file: File, encoding: str | None, skipped: int, longest_line: int) -> Block:
     taken: list[Block] = []
-    for block in _text.without_first_lines(_text.blocks(file, 1 << 15, encoding), skipped):
+    for block in _text.without_first_lines(
+        _text.blocks(file, 1 << 15, encoding, limit=longest_line), skipped
+    ):
         taken.append(block)
         if block.line > taken[0].line + 10:
             break
@@ -153,9 +178,10 @@ def _has_columns_of_spaces(first: Row, data: Sequence[Row]) -> bool:
 def _distinct(cells: Sequence[str]) -> list[str]:
     names: dict[str, None] = {}
     given = set(cells)
+    numbers: dict[str, Iterator[int]] = collections.defaultdict(lambda: itertools.count(2))
     for at, cell in enumerate(cells):
         stem = cell or f"column_{at + 1}"
-        choices = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
+        choices = itertools.chain([stem], (f"{stem}_{number}" for number in numbers[stem]))
         free = next(name for name in choices if name not in names and (name == cell or name not in given))
         names[free] = None
     return list(names)

@@ -14,14 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from crossdock_files import _text
+from crossdock_files import _foreign, _limits, _text
 from crossdock_files._content import BLOCK_SIZE
 from crossdock_files._errors import log, place, shown
 from crossdock_files._files import File
 from crossdock_files._formats.csv import numbers, readings
 from crossdock_files._formats.csv.columns import Column, resolve_doubts
-from crossdock_files._formats.csv.layout import Layout, find_layout
-from crossdock_files._tables import Tables, arrow_types, require_columns, require_same_columns
+from crossdock_files._formats.csv.layout import Layout, find_layout, too_wide
+from crossdock_files._tables import Tables, arrow_types, joined_columns, require_columns
 from crossdock_files._text import Block
 
 _BYTES_PER_COLUMN = 32 << 10  # of a block, so that the fixed cost of a column stays small in wide files
@@ -52,7 +52,9 @@ class CsvTables(Tables[tuple[Layout, Block]]):
     ) -> None:
         super().__init__(files, columns)
         self._encoding, self._skip_footer, self._null_values = encoding, skip_footer, list(null_values)
-        self._pad_rows = pad_rows
+        self._pad_rows, self._limit = pad_rows, _limits.line_bytes(block_size)
+        for file in files if header is None and names is None else ():
+            _foreign.refuse_json(file)
         self._layouts = [
             find_layout(
                 file,
@@ -64,18 +66,24 @@ class CsvTables(Tables[tuple[Layout, Block]]):
                 names=names,
                 skip_rows=skip_rows,
                 pad_rows=pad_rows,
+                mentioned={*(columns or ()), *(types or ())},
+                longest_line=self._limit,
+                most_fields=_limits.FIELDS if self.columns else _limits.COLUMNS,
             )
             for file in files
         ]
-        first, given = self._layouts[0], arrow_types(types)
-        require_columns(files[0], given, first.names, "types")
-        for file, layout in zip(files, self._layouts, strict=True):
-            if self.columns is None:
-                require_same_columns(file, _named(layout), files[0], _named(first))
-            else:
-                require_columns(file, self.columns, layout.names, "columns")
-        every = dict.fromkeys(name for layout in self._layouts for name in layout.names)
-        self._optional = set() if self.columns or header is False else set(every) - set(_named(first))
+        layouts, given = dict(zip(files, self._layouts, strict=True)), arrow_types(types)
+        found = {file: layout.names if self.columns else _named(layout) for file, layout in layouts.items()}
+        if header is False and names is None and not self.columns:
+            _require_one_width(found)
+        named = joined_columns(found, self.columns)
+        widest = max(files, key=lambda file: len(found[file]))
+        others = (name for layout in self._layouts for name in layout.names)
+        every = dict.fromkeys([*layouts[widest].names, *others])
+        require_columns(files[0], given, list(every), "types")
+        if len(self.columns or every) > _limits.COLUMNS:
+            raise widest.error(too_wide(len(self.columns or every), _limits.COLUMNS))
+        self._optional = set() if self.columns or header is False else set(every) - set(named)
         self._delimiters = {layout.dialect.delimiter for layout in self._layouts}
         conventions = readings.Conventions(decimal, dayfirst, "," in self._delimiters)
         guesses = readings.guesses(conventions)
@@ -98,12 +106,12 @@ class CsvTables(Tables[tuple[Layout, Block]]):
 
     def _pieces(self, size: int) -> Iterator[tuple[File, tuple[Layout, Block]]]:
         for file, layout in zip(self.files, self._layouts, strict=True):
-            blocks = _text.blocks(file, size, self._encoding)
+            blocks = _text.blocks(file, size, self._encoding, limit=self._limit)
             blocks = _text.without_first_lines(blocks, layout.lines_before)
             if self._skip_footer:
                 blocks = _text.without_last_lines(blocks, self._skip_footer)
             block = None
-            for block in layout.dialect.whole_records(blocks):
+            for block in layout.dialect.whole_records(blocks, self._limit):
                 yield file, (layout, block)
             if block is None:
                 yield file, (layout, Block(file, b"\n", layout.lines_before + 1))
@@ -225,6 +233,14 @@ def _named(layout: Layout) -> list[str]:
     return [name for name in layout.names if name not in layout.unnamed] or layout.names
 
 
+def _require_one_width(found: Mapping[File, Sequence[str]]) -> None:
+    """With no names, nothing tells which column a narrower file lacks."""
+    first = next(iter(found))
+    for file, names in found.items():
+        if len(names) != len(found[first]):
+            raise file.error(f"it has {len(names)} columns, but {first.name!r} has {len(found[first])}.")
+
+
 def _joined(chunked: Any) -> Any:
     if chunked.num_chunks == 1:
         return chunked.chunk(0)
@@ -249,7 +265,7 @@ def _may_have_empty_rows(cells: Any) -> bool:
 
 def _refuse_ragged(layout: Layout, block: Block) -> None:
     for offset, record in layout.dialect.records(block):
-        if record and (count := len(layout.dialect.fields(record))) != len(layout.names):
+        if record and (count := layout.dialect.count_fields(record)) != len(layout.names):
             short = "pad_rows=True to fill short rows with nulls, " * (count < len(layout.names))
             raise block.error(
                 f"{shown(record)} has {count} field{'s' * (count != 1)}, but the table has "

@@ -15,22 +15,55 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import crossdock as cd
+from crossdock_files._errors import log, shown
 from crossdock_files._values import batches
+
+# Spreadsheets skip spaces before a formula, and those of East Asia take the wide forms of its signs too.
+_FORMULA = r"^(\s*[-=+@\x{ff0b}\x{ff0d}\x{ff1d}\x{ff20}]|[\t\r])"
 
 
 def _write(
-    preferred: str, value: Any, path: str, *, delimiter: str | None = None, header: bool = True
+    preferred: str,
+    value: Any,
+    path: str,
+    *,
+    delimiter: str | None = None,
+    header: bool = True,
+    escape_formulas: bool | None = None,
 ) -> None:
-    delimiter = delimiter or preferred
+    delimiter, formulas = delimiter or preferred, _Formulas(escape_formulas)
     with open(path, "wb") as file:
         for batch in batches(value):
             if not batch.num_columns:
                 raise cd.ConversionError("the table has no columns.")
             if header:
-                file.write(f"{delimiter.join(_header(batch.schema.names, delimiter))}\n".encode())
+                names = formulas.treated(pa.array(batch.schema.names), "the header").to_pylist()
+                file.write(f"{delimiter.join(_header(names, delimiter))}\n".encode())
                 header = False
             if batch.num_rows:
-                file.write(_lines(batch, delimiter))
+                file.write(_lines(batch, delimiter, formulas))
+    if formulas.first is not None:
+        log.warning(
+            "%s",
+            f"{formulas.first}, which a spreadsheet would run as a formula. Pass escape_formulas=True to put "
+            "an apostrophe before such text, or escape_formulas=False if only programs read the file.",
+        )
+
+
+class _Formulas:
+    """Text that a spreadsheet would run is escaped, left alone or, if the user has not chosen, noted."""
+
+    def __init__(self, escape: bool | None) -> None:
+        self._escape = escape
+        self.first: str | None = None
+
+    def treated(self, texts: Any, where: str) -> Any:
+        if self._escape:
+            return pc.replace_substring_regex(texts, _FORMULA, r"'\1", max_replacements=1)
+        if self._escape is None and self.first is None:
+            found = texts.filter(pc.match_substring_regex(texts, _FORMULA))
+            self.first = f"{where} has {shown(found[0].as_py())}" if len(found) else None
+        return texts
 
 
 write_csv = functools.partial(_write, ",")
@@ -44,9 +77,10 @@ def _header(names: list[str], delimiter: str) -> list[str]:
     return ['"' + name.replace('"', '""') + '"' for name in names]
 
 
-def _lines(batch: Any, delimiter: str) -> Any:
+def _lines(batch: Any, delimiter: str, formulas: _Formulas) -> Any:
     fields = [
-        _field(name, array, delimiter) for name, array in zip(batch.schema.names, batch.columns, strict=True)
+        _field(name, array, delimiter, formulas)
+        for name, array in zip(batch.schema.names, batch.columns, strict=True)
     ]
     lines = pc.binary_join_element_wise(*fields, _text(delimiter), null_handling="replace")
     empty = delimiter * (len(fields) - 1)
@@ -65,7 +99,7 @@ def _has_offset_with_seconds(moments: Any) -> bool:
     return bool(pc.any(pc.not_equal(pc.second(local), pc.second(utc))).as_py())
 
 
-def _field(name: str, array: Any, delimiter: str) -> Any:
+def _field(name: str, array: Any, delimiter: str, formulas: _Formulas) -> Any:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     type = array.type
@@ -80,6 +114,8 @@ def _field(name: str, array: Any, delimiter: str) -> Any:
     if pa.types.is_floating(type):
         whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
         texts = pc.if_else(whole, pc.binary_join_element_wise(texts, _text("0"), _text(".")), texts)
+    if is_text:
+        texts = formulas.treated(texts, f"column {name!r}")
     if not is_text and delimiter in ",;\t|":
         return texts
     special = pc.match_substring_regex(texts, rf'["\r\n,;\t|\x{ord(delimiter):02x}]|^[\s\x{{feff}}]|\s$|^$')

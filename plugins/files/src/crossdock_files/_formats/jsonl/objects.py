@@ -1,17 +1,22 @@
-"""Single lines through Python's parser, which is slow but exact, and can say what is wrong with each."""
+"""Objects through Python's parser, which is slow but exact, and can say what is wrong with each."""
 
 from __future__ import annotations
 
+import collections
 import json
 import math
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.json
 
 import crossdock as cd
-from crossdock_files._errors import shown
-from crossdock_files._files import File
+from crossdock_files import _limits
+from crossdock_files._errors import reason, shown
+from crossdock_files._text import Block
+
+Kinds = dict[str, tuple[str, str]]  # what each path held first, and where
 
 _KINDS = {
     bool: "true or false",
@@ -21,12 +26,12 @@ _KINDS = {
     list: "a list",
     dict: "an object",
 }
-
-
 _UNSIGNED = "an integer that only uint64 holds"
+_SPACE = re.compile(r"[ \t\r\n\f\v]*")
+_TOO_DEEP = f"objects and lists are nested deeper than the limit of {_limits.JSON_DEPTH}."
 
 
-def as_array(rows: list[Any], kinds: dict[str, tuple[str, str]]) -> Any:
+def as_array(rows: list[Any], kinds: Kinds) -> Any:
     """`kinds` is what `check_kinds` has found in the rows."""
     unsigned = {path for path, (kind, _) in kinds.items() if kind == _UNSIGNED}
     return pa.array(rows, _with_unsigned(pa.infer_type(rows), "", unsigned) if unsigned else None)
@@ -46,12 +51,16 @@ def _with_unsigned(type: Any, path: str, unsigned: set[str]) -> Any:
     return pa.uint64() if f"{path}-" in unsigned else type
 
 
-def parse_object(file: File, line: int, text: bytes) -> dict[str, Any]:
+def parse_objects(block: Block) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object, with the line that it starts on."""
+    file, text = block.file, block.with_line_feeds().data.decode()
+    line, start, end = block.line, 0, 0
+
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
         if len(found) < len(pairs):
-            keys = [key for key, _ in pairs]
-            raise file.error(f"the key {shown(max(keys, key=keys.count))} occurs twice in one object.", line)
+            ((key, _),) = collections.Counter(key for key, _ in pairs).most_common(1)
+            raise file.error(f"the key {shown(key)} occurs twice in one object.", line)
         return found
 
     def finite(literal: str) -> float:
@@ -59,24 +68,30 @@ def parse_object(file: File, line: int, text: bytes) -> dict[str, Any]:
             raise file.error(f"{shown(literal)} is too large for a float.", line)
         return number
 
-    rule = "JSON Lines has one whole object on each line"
-    if text.lstrip().startswith(b"["):
-        raise file.error(f"{shown(text)} starts a JSON array, but {rule}.", line)
-    try:
-        row = json.loads(text.decode(), object_pairs_hook=unique, parse_float=finite)
-    except (json.JSONDecodeError, RecursionError) as error:
-        problem = (
-            f"{error.msg}, at character {error.pos + 1}" if isinstance(error, ValueError) else "too deep"
-        )
-        raise file.error(f"{shown(text)} is not valid JSON ({problem}). {rule}.", line) from None
-    if not isinstance(row, dict):
-        raise file.error(f"{shown(text)} is not an object, but {rule}.", line)
-    return row
+    def quoted() -> str:
+        return shown(text[start : start + 100].partition("\n")[0])
+
+    decoder = json.JSONDecoder(object_pairs_hook=unique, parse_float=finite)
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        line, start = line + text.count("\n", start, space.end()), space.end()
+        try:
+            row, end = decoder.raw_decode(text, start)
+        except RecursionError:
+            raise file.error(_TOO_DEEP, line) from None
+        except json.JSONDecodeError as error:
+            spot = f"at character {error.colno} of line {block.line + error.lineno - 1}"
+            raise file.error(f"{quoted()} is not valid JSON ({error.msg}, {spot}).", line) from None
+        except cd.CrossdockError:
+            raise
+        except ValueError as error:  # an integer of thousands of digits
+            raise file.error(f"{quoted()} cannot be read: {reason(error)}.", line) from None
+        if not isinstance(row, dict):
+            remedy = " If pandas wrote it, use to_json(orient='records')." * isinstance(row, list)
+            raise file.error(f"{quoted()} is not an object, as each row must be.{remedy}", line)
+        yield line, row
 
 
-def check_kinds(value: Any, path: str, kinds: dict[str, tuple[str, str]], where: str) -> None:
-    """`kinds` has what each path held first, and where."""
-
+def check_kinds(value: Any, path: str, kinds: Kinds, where: str, depth: int = 1) -> None:
     def settle(key: str, kind: str) -> None:
         first, there = kinds.setdefault(key, (kind, where))
         if first != kind:
@@ -88,12 +103,14 @@ def check_kinds(value: Any, path: str, kinds: dict[str, tuple[str, str]], where:
     if value is None:
         return
     settle(path, _KINDS[type(value)])
+    if depth > _limits.JSON_DEPTH and isinstance(value, dict | list):
+        raise cd.ConversionError(f"{where}: {_TOO_DEEP}")
     if isinstance(value, dict):
         for key, item in value.items():
-            check_kinds(item, _inside(path, key), kinds, where)
+            check_kinds(item, _inside(path, key), kinds, where, depth + 1)
     elif isinstance(value, list):
         for item in value:
-            check_kinds(item, f"{path}[]", kinds, where)
+            check_kinds(item, f"{path}[]", kinds, where, depth + 1)
     elif isinstance(value, float):
         settle(f"{path}#", "a float")
     elif isinstance(value, int):

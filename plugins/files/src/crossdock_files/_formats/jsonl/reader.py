@@ -1,7 +1,9 @@
-"""JSON Lines files as one table."""
+"""JSON files as one table."""
 
 from __future__ import annotations
 
+import contextlib
+import json
 import re
 import threading
 from collections.abc import Iterator, Sequence
@@ -11,17 +13,21 @@ import pyarrow as pa
 import pyarrow.json
 
 import crossdock as cd
-from crossdock_files import _text
+from crossdock_files import _limits
 from crossdock_files._content import BLOCK_SIZE
-from crossdock_files._errors import place, reason
+from crossdock_files._errors import log, place, reason
 from crossdock_files._files import File
-from crossdock_files._formats.jsonl.objects import as_array, check_kinds, parse_object
-from crossdock_files._formats.jsonl.types import conformed, has_huge_floats, unified, with_text
+from crossdock_files._formats.jsonl import records, sizes
+from crossdock_files._formats.jsonl.objects import Kinds, as_array, check_kinds, parse_objects
+from crossdock_files._formats.jsonl.outline import measure
+from crossdock_files._formats.jsonl.types import History, conformed, has_huge_floats, with_text
 from crossdock_files._tables import Tables, require_columns
 from crossdock_files._text import Block
 
+_NO_TYPE = (ValueError, TypeError, OverflowError, NotImplementedError)
 
-class _JsonTables(Tables[Block]):
+
+class _JsonTables(Tables[tuple[int, Block]]):
     def __init__(
         self,
         files: Sequence[File],
@@ -32,96 +38,131 @@ class _JsonTables(Tables[Block]):
     ) -> None:
         super().__init__(files, columns)
         self._encoding, self._block_size = encoding, block_size
+        self._wanted = set(self.columns or ())
         self._lock = threading.Lock()
-        self._type = pa.struct([])  # of a row
-        # The types of the blocks that brought something new.
-        self._first_seen: dict[tuple[int, int], Any] = {}
-        self._keys_seen: dict[str, None] = {}  # also those that columns= leaves out
-        self._numbers = {file: number for number, file in enumerate(files)}
+        self._types = History()  # of a row
+        self._hints = History() if self.columns else self._types  # with the keys that columns= leaves out
+        self._keys_seen: dict[str, None] = {}
+        self._sizes: dict[int, tuple[int, int, int]] = {}  # the rows, cells and bytes of each block
+        self._cells = self._bytes = 0
 
-    def pieces(self) -> Iterator[tuple[File, Block]]:
+    def pieces(self) -> Iterator[tuple[File, tuple[int, Block]]]:
+        return ((block.file, (position, block)) for position, block in enumerate(self._blocks()))
+
+    def _blocks(self) -> Iterator[Block]:
+        yield Block(self.files[0], b"\n", 0)  # so that an empty file is a table too
         for file in self.files:
-            yield file, Block(file, b"\n", 0)  # so that an empty file is a table too
-            for block in _text.blocks(file, self._block_size, self._encoding):
-                yield file, block
+            yield from records.blocks(file, self._block_size, self._encoding)
 
-    def convert(self, piece: Block) -> tuple[Any, object]:
+    def convert(self, piece: tuple[int, Block]) -> tuple[Any, object]:
+        position, block = piece
         try:
-            rows = self._parse(piece)
+            rows = self._parse(position, block)
             with self._lock:
-                self._learn((self._numbers[piece.file], piece.line), rows.type)
-                type = self._type
+                type = self._types.add(position, rows.type)
+            self._count(position, block, rows, type)
             rows = conformed(rows, type)
         except cd.CrossdockError:
             raise
-        except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
+        except _NO_TYPE as error:
             self._explain()
-            raise piece.file.error(f"cannot be read as JSON Lines: {reason(error)}.", piece.line) from error
+            raise block.file.error(f"cannot be read as JSON: {reason(error)}.", block.line) from error
         return pa.Table.from_struct_array(rows) if len(rows) else pa.schema(type).empty_table(), type
 
     def guess(self) -> object:
-        return self._type
+        return self._types.widest
 
     def conclude(self) -> None:
+        file, type = self.files[0], self._types.widest
         if not self._keys_seen:
-            raise self.files[0].error("the file is empty, or its objects have no keys.")
-        require_columns(self.files[0], self.columns or (), list(self._keys_seen), "columns")
+            raise file.error("the file is empty, or its objects have no keys.")
+        require_columns(file, self.columns or (), list(self._keys_seen), "columns")
+        alone = sum(rows for rows, _, _ in self._sizes.values()) == 1
+        nested = [field.name for field in type if pa.types.is_nested(field.type)]
+        if alone and nested and not self.columns and ".json." in f"{file.name.lower()}.":
+            log.warning(
+                "%s",
+                f"{place(file.name)} is one JSON object, and is read as one row. If the rows are inside "
+                f"{cd.shortlist(nested, 3)}, save them as an array of objects. If not, name the columns=.",
+            )
 
-    def _learn(self, position: tuple[int, int], type: Any) -> None:
-        """Keys are in the order of the file, whichever thread is first."""
-        earlier = [self._first_seen[at] for at in sorted(self._first_seen) if at <= position]
-        if unified([*earlier, type]) != unified(earlier):
-            seen = {**self._first_seen, position: unified([*earlier, type])}
-            self._type = unified([seen[at] for at in sorted(seen)])
-            self._first_seen = seen
+    def _count(self, position: int, block: Block, rows: Any, type: Any) -> None:
+        """Each block may be within the limits while the table, with the keys of all, is not."""
+        cells = sizes.count_cells(rows, type)
+        with self._lock:
+            _, old_cells, old_bytes = self._sizes.get(position, (0, 0, 0))
+            self._sizes[position] = len(rows), cells, len(block.data)
+            self._cells += cells - old_cells
+            self._bytes += len(block.data) - old_bytes
+            totals = self._cells, self._bytes
+        sizes.check(block.file, sizes.count_keys(type), *totals)
 
-    def _parse(self, block: Block) -> Any:
+    def _parse(self, position: int, block: Block) -> Any:
         """The rows as one array of structs."""
-        if not block.data.strip():
+        if block.data.isspace():
             return pa.array([], pa.struct([]))
-        try:
-            table = _read(block.data, None)
-            # Arrow takes text for a timestamp if all of a block looks like one, and drops its offset.
-            if "timestamp[" in str(table.schema.types):
-                table = _read(block.data, pa.schema(with_text(pa.struct(table.schema))))
+        with contextlib.suppress(pa.ArrowException):
+            table = self._by_arrow(position, block.data)
             table.validate(full=True)
             self._keys_seen.update(dict.fromkeys(table.column_names))
             if self.columns:
-                table = table.select([name for name in table.column_names if name in self.columns])
+                table = table.select([name for name in table.column_names if name in self._wanted])
             if table.num_columns and not any(map(has_huge_floats, table.columns)):
                 return table.to_struct_array().combine_chunks()
-        except pa.ArrowException:
-            pass
-        # Python's parser takes the NaN that Python writes, and keeps every integer exact.
-        kinds: dict[str, tuple[str, str]] = {}
-        return as_array(list(self._objects(block, kinds)), kinds)
+        # Python's parser keeps every integer exact, and can say what is wrong.
+        kinds: Kinds = {}
+        rows = list(self._objects(block, kinds))
+        keys, cells = measure(" ".join(map(json.dumps, rows)).encode()) or (0, 0)
+        sizes.check(block.file, keys, cells, len(block.data) + self._bytes)
+        return as_array(rows, kinds)
 
-    def _objects(self, block: Block, kinds: dict[str, tuple[str, str]]) -> Iterator[Any]:
-        for line, text in enumerate(block.data.splitlines(), block.line):
-            if text.strip():
-                row = parse_object(block.file, line, text)
+    def _by_arrow(self, position: int, data: bytes) -> Any:
+        """To infer a type, Arrow takes memory and stack without a bound, so the text is measured first.
+        That is not needed for a block that has the type of those before it.
+        """
+        with self._lock:
+            hint = self._hints.up_to(position)
+        keys = sizes.count_keys(hint)
+        if keys and sizes.fits(keys, keys * data.count(b"{"), len(data)):
+            with contextlib.suppress(pa.ArrowException):
+                return _read(data, pa.schema(hint))
+        if (size := measure(data)) is None or not sizes.fits(*size, len(data)):
+            raise pa.ArrowInvalid("beyond the limits")
+        table = _read(data, None)
+        # Arrow takes text for a timestamp if all of a block looks like one, and drops its offset.
+        if "timestamp[" in str(table.schema.types):
+            table = _read(data, pa.schema(with_text(pa.struct(table.schema))))
+        if self.columns and keys < _limits.COLUMNS:
+            with self._lock, contextlib.suppress(*_NO_TYPE):  # a key that is left out need have no one type
+                self._hints.add(position, pa.struct(table.schema))
+        return table
+
+    def _objects(self, block: Block, kinds: Kinds) -> Iterator[Any]:
+        for line, row in parse_objects(block):
+            if len(self._keys_seen) < _limits.COLUMNS:
                 self._keys_seen.update(dict.fromkeys(row))
-                if self.columns:
-                    row = {key: value for key, value in row.items() if key in self.columns}
-                check_kinds(row, "", kinds, place(block.file.name, line))
-                yield row
+            if self.columns:
+                row = {key: value for key, value in row.items() if key in self._wanted}
+                self._keys_seen.update(dict.fromkeys(row))
+            check_kinds(row, "", kinds, place(block.file.name, line))
+            yield row
 
     def _explain(self) -> None:
         """Raise an error about the first faulty line, which may be at odds with any line before it."""
-        kinds: dict[str, tuple[str, str]] = {}
-        for file in self.files:
-            for block in _text.blocks(file, self._block_size, self._encoding):
-                for _ in self._objects(block, kinds):
-                    pass
+        kinds: Kinds = {}
+        for block in self._blocks():
+            for _ in self._objects(block, kinds):
+                pass
 
 
 open_jsonl = _JsonTables
 
 
 def _read(data: bytes, schema: Any) -> Any:
-    if b"\n" not in data:
-        data = data.replace(b"\r", b"\n")
     if re.match(rb"\s*null", data) or b"\nnull" in data:
         raise pa.ArrowInvalid("null is no object")  # which some releases of Arrow take for a row
-    options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-    return pyarrow.json.read_json(pa.BufferReader(data), options, pyarrow.json.ParseOptions(schema))
+    return pyarrow.json.read_json(
+        pa.BufferReader(data if data.endswith(b"\n") else data + b"\n"),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 2),
+        pyarrow.json.ParseOptions(schema, unexpected_field_behavior="infer" if schema is None else "error"),
+    )

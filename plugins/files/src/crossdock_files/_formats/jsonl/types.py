@@ -2,17 +2,33 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
+import bisect
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.json
 
 
-def unified(types: Sequence[Any]) -> Any:
-    return functools.reduce(_wider, types, pa.struct([]))
+class History:
+    """The type of the rows up to each block. Keys are in the order of the file, whichever thread is first."""
+
+    def __init__(self) -> None:
+        self._positions = [-1]  # of the blocks that brought something new
+        self._types = [pa.struct([])]
+
+    @property
+    def widest(self) -> Any:
+        return self._types[-1]
+
+    def up_to(self, position: int) -> Any:
+        return self._types[bisect.bisect_right(self._positions, position) - 1]
+
+    def add(self, position: int, type: Any) -> Any:
+        at = bisect.bisect_right(self._positions, position)
+        if (wider := _wider(self._types[at - 1], type)) != self._types[at - 1]:
+            self._types[at:] = [wider, *(_wider(wider, later) for later in self._types[at:])]
+            self._positions.insert(at, position)
+        return self.widest
 
 
 def _wider(one: Any, other: Any) -> Any:
@@ -25,6 +41,8 @@ def _wider(one: Any, other: Any) -> Any:
         return pa.struct(fields)
     if pa.types.is_list(one) and pa.types.is_list(other):
         return pa.list_(_wider(one.value_type, other.value_type))
+    if pa.types.is_null(one) or pa.types.is_null(other):
+        return other if pa.types.is_null(one) else one
     if {one, other} == {pa.int64(), pa.uint64()}:  # Arrow would choose int64
         return pa.uint64()
     schemas = [pa.schema({"value": type}) for type in (one, other)]

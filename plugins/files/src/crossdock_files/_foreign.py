@@ -1,0 +1,71 @@
+"""Files that are not what their name says, or whose format crossdock does not read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from crossdock_files._files import File
+
+_WORKBOOK = "it is a workbook or another office document. Save the sheet as CSV"
+_DOWNLOAD = "A download has probably saved a login page or an error in place of the data"
+_PYTORCH = (
+    "it is a PyTorch checkpoint, which is a pickle and could run code. Load it with "
+    "torch.load(path, weights_only=True), and put or write the result"
+)
+_TEXT_START = rb"(?is)(\xef\xbb\xbf)?\s*"
+_PROLOGUE = rb"(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*+"
+# What a file starts with, and what that makes it.
+_SIGNS = {
+    rb"version https://(git-lfs|hawser)\.github\.com/spec/v1\s": (
+        "it is a Git LFS pointer, not the data. Fetch that with `git lfs pull`"
+    ),
+    rb"(/|(\.\./)*\.git/)annex/objects/\S+\s*\Z": (
+        "it is a git-annex pointer, not the data. Fetch that with `git annex get`"
+    ),
+    # A table without a header may have a whole page in its first field.
+    _TEXT_START + _PROLOGUE + rb"<(!doctype html|html|head|meta|script)[\s>](?![^\n]*</html>[,;\t|])": (
+        f"it is a web page (HTML). {_DOWNLOAD}"
+    ),
+    _TEXT_START + rb"(<\?xml\s|<Error><Code>)": f"it is an XML document. {_DOWNLOAD}",
+    _TEXT_START + rb"([45]\d\d:? ?)?((entry )?not found|forbidden|unauthorized|access denied)\.?\s*\Z": (
+        f"it holds only a server's refusal. {_DOWNLOAD}"
+    ),
+    rb"\x80\x02\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19": _PYTORCH,
+    rb"(?s)\x80([\x02\x03][c}\](]|[\x04\x05]\x95.{4}\0{4})(?!\0{5}\{)": (
+        "it is a pickle, which could run code. If you trust it, load it yourself, and put or write the result"
+    ),
+    rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1": _WORKBOOK,
+    rb"CDF[\x01\x02\x05]": "it is classic NetCDF, which is not HDF5. Convert it with `nccopy -k nc4`",
+    rb"\x0e\x03\x13\x01(?!\0{4}\{)": "it is HDF4, not HDF5. Convert it with `h4toh5`",
+    rb"MATLAB 5\.0 MAT-file": "it is a MATLAB file that is not HDF5. Load it with scipy.io.loadmat",
+    rb"SQLite format 3\0": "it is an SQLite database. Query it, and put the result",
+    rb"Obj\x01[\x01-\x1f]": "it is Avro, which crossdock does not read. Convert it to Parquet",
+    rb"%PDF-\d": "it is a PDF document",
+}
+
+
+def refuse_by_start(file: File) -> None:
+    head = file.head(1 << 14)
+    for sign, problem in _SIGNS.items():
+        if re.match(sign, head):
+            raise file.error(f"{problem}.")
+
+
+def refuse_json(file: File) -> None:
+    """JSON has commas and quotes, and could pass for a header."""
+    if re.match(_TEXT_START + rb'(\[\s*)?\{\s*"[^"\n]*"\s*:', file.head(1 << 10)):
+        raise file.error(f"it starts as JSON does. {_DOWNLOAD}. If it is the data, pass format='jsonl'.")
+
+
+def archive_problem(names: Collection[str]) -> str | None:
+    """What a zip archive with these members is, if it is a format of its own."""
+    if "[Content_Types].xml" in names or "mimetype" in names:
+        return _WORKBOOK
+    if len(names) > 1 and any(re.fullmatch(r"[^/]+/data\.pkl", name) for name in names):
+        return _PYTORCH
+    if "config.json" in names and "model.weights.h5" in names:
+        return "it is a Keras model. Load it with keras.models.load_model, and put the result"
+    return None

@@ -1,0 +1,110 @@
+"""Which datasets a file has, and whether each can give its values."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import posixpath
+from collections.abc import Iterator
+from typing import Any
+
+import h5py
+
+from crossdock_files import _limits
+from crossdock_files._errors import shown
+from crossdock_files._files import File
+
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+
+
+def names_below(file: File, top: Any) -> list[str]:
+    """Every path to a dataset. h5py's own walk leaves out the second name of one, and soft links."""
+    seen, repeats = set(), 0
+
+    def walk(group: Any, prefix: str, above: set[Any]) -> Iterator[str]:
+        nonlocal repeats
+        if len(above) > _limits.GROUP_DEPTH:
+            raise file.error(f"its groups are nested deeper than the limit of {_limits.GROUP_DEPTH}.")
+        repeats += len(group) if group in seen else 0
+        seen.add(group)
+        if repeats > _limits.REPEATED_NAMES:
+            raise file.error(
+                f"links to its groups repeat more names than the limit of {_limits.REPEATED_NAMES:,}. Choose "
+                "a part of it with dataset=."
+            )
+        for name in group:
+            item = group.get(name)  # None for a broken link
+            if isinstance(item, h5py.Dataset) and not _is_bare_dimension(item):
+                yield prefix + name
+            elif isinstance(item, h5py.Group) and item not in (inside := above | {group}):
+                yield from walk(item, f"{prefix}{name}/", inside)
+
+    return list(walk(top, "", set()))
+
+
+def _is_bare_dimension(source: Any) -> bool:
+    """NetCDF keeps the length of an axis as a dataset that has no values."""
+    return "NAME" in source.attrs and _BARE_DIMENSION in str(source.attrs["NAME"])
+
+
+def refuse_pandas(file: File, root: Any, names: list[str]) -> None:
+    """Its arrays are blocks of columns, integers for times and pickles for text."""
+    for key in dict.fromkeys(map(posixpath.dirname, names)):
+        if "pandas_type" in root[key or "/"].attrs:
+            raise file.error(
+                f"{key!r} was written by pandas' to_hdf, in a layout of its own that can hold pickles. If "
+                "you trust the file, read it with pandas.read_hdf, and put or write the frame."
+            )
+
+
+def check(file: File, source: Any, name: str) -> None:
+    if source.shape is None:
+        raise file.error(f"{name!r} has no shape and no values.")
+    settings = source.id.get_create_plist()
+    if source.is_virtual:
+        _check_sources(file, source, name)
+    elif not settings.get_external_count():
+        _check_size(file, source, name)
+    if missing_filter(source):
+        with contextlib.suppress(ImportError):
+            import hdf5plugin  # noqa: F401 - importing it registers Blosc, Zstandard and the like
+
+
+def missing_filter(source: Any) -> str | None:
+    settings = source.id.get_create_plist()
+    for number, _, _, title in map(settings.get_filter, range(settings.get_nfilters())):
+        if not h5py.h5z.filter_avail(number):
+            return f"{number} {shown(title.partition(b';')[0])}" if title else str(number)
+    return None
+
+
+def _check_size(file: File, source: Any, name: str) -> None:
+    claimed = math.prod(source.shape) * source.dtype.itemsize
+    if claimed <= _limits.UNWRITTEN_BYTES:
+        return
+    if source.chunks is None:
+        written = min(source.id.get_storage_size(), os.path.getsize(source.file.filename))
+    else:
+        written = source.id.get_num_chunks() * math.prod(source.chunks) * source.dtype.itemsize
+    if written < claimed * _limits.WRITTEN_SHARE:
+        raise file.error(
+            f"{name!r} claims a size of {claimed:,} bytes, in the shape {source.shape}, but only {written:,} "
+            f"were ever written. The limit for a dataset that is so empty is {_limits.UNWRITTEN_BYTES:,}."
+        )
+
+
+def _check_sources(file: File, source: Any, name: str) -> None:
+    """HDF5 gives the fill value for all that lies in a file that it cannot find."""
+    folder = os.path.dirname(source.file.filename)
+    prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", folder).split(os.pathsep)
+    for path in dict.fromkeys(each.file_name for each in source.virtual_sources()):
+        tried = (
+            os.path.join(top, end)
+            for top in (folder, *prefixes, "")
+            for end in (path, os.path.basename(path))
+        )
+        if path != "." and "%" not in path and not any(map(os.path.isfile, tried)):
+            raise file.error(
+                f"{name!r} is a virtual dataset, and its values lie in {path!r}, which is missing."
+            )

@@ -1,0 +1,116 @@
+"""Tables whose log says which of their files count. Their folders still hold the rows that were deleted."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+import crossdock as cd
+from crossdock_files._errors import log
+from crossdock_files._files import File
+from crossdock_files._places import Place, is_data
+
+_DELTA = "a Delta Lake table"
+_SPARK_STREAM = "the output of a Spark stream"
+_MARKED_BY = {"_delta_log": _DELTA, ".hoodie": "a Hudi table", "_spark_metadata": _SPARK_STREAM}
+_HIVE_CHANGES = re.compile(r"(delete_)?delta_\d{7,}_\d{7,}(_v?\d+)*")
+_DATA_FILE = re.compile(r".*\.(parquet|orc|avro)|[^.]*")
+
+
+class _Table(NamedTuple):
+    root: str
+    kind: str
+
+
+def current(
+    place: Place, names: Collection[str], folders: Collection[str]
+) -> tuple[list[str], dict[str, tuple[str, File]]]:
+    """Of some files: the names of those that no log rules, and those that count, each with its table's root.
+
+    `folders` are wanted whole. Of a table in one of them, all that its log lists is read, found or not.
+    """
+    table_around = _finder(place)
+    absolute = functools.cache(place.absolute)
+    wholes = {absolute(folder): folder for folder in folders}
+    members: dict[_Table, dict[str, str]] = {
+        table: {} for whole in wholes if (table := table_around(whole)) and table.root == whole
+    }
+    plain = []
+    for name in names:
+        folder, base = os.path.split(name)
+        table = table_around(absolute(folder)) if _DATA_FILE.fullmatch(base) else None
+        if table is not None:
+            members.setdefault(table, {})[os.path.join(absolute(folder), base)] = name
+        if table is None or table.kind == _SPARK_STREAM:
+            plain.append(name)
+    logged = {}
+    for table, found in members.items():
+        if table.kind == _SPARK_STREAM:
+            log.warning(
+                "%s", f"{_described(place, table)} Its log is not read: a failed batch may count twice."
+            )
+            continue
+        if table.kind != _DELTA:
+            raise cd.ConversionError(
+                f"{_described(place, table)} Its folder also holds deleted and replaced rows, and crossdock "
+                "cannot read its log. Read it with its own library and put the result, or pass a list of "
+                "its current files."
+            )
+        from crossdock_files import _delta
+
+        is_whole = any(f"{table.root}/".startswith(f"{whole.rstrip('/')}/") for whole in wholes)
+        for path, file in _delta.files(place, table.root, None if is_whole else found).items():
+            logged[found.get(path, path)] = table.root, file
+        if is_whole:  # such as a README
+            plain = [name for name in plain if table_around(absolute(os.path.dirname(name))) != table]
+    return plain, logged
+
+
+def point_out(place: Place, name: str) -> None:
+    """Files that are named one by one may be the current ones, so they are read."""
+    folder, base = os.path.split(name)
+    if _DATA_FILE.fullmatch(base) and (table := _finder(place)(place.absolute(folder))):
+        log.warning(
+            "%s",
+            f"{_described(place, table)} Files that are named one by one are read without its log, so "
+            f"they may hold deleted rows.{' Pass the folder instead.' * (table.kind == _DELTA)}",
+        )
+
+
+def _described(place: Place, table: _Table) -> str:
+    return f"{place.shown(table.root)!r} is {table.kind}, whose log says which of its files count."
+
+
+def _finder(place: Place) -> Callable[[str], _Table | None]:
+    @functools.cache
+    def table_around(folder: str) -> _Table | None:
+        above, name = os.path.split(folder)
+        if _HIVE_CHANGES.fullmatch(name):
+            return _Table(above, "a transactional Hive table")
+        if kind := _kind(place, folder):
+            return _Table(folder, kind)
+        # A hidden folder of a table, such as its _change_data, is not part of its rows.
+        if above == folder or not is_data(name) or (not above and not place.has_one_root):
+            return None
+        return table_around(above)
+
+    return table_around
+
+
+def _kind(place: Place, folder: str) -> str | None:
+    def has(name: str) -> bool:
+        try:
+            return place.is_folder(os.path.join(folder, name))
+        except Exception:  # the user may not list the folders above, and each file system says so its own way
+            return False
+
+    for name, kind in _MARKED_BY.items():
+        if has(name):
+            return kind
+    notes = place.names_in(os.path.join(folder, "metadata")) if has("metadata") else []
+    if any(".metadata.json" in name for name in notes):
+        return "an Iceberg table"
+    return "a Paimon table" if has("snapshot") and has("manifest") and has("schema") else None

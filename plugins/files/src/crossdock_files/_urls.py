@@ -1,0 +1,108 @@
+"""URLs, and the file systems of fsspec that they stand for."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import re
+import string
+import urllib.parse
+from typing import Any
+
+import crossdock as cd
+from crossdock_files._errors import reason
+
+_TWO_COLONS = "\ue000"  # stands in for them where fsspec must not split a name
+_WRAPPER_PARAMETERS = {"fo", "fs", "target_protocol", "target_options"}
+
+
+def is_url(path: str) -> bool:
+    return re.match(r"(\w+::)*[a-zA-Z][\w+.-]+://", path) is not None
+
+
+def is_http(path: str) -> bool:
+    return re.match(r"https?://", path) is not None
+
+
+def is_local(system: Any) -> bool:
+    return "file" in system.protocol and hasattr(system, "auto_mkdir")
+
+
+def base_name(path: str) -> str:
+    """The last part of a path, or of a URL without its query or the archive that it lies in."""
+    if is_url(path):
+        path = re.sub(r"^(\w+::)*", "", path)
+        if is_http(path):
+            return os.path.basename(urllib.parse.urlsplit(path).path)
+        path = (path.partition("::")[0] if _is_chain(path) else path).partition("://")[2]
+    return os.path.basename(path)
+
+
+def public(url: str) -> str:
+    """A URL without the password or the signed query that a message must not show."""
+    url = re.sub(r"(?<=://)[^/@]*:[^/@]*@", "", url)
+    return re.sub(r"(?s)((?:^|::)https?://[^?]*)\?.*", r"\1", url)
+
+
+def public_reason(error: Exception) -> str:
+    """Every file system has errors of its own, and some quote the whole URL."""
+    problem = re.sub(r"\w+://[^\s'\"]+", lambda url: public(url[0]), str(error) or type(error).__name__)
+    return reason(OSError(problem))
+
+
+def file_system(url: str, storage_options: dict[str, Any] | None) -> tuple[Any, str]:
+    import fsspec
+
+    options = dict(storage_options or {})
+    try:
+        if is_http(url):
+            protocol = url.partition(":")[0]
+            options |= options.pop(protocol, {})
+            return fsspec.filesystem(protocol, **_verbatim(options)), url
+        if inner := re.search(r"::(https?)://", url):
+            options[inner[1]] = _verbatim(options.get(inner[1], {}))
+        whole = url if _is_chain(url) else url.replace("::", _TWO_COLONS)
+        system, path = fsspec.core.url_to_fs(whole, **options)
+    except (ImportError, ValueError) as error:
+        raise cd.ArgumentValueError(f"cannot open {public(url)!r}: {public_reason(error)}.") from error
+    return system, path if whole == url else path.replace(_TWO_COLONS, "::")
+
+
+def _is_chain(url: str) -> bool:
+    """Two colons join an archive or a cache to what it wraps. Anywhere else they are part of a name."""
+    if "::" not in url:
+        return False
+    import fsspec
+
+    try:
+        system = fsspec.get_filesystem_class(url.partition(":")[0])
+    except (ImportError, ValueError):
+        return True
+    takes = {name for base in system.__mro__ for name in inspect.signature(base.__init__).parameters}
+    return re.match(r"\w+::", url) is not None or not takes.isdisjoint(_WRAPPER_PARAMETERS)
+
+
+def _verbatim(options: dict[str, Any]) -> dict[str, Any]:
+    """aiohttp would turn %2F into a slash, also after a redirect, and a signature covers the exact text."""
+    if "get_client" in options:
+        return {"encoded": True, **options}
+    ours = {"requote_redirect_url": False, "request_class": _request_class()}
+    return {"encoded": True, **options, "client_kwargs": ours | (options.get("client_kwargs") or {})}
+
+
+@functools.cache
+def _request_class() -> type:
+    from aiohttp import ClientRequest
+    from yarl import URL
+
+    class Request(ClientRequest):
+        """Escapes only what a request line cannot hold, such as spaces."""
+
+        def __init__(self, method: str, url: URL, **rest: Any) -> None:
+            target = re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", url.raw_path_qs)
+            target = urllib.parse.quote(target, string.punctuation, errors="surrogateescape")
+            origin = URL(str(url.with_path("/")))  # parsed again, since a host may be other than ASCII
+            super().__init__(method, URL(str(origin).removesuffix("/") + target, encoded=True), **rest)
+
+    return Request

@@ -1,0 +1,134 @@
+"""HDF5 as NetCDF, pandas and instruments write it."""
+
+import h5py
+import numpy as np
+import pytest
+
+import crossdock as cd
+import crossdock_files as files
+from support.processes import run
+
+
+def with_attributes(path, values, dtype, **attributes):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=np.array(values, dtype)).attrs.update(attributes)
+    return path
+
+
+def test_netcdf_gives_what_its_own_library_does(tmp_path, load, caplog):
+    code = """
+        import warnings
+        with warnings.catch_warnings(action="ignore"):
+            import netCDF4
+        os.chdir(sys.argv[1])
+        with netCDF4.Dataset("t.nc", "w") as file:
+            file.createDimension("at", 3)
+            packed = file.createVariable("packed", "i2", ["at"], fill_value=-32767)
+            packed.setncatts({"scale_factor": 0.01, "add_offset": 273.15})
+            packed[:] = np.ma.masked_equal([273.15, 283.15, 270], 270)
+            file.createVariable("filled", "f4", ["at"], fill_value=1e20)[:2] = [1, 2]
+            file.createVariable("unwritten", "f4", ["at"])[:1] = 5
+            np.savez("theirs", **{name: each[:].filled(np.nan) for name, each in file.variables.items()})
+    """
+    run(code, tmp_path)
+    theirs = files.read(tmp_path / "theirs.npz")
+    np.testing.assert_allclose(theirs["packed"], [273.15, 283.15, np.nan])
+    for options in ({"unpack": True}, {}):
+        assert not caplog.records
+        ours = load(tmp_path / "t.nc", dataset="/", **options)
+        assert ours.keys() == theirs.keys()
+        for name, values in theirs.items():
+            np.testing.assert_array_equal(ours[name], values, strict=True)
+    assert len(caplog.records) == 3
+    assert load(tmp_path / "t.nc", dataset="packed", unpack=False).tolist() == [0, 1000, -32767]
+
+
+def test_each_file_has_its_own_packing(tmp_path, load):
+    for at, scale in enumerate([0.5, 2]):
+        with_attributes(tmp_path / f"{at}.h5", [[2], [4]], ">i2", scale_factor=np.float32(scale))
+    expected = np.float32([[1], [2], [4], [8]])
+    np.testing.assert_array_equal(load(tmp_path, block_size=4), expected, strict=True)
+    np.testing.assert_array_equal(np.concatenate(list(files.read(tmp_path, stream=True))), expected)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "attributes", "expected"),
+    [
+        (
+            [-1, -2],
+            "i1",
+            {"_Unsigned": "true", "_FillValue": np.int8(-1), "scale_factor": 2.0},
+            [np.nan, 508],
+        ),
+        ([1, -9, -8], "f8", {"missing_value": [-9, -8]}, [1, np.nan, np.nan]),
+        ([1e20, np.inf], "f4", {"missing_value": 1e20, "_FillValue": 1e300}, [np.nan, np.inf]),
+        ([241, 1], "u1", {"missing_value": -9999, "add_offset": 1.0}, [242, 2]),
+        (3, "i2", {"scale_factor": 0.5}, 1.5),
+    ],
+)
+def test_packings(tmp_path, values, dtype, attributes, expected):
+    found = files.read(with_attributes(tmp_path / "t.h5", values, dtype, **attributes))
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_integers_stay_integers_and_their_gaps_are_pointed_out(tmp_path, caplog):
+    path = with_attributes(tmp_path / "t.h5", [1, 2], "i4", _FillValue=-1, scale_factor=1.0)
+    assert (files.read(path).dtype, caplog.records) == (np.int32, [])
+    with_attributes(path, [1, -1], "i4", _FillValue=-1)
+    assert files.read(path).tolist() == [1, -1]
+    assert "fill value -1 for gaps, and it stays" in caplog.text
+    np.testing.assert_array_equal(files.read(path, unpack=True), [1, np.nan])
+    with pytest.raises(cd.ConversionError, match="a float would change"):
+        files.read(with_attributes(path, [2**53 + 1], "i8", _FillValue=-1), unpack=True)
+    with pytest.raises(cd.ConversionError, match="scale_factor is not one number"):
+        files.read(with_attributes(path, [1], "i2", scale_factor="0.1"))
+
+
+def test_the_inner_arrays_of_pandas_are_not_taken_for_its_frame(tmp_path):
+    code = """
+        import pandas as pd
+        for format in ("fixed", "table"):
+            pd.DataFrame({"x": [0.5], "n": [7]}).to_hdf(f"{sys.argv[1]}/{format}.h5", key="df", format=format)
+    """
+    run(code, tmp_path)
+    for name in ("fixed.h5", "table.h5"):
+        for dataset in (None, "/", "df"):
+            with pytest.raises(cd.ConversionError, match=r"df' was written by pandas.*read_hdf"):
+                files.read(tmp_path / name, dataset=dataset)
+    assert files.read(tmp_path / "fixed.h5", dataset="df/block0_values").tolist() == [[0.5]]
+
+
+def test_blosc_and_zstandard_need_no_import(tmp_path):
+    code = """
+        import h5py, hdf5plugin
+        with h5py.File(sys.argv[1], "w") as file:
+            for codec in (hdf5plugin.Blosc, hdf5plugin.Zstd):
+                made = file.create_dataset(codec.__name__, data=np.arange(999), **codec())
+                assert made.id.get_storage_size() < made.nbytes
+    """
+    run(code, path := tmp_path / "t.h5")
+    code = """
+        import crossdock_files as files
+        print([int(x.sum()) for x in files.read(sys.argv[1], dataset="/").values()])
+    """
+    assert run(code, path) == "[498501, 498501]"
+
+
+def test_an_unknown_filter_is_named(tmp_path, load):
+    with h5py.File(path := tmp_path / "t.h5", "w") as file:
+        made = file.create_dataset("x", (4,), "u1", chunks=(4,), compression=400, allow_unknown_filter=True)
+        made.id.write_direct_chunk((0,), b"abcd")
+    with pytest.raises(cd.ConversionError, match="compressed with the filter 400"):
+        load(path)
+
+
+def test_a_virtual_dataset_whose_source_is_missing_gives_no_zeros(tmp_path):
+    files.write(np.arange(3), source := tmp_path / "source.h5")
+    layout = h5py.VirtualLayout((3,), "i8")
+    layout[:] = h5py.VirtualSource("source.h5", "data", (3,))
+    with h5py.File(path := tmp_path / "t.h5", "w") as file:
+        file.create_virtual_dataset("x", layout)
+    assert files.read(path).tolist() == [0, 1, 2]
+    source.unlink()
+    with pytest.raises(cd.ConversionError, match=r"'source\.h5', which is missing"):
+        files.read(path)
