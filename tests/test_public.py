@@ -107,7 +107,7 @@ SUBMODULES = {"crossdock": "crossdock.testing", "crossdock_loader": "crossdock_l
 def members_of_returned(package):
     for path in RETURNED.get(package, ()):
         cls = pkgutil.resolve_name(f"{package}.{path}")
-        ours = [base for base in cls.__mro__ if base.__module__.startswith(package)]
+        ours = [base for base in cls.__mro__ if base.__module__.startswith("crossdock")]
         names = {name for base in ours for name in vars(base) if not name.startswith("_")}
         yield f"{cls.__name__} has: {', '.join(sorted(names - {'handle', 'slice'}))}"
 

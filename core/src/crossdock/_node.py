@@ -35,6 +35,10 @@ class Handle(abc.ABC):
     def id(self) -> ObjectID:
         """The object that holds the Node."""
 
+    def _derived_in(self, family: str | None, key: str, build: Callable[[], Node]) -> Node:
+        """As `derived`, but the others of its `family` that nobody uses are dropped first."""
+        return self.derived(key, build)
+
     @property
     def key(self) -> str:
         """Text that stands for this Node alone, in every process. The members of one object share an `id`."""

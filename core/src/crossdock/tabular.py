@@ -1,11 +1,13 @@
 """Tables as model input: one implementation of `label=`, `like=` and their kin, for every framework.
 
-A resolver declares these options with `**options: Unpack[DatasetOptions]` and passes them to `samples`.
+A framework gets all of it by one call of `register`.
 """
 
+from crossdock._tabular.adapter import register
 from crossdock._tabular.arrow import to_arrow
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.entry import coding, samples, stream
+from crossdock._tabular.epochs import Batches, Epochs
 from crossdock._tabular.gathering import stack_samples
 from crossdock._tabular.options import (
     BatchOptions,
@@ -22,9 +24,11 @@ __all__ = [
     "COLUMNS",
     "TABLES",
     "BatchOptions",
+    "Batches",
     "Coding",
     "ColumnOptions",
     "DatasetOptions",
+    "Epochs",
     "Options",
     "SampleStream",
     "Samples",
@@ -32,6 +36,7 @@ __all__ = [
     "coding",
     "map_fields",
     "named_fields",
+    "register",
     "samples",
     "stack_samples",
     "stream",

@@ -141,7 +141,7 @@ def test_missing_without_a_label(samples, gaps):
 
 def test_a_missing_label_is_filled_only_by_name(samples, gaps):
     with pytest.raises(cd.ConversionError, match=r"column 'i' has missing .* missing=\{'i': number\}"):
-        samples(gaps, label="i", missing=0)
+        samples(gaps, label="i", missing=-1)
     assert_same(samples(gaps, label="i", features="y", missing={"i": -100}).arrays[1], i64([-100, 7, 8]))
 
 
@@ -194,7 +194,7 @@ def test_an_unknown_category_never_becomes_another(samples, as_kind):
         samples(valid, label="y", like=like, unknown="missing", missing="nan").arrays[0], f32([[NAN], [1]])
     )
     with pytest.raises(cd.ConversionError, match="column 'bad' has values that like= never saw: 'o'"):
-        samples(valid, label="bad", like=like, unknown="missing", missing=0)
+        samples(valid, label="bad", like=like, unknown="missing", missing=-1)
 
 
 @pytest.mark.parametrize("stack", [True, False])

@@ -174,13 +174,13 @@ def test_a_state_from_other_settings_is_refused_in_mid_epoch():
     loader = Loader(range(9), 2)
     fresh = loader.state_dict()
     next(iter(loader))
-    other = Loader(range(9), 3)
-    with pytest.raises(ValueError, match=r"batch_size=2, but this loader has batch_size=3"):
+    other = Loader(range(10), 3)
+    with pytest.raises(ValueError, match=r"samples=9, but this loader has samples=10"):
         other.load_state_dict(loader.state_dict())
     with pytest.raises(ValueError, match="lacks batches"):
         other.load_state_dict({"epoch": 1})
     other.load_state_dict(fresh)
-    assert flat(other) == list(range(9))
+    assert flat(other) == list(range(10))
 
 
 def test_two_passes_can_overlap(way):

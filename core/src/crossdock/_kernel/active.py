@@ -121,6 +121,11 @@ def for_framework(name: str) -> Iterator[tuple[BuilderContext, ResolverContext]]
         yield builders, resolvers
 
 
+def for_numpy() -> _Framework:
+    """Get tables as numpy arrays, such as `(X, y)` with `label=`."""
+    return for_framework("numpy")
+
+
 def for_torch() -> _Framework:
     """Get tensors as torch tensors, and tables as torch Datasets."""
     return for_framework("torch")

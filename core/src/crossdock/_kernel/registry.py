@@ -28,6 +28,7 @@ class BuiltIn:
     module: str
     packages: tuple[str, ...]
     typenames: tuple[str, ...]
+    framework: str | None = None  # or when this framework is asked for, and no plugin has that name
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Registry:
 
     def unknown(self, name: str) -> str:
         names = sorted({*self._find_installed(name), *self._loaded})
-        hint = did_you_mean(name, {*names, *FIRST_PARTY})
+        hint = did_you_mean(name, {*names, *FIRST_PARTY, "numpy"})
         return f"there is no plugin named {name!r}.{hint} Installed plugins: {shortlist(names)}."
 
     def _find_installed(self, wanted: str | None = None) -> dict[str, list[Installed]]:
@@ -107,6 +108,11 @@ class Registry:
     def _load(self, name: str) -> None:
         claimants = self._find_installed(name).get(name)
         if claimants is None:
+            for built_in in self._unloaded:
+                if built_in.framework == name:
+                    resolvers = call_hooks(importlib.import_module(built_in.module), _CORE).resolvers
+                    self._frameworks.setdefault(name, self._context(name, resolvers))
+                    return
             if name in FIRST_PARTY:
                 from crossdock._kernel.hints import install_hint
 
@@ -142,10 +148,13 @@ class Registry:
             builders.update(converters.builders)
             self._owners.update(dict.fromkeys(converters.builders, name))
             resolvers.update(_own_resolvers(name, converters))
-            framework = self.resolvers._extended(converters.resolvers)
-            framework._framework = name
             self._loaded[name] = converters
-            self._frameworks[name] = framework
+            self._frameworks[name] = self._context(name, converters.resolvers)
+
+    def _context(self, name: str, resolvers: dict[str, Converter]) -> ResolverContext:
+        framework = self.resolvers._extended(resolvers)
+        framework._framework = name
+        return framework
 
     def _load_built_ins(self, packages: set[str], typename: str = "") -> None:
         for built_in in list(self._unloaded):

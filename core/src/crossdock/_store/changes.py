@@ -54,7 +54,7 @@ def put_unlisted(directory: Directory, image: Image) -> reading.OpenFile:
             _admit(directory, ledger, image, staged)
             try:
                 _link_children(directory, image)
-                _link_file(directory, directory.retired, image.id, staged)
+                link_file(directory, directory.retired, image.id, staged)
             except BaseException:
                 _take_back(directory, directory.retired, image.id)
                 raise
@@ -95,7 +95,7 @@ def publish(
                 prepare()
             if name_path is not None:
                 os.symlink(names.link_target(image.id), directory.aside)
-            _link_file(directory, directory.objects, image.id, staged)
+            link_file(directory, directory.objects, image.id, staged)
             if name_path is not None:
                 os.rename(directory.aside, name_path)
         except BaseException:
@@ -136,7 +136,7 @@ def _link_children(directory: Directory, image: Image) -> None:
     directory.sync(directory.kids)
 
 
-def _link_file(directory: Directory, folder: str, object_id: str, staged: Staged) -> None:
+def link_file(directory: Directory, folder: str, object_id: str, staged: Staged) -> None:
     path = f"{folder}/{object_id}"
     if staged.place.spilled:
         # The link comes first, so that repair can find the spilled file if we die before the rename.

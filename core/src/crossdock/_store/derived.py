@@ -17,6 +17,8 @@ from crossdock._store.mapping import whole_pages
 from crossdock._store.staging import Staged
 from crossdock._store.writing import Image
 
+_FAMILY_DIGITS = 8
+
 
 def find_or_build(
     directory: Directory,
@@ -24,8 +26,11 @@ def find_or_build(
     key: str,
     build: Callable[[], Node],
     read: Callable[[reading.OpenFile], Node],
+    family: str | None = None,
 ) -> Node:
-    key_path = f"{directory.kids}/{source}/{digest(key)}"
+    """Before one of a `family` is built, the others of it go, unless they are in use."""
+    prefix = "" if family is None else digest(family)[:_FAMILY_DIGITS]
+    key_path = f"{directory.kids}/{source}/{prefix}{digest(key)[len(prefix) :]}"
 
     def find() -> Node | None:
         object_id = names.linked_id(key_path)
@@ -40,6 +45,9 @@ def find_or_build(
     with only_builder(f"{directory.staging}/{digest(source + key)}.lock"):
         if found := find():
             return found
+        if prefix:
+            with contextlib.suppress(OSError):  # the store is read-only
+                mutex.change(directory, lambda ledger: lifetime.evict_from(directory, ledger, source, prefix))
         node = build()
         if not isinstance(node, Node):
             raise ConversionError(f"build() returned a {type_name(type(node))}, not a crossdock.Node.")
@@ -82,7 +90,8 @@ def _attach(directory: Directory, image: Image, staged: Staged, key_path: str) -
     path = f"{directory.retired}/{image.id}"
 
     def work(ledger: Ledger) -> reading.OpenFile:
-        space.check_room(directory, ledger, image.size, optional=True)
+        if not staged.place.spilled:
+            space.check_room(directory, ledger, image.size, optional=True)
         if directory.path_of(os.path.basename(folder)) is None:
             raise ObjectNotFound("the source is gone.")
         if damaged := names.linked_id(key_path):
@@ -90,10 +99,11 @@ def _attach(directory: Directory, image: Image, staged: Staged, key_path: str) -
             lifetime.reap(directory, ledger, damaged)
         system.remove(key_path)
         os.makedirs(folder, 0o700, exist_ok=True)
-        staged.move_to(path)
-        ledger.used += whole_pages(image.size)
+        changes.link_file(directory, directory.retired, image.id, staged)
+        if not staged.place.spilled:
+            ledger.used += whole_pages(image.size)
         os.symlink(image.id, key_path)  # first, so that eviction can find whatever is linked
-        os.link(path, f"{folder}/{image.id}")
+        os.link(path, f"{folder}/{image.id}", follow_symlinks=False)
         return reading.open_new(directory, image.id)
 
     return mutex.change(directory, work)

@@ -102,8 +102,11 @@ class StoredHandle(Handle):
     def derived(self, key: str, build: Callable[[], Node]) -> Node:
         if not isinstance(key, str):
             raise ArgumentTypeError(f"the key of a derived object is text, not {key!r}.")
+        return self._derived_in(None, key, build)
+
+    def _derived_in(self, family: str | None, key: str, build: Callable[[], Node]) -> Node:
         full_key = json.dumps([*self._reference[1], key])
-        return derived.find_or_build(self._directory, self.id, full_key, build, read_node)
+        return derived.find_or_build(self._directory, self.id, full_key, build, read_node, family)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._directory, str(self.id), self._reference[1])

@@ -129,18 +129,20 @@ def sweep_if_due(directory: Directory, ledger: Ledger) -> None:
 
 def evict_derived(directory: Directory, ledger: Ledger) -> int:
     """Drop every derived object that no process holds. Returns how many entries it has looked at."""
-    seen = 0
-    for parent in ids_in(directory.kids):
-        folder = f"{directory.kids}/{parent}"
-        links = entries(folder)
-        seen += 1 + len(links)
-        for key in filter(DIGEST_PATTERN.fullmatch, links):
-            child = names.linked_id(f"{folder}/{key}")
-            if child is not None and not is_held(f"{directory.retired}/{child}"):
-                os.unlink(f"{folder}/{key}")
-                system.remove(f"{folder}/{child}")
-                reap(directory, ledger, child)
-    return seen
+    return sum(1 + evict_from(directory, ledger, parent) for parent in ids_in(directory.kids))
+
+
+def evict_from(directory: Directory, ledger: Ledger, parent: str, prefix: str = "") -> int:
+    """The same for those of one object whose keys' digests start with `prefix`."""
+    folder = f"{directory.kids}/{parent}"
+    links = entries(folder)
+    for key in filter(DIGEST_PATTERN.fullmatch, links):
+        child = names.linked_id(f"{folder}/{key}") if key.startswith(prefix) else None
+        if child is not None and not is_held(f"{directory.retired}/{child}"):
+            os.unlink(f"{folder}/{key}")
+            system.remove(f"{folder}/{child}")
+            reap(directory, ledger, child)
+    return len(links)
 
 
 def is_held(path: str) -> bool:

@@ -46,6 +46,11 @@ def whole_pages(nbytes: int) -> int:
     return -(-nbytes // PAGE) * PAGE
 
 
+def will_need(address: int, nbytes: int) -> None:
+    """Have the kernel start to read this range of a mapped file, if it is not in memory."""
+    _libc.madvise(address - address % PAGE, nbytes + address % PAGE, mmap.MADV_WILLNEED)
+
+
 def _map(address: int | None, size: int, protection: int, flags: int, descriptor: int) -> int:
     if system.LINUX:
         flags |= _MAP_NORESERVE  # or a private mapping larger than memory is refused

@@ -30,7 +30,7 @@ _BYTES_PER_ENTRY = 16 << 10
 def with_room(directory: Directory, size: int, attempt: Callable[[Place], T], *, optional: bool = False) -> T:
     """Run `attempt(place)`, which writes `size` bytes, in the first place that has room for them.
 
-    An `optional` file neither spills nor displaces others.
+    An `optional` file displaces no others.
     """
     if directory.path in _unpaid:
         _unpaid[directory.path] -= _ENTRIES_PER_PUT + size // _BYTES_PER_ENTRY
@@ -42,7 +42,7 @@ def _anywhere(directory: Directory, size: int, attempt: Callable[[Place], T], op
     try:
         return _at_home(directory, size, attempt, optional)
     except StoreFull as full:
-        if optional or directory.spill is None:
+        if directory.spill is None:
             raise
         try:
             return _in_spill(directory, size, attempt, full)

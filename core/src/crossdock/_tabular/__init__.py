@@ -2,4 +2,11 @@
 
 from crossdock._kernel.registry import BuiltIn
 
-BUILT_INS = (BuiltIn("crossdock._tabular.hooks", ("crossdock._tabular",), ("crossdock::Coding",)),)
+BUILT_INS = (
+    BuiltIn(
+        "crossdock._tabular.hooks",
+        ("crossdock._tabular",),
+        ("crossdock::Coding", "crossdock::CodingWithSteps"),
+    ),
+    BuiltIn("crossdock._tabular.numpy", (), (), framework="numpy"),
+)

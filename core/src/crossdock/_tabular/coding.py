@@ -1,26 +1,35 @@
-"""Which columns are the input, and what each category and class is numbered."""
+"""The Coding: which columns are the input, and all that turns their values into numbers."""
 
 from __future__ import annotations
 
+import copy
 import dataclasses
+import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from crossdock._errors import ConversionError, shortlist
+from crossdock._errors import ArgumentValueError, ConversionError, shortlist
 from crossdock._kernel.display import TitledTable
+from crossdock._kernel.once import once
 from crossdock._node import Node
-from crossdock._tabular.options import Request
+from crossdock._tabular import serving
+from crossdock._tabular.options import LEARNED, Policy
+from crossdock._tabular.survey import Feature, features_of
 from crossdock._types.checks import checked
-from crossdock._types.columns.column import Column
-from crossdock._types.columns.table import Table, canonical
+from crossdock._types.columns.table import canonical
 from crossdock._types.python.items import build_items, read_items
+from crossdock._types.python.zones import decode_zone, encode_zone
 
 CODING = "crossdock::Coding"
+CODING_WITH_STEPS = "crossdock::CodingWithSteps"  # which the first release would misread
+
+_PLAIN = ("features", "categories", "classes", "shapes", "data", "text", "dtypes")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Coding:
     """How a table became numbers. Pass it as `like=` to code another table the same way."""
 
@@ -36,160 +45,201 @@ class Coding:
     """The column that is the whole input, if `data=` named one."""
     text: list[Any] = field(default_factory=list)
     """The features that are text. Unless they are stacked into a matrix, they are not coded."""
+    missing: Policy | dict[Any, Policy] | None = field(default=None, compare=False)
+    """`missing=` as it was given."""
+    unknown: str | None = field(default=None, compare=False)
+    """`unknown=` as it was given."""
+    steps: dict[str, Any] = field(default_factory=dict)
+    """The other options that it remembers, such as `scale=` and `length=`, as they were given."""
+    fills: dict[Any, Any] = field(default_factory=dict)
+    """The mean or median that fills the nulls of a feature."""
+    scales: dict[Any, tuple[Any, Any]] = field(default_factory=dict)
+    """The mean and deviation of each scaled feature."""
+    rare: dict[Any, list[Any]] = field(default_factory=dict)
+    """The values that were too rare for `categories`, and are *other*."""
+    onehot: list[Any] = field(default_factory=list)
+    """The coded features that are a 0 or 1 for each code."""
+    times: dict[Any, list[str]] = field(default_factory=dict)
+    """The parts that replace each timestamp or date column. Above, each is a feature named `COLUMN_PART`."""
+    zones: dict[Any, Any] = field(default_factory=dict)
+    """The zone in which each of those columns is read, if it has one."""
+    inputs: dict[Any, list[Any]] = field(default_factory=dict)
+    """The features of each matrix, if `inputs=` asked for several."""
+    pad: dict[Any, float] = field(default_factory=dict)
+    """The number that fills each padded column."""
+    uncoded: list[Any] = field(default_factory=list)
+    """The features that have no numeric meaning, and come as they are."""
+    dtypes: dict[Any, tuple[str, bool]] = field(default_factory=dict, compare=False)
+    """The dtype that a feature had in training, and whether it had nulls. `transform` reads it as that."""
+
+    @property
+    def cardinalities(self) -> dict[Any, int]:
+        """The number of codes of each coded feature, *other* included."""
+        policies = (self._policy(each, "error") for each in self._features if each.name in self.categories)
+        has_other = self.unknown == "other" or "rare" in self.steps or any(p in LEARNED for p in policies)
+        return {name: len(values) + has_other for name, values in self.categories.items()}
 
     @property
     def feature_names(self) -> list[str]:
         """A name for each column of the feature matrix. A vector `v` is spread into `v_0`, `v_1`, ..."""
-        return [
-            "_".join(map(str, (name, *index)))
-            for name in self.features
-            for index in np.ndindex(self.shapes.get(name, ()))
-        ]
+        counts, names = self.cardinalities, []
+        for name, *_ in self._features:
+            ends: Any = np.ndindex(self.shapes.get(name, ()))
+            if name in self.onehot:
+                ends = [(value,) for value in [*self.categories[name], "(other)"][: counts[name]]]
+            names += ["_".join(map(str, (name, *end))) for end in ends]
+        return names
+
+    def transform(
+        self, rows: Any, *, framework: str | None = None, stack: bool = True, dtype: Any = None
+    ) -> Any:
+        """The input of a model, as in training. `rows` is a dict for one row, a list of dicts, or a table."""
+        return serving.transform(self, rows, framework, stack, dtype)
+
+    def decode(self, codes: Any) -> Any:
+        """The classes that `codes` stand for, in lists of the same shape. Several labels lie side by side."""
+        if self.classes is None:
+            raise ArgumentValueError("this Coding has no classes: its label holds numbers, or it had none.")
+        array = np.asarray(codes.tolist() if hasattr(codes, "tolist") else codes)
+        if not isinstance(self.classes, dict):
+            return _decoded(array, self.classes).tolist()
+        if array.shape[-1:] != (len(self.classes),):
+            raise ArgumentValueError(
+                f"the last axis must have a code for each of {shortlist(self.classes)}, but the codes have "
+                f"the shape {array.shape}."
+            )
+        labels = [_decoded(array[..., at], classes) for at, classes in enumerate(self.classes.values())]
+        return np.stack(labels, axis=-1).tolist()
+
+    def __repr__(self) -> str:
+        given = _fields(self)
+        shown = [name for name in given if name != "dtypes" and (name in _PLAIN or _is_set(given[name]))]
+        return f"Coding({', '.join(f'{name}={given[name]!r}' for name in shown)})"
 
     def _repr_html_(self) -> str:
-        return TitledTable(f"Coding of {len(self.features)} features", HEADER, described(self)).html()
+        return self._table(f"Coding of {len(self.features)} features").html()
+
+    def _table(self, title: str) -> TitledTable:
+        counts = self.cardinalities
+        rows = [(each.name, *self._described(each, counts)) for each in self._features]
+        classes = self.classes if isinstance(self.classes, dict) else {"": self.classes or []}
+        rows += [(name, "label", shortlist(values, 8), "") for name, values in classes.items() if values]
+        width = 3 + any(row[3] for row in rows)
+        header = ("column", "role", "codes from 0 up", "steps")
+        return TitledTable(title, header[:width], [row[:width] for row in rows])
+
+    def _described(self, feature: Feature, counts: Mapping[Any, int]) -> tuple[str, str, str]:
+        name, policy, steps = feature.name, self._policy(feature, "error"), []
+        values = self.categories.get(name)
+        role = "text" if name in self.text else "number" if values is None else "category"
+        if name in self.pad:
+            role, length = "list", self.steps.get("length", "the longest in the batch")
+            steps.append(f"padded with {self.pad[name]} to {length}")
+        elif name in self.shapes or name in self.uncoded:
+            role = f"vector {self.shapes[name]}" if name in self.shapes else "uncoded"
+        if name in self.fills and policy in LEARNED:
+            steps.append(f"nulls are the {policy}, {_short(self.fills[name])}")
+        elif policy != "error" and name not in self.pad and name not in self.uncoded:
+            steps.append(f"nulls are {'other' if policy in LEARNED else policy}")
+        if name in self.scales:
+            steps.append("scaled by mean {} and deviation {}".format(*map(_short, self.scales[name])))
+        if values is not None and counts[name] > len(values):
+            rare = len(self.rare.get(name, ()))
+            steps.append(f"other is {len(values)}" + f", with {rare:,} rare values" * bool(rare))
+        steps += ["one-hot"] * (name in self.onehot)
+        steps += [f"in {feature.zone}"] * (feature.zone is not None)
+        steps += [f"in the input {key!r}" for key, names in self.inputs.items() if name in names]
+        return role, shortlist(values, 8) if values else "", "; ".join(steps)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _fields(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_fields(Coding(features=[])) | state)
+
+    @property
+    def _features(self) -> list[Feature]:
+        return features_of(self.features, self.times, self.zones)
+
+    def _policy(self, feature: Feature, default: Policy) -> Policy:
+        if not isinstance(self.missing, dict):
+            return default if self.missing is None else self.missing
+        return self.missing.get(feature.name, self.missing.get(feature.column, default))
+
+    @once
+    def _worked_out(self) -> _WorkedOut:
+        return _WorkedOut(self)
+
+    def _refreshed(self) -> Coding:
+        """Its lists can be edited, so what was worked out from them may be out of date."""
+        if "_worked_out" in vars(self) and self._worked_out.fields != _fields(self):
+            del vars(self)["_worked_out"]
+        return self
 
 
-HEADER = ("column", "role", "codes from 0 up")
+class _WorkedOut:
+    """What takes as long as the categories are many, and so is done once."""
+
+    def __init__(self, coding: Coding) -> None:
+        self.fields = {
+            name: {k: copy.copy(v) for k, v in each.items()} if isinstance(each, dict) else copy.copy(each)
+            for name, each in _fields(coding).items()
+        }
+        self.memo: dict[Any, Any] = {}
+
+    @once
+    def codes(self) -> dict[Any, dict[Any, int]]:
+        return {
+            name: dict.fromkeys(self.fields["rare"].get(name, ()), len(values))
+            | {value: code for code, value in enumerate(values)}
+            for name, values in self.fields["categories"].items()
+        }
+
+    @once
+    def node(self) -> Node:
+        fields = {name: each for name, each in self.fields.items() if name in _PLAIN or _is_set(each)}
+        if "zones" in fields:
+            fields["zones"] = {name: encode_zone(zone) for name, zone in fields["zones"].items()}
+        typename = CODING if len(fields) == len(_PLAIN) else CODING_WITH_STEPS
+        return Node(typename, members={"fields": build_items([fields], None)})
+
+    @once
+    def digest(self) -> str:
+        return hashlib.sha256(self.node.members["fields"].open().buffers["json"]).hexdigest()
 
 
-def described(coding: Coding) -> list[tuple[Any, str, str]]:
-    """A row for each column, under HEADER."""
+def _fields(coding: Coding) -> dict[str, Any]:
+    return {each.name: getattr(coding, each.name) for each in dataclasses.fields(coding)}
 
-    def role(name: Any) -> str:
-        if name in coding.shapes:
-            return f"vector {coding.shapes[name]}"
-        return "text" if name in coding.text else "category" if name in coding.categories else "number"
 
-    classes = coding.classes if isinstance(coding.classes, dict) else {"": coding.classes or []}
-    rows = [(name, role(name), coding.categories.get(name)) for name in coding.features]
-    rows += [(name, "label", values) for name, values in classes.items() if values]
-    return [(name, kind, shortlist(values, 8) if values else "") for name, kind, values in rows]
+def _is_set(value: Any) -> bool:
+    return value not in (None, [], {})
+
+
+def _short(numbers: Any) -> str:
+    return "[...]" if isinstance(numbers, list) else f"{numbers:.6g}"
+
+
+def _decoded(codes: Any, classes: list[Any]) -> Any:
+    if codes.dtype.kind not in "biuf" or not (is_code := np.isin(codes, np.arange(len(classes)))).all():
+        stranger = codes.flat[0] if codes.dtype.kind not in "biuf" else codes[~is_code][0]
+        raise ConversionError(
+            f"{stranger} is not the code of one of the {len(classes)} classes. From scores or probabilities, "
+            "take the argmax first."
+        )
+    return np.fromiter(classes, object, len(classes))[codes.astype(np.intp).ravel()].reshape(codes.shape)
 
 
 def build_coding(coding: Coding, builders: object = None) -> Node:
-    fields = {field.name: getattr(coding, field.name) for field in dataclasses.fields(coding)}
-    return Node(CODING, members={"fields": build_items([fields], None)})
+    node = coding._refreshed()._worked_out.node
+    return Node(node.typename, members=node.members)
 
 
 @checked
 def resolve_coding(node: Node, resolvers: Any) -> Coding:
     (fields,) = read_items(node.members["fields"], resolvers)  # type: ignore[arg-type]
     fields["features"] = list(map(canonical, fields["features"]))
-    return Coding(**{field.name: fields[field.name] for field in dataclasses.fields(Coding)})
-
-
-def listed(names: Any, *tables: Table) -> list[Any]:
-    """A tuple is one name if a table has such a column, and else a list of names."""
-    if isinstance(names, list) or (isinstance(names, tuple) and not any(names in table for table in tables)):
-        return list(names)
-    return [] if names is None else [names]
-
-
-def labels_of(table: Table, request: Request) -> tuple[list[Any], bool]:
-    """The label columns, and whether they were given as a list."""
-    labels = listed(request.label, table)
-    if request.label is not None and not labels:
-        raise ConversionError("label= is an empty list. Name a column, or leave label= out.")
-    return labels, request.label is not None and labels != [request.label]
-
-
-def _check_columns(table: Table, request: Request, like: Coding | Table | None) -> None:
-    for option in ("label", "weight", "data", "features"):
-        for name in listed(getattr(request, option), table):
-            if name not in table:
-                raise table.no_such_column(name, option)
-    # The options that made the training set may name columns, such as its label, that a later table lacks.
-    tables = [table, like] if isinstance(like, Table) else [table]
-    for option, names in (
-        ("exclude", listed(request.exclude, *tables)),
-        ("missing", request.missing_by_column),
-    ):
-        for name in names:
-            if not any(name in each for each in tables) and not (
-                option == "exclude" and isinstance(like, Coding)
-            ):
-                raise table.no_such_column(name, option)
-
-
-def _features(table: Table, request: Request) -> list[Any]:
-    targets = {*listed(request.label, table), *listed(request.weight, table)}
-    excluded = set(listed(request.exclude, table))
-    chosen = request.data if request.data is not None else request.features
-    if chosen is None:
-        left_out = targets | excluded | table.index_names
-        features = [name for name in table.names if name not in left_out]
-    else:
-        features = [name for name in listed(chosen, table) if name not in excluded]
-        if len(set(features)) < len(features):
-            raise ConversionError(f"features= names a column twice: {shortlist(features)}.")
-    if not features:
-        raise ConversionError(f"no column is left as input. The table has {shortlist(table.names)}.")
-    return features
-
-
-def usable(
-    table: Table, name: Any, remedy: str = "Convert it to numbers, or leave it out with exclude=."
-) -> Column:
-    column = table[name]
-    if column.kind == "other":
-        raise ConversionError(
-            f"column {name!r} holds {column.values}, which has no numeric meaning. {remedy}"
-        )
-    return column
-
-
-def label_column(table: Table, name: Any) -> Column:
-    return usable(table, name, "Convert it to numbers first.")
-
-
-def _values(column: Column) -> list[Any]:
-    return column.categories if column.kind == "category" else sorted(column.factorized[1])
-
-
-def _own_coding(table: Table, request: Request) -> Coding:
-    columns = {name: usable(table, name) for name in _features(table, request)}
-    coded = ("category", "text") if request.stack else ("category",)  # unstacked, text stays text
-    labels, as_list = labels_of(table, request)
-    classes = {name: _values(table[name]) for name in labels if label_column(table, name).kind != "number"}
+    fields["zones"] = {name: decode_zone(zone) for name, zone in fields.get("zones", {}).items()}
     return Coding(
-        features=list(columns),
-        categories={name: _values(column) for name, column in columns.items() if column.kind in coded},
-        classes=classes if as_list else next(iter(classes.values()), None),
-        shapes={name: column.shape for name, column in columns.items() if column.shape},
-        data=request.data,
-        text=[name for name, column in columns.items() if column.kind == "text"],
+        **{each.name: fields[each.name] for each in dataclasses.fields(Coding) if each.name in fields}
     )
-
-
-def make_coding(table: Table, request: Request, like: Coding | Table | None) -> Coding:
-    _check_columns(table, request, like)
-    if like is None:
-        return _own_coding(table, request)
-    if isinstance(like, Table):
-        try:
-            _check_columns(like, request, table)
-            like = _own_coding(like, request)
-        except ConversionError as error:
-            raise ConversionError(f"in the table that like= names, {error}") from None
-    _check_agrees(table, request, like)
-    return like
-
-
-def _check_agrees(table: Table, request: Request, like: Coding) -> None:
-    for name in like.features:
-        if name not in table:
-            raise ConversionError(
-                f"like= has the feature {name!r}, which this table lacks. If it is no feature, such as the "
-                "label of the training table, name it in exclude=."
-            )
-    if request.features is not None or request.data is not None:
-        agrees = set(_features(table, request)) == set(like.features) and request.data == like.data
-    else:
-        left_out = (request.label, request.weight, request.exclude)
-        agrees = set(like.features).isdisjoint(name for names in left_out for name in listed(names, table))
-    if not agrees:
-        raise ConversionError(
-            f"like= has the features {shortlist(like.features)}, which is not what label=, weight=, "
-            "features=, exclude= and data= select here. Make the coding with the same options."
-        )

@@ -3,7 +3,7 @@ from __future__ import annotations
 from crossdock._kernel.builders import BuilderContext
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._kernel.specs import hookimpl
-from crossdock._tabular.coding import CODING, Coding, build_coding, resolve_coding
+from crossdock._tabular.coding import CODING, CODING_WITH_STEPS, Coding, build_coding, resolve_coding
 
 
 @hookimpl
@@ -14,3 +14,4 @@ def crossdock_register_builders(builders: BuilderContext) -> None:
 @hookimpl
 def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
     resolvers.register(CODING, resolve_coding)
+    resolvers.register(CODING_WITH_STEPS, resolve_coding)

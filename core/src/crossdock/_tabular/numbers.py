@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +12,18 @@ import numpy as np
 
 from crossdock._errors import ConversionError, shortlist
 from crossdock._kernel.buffers import Array
-from crossdock._tabular.options import Policy
-from crossdock._types.columns.column import Column
+from crossdock._types.columns.column import RAGGED, Column
 from crossdock._types.numpy.dtypes import DType
 
 _NULL, _UNKNOWN = -1, -2
+
+
+def not_numbers(name: Any, holds: str, remedy: str = "") -> ConversionError:
+    if not remedy:
+        is_time = any(word in holds for word in ("timestamp", "date"))
+        way = "Pass pad=" if holds == RAGGED else "Pass times=" if is_time else "Pass stack=False"
+        remedy = f"{way}, convert it to numbers, or leave it out with exclude=."
+    return ConversionError(f"column {name!r} holds {holds}, which has no numeric meaning. {remedy}")
 
 
 @dataclass(frozen=True)
@@ -23,44 +33,75 @@ class Target:
     name: Any
     dtype: DType
     may_round: bool  # the caller chose the dtype, so integers may lose digits to it
-    missing: Policy
+    missing: Any  # "error", "nan", or the number, or numbers for a vector, to fill with
     dtype_option: str = "dtype"
     is_feature: bool = True
+    first_row: int = 0
 
     def fault(self, problem: str) -> ConversionError:
-        return ConversionError(f"column {self.name!r} {problem}")
+        return ConversionError(f"{'it' if self.name is ... else f'column {self.name!r}'} {problem}")
 
     def refuse_nulls(self, nulls: Array, kind: str = "missing values") -> None:
-        rows = np.flatnonzero(nulls.reshape(len(nulls), -1).any(axis=1))
+        rows = np.flatnonzero(nulls.reshape(len(nulls), -1).any(axis=1)) + self.first_row
         remedy = (
-            "Pass missing= a number, 'nan' or a dict of those by column, or drop those rows."
+            "Pass missing= a number, 'nan', 'median' or a dict of those by column, or drop those rows."
             if self.is_feature
             else f"Drop those rows, or fill them with missing={{{self.name!r}: number}}."
         )
         raise self.fault(f"has {kind} in {len(rows):,} of its rows, first in row {rows[0]}. {remedy}")
 
+    def fill(self, nulls: Array) -> Any:
+        if self.missing == "error":
+            self.refuse_nulls(nulls)
+        return np.nan if self.missing == "nan" else self.missing
 
-def coded(column: Column, values: list[Any], target: Target, *, unknown_is_missing: bool) -> Array:
-    """The index in `values` of each row's value."""
+
+def coded(column: Column, index: Mapping[Any, int], count: int, target: Target, unknown: str) -> Array:
+    """The code in `index` of each row's value. There are `count` categories, so that is the code of other."""
     codes, own = column.factorized
-    index = {value: code for code, value in enumerate(values)}
-    lookup = [index.get(value, _UNKNOWN) for value in own]
-    narrow = np.min_scalar_type(-len(values) - 2)
+    stranger = count if unknown == "other" else _UNKNOWN
+    lookup = [index.get(value, stranger) for value in own]
+    narrow = np.min_scalar_type(-count - 2)
     is_same = lookup == list(range(len(own)))
     recoded = codes.astype(narrow, copy=False) if is_same else np.array([*lookup, _NULL], narrow)[codes]
-    unknown = recoded == _UNKNOWN
-    if unknown.any():
-        if not unknown_is_missing:
-            remedy = (
-                "Pass unknown='missing' to treat them as missing" if target.is_feature else "Drop those rows"
+    if _UNKNOWN in lookup and (strange := recoded == _UNKNOWN).any():
+        if unknown != "missing":
+            remedy = "Pass unknown='missing' or unknown='other'" if target.is_feature else "Drop those rows"
+            strangers = shortlist((own[code] for code in np.unique(codes[strange])), 5)
+            raise target.fault(
+                f"has values that like= never saw: {strangers}, first in row "
+                f"{strange.argmax() + target.first_row}. {remedy}, or train with them."
             )
-            strangers = shortlist((own[code] for code in np.unique(codes[unknown])), 5)
-            raise target.fault(f"has values that like= never saw: {strangers}. {remedy}, or train with them.")
         if target.missing == "error":
-            target.refuse_nulls(unknown, "unknown categories, which count as missing,")
+            target.refuse_nulls(strange, "unknown categories, which count as missing,")
+    nulls = recoded < 0
+    if target.is_feature and target.missing in range(count) and nulls.any():
+        warnings.warn(
+            f"missing={target.missing} is the code of a category of the column {target.name!r}, so its nulls "
+            "become that category. Pass a number that is no code, such as -1.",
+            stacklevel=2,
+        )
     # Even with a chosen dtype, a code that is rounded would mean another category.
-    exact = Target(target.name, target.dtype, False, target.missing, target.dtype_option, target.is_feature)
-    return fitted(Column("number", recoded, recoded < 0), exact)
+    return fitted(Column("number", recoded, nulls), dataclasses.replace(target, may_round=False))
+
+
+def scaled(column: Column, mean: Any, deviation: Any, target: Target) -> Array:
+    """Filled and scaled in float64, and rounded once."""
+    if target.dtype.kind != "f" or column.values.dtype.kind == "c":
+        raise target.fault("is scaled, so it needs real numbers and a float dtype=.")
+    numbers, nulls = column.values.astype(np.float64), column.null_or_nan()
+    if nulls.any():
+        np.copyto(numbers, target.fill(nulls), where=nulls)
+    with np.errstate(over="ignore"):
+        numbers -= mean
+        numbers /= deviation
+        rounded: Array = numbers.astype(target.dtype, copy=False)
+    if (infinite := np.isinf(rounded)).any() and np.isfinite(lost := column.values[infinite]).any():
+        raise target.fault(
+            f"holds {lost[np.isfinite(lost)][0]}, which {target.dtype} cannot hold once it is scaled. Pass a "
+            "wider dtype=."
+        )
+    return rounded
 
 
 def fitted(column: Column, target: Target) -> Array:
@@ -76,18 +117,16 @@ def fitted(column: Column, target: Target) -> Array:
     if nulls is None or not nulls.any():
         _check_cast(values, extremes, target)
         return values
-    if target.missing == "error":
-        target.refuse_nulls(nulls)
-    fill = np.nan if target.missing == "nan" else target.missing
-    if not holds(target.dtype, fill):
+    fill = target.fill(nulls)
+    if not all(holds(target.dtype, each) for each in np.ravel(np.array(fill, object))):
         raise target.fault(
-            f"cannot have its missing values set to {fill} as {target.dtype}. "
+            f"cannot have its missing values set to {fill!s:.80} as {target.dtype}. "
             f"Choose another missing= or {target.dtype_option}=."
         )
     present = np.where(nulls, values.dtype.type(0), values)
     _check_cast(present, (present.min(), present.max()), target)
     filled = present.astype(target.dtype, copy=False)
-    filled[nulls] = fill
+    np.copyto(filled, np.array(fill, target.dtype), where=nulls)
     return filled
 
 

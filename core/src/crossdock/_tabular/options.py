@@ -1,19 +1,25 @@
-"""The options that mean the same for every framework, and their checks."""
+"""The options that say how the columns of a table become numbers, and their checks."""
 
 from __future__ import annotations
 
+import dataclasses
 import numbers
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 
-from crossdock._errors import ArgumentTypeError, ArgumentValueError
+from crossdock._errors import ArgumentTypeError, ArgumentValueError, did_you_mean
+from crossdock._tabular.order import Batching, flag, whole
+from crossdock._tabular.times import PARTS
 from crossdock._types.columns.table import canonical
 from crossdock._types.numpy.dtypes import DType
 
-Policy: TypeAlias = 'float | Literal["nan", "error"]'
+__all__ = ["Batching"]  # released pickles look for it here
+
+Policy: TypeAlias = 'float | Literal["nan", "error", "mean", "median"]'
+LEARNED = ("mean", "median")
 
 
 class ColumnOptions(TypedDict, total=False):
@@ -33,81 +39,179 @@ class Options(ColumnOptions, total=False):
     data: Hashable
     weight: Hashable
     like: Any
-    unknown: Literal["error", "missing"]
+    unknown: Literal["error", "missing", "other"]
 
 
 class BatchOptions(TypedDict, total=False):
     """How rows become batches."""
 
     batch_size: int | None
-    shuffle: bool
+    shuffle: bool | Literal["blocks"]
     seed: int | None
     drop_last: bool
 
 
 class DatasetOptions(Options, BatchOptions, total=False):
-    """Every option of a table that becomes a dataset."""
+    """The options of a table that becomes a dataset, as far as they reach every resolver."""
 
     stack: bool | None
+
+
+# These reach only the resolvers that `register` makes. A Coding remembers the steps.
+STEPS = ("scale", "rare", "onehot", "categorical", "times", "inputs", "pad", "length")
+LATER_OPTIONS = (*STEPS, "keep")
+RANK_OPTIONS = ("rank", "world_size", "remainder")
 
 
 @dataclass(frozen=True)
 class Request:
     """Checked options, but for `like` and the column names, which need the table."""
 
-    label: Any
-    features: Any
-    exclude: Any
-    data: Any
-    weight: Any
-    dtype: DType | None
-    label_dtype: DType | None
-    missing: Policy  # for features that `missing_by_column` does not name
-    missing_by_column: dict[Any, Policy]
-    unknown_is_missing: bool
-    stack: bool
+    label: Any = None
+    features: Any = None
+    exclude: Any = None
+    data: Any = None
+    weight: Any = None
+    keep: Any = None
+    dtype: DType | None = None
+    label_dtype: DType | None = None
+    missing: Policy | dict[Any, Policy] | None = None
+    unknown: str | None = None
+    steps: dict[str, Any] = field(default_factory=dict)
+    stack: bool = True
+    default_missing: Policy = "error"  # the framework's, for features that `missing` says nothing of
+    uncoded: Literal["none", "fields", "data"] = "none"  # where a column may come that is not numbers
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "unknown_is_missing" in state:  # a released pickle
+            state["default_missing"], state["missing"] = state["missing"], state.pop("missing_by_column")
+            state["unknown"] = "missing" if state.pop("unknown_is_missing") else None
+        vars(self).update(vars(Request()) | state)
+
+    @property
+    def learns(self) -> str | None:
+        """An option that learns from the values of the training rows."""
+        policies = self.missing.values() if isinstance(self.missing, dict) else [self.missing]
+        learning = [f"missing={policy!r}" for policy in policies if policy in LEARNED]
+        return next(iter(learning + [f"{name}=" for name in ("scale", "rare") if name in self.steps]), None)
+
+    def key(self) -> dict[str, Any]:
+        """In plain values."""
+        return {name: each.str if isinstance(each, np.dtype) else each for name, each in vars(self).items()}
+
+    def for_coded(self) -> Request:
+        """What is left to say once there is a Coding."""
+        return dataclasses.replace(
+            self, features=None, exclude=None, data=None, missing=None, unknown=None, steps={}
+        )
 
 
-def request(options: Mapping[str, Any], default_missing: Policy, *, like_has_data: bool = False) -> Request:
+def request(options: Mapping[str, Any], like: Any = None, *, stacks_by_default: bool = True) -> Request:
+    """`like` is the Coding that like= names, if it names one."""
     label, data, weight = options.get("label"), options.get("data"), options.get("weight")
     if weight is not None and label is None:
         raise ArgumentValueError("weight= needs label=: a sample is (x, y, weight).")
-    if data is not None and options.get("features") is not None:
-        raise ArgumentValueError("data= names the whole input, so features= cannot be given with it.")
-    unknown = options.get("unknown", "error")
-    if not isinstance(unknown, str) or unknown not in ("error", "missing"):
-        raise ArgumentValueError(f"unknown= takes 'error' or 'missing', not {unknown!r}.")
-    missing, by_column = options.get("missing"), {}
-    if isinstance(missing, Mapping):
-        by_column = {canonical(name): _policy(policy) for name, policy in missing.items()}
-        missing = None
-    whole_input = data is not None or like_has_data
-    stack = options.get("stack")
-    stack = label is not None or whole_input if stack is None else _flag("stack", stack)
-    if whole_input and not stack:
+    chosen = [name for name in ("data", "inputs", "features") if options.get(name) is not None]
+    if len(chosen) > 1:
         raise ArgumentValueError(
-            "data= gives one array as the input, so stack=False cannot be given with it."
+            f"{chosen[0]}= names the whole input, so {chosen[1]}= cannot be given with it."
         )
+    unknown, missing, steps = options.get("unknown"), options.get("missing"), _steps(options)
+    if "unknown" in options and not (isinstance(unknown, str) and unknown in ("error", "missing", "other")):
+        raise ArgumentValueError(f"unknown= takes 'error' or 'missing' or 'other', not {unknown!r}.")
+    if isinstance(missing, Mapping):
+        missing = {canonical(name): _policy(policy) for name, policy in missing.items()}
+    elif missing is not None:
+        missing = _policy(missing)
+    stack = _stack(options, like, stacks_by_default and label is not None)
     return Request(
-        _names(options, "label", ordered=True),
-        _names(options, "features", ordered=True),
-        _names(options, "exclude", ordered=False),
+        _names("label", label, ordered=True),
+        _names("features", options.get("features"), ordered=True),
+        _names("exclude", options.get("exclude"), ordered=False),
         _one_name("data", data),
         _one_name("weight", weight),
-        _dtype(options, "dtype"),
-        _dtype(options, "label_dtype"),
-        _policy(default_missing if missing is None else missing),
-        by_column,
-        unknown == "missing",
+        _names("keep", options.get("keep"), ordered=True),
+        numeric_dtype("dtype", options.get("dtype")),
+        numeric_dtype("label_dtype", options.get("label_dtype")),
+        missing,
+        unknown,
+        steps,
         stack,
     )
 
 
-def _names(options: Mapping[str, Any], option: str, *, ordered: bool) -> Any:
+def _stack(options: Mapping[str, Any], like: Any, default: bool) -> bool:
+    def has(name: str) -> bool:
+        return options.get(name) is not None or getattr(like, name, None) not in (None, {})
+
+    stack = None if options.get("stack") is None else flag("stack", options["stack"])
+    if has("data") or has("inputs"):
+        if has("inputs") and has("pad"):
+            raise ArgumentValueError("pad= gives the columns one by one, so inputs= cannot be given with it.")
+        if stack is False:
+            what = "data= gives one array" if has("data") else "inputs= gives matrices"
+            raise ArgumentValueError(f"{what} as the input, so stack=False cannot be given with it.")
+        return True
+    if has("pad") and stack:
+        raise ArgumentValueError(
+            "with pad= the input is a dict of columns, not one matrix. Name the padded column in data=."
+        )
+    return default and not has("pad") if stack is None else stack
+
+
+def _steps(options: Mapping[str, Any]) -> dict[str, Any]:
+    steps: dict[str, Any] = {}
+    for name in STEPS:
+        given = options.get(name)
+        if given is None:
+            continue
+        if name in ("scale", "onehot") and isinstance(given, bool | np.bool_):
+            steps |= {name: True} if given else {}
+        elif name in ("scale", "onehot", "categorical"):
+            steps[name] = _names(name, given, ordered=False)
+        elif name in ("rare", "length"):
+            steps[name] = whole(name, given, 1)
+        elif isinstance(given, Mapping) and given:
+            check = {"times": _parts, "pad": _pad, "inputs": _input}[name]
+            steps[name] = {_one_name(name, key): check(value) for key, value in given.items()}
+        elif name == "inputs":
+            raise ArgumentTypeError(f"inputs= takes a dict of lists of columns, not {given!r:.80}.")
+        else:
+            steps[name] = (_parts if name == "times" else _pad)(given)
+    return steps
+
+
+def _input(columns: Any) -> Any:
+    return _names("inputs", columns, ordered=True)
+
+
+def _parts(given: Any) -> list[str]:
+    parts = _names("times", given, ordered=True)
+    parts = list(parts) if isinstance(parts, list | tuple) else [parts]
+    for part in parts:
+        if part not in PARTS:
+            raise ArgumentValueError(
+                f"times= has no part {part!r}.{did_you_mean(part, PARTS)} The parts are {', '.join(PARTS)}."
+            )
+    if not 0 < len(parts) == len(set(parts)):
+        raise ArgumentValueError(f"times= takes one or more parts, each once, not {given!r}.")
+    return parts
+
+
+def _pad(given: Any) -> float:
+    if not isinstance(given, numbers.Real) or isinstance(given, bool):
+        raise ArgumentTypeError(
+            f"pad= takes the number to fill with, or a dict by column, not {given!r:.80}."
+        )
+    return int(given) if isinstance(given, numbers.Integral) else float(given)
+
+
+def _names(option: str, names: Any, *, ordered: bool) -> Any:
     """A list, or a value that may be one name. A tuple can be either, and only the table can tell."""
-    names = options.get(option)
-    if ordered and isinstance(names, set | frozenset):
-        raise ArgumentTypeError(f"{option}= takes a list of columns: a set has no order.")
+    if isinstance(names, set | frozenset):
+        if ordered:
+            raise ArgumentTypeError(f"{option}= takes a list of columns: a set has no order.")
+        names = sorted(names, key=repr)
     if isinstance(names, str | bytes | tuple) or not isinstance(names, Iterable):
         return _one_name(option, names)
     return [_one_name(option, name) for name in names]
@@ -122,19 +226,19 @@ def _one_name(option: str, name: Any) -> Any:
 
 
 def _policy(policy: Any) -> Policy:
-    if isinstance(policy, str) and policy in ("nan", "error"):
-        return "nan" if policy == "nan" else "error"
+    if isinstance(policy, str) and policy in ("nan", "error", *LEARNED):
+        return str(policy)  # type: ignore[return-value]
     if isinstance(policy, numbers.Integral | np.bool_):
         return int(policy)
     if isinstance(policy, numbers.Real):
         return "nan" if np.isnan(float(policy)) else float(policy)
     raise ArgumentValueError(
-        f"missing= takes a number, 'nan', 'error' or a dict of those by column, not {policy!r}."
+        "missing= takes a number, 'nan', 'error', 'mean', 'median' or a dict of those by column, not "
+        f"{policy!r}."
     )
 
 
-def _dtype(options: Mapping[str, Any], option: str) -> DType | None:
-    given = options.get(option)
+def numeric_dtype(option: str, given: Any) -> DType | None:
     if given is None:
         return None
     try:
@@ -145,42 +249,3 @@ def _dtype(options: Mapping[str, Any], option: str) -> DType | None:
         if dtype.kind in "biufc" and dtype.isnative and dtype.type.__module__ == "numpy":
             return dtype
     raise ArgumentValueError(f"{option}= takes a numeric numpy dtype such as 'float32', not {given!r}.")
-
-
-def _flag(option: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ArgumentTypeError(f"{option}= takes True or False, not {value!r}.")
-    return bool(value)
-
-
-def _whole(option: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ArgumentValueError(f"{option}= takes a whole number from {least} up, not {value!r}.")
-    return int(value)
-
-
-def check_share(worker: Any, workers: Any) -> None:
-    if _whole("worker", worker, 0) >= _whole("workers", workers, 1):
-        raise ArgumentValueError(f"worker={worker} is not below workers={workers}.")
-
-
-@dataclass(frozen=True)
-class Batching:
-    size: int | None
-    shuffle: bool
-    seed: int
-    drop_last: bool
-
-
-def batching(options: Mapping[str, Any]) -> Batching:
-    size, seed = options.get("batch_size"), options.get("seed")
-    shuffle, drop_last = (_flag(name, options.get(name, False)) for name in ("shuffle", "drop_last"))
-    if size is None and (shuffle or drop_last):
-        raise ArgumentValueError(
-            "shuffle= and drop_last= need batch_size=. Without it, give them to your loader."
-        )
-    # Drawn once, so that every process that gets a copy shuffles alike.
-    seed = np.random.SeedSequence().entropy if seed is None else seed
-    return Batching(
-        None if size is None else _whole("batch_size", size, 1), shuffle, _whole("seed", seed, 0), drop_last
-    )

@@ -1,4 +1,4 @@
-"""The rows of a table or dataset as numpy arrays, and batches of them."""
+"""The rows of a table, tensor or dataset as numpy arrays, and batches of them."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._errors import ArgumentValueError
 from crossdock._kernel.active import default_resolver_context
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.display import TitledTable, printable
 from crossdock._kernel.once import once
 from crossdock._node import Handle, Node
-from crossdock._tabular.coding import HEADER, Coding, described
-from crossdock._tabular.options import Batching, check_share
-from crossdock._types.columns.column import Text
-from crossdock._types.columns.table import Table
+from crossdock._tabular import order
+from crossdock._tabular.assembling import fields_of
+from crossdock._tabular.coding import Coding
+from crossdock._tabular.fields import Cast, Field, gatherer, taken
+from crossdock._tabular.order import Batching, check_share
 from crossdock._types.datasets import leaves, map_fields
-from crossdock._types.typenames import COLUMNS
+from crossdock._types.sources import table_of
 
 
 class _Layout(str):
@@ -32,43 +32,38 @@ class Samples:
     """Aligned arrays, from `crossdock.tabular.samples()`. Made from a store, it pickles as Handles."""
 
     def __init__(
-        self, source: Node | Handle | None, prepared: Node | Handle | None, batching: Batching
+        self,
+        source: Node | Handle | None,
+        prepared: Node | Handle | None,
+        batching: Batching,
+        dtype: str | None = None,
+        *,
+        coding: Coding | None = None,
     ) -> None:
+        """Without `prepared`, `source` is a dataset or a tensor, which is cast to `dtype`."""
         self._source = None if source is None else source.open()
         self._prepared = None if prepared is None else prepared.open()
-        self._batching = batching
+        self._batching, self._dtype = batching, dtype
+        if coding is not None:  # which saves reading it again
+            vars(self)["coding"] = coding
         if self._prepared is not None:
-            self._fields = self._assemble(self._prepared)
+            table = self._source and table_of(self._source, default_resolver_context, local=True)
+            self._fields = fields_of(self._prepared, table, lambda: self.coding)  # type: ignore[arg-type, return-value]
         elif self._source is not None:
             self._fields = default_resolver_context(self._source)
+            self._fields = self._fields if dtype is None else Cast(self._fields, np.dtype(dtype))
         self._rows = len(next(leaves(self._fields)))
-
-    def _assemble(self, prepared: Node) -> Any:
-        table = None if self._source is None else Table(self._source, default_resolver_context)
-        fields = {name: table.column(at).values for name, at in prepared.meta["stored"].items() if table}
-        for name, member in prepared.members.items():
-            if name != "coding":
-                array = default_resolver_context(member)
-                fields[name] = array if isinstance(array, np.ndarray) else Text(array)
-        if prepared.meta.get("single") or (self._source is not None and self._source.typename in COLUMNS):
-            return fields["0"]
-        targets = tuple(fields[name] for name in ("y", "weight") if name in fields)
-        if "x" in fields:
-            return (fields["x"], *targets)
-        assert self.coding is not None
-        columns = {name: fields[str(at)] for at, name in enumerate(self.coding.features)}
-        return (columns, *targets) if targets else columns
 
     def __reduce__(self) -> tuple[Any, ...]:
         source, prepared = (node and (node.handle or node) for node in (self._source, self._prepared))
-        return Samples, (source, prepared, self._batching)
+        return Samples, (source, prepared, self._batching, self._dtype)
 
     def reopened(self, opener: Callable[[Handle], Node]) -> Samples:
         """The same samples over `opener(handle)` for each stored Node, such as in a read-only mapping."""
         source, prepared = (
             opener(node.handle) if node and node.handle else node for node in (self._source, self._prepared)
         )
-        return Samples(source, prepared, self._batching)
+        return Samples(source, prepared, self._batching, self._dtype)
 
     def __len__(self) -> int:
         """The number of rows."""
@@ -78,14 +73,14 @@ class Samples:
         return f"<{self._summary()}>"
 
     def _repr_html_(self) -> str:
-        return TitledTable(self._summary(), HEADER, described(self.coding) if self.coding else ()).html()
+        return (self.coding._table if self.coding else TitledTable)(self._summary()).html()
 
     def _summary(self) -> str:
-        sample = map_fields(
-            lambda field: _Layout(f"{field.dtype}{list(field.shape[1:]) or ''}"), self.take([])
-        )
         batches = f", in {self.batch_count:,} batches of {self.batch_size:,}" if self.batch_size else ""
-        return f"{len(self):,} rows of {printable(repr(sample), 300)}{batches}"
+        return f"{len(self):,} rows of {printable(self._layout(), 300)}{batches}"
+
+    def _layout(self) -> str:
+        return repr(map_fields(lambda a: _Layout(f"{a.dtype}{list(a.shape[1:]) or ''}"), self.take([])))
 
     @once
     def coding(self) -> Coding | None:
@@ -95,7 +90,12 @@ class Samples:
     @once
     def arrays(self) -> Any:
         """Every row: `(x, y)`, `(x, y, weight)`, `(x,)` or `{column: values}`. Numbers are not copied."""
-        return map_fields(lambda field: field[:] if isinstance(field, Text) else field, self._fields)
+        return map_fields(lambda field: field[:] if isinstance(field, Field) else field, self._fields)
+
+    @property
+    def in_place(self) -> Any:
+        """As `arrays`, but with None for each field that is made as its rows are taken, such as text."""
+        return map_fields(lambda field: None if isinstance(field, Field) else field, self._fields)
 
     def take(self, rows: Any) -> Any:
         """A copy of the given rows, in the structure of `arrays`. Text is an array of objects."""
@@ -104,7 +104,11 @@ class Samples:
             raise IndexError(
                 f"rows are chosen by a sequence of integers, not by values of dtype {rows.dtype}."
             )
-        return map_fields(functools.partial(_take, rows), self._fields)
+        if len(rows) and rows.min() < 0:
+            if rows.min() < -self._rows:
+                raise IndexError(f"index {rows.min()} is out of bounds for {self._rows} rows.")
+            rows = np.where(rows < 0, rows.astype(np.intp) + self._rows, rows)
+        return map_fields(functools.partial(taken, rows=rows), self._fields)
 
     @property
     def batch_size(self) -> int | None:
@@ -112,36 +116,25 @@ class Samples:
 
     @property
     def batch_count(self) -> int:
-        """The number of batches in an epoch."""
-        size = self._size()
-        return self._rows // size if self._batching.drop_last else -(-self._rows // size)
+        """The number of this rank's batches in an epoch."""
+        return self._batching.count(self._rows)
 
     def order(self, epoch: int = 0) -> Array:
         """The rows of an epoch's batches, end to end. It depends on `seed=` and `epoch` alone."""
-        return self._order(epoch).astype(np.int_)
-
-    def _order(self, epoch: int) -> Array:
-        # A shuffle waits for memory, so narrow numbers are quicker. They end in the same order.
-        rows = np.arange(self._rows, dtype=np.uint32 if self._rows < 2**32 else np.int64)
-        if self._batching.shuffle:
-            np.random.default_rng([self._batching.seed, epoch]).shuffle(rows)
-        return rows[: self.batch_count * self._size()]
+        return np.concatenate([np.empty(0, np.int_), *self._indices(epoch)], dtype=np.int_)
 
     def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Any]:
         """The batches of an epoch, each gathered at once. Of several `workers`, each gets its share."""
         check_share(worker, workers)
-        size, order = self._size(), self._order(epoch)
-        for start in range(worker * size, len(order), workers * size):
-            yield map_fields(
-                functools.partial(_take, order[start : start + size].astype(np.intp)), self._fields
-            )
+        yield from map(self._gatherer(), order.share(self._indices(epoch), worker, workers))
 
-    def _size(self) -> int:
-        if self._batching.size is None:
-            raise ArgumentValueError("these samples have no batches. Ask for them with batch_size=.")
-        return self._batching.size
+    def _indices(self, epoch: int) -> Iterator[Array]:
+        return order.batches(order.of_epoch(self, self._batching, epoch), self._batching, 0)
 
+    def _gatherer(self, convert: Callable[[Array], Any] | None = None) -> Callable[[Array], Any]:
+        """`take` for rows that need no check, with `convert` applied to each array."""
+        return gatherer(self._fields, convert)
 
-def _take(rows: Array, field: Any) -> Any:
-    # take is the faster of the two, but first copies all of an array that is not contiguous.
-    return field.take(rows, axis=0) if type(field) is np.ndarray and field.flags.c_contiguous else field[rows]
+    @property
+    def _row_arrays(self) -> list[Array | Field]:
+        return list(leaves(self._fields))

@@ -11,13 +11,16 @@ import numpy as np
 
 from crossdock._errors import ConversionError, CrossdockError, locate, name_subject, shortlist
 from crossdock._kernel.active import default_resolver_context
+from crossdock._kernel.buffers import Array
 from crossdock._node import Node
-from crossdock._tabular.coder import Coder, coding_of_chunks
-from crossdock._tabular.coding import Coding, build_coding, make_coding
-from crossdock._tabular.options import Batching, Request, check_share
+from crossdock._tabular.coding import Coding, build_coding
+from crossdock._tabular.fields import Field
+from crossdock._tabular.growing import GrowingCoding, chunk_table, coding_of_chunks
+from crossdock._tabular.learning import make_coding
+from crossdock._tabular.options import Request
+from crossdock._tabular.order import Batching, check_share, shuffled, warn_of_repeats
 from crossdock._tabular.prepare import prepare
 from crossdock._tabular.samples import Samples
-from crossdock._types.columns.table import Table
 from crossdock._types.datasets import leaves, map_fields
 from crossdock._types.numpy.tensors import TENSOR
 
@@ -58,7 +61,7 @@ class SampleStream:
     def columns(self) -> list[Any] | None:
         """The names of all columns, or None for arrays or no chunks. It waits for the first chunk."""
         first = self._chunks.peek(0)
-        return None if first is None or first.typename == TENSOR else _table(first).names
+        return None if first is None or first.typename == TENSOR else chunk_table(first).names
 
     @property
     def coding(self) -> Coding | None:
@@ -107,39 +110,54 @@ class SampleStream:
         `shuffle=` shuffles within each chunk.
         """
         check_share(worker, workers)
-        size, done = self._batching.size, 0
+        yield from self._batches(self._batching, epoch, 0, worker, workers)
+
+    def _batches(
+        self, batching: Batching, epoch: int, start: int, worker: int, workers: int
+    ) -> Iterator[Any]:
+        """After the first `start` rows of the epoch."""
+        size, ranks, done = batching.size, batching.world_size, -start
         pending: list[Any] = []
-        with contextlib.closing(self._chunks.read(workers)) as chunks:  # type: ignore[type-var]
+        first: list[Any] = []  # rows of the epoch, one by one, to pad its last step
+        joiners: list[Any] = []
+        with contextlib.closing(self._chunks.read(workers * ranks)) as chunks:  # type: ignore[type-var]
             for number, samples in enumerate(self._samples(chunks)):
-                rows = np.arange(len(samples))
-                if self._batching.shuffle:
-                    np.random.default_rng([self._batching.seed, epoch, number]).shuffle(rows)
+                count, joiners = len(samples), [_joiner(field) for field in samples._row_arrays]
+                rows = shuffled(count, batching.seed, epoch, number) if batching.shuffle else np.arange(count)
+                first += [samples.take([row]) for row in rows[: ranks - 1 - len(first)]]
+                rows, done = rows[max(-done, 0) :], done + min(max(-done, 0), count)
                 if size is None:
                     if len(mine := rows[(worker - done) % workers :: workers]):
-                        yield samples.arrays if workers == 1 else samples.take(mine)
-                else:
-                    for start in range(-(done % size), len(rows), size):
-                        if (done + start) // size % workers == worker:
-                            pending.append(samples.take(rows[max(start, 0) : start + size]))
-                            if start + size <= len(rows):
-                                yield _joined(pending)
+                        yield samples.arrays if len(mine) == count and workers == 1 else samples.take(mine)
+                elif len(rows):
+                    step = batching.step
+                    for low in range(-(done % step), len(rows), step):
+                        if (done + low) // step % workers == worker:
+                            mine = rows[max(low, 0) : low + step][
+                                (batching.rank + min(low, 0)) % ranks :: ranks
+                            ]
+                            pending.append(samples.take(mine))
+                            if low + step <= len(rows):
+                                yield _joined(pending, joiners)
                                 pending = []
                 done += len(rows)
         if self.bounded and self._like is None and self._furthest[1] is not None:
             self._shared_coding(self._furthest[1])
-        if pending and not self._batching.drop_last:
-            yield _joined(pending)
+        if pending and (last := _last_batch(batching, done, pending, first, joiners)) is not None:
+            yield last
 
     def _samples(self, chunks: Iterable[Node]) -> Iterator[Samples]:
-        coder, layout = None, None
+        growing, layout = None, None
         for index, chunk in enumerate(chunks):
             try:
                 if chunk.typename == TENSOR:
                     samples = self._of_tensor(chunk)
                 else:
-                    coder = coder or Coder(self._request, self._fixed_coding(chunk))
-                    samples = self._of_table(chunk, coder)
-                    self._furthest = max(self._furthest, (index + 1, coder.coding), key=lambda seen: seen[0])
+                    growing = growing or GrowingCoding(self._request, self._fixed_coding(chunk))
+                    samples = self._of_table(chunk, growing)
+                    self._furthest = max(
+                        self._furthest, (index + 1, growing.coding), key=lambda seen: seen[0]
+                    )
                 if not len(samples):
                     continue
                 found = [(str(field.dtype), field.shape[1:]) for field in leaves(samples.take([]))]
@@ -160,20 +178,23 @@ class SampleStream:
 
     def _of_tensor(self, chunk: Node) -> Samples:
         for option in self._table_options:
-            raise ConversionError(f"{option}= is for tables, but this is a stream of arrays.")
-        return Samples(chunk, None, self._batching)
+            if option != "dtype" or self._request.uncoded == "none":
+                raise ConversionError(f"{option}= is for tables, but this is a stream of arrays.")
+        return Samples(chunk, None, self._batching, self._request.dtype and self._request.dtype.name)
 
-    def _of_table(self, chunk: Node, coder: Coder) -> Samples:
-        table = _table(chunk)
-        coding = coder.add(table)
-        nullable = () if self._request.stack else {name for name in coding.features if not table[name].block}
-        return Samples(chunk, prepare(table, self._request, coding, nullable), self._batching)
+    def _of_table(self, chunk: Node, growing: GrowingCoding) -> Samples:
+        table = chunk_table(chunk)
+        coding = growing.add(table)
+        # Only a plain numpy column can have no null in any chunk, and a dtype must suit all chunks.
+        nullable = () if self._request.stack else coding._features
+        settled = {f.name: (None, True) for f in nullable if f.part or not table[f.column].neighbours}
+        return Samples(chunk, prepare(table, self._request, coding, settled), self._batching, coding=coding)
 
     def _fixed_coding(self, chunk: Node) -> Coding | None:
         """Parallel streams cannot learn of each other's new values, so all follow one chunk."""
         if self._like is not None or not self._chunks.is_parallel:
             return self._like
-        own = make_coding(_table(chunk), self._request, None)
+        own = make_coding(chunk_table(chunk), self._request, None)
         if not own.categories and not own.classes:
             return None
         leader = self._chunks.leader
@@ -182,17 +203,29 @@ class SampleStream:
             raise ConversionError(
                 "parallel streams are coded like the first chunk of the first, which is not here. Pass like=."
             )
-        return make_coding(_table(first), self._request, None)
+        return make_coding(chunk_table(first), self._request, None)
 
 
-def _table(chunk: Node) -> Table:
-    if chunk.typename == "crossdock::Bytes":
-        raise ConversionError("a stream of bytes has no rows. Get it with framework='default'.")
-    return Table(chunk, default_resolver_context)
+def _joiner(field: Array | Field) -> Any:
+    """What joins pieces of it, and does not hold its chunk."""
+    return field.joiner() if isinstance(field, Field) else np.concatenate
 
 
-def _joined(pieces: list[Any]) -> Any:
+def _joined(pieces: list[Any], joiners: list[Any]) -> Any:
     if len(pieces) == 1:
         return pieces[0]
-    fields = zip(*map(leaves, pieces), strict=True)
-    return map_fields(lambda _: np.concatenate(next(fields)), pieces[0])
+    joined = map(lambda join, *arrays: join(arrays), joiners, *map(leaves, pieces))
+    return map_fields(lambda _: next(joined), pieces[0])
+
+
+def _last_batch(
+    batching: Batching, done: int, pending: list[Any], first: list[Any], joiners: list[Any]
+) -> Any:
+    """Only the end of a stream tells that a step is not full."""
+    warn_of_repeats(batching, done)
+    rest = done % batching.step
+    share = batching.last_share(np.arange(rest), rest + np.arange(len(first)))
+    if share is None:
+        return None
+    pads = [first[share[-1] - rest]] if share[-1] >= rest else []
+    return map_fields(lambda array: array[: len(share)], _joined(pending + pads, joiners))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import secrets
 import threading
 import weakref
 from collections import deque
@@ -17,10 +16,9 @@ from crossdock_loader._fetching import is_async
 from crossdock_loader._handover import Handover
 from crossdock_loader._job import Job
 from crossdock_loader._keras import offer_to_keras
-from crossdock_loader._order import Order
+from crossdock_loader._order import Sampled, Shuffled
 from crossdock_loader._processes.pool import Processes
-from crossdock_loader._progress import Position, Progress
-from crossdock_loader._sources.stored import open_source
+from crossdock_loader._sources.stored import Rows, open_source
 from crossdock_loader._task import Task, Workers
 from crossdock_loader._threads import Threads
 
@@ -37,7 +35,7 @@ class Loader:
         source: Any,
         batch_size: int = 1,
         *,
-        shuffle: bool = False,
+        shuffle: bool | Literal["blocks"] = False,
         seed: int | None = None,
         sampler: Iterable[int] | None = None,
         transform: Callable[..., Any] | None = None,
@@ -46,8 +44,8 @@ class Loader:
         num_workers: int = 0,
         mode: Literal["thread", "process"] = "thread",
         prefetch: int = 2,
-        rank: int = 0,
-        world_size: int = 1,
+        rank: int | Literal["auto"] | None = None,
+        world_size: int | None = None,
         framework: str | None = None,
         remainder: Literal["pad", "drop", "uneven"] = "pad",
         concurrency: int = 64,
@@ -55,27 +53,45 @@ class Loader:
         store: cd.Store | None = None,
         **options: Any,
     ) -> None:
-        self._order = Order(
-            whole("batch_size=", batch_size, 1),
-            flag("shuffle=", shuffle),
-            sampler,
-            flag("drop_last=", drop_last),
-            whole("rank=", rank, 0),
-            whole("world_size=", world_size, 1),
-            choice("remainder=", remainder, "pad", "drop", "uneven"),
-        )
-        if seed is None:  # ranks that drew their own would shuffle differently, and their shares overlap
-            seed = 0 if world_size > 1 else secrets.randbits(63)
-        self._seed = whole("seed=", seed, 0)
+        self._batch_size = whole("batch_size=", batch_size, 1)
+        ranks = {"rank": rank, "world_size": world_size}
+        batching = {
+            "batch_size": self._batch_size,
+            "shuffle": "blocks"
+            if isinstance(shuffle, str) and shuffle == "blocks"
+            else flag("shuffle=", shuffle),
+            "seed": None if seed is None else whole("seed=", seed, 0),
+            "drop_last": flag("drop_last=", drop_last),
+            "remainder": choice("remainder=", remainder, "pad", "drop", "uneven"),
+            "local": options.get("local"),
+        } | {
+            name: given
+            if given is None or (name, given) == ("rank", "auto")
+            else whole(f"{name}=", given, least)
+            for least, (name, given) in enumerate(ranks.items())
+        }
+        if shuffle and sampler is not None:
+            raise cd.ArgumentValueError(
+                f"sampler= gives the order, so shuffle={shuffle!r} cannot be given with it."
+            )
         self._num_workers = whole("num_workers=", num_workers, 0)
         self._mode = choice("mode=", mode, "thread", "process")
         self._prefetch = whole("prefetch=", prefetch, 1)
         self._concurrency = whole("concurrency=", concurrency, 1)
         self._start_method = choice("start_method=", start_method, "spawn", "fork")
         self._handover = Handover(framework)
-        self._job = Job(open_source(source, store, options), transform, collate_fn)
-        self._progress = Progress()
+        self._job = Job(open_source(source, store, self._batch_size, options), transform, collate_fn)
+        self._epochs = self._new_epochs(sampler, batching)
         self._reset_workers()
+
+    def _new_epochs(
+        self, sampler: Any, batching: dict[str, Any], was_used: bool = False
+    ) -> cd.tabular.Epochs:
+        source, order = self._job.source, None
+        if sampler is not None or batching["shuffle"] is True:
+            order = Shuffled(source) if sampler is None else Sampled(source, sampler, was_used)
+        rows = source.whole if isinstance(source, Rows) else source
+        return cd.tabular.Epochs(rows, order=order, framework=self._handover.framework, **batching)
 
     def _reset_workers(self) -> None:
         self._starting = threading.Lock()
@@ -91,45 +107,52 @@ class Loader:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        if "_epochs" not in state:  # a released pickle
+            order, progress = vars(vars(self).pop("_order")), vars(vars(self).pop("_progress"))
+            sampler, was_used = order.pop("sampler"), order.pop("_sampler_was_used", False)
+            self._batch_size, upcoming = order["batch_size"], progress["_next"]
+            self._epochs = self._new_epochs(sampler, order | {"seed": vars(self).pop("_seed")}, was_used)
+            self.load_state_dict(self.state_dict() | {"epoch": upcoming.epoch, "batches": upcoming.batches})
         self._reset_workers()
 
     @property
     def batch_size(self) -> int:
-        return self._order.batch_size
+        return self._batch_size
+
+    @property
+    def coding(self) -> cd.tabular.Coding | None:
+        """How the table became numbers, for `like=`. None for any other source."""
+        return getattr(self._job.source.whole, "coding", None) if isinstance(self._job.source, Rows) else None
 
     def __len__(self) -> int:
         """The number of this rank's batches in a whole epoch."""
-        return self._order.count(len(self._job.source))
+        return self._epochs.batch_count
 
     def __iter__(self) -> Iterator[Any]:
-        return self._epoch(self._progress.begin(), self._seed)
+        this = self._epochs.begin()
+        return this.counted(self._epoch(this.indices(), this.seed, this.epoch))
 
-    def _epoch(self, position: Position, seed: int) -> Iterator[Any]:
-        samples = len(self._job.source)
-        batches = itertools.islice(self._order.batches(samples, seed, position.epoch), position.batches, None)
+    def _epoch(self, batches: Iterator[Any], seed: int, epoch: int) -> Iterator[Any]:
         ahead = self._ahead()
         pending: deque[Task] = deque()
-        workers = self._workers(samples, ahead)
+        workers = self._workers(len(self._job.source), ahead)
 
         def submit(count: int) -> None:
             for indices in itertools.islice(batches, count):
-                pending.append(Task(seed, position.epoch, indices))
+                pending.append(Task(seed, epoch, indices))
                 workers.submit(pending[-1])
 
         def receive() -> Any:  # a function, so that no variable here refers to a batch that the user drops
             batch = workers.result(pending[0])
             pending.popleft()
             submit(ahead - len(pending))
-            batch = self._handover(batch)
-            position.batches += 1
-            return batch
+            return self._handover(batch)
 
         try:
             submit(max(ahead, 1))
             while pending:
                 yield receive()
                 submit(not pending)
-            position.ended = True
         finally:
             workers.leave(list(pending))
 
@@ -158,39 +181,15 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass this epoch. A position in it that `load_state_dict` has set is kept."""
-        self._progress.set_epoch(whole("set_epoch()", epoch, 0))
+        self._epochs.set_epoch(whole("set_epoch()", epoch, 0))
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was handed over, in plain values."""
-        position = self._progress.now()
-        return {"epoch": position.epoch, "batches": position.batches, "seed": self._seed, **self._settings()}
+        return self._epochs.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Make the next pass go on from `state`, with its seed. No earlier sample is loaded again."""
-        if not isinstance(state, Mapping):
-            raise cd.ArgumentTypeError(f"load_state_dict() takes what state_dict() gave, not {state!r:.80}.")
-        if missing := [key for key in self.state_dict() if key not in state]:
-            raise cd.ArgumentValueError(f"this is not the state of a Loader: it lacks {', '.join(missing)}.")
-        epoch, batches, seed = (whole(f"state[{k!r}]", state[k], 0) for k in ("epoch", "batches", "seed"))
-        for name, value in self._settings().items():
-            if batches and state[name] != value:
-                raise cd.ArgumentValueError(
-                    f"the state is from the middle of an epoch with {name}={state[name]!r}, but this loader "
-                    f"has {name}={value!r}. Make them alike, or start the epoch again with set_epoch()."
-                )
-        self._seed = seed
-        self._progress.move_to(Position(epoch, batches))
-
-    def _settings(self) -> dict[str, Any]:
-        """What a count of batches depends on. Not the rank: all ranks can resume from the state of one."""
-        order = self._order
-        return {
-            "samples": len(self._job.source),
-            "batch_size": order.batch_size,
-            "shuffle": order.shuffle,
-            "sampler": order.sampler is not None,
-            "world_size": order.world_size,
-        }
+        """Make the next pass go on from `state`, also with other ranks or another batch size."""
+        self._epochs.load_state_dict(state)
 
     def close(self) -> None:
         """End all workers now. Batches stay valid, and a later pass starts new workers."""

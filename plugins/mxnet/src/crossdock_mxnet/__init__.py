@@ -25,14 +25,14 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
 
 @cd.hookimpl
 def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
-    resolvers.register("crossdock::Tensor", _arrays.resolve_tensor)
+    cd.tabular.register(
+        resolvers,
+        _arrays.to_mxnet,
+        tensor=_arrays.resolve_tensor,
+        column=_datasets.resolve_column,
+        dataset=_datasets.resolve_dataset,
+        stream=_datasets.resolve_stream,
+    )
     resolvers.register("crossdock::Dict", _checkpoints.resolve_dict)
-    resolvers.register("crossdock::Stream", _datasets.resolve_stream)
-    for typename in ("crossdock::Dataset", "crossdock::GlobalTensor"):
-        resolvers.register(typename, _datasets.resolve_dataset)
-    for typename in (*cd.tabular.TABLES, "crossdock::GlobalDataFrame"):
-        resolvers.register(typename, _datasets.resolve_table)
-    for typename in cd.tabular.COLUMNS:
-        resolvers.register(typename, _datasets.resolve_column)
     resolvers.register(_sparse.SPARSE_MATRIX, _sparse.resolve_matrix)
     resolvers.register(_sparse.ROW_SPARSE, _sparse.resolve_row_sparse)

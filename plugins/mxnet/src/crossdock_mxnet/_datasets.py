@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
 import crossdock as cd
-from crossdock.tabular import BatchOptions, Coding, ColumnOptions, DatasetOptions, Samples, SampleStream
+from crossdock.tabular import Coding, Samples, SampleStream
 from crossdock_mxnet._arrays import Array, check_dtype, is_viewable, to_mxnet
 from crossdock_mxnet._runtime import mx
 
@@ -78,43 +78,31 @@ class Rows(Stored, mx.gluon.data.ArrayDataset):  # type: ignore[misc]
         return Rows, (self._samples,)
 
 
-class Epochs:
-    """Whole batches. Iterate over it in place of a DataLoader."""
+class StreamBatches(cd.tabular.Batches):
+    """Whole batches, to iterate over in place of a DataLoader. Without `batch_size=`, each chunk is one."""
 
-    _samples: Any
-    _epoch = 0
-
-    def set_epoch(self, epoch: int) -> None:
-        """Make the next pass that of `epoch`."""
-        self._epoch = operator.index(epoch)
+    def __init__(self, rows: Samples | SampleStream) -> None:
+        super().__init__(rows, to_mxnet)
 
     def __iter__(self) -> Iterator[Any]:
-        batches = self._samples.batches(self._epoch)
-        self._epoch += 1
-        return (_as_tuples(to_mxnet, batch) for batch in batches)
+        return map(functools.partial(_as_tuples, lambda array: array), super().__iter__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if state.keys() <= {"_samples", "_epoch"}:  # a released pickle
+            StreamBatches.__init__(self, state["_samples"])
+            self.set_epoch(state.get("_epoch", 0))
 
 
-class Batches(Stored, Epochs):
-    """Those of a stored table or dataset."""
+class Batches(Stored, StreamBatches):
+    """Those of a stored table, tensor or dataset."""
+
+    def __init__(self, samples: Samples) -> None:
+        Stored.__init__(self, samples)
+        StreamBatches.__init__(self, samples)
 
     def __len__(self) -> int:
-        return self._samples.batch_count
-
-
-class StreamBatches(Epochs):
-    """Those of a stream. Without `batch_size=`, each chunk is one."""
-
-    def __init__(self, stream: SampleStream) -> None:
-        self._samples = stream
-
-    def __repr__(self) -> str:
-        return f"<StreamBatches of {repr(self._samples)[1:]}"
-
-    @property
-    def coding(self) -> Coding | None:
-        """How the chunks so far became numbers, for `like=`. None for a stream of arrays."""
-        coding: Coding | None = self._samples.coding
-        return coding
+        return self.batch_count
 
 
 def _seeded(options: Any) -> Any:
@@ -123,8 +111,10 @@ def _seeded(options: Any) -> Any:
     return options
 
 
-def _dataset(node: cd.Node, resolvers: cd.ResolverContext, local: bool, options: Any, remedy: str) -> Stored:
-    samples = cd.tabular.samples(node, resolvers, local=local, **_seeded(options))
+def resolve_dataset(node: cd.Node, resolvers: cd.ResolverContext, **options: Any) -> Stored:
+    samples = cd.tabular.samples(node, resolvers, **_seeded(options))
+    remedy = "Choose one with dtype= or label_dtype=, code text with stack=True, or use exclude=."
+    remedy = "Convert it before the put." if samples.coding is None else remedy
     for where, array in cd.tabular.named_fields(samples.take([]), "sample"):  # now, not in a worker
         try:
             check_dtype(array, remedy)
@@ -133,26 +123,11 @@ def _dataset(node: cd.Node, resolvers: cd.ResolverContext, local: bool, options:
     return Rows(samples) if samples.batch_size is None else Batches(samples)
 
 
-def resolve_table(
-    node: cd.Node, resolvers: cd.ResolverContext, *, local: bool = False, **options: Unpack[DatasetOptions]
-) -> Stored:
-    remedy = "Choose one with dtype= or label_dtype=, code text with stack=True, or use exclude=."
-    return _dataset(node, resolvers, local, options, remedy)
-
-
-def resolve_dataset(
-    node: cd.Node, resolvers: cd.ResolverContext, *, local: bool = False, **options: Unpack[BatchOptions]
-) -> Stored:
-    return _dataset(node, resolvers, local, options, "Convert it before the put.")
-
-
-def resolve_stream(
-    node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[DatasetOptions]
-) -> StreamBatches:
+def resolve_stream(node: cd.Node, resolvers: cd.ResolverContext, **options: Any) -> StreamBatches:
     return StreamBatches(cd.tabular.stream(node, resolvers, **_seeded(options)))
 
 
-def resolve_column(node: cd.Node, resolvers: cd.ResolverContext, **options: Unpack[ColumnOptions]) -> Any:
+def resolve_column(node: cd.Node, resolvers: cd.ResolverContext, **options: Any) -> Any:
     values = cd.tabular.samples(node, resolvers, **options).arrays
     if values.dtype.kind in "OSU":
         return values.tolist()

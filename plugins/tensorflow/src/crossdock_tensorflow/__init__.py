@@ -23,15 +23,15 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
 
 @cd.hookimpl
 def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
-    resolvers.register("crossdock::Tensor", _tensors.resolve_tensor)
+    cd.tabular.register(
+        resolvers,
+        _tensors.to_tensor,
+        tensor=_tensors.resolve_tensor,
+        column=_datasets.resolve_column,
+        dataset=_datasets.resolve_dataset,
+        stream=_datasets.resolve_stream,
+    )
     resolvers.register(_sparse.SPARSE_MATRIX, _sparse.resolve_sparse)
     resolvers.register(_sparse.SPARSE_TENSOR, _sparse.resolve_sparse)
-    resolvers.register("crossdock::Stream", _datasets.resolve_stream)
-    for typename in ("crossdock::Dataset", "crossdock::GlobalTensor"):
-        resolvers.register(typename, _datasets.resolve_dataset)
     resolvers.register("crossdock::Dict", _loading.resolve_dict)
     resolvers.register(_models.MODEL, _loading.resolve_model)
-    for typename in (*cd.tabular.TABLES, "crossdock::GlobalDataFrame"):
-        resolvers.register(typename, _datasets.resolve_table)
-    for typename in cd.tabular.COLUMNS:
-        resolvers.register(typename, _datasets.resolve_column)

@@ -7,9 +7,8 @@ costs more than gathering a batch, so each call gathers a block of many batches,
 from __future__ import annotations
 
 import itertools
-import operator
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,49 +32,52 @@ def without_nulls(array: Array) -> Array:
     )
 
 
-class _Feed:
-    """The blocks of one epoch after another."""
+class _Feed(cd.tabular.Epochs):
+    """The blocks of one epoch after another. tf.data reads ahead, so only whole epochs are counted."""
 
-    def __init__(self, epoch_blocks: Callable[[int], Iterator[Any]]) -> None:
-        self._epoch_blocks = epoch_blocks
-        self._epochs = itertools.count()
+    def __init__(self, rows: Any, blocks_of: Callable[[Any], Iterator[Any]], **options: Any) -> None:
+        super().__init__(rows, **options)
+        self._blocks_of = blocks_of
 
-    def set_epoch(self, epoch: int) -> None:
-        """Make the next pass that of `epoch`, whose order depends on it and on `seed=` alone."""
-        if operator.index(epoch) < 0:
-            raise cd.ArgumentValueError(f"epochs count from 0, not from {epoch}.")
-        self._epochs = itertools.count(operator.index(epoch))
+    def load_state_dict(self, state: Any) -> None:
+        if isinstance(state, Mapping) and (state.get("rows") or state.get("batches")):
+            raise cd.ArgumentValueError(
+                "the state is from the middle of an epoch, but a tf.data Dataset resumes only at the start "
+                "of one. Call set_epoch(), or use a Loader."
+            )
+        super().load_state_dict(state)
 
     def blocks(self) -> Iterator[Any]:
-        for block in self._epoch_blocks(next(self._epochs)):
+        this = self.begin()
+        for block in this.counted(self._blocks_of(this), lambda _: 0):
             yield map_fields(lambda array: to_tensor(without_nulls(array)), block)
 
 
+def _probe(samples: Samples) -> Any:
+    return samples.take(np.unique(np.linspace(0, len(samples) - 1, min(len(samples), 16), dtype=np.intp)))
+
+
 def _row_bytes(samples: Samples) -> int:
-    probe = np.unique(np.linspace(0, len(samples) - 1, min(len(samples), 16), dtype=np.intp))
     total = 0
-    for _, array in sorted_fields(samples.take(probe)):
+    for _, array in sorted_fields(_probe(samples)):
         total += array.nbytes
         if array.dtype == object:
             total += sum(len(text or "") + _TEXT_OVERHEAD for text in array.flat)
-    return max(total // max(len(probe), 1), np.dtype(np.intp).itemsize)
+    return max(total // max(min(len(samples), 16), 1), np.dtype(np.intp).itemsize)
 
 
-def _generated(like: Samples, feed: _Feed, size: int | None = None) -> Any:
-    empty = like.take([])
-    specs = [tf.TensorSpec((size, *a.shape[1:]), dtype_for(a, name)) for name, a in sorted_fields(empty)]
-    signature = tf.nest.pack_sequence_as(empty, specs)
-    return tf.data.Dataset.from_generator(feed.blocks, output_signature=signature)
-
-
-def _blocks(samples: Samples, edges: Sequence[int], shuffle: bool) -> tuple[Any, _Feed]:
-    def blocks(epoch: int) -> Iterator[Any]:
-        order = samples.order(epoch) if shuffle else None
-        for start, stop in itertools.pairwise(edges):
-            yield samples.take(np.arange(start, stop) if order is None else order[start:stop])
-
-    feed = _Feed(blocks)
-    return _generated(samples, feed).prefetch(1), feed
+def _signature(samples: Samples, size: int | None = None) -> Any:
+    """An object that is not text fails now, and not in the middle of an epoch."""
+    specs, empty, coding = [], samples.take([]), samples.coding
+    is_ragged = coding is not None and coding.pad and "length" not in coding.steps
+    fields = zip(
+        sorted_fields(_probe(samples)), sorted_fields(samples.in_place), sorted_fields(empty), strict=True
+    )
+    for (name, some), (_, whole), (_, none) in fields:
+        dtype = dtype_for(without_nulls(some) if whole is None else whole, name)
+        shape = [None if is_ragged and not length else length for length in none.shape[1:]]
+        specs.append(tf.TensorSpec((size, *shape), dtype))
+    return tf.nest.pack_sequence_as(empty, specs)
 
 
 def _finished(dataset: Any, length: int | None, feed: _Feed, coding: Coding | None, *, batched: bool) -> Any:
@@ -86,26 +88,38 @@ def _finished(dataset: Any, length: int | None, feed: _Feed, coding: Coding | No
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(length))
     dataset = dataset.with_options(options)
     dataset.coding, dataset.set_epoch = coding, feed.set_epoch
+    dataset.state_dict, dataset.load_state_dict = feed.state_dict, feed.load_state_dict
     dataset._crossdock_batched = batched  # for when it is put again
     return dataset
 
 
-def feed(samples: Samples, *, shuffle: bool, fixed_size: bool) -> Any:
+def feed(samples: Samples, *, fixed_size: bool) -> Any:
     """Single rows, or batches if the samples have a batch size. With `fixed_size` it is in their shape."""
-    size = samples.batch_size
+    size, coding = samples.batch_size, samples.coding
+    is_padded = size is not None and coding is not None and bool(coding.pad)  # each batch by itself
+    signature = _signature(samples, size if is_padded and fixed_size else None)
+    together = 1 if is_padded else max(_BLOCK_BYTES // (_row_bytes(samples) * (size or 1)), 1)
+
+    def blocks(this: Any) -> Iterator[Any]:
+        batches = this.indices()
+        while some := list(itertools.islice(batches, together if size else 1)):
+            yield samples.take(np.concatenate(some))
+
+    source = _Feed(samples, blocks, **{} if size else {"batch_size": together, "rank": 0})
+    elements = tf.data.Dataset.from_generator(source.blocks, output_signature=signature).prefetch(1)
+    if not is_padded:
+        elements = elements.unbatch() if size is None else elements.rebatch(size, drop_remainder=fixed_size)
     length = len(samples) if size is None else samples.batch_count
-    unit = size or 1
-    rows, step = min(len(samples), length * unit), unit * max(_BLOCK_BYTES // (_row_bytes(samples) * unit), 1)
-    blocks, source = _blocks(samples, [*range(0, rows, step), rows], shuffle)
-    elements = blocks.unbatch() if size is None else blocks.rebatch(size, drop_remainder=fixed_size)
-    dataset = _finished(elements, length, source, samples.coding, batched=size is not None)
+    dataset = _finished(elements, length, source, coding, batched=size is not None)
     dataset._repr_html_ = samples._repr_html_
     return dataset
 
 
 def feed_uneven(samples: Samples, sizes: Sequence[int]) -> Any:
     """Batches of the given sizes."""
-    batches, source = _blocks(samples, [0, *itertools.accumulate(sizes)], shuffle=False)
+    spans = list(itertools.pairwise([0, *itertools.accumulate(sizes)]))
+    source = _Feed(samples, lambda _: (samples.take(np.arange(*span)) for span in spans))
+    batches = tf.data.Dataset.from_generator(source.blocks, output_signature=_signature(samples)).prefetch(1)
     return _finished(batches, len(sizes), source, samples.coding, batched=True)
 
 
@@ -115,13 +129,13 @@ def feed_stream(stream: SampleStream, *, fixed_size: bool) -> Any:
     if first is None:
         raise cd.ConversionError("the stream has no rows, and a tf.data Dataset needs their types.")
 
-    def blocks(epoch: int) -> Iterator[Any]:
-        yield from stream.batches(epoch)
+    def blocks(this: Any) -> Iterator[Any]:
+        yield from this.arrays()
         if (made := reference()) is not None:
             made.coding = stream.coding
 
-    feed = _Feed(blocks)
-    elements = _generated(first, feed, size if fixed_size else None)
+    feed, signature = _Feed(stream, blocks), _signature(first, size if fixed_size else None)
+    elements = tf.data.Dataset.from_generator(feed.blocks, output_signature=signature)
     dataset = _finished(
         elements if size else elements.unbatch(), None, feed, stream.coding, batched=bool(size)
     )

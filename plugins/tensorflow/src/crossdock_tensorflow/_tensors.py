@@ -47,7 +47,7 @@ def to_numpy(value: Any) -> Array:
 
 def dtype_for(array: Array, what: str) -> Any:
     """The TensorFlow dtype that holds every value of `array`, which is called `what` in errors."""
-    remedy = "Convert it before the put, or pass framework='default'."
+    remedy = "Convert it before the put, leave a column out with exclude=, or pass framework='default'."
     if array.dtype.kind in "OT":
         for cls in set(map(type, array.flat)):
             if not issubclass(cls, str | bytes):

@@ -27,15 +27,16 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
 
 @cd.hookimpl
 def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
-    resolvers.register("crossdock::Tensor", _tensors.resolve_tensor)
+    cd.tabular.register(
+        resolvers,
+        _tensors.to_torch,
+        process_group=_resolving.process_group,
+        tensor=_tensors.resolve_tensor,
+        column=_resolving.resolve_column,
+        dataset=_resolving.resolve_dataset,
+        stream=_streams.resolve_stream,
+    )
     resolvers.register("crossdock::Dict", _checkpoints.resolve_dict)
-    resolvers.register("crossdock::Stream", _streams.resolve_stream)
-    for typename in ("crossdock::Dataset", "crossdock::GlobalTensor"):
-        resolvers.register(typename, _resolving.resolve_dataset)
-    for typename in (*cd.tabular.TABLES, "crossdock::GlobalDataFrame"):
-        resolvers.register(typename, _resolving.resolve_table)
-    for typename in cd.tabular.COLUMNS:
-        resolvers.register(typename, _resolving.resolve_column)
     resolvers.register(_sparse.SPARSE_MATRIX, _sparse.resolve_matrix)
     resolvers.register(_sparse.SPARSE_TENSOR, _sparse.resolve_tensor)
     for typename, resolver in _values.RESOLVERS.items():

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch.utils.data import Dataset, IterableDataset, TensorDataset, get_worker_info
+from torch.utils.data import Dataset, TensorDataset, get_worker_info
 
 import crossdock as cd
 from crossdock.tabular import Coding, Samples, map_fields, named_fields
 from crossdock_torch._collating import Batch, row_of
 from crossdock_torch._feeding import Feed, Placement
+from crossdock_torch._passes import Passes
 from crossdock_torch._tensors import TEXT, Array, to_torch
 
 
@@ -122,38 +123,28 @@ class TupleDataset(RowDataset, TensorDataset):  # type: ignore[override]
     """Samples that are tuples of tensors."""
 
 
-class Epochs:
-    """What datasets that make their own batches share."""
-
-    _epoch = 0
-    _epoch_was_set = False
-
-    def set_epoch(self, epoch: int) -> None:
-        """Make the next pass that of `epoch`, whose order is the same with any number of workers."""
-        self._epoch, self._epoch_was_set = operator.index(epoch), True
-
-    def _next_pass(self) -> tuple[int, dict[str, int]]:
-        """Its epoch, and this worker's share of it."""
-        epoch, worker = self._epoch, get_worker_info()
-        self._epoch += 1
-        share = {}
-        if worker is not None:
-            share = {"worker": worker.id, "workers": worker.num_workers}
-            # A worker is usually a new copy, which cannot count epochs. But the loader draws a new seed for
-            # each set of workers.
-            if not self._epoch_was_set:
-                epoch += worker.seed - worker.id
-        return epoch, share
-
-
-class BatchDataset(Stored, Epochs, IterableDataset[Any]):
+class BatchDataset(Stored, Passes):
     """Whole batches. Iterate over it directly, or through `DataLoader(dataset, batch_size=None)`."""
 
-    def __len__(self) -> int:
-        return self._samples.batch_count
+    def __init__(self, samples: Samples, placement: Placement | None = None) -> None:
+        Stored.__init__(self, samples, placement)
+        Passes.__init__(self, samples)
 
-    def __iter__(self) -> Iterator[Any]:
-        epoch, share = self._next_pass()
-        if (feed := self._feed) is not None:
-            return feed.batches(epoch, **share)
-        return (map_fields(as_field, batch) for batch in self._samples.batches(epoch, **share))
+    def __len__(self) -> int:
+        return self.batch_count
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch that was handed over, in plain values."""
+        on_device = self._placement is not None and self._placement.shuffle_seed is not None
+        return super().state_dict() | ({"shuffle": "device"} if on_device else {})
+
+    def load_state_dict(self, state: Any) -> None:
+        """Make the next pass go on from `state`, with its seed. From here on the host shuffles."""
+        super().load_state_dict(state)
+        if self._placement is not None:
+            self._placement = self._placement._replace(shuffle_seed=None)
+
+    def _iterate(self, this: Any) -> Iterator[Any]:
+        if (feed := self._feed) is None or self._placement is None:
+            return this.arrays(as_field)  # type: ignore[no-any-return]
+        return feed.batches(this, self._placement.shuffle_seed)

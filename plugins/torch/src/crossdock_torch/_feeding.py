@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import weakref
 from collections.abc import Iterator
@@ -82,9 +83,15 @@ class Feed:
 
     def __init__(self, samples: Samples, placement: Placement) -> None:
         self._samples = samples
-        self._device, resident, self._shuffle_seed = placement
+        self._device, resident, _ = placement
         self._pins: list[Pin] = []
-        nbytes = _numeric_bytes(samples)
+        nbytes, coding = _numeric_bytes(samples), samples.coding
+        if coding is not None and coding.pad and "length" not in coding.steps:
+            if resident:
+                raise cd.ConversionError(
+                    "with pad= and no length=, the host pads each batch, so the rows cannot be resident."
+                )
+            resident = False
         # Half is left for the model, its activations and the shuffle.
         self.resident = 0 < 2 * nbytes <= _cuda.free_memory(self._device) if resident is None else resident
         if self.resident:
@@ -97,7 +104,14 @@ class Feed:
                         "resident=False to leave them in the store."
                     ) from None
                 self.resident = False
-        if not self.resident:
+        # Numbers that are made as they are taken lie nowhere that the device could read.
+        made = zip(named_fields(samples.in_place), named_fields(samples.take([])), strict=True)
+        self._on_host = not self.resident and any(
+            a is None and b.dtype.kind not in TEXT for (_, a), (_, b) in made
+        )
+        if self._on_host:
+            self._fields = ()
+        elif not self.resident:
             try:
                 self._fields = map_fields(self._in_place, self._pinned_arrays())
             except BaseException:
@@ -170,6 +184,8 @@ class Feed:
         )
 
     def take(self, rows: Any) -> Any:
+        if self._on_host:
+            return map_fields(functools.partial(sent, device=self._device), self._samples.take(rows))
         count, rows = len(self._samples), np.asarray(rows, None if len(rows) else np.int64)
         if rows.ndim != 1 or rows.dtype.kind not in "iu":
             raise IndexError(
@@ -186,29 +202,32 @@ class Feed:
     def _gather(self, rows: torch.Tensor, host_rows: Array | None) -> Any:
         return map_fields(lambda field: field(rows, host_rows), self._fields)
 
-    def batches(self, epoch: int, *, worker: int = 0, workers: int = 1) -> Iterator[Any]:
+    def batches(self, this: Any, shuffle_seed: int | None) -> Iterator[Any]:
+        """Those of the pass `this`. With `shuffle_seed`, the device shuffles."""
+        if self._on_host:
+            yield from this.arrays(functools.partial(sent, device=self._device))
+            return
         size = self._samples.batch_size
         assert size is not None
-        for order, host_order in self._order(epoch, size * workers):
+        for order, host_order, starts in self._order(this, size, shuffle_seed):
             _cuda.mark(self._device)()  # from here on, any stream may read it
             try:
-                for start in range(worker * size, len(order), workers * size):
-                    rows = slice(start, start + size)
+                for rows in (slice(start, start + size) for start in starts):
                     yield self._gather(order[rows], None if host_order is None else host_order[rows])
             finally:  # its memory is reused once it is freed, whatever other streams still have to do
                 _cuda.synchronize(self._device)
 
-    def _order(self, epoch: int, multiple: int) -> Iterator[tuple[torch.Tensor, Array | None]]:
-        """An epoch's rows, on the device and if need be on the host, in runs of whole `multiple`s."""
+    def _order(self, this: Any, size: int, seed: int | None) -> Iterator[tuple[torch.Tensor, Any, range]]:
+        """Runs of an epoch's rows, on the device and maybe on the host, and where their batches start."""
         samples, device = self._samples, self._device
-        if self._shuffle_seed is None or len(samples) > DEVICE_SHUFFLE_ROWS:
-            host_order, step = samples.order(epoch), max(ORDER_ROWS // multiple, 1) * multiple
-            for start in range(0, len(host_order), step):
-                yield to_device(run := host_order[start : start + step], device), run
+        if seed is None or len(samples) > DEVICE_SHUFFLE_ROWS:
+            batches = this.indices()
+            while some := list(itertools.islice(batches, max(ORDER_ROWS // size, 1))):
+                yield to_device(run := np.concatenate(some), device), run, range(0, len(run), size)
             return
         # The host takes longer to shuffle than a GPU takes to gather.
-        seed = np.random.SeedSequence([self._shuffle_seed, epoch]).generate_state(1, np.uint64)[0]
-        generator = torch.Generator(device).manual_seed(int(seed))
-        order = torch.randperm(len(samples), generator=generator, device=device)
-        order = order[: samples.batch_count * (samples.batch_size or 0)]
-        yield order, order.cpu().numpy() if self._needs_host_rows else None
+        state = np.random.SeedSequence([seed, this.epoch]).generate_state(1, np.uint64)[0]
+        generator = torch.Generator(device).manual_seed(int(state))
+        order = torch.randperm(len(samples), generator=generator, device=device)[: samples.batch_count * size]
+        starts = range(this.worker * size, len(order), this.workers * size)
+        yield order, order.cpu().numpy() if self._needs_host_rows else None, starts

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset
 
 import crossdock as cd
-from crossdock.tabular import BatchOptions, ColumnOptions, DatasetOptions, map_fields, named_fields
+from crossdock.tabular import map_fields, named_fields
 from crossdock_torch._datasets import BatchDataset, RowDataset, TupleDataset, as_field
 from crossdock_torch._devices import is_several, on_each, one_device
 from crossdock_torch._feeding import Feed, Placement
@@ -33,13 +33,19 @@ def drawn_seed(options: Any) -> int | None:
     return int(torch.randint(2**62, (), device="cpu")) if is_needed else None
 
 
-def _dataset(
-    node: cd.Node, resolvers: cd.ResolverContext, device: Any, resident: Any, options: Any
+def resolve_dataset(
+    node: cd.Node,
+    resolvers: cd.ResolverContext,
+    *,
+    device: Any = None,
+    resident: bool | None = None,
+    **options: Any,
 ) -> Dataset[Any]:
     if (drawn := drawn_seed(options)) is not None:
-        options = options | {"seed": drawn}
-    # A seed= of the caller's gives one order on every device. Any other leaves the shuffle to the device.
-    placement = _placement(device, resident, drawn)
+        options["seed"] = drawn
+    # A seed= or rank= of the caller's gives one order on every device. Else the device may shuffle.
+    on_device = options.get("rank") is None and options.get("shuffle") != "blocks"
+    placement = _placement(device, resident, drawn if on_device else None)
     samples = cd.tabular.samples(node, resolvers, **options)
     empty = samples.take([])
     for where, array in named_fields(empty, "sample"):  # a dtype that torch lacks fails now, not in a worker
@@ -55,32 +61,17 @@ def _dataset(
     return (TupleDataset if is_flat else RowDataset)(samples, placement)
 
 
-def resolve_table(
-    node: cd.Node,
-    resolvers: cd.ResolverContext,
-    *,
-    device: Any = None,
-    resident: bool | None = None,
-    local: bool = False,
-    **options: Unpack[DatasetOptions],
-) -> Dataset[Any]:
-    return _dataset(node, resolvers, device, resident, {**options, "local": local})
-
-
-def resolve_dataset(
-    node: cd.Node,
-    resolvers: cd.ResolverContext,
-    *,
-    device: Any = None,
-    resident: bool | None = None,
-    local: bool = False,
-    **options: Unpack[BatchOptions],
-) -> Dataset[Any]:
-    return _dataset(node, resolvers, device, resident, {**options, "local": local})
+def process_group() -> tuple[int, int] | None:
+    group = torch.distributed
+    return (
+        (group.get_rank(), group.get_world_size())
+        if group.is_available() and group.is_initialized()
+        else None
+    )
 
 
 def resolve_column(
-    node: cd.Node, resolvers: cd.ResolverContext, *, device: Any = None, **options: Unpack[ColumnOptions]
+    node: cd.Node, resolvers: cd.ResolverContext, *, device: Any = None, **options: Any
 ) -> Any:
     samples = cd.tabular.samples(node, resolvers, **options)
     if device is None:

@@ -30,9 +30,13 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     for typename in ("crossdock::Tensor", "crossdock::MaskedTensor", "crossdock::SparseMatrix"):
         resolvers.register(typename, _resolving.resolve_array)
     resolvers.register("crossdock::GlobalTensor", _resolving.resolve_array)
-    resolvers.register("crossdock::Stream", _streams.resolve_stream)
-    for typename in (*cd.tabular.TABLES, "crossdock::GlobalDataFrame"):
-        resolvers.register(typename, _resolving.resolve_table)
+    cd.tabular.register(
+        resolvers,
+        None,
+        default_missing="nan",
+        dataset=_resolving.resolve_table,
+        stream=_streams.resolve_stream,
+    )
     resolvers.register("crossdock::Dataset", _resolving.resolve_dataset)
     resolvers.register("crossdock::Tuple", _tuples.resolve_tuple)
     resolvers.register(_models.BOOSTER, _models.resolve_booster)

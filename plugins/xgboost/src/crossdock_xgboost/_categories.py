@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pyarrow as pa
 import xgboost
 
 from crossdock.tabular import Coding
-from crossdock_xgboost._names import encodable
+from crossdock_xgboost._names import OTHER, columns_of, encodable
 from crossdock_xgboost._numbers import Array
 
 Categories = dict[int, Any]
@@ -21,11 +20,10 @@ _BLOCK = 4096  # rows that stay in the cache while all their codes are read
 
 
 def from_coding(coding: Coding) -> Categories:
-    categories, at = {}, 0
-    for label in coding.features:
-        if label in coding.categories:
-            categories[at] = _names(coding.categories[label])
-        at += math.prod(coding.shapes.get(label, ()))
+    counts, categories = coding.cardinalities, {}
+    for at, (label, _) in enumerate(columns_of(coding)):
+        if label in counts and label not in coding.onehot:
+            categories[at] = _names([*coding.categories[label], OTHER][: counts[label]])
     if any(map(_need_arrow, categories.values())):  # through which XGBoost takes no integer names
         return {at: names.cast(pa.string()) for at, names in categories.items()}
     return categories

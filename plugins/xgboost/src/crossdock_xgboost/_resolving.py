@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Unpack
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import xgboost
 
 import crossdock as cd
-from crossdock.tabular import Coding, Options
+from crossdock.tabular import Coding
 from crossdock_xgboost import _categories, _numbers
 from crossdock_xgboost._carrying import coding_of
 from crossdock_xgboost._matrices import Binning, Contents, make_matrix
@@ -25,28 +25,36 @@ def resolve_table(
     quantile: bool = False,
     max_bin: int | None = None,
     ref: xgboost.DMatrix | None = None,
-    local: bool = False,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> xgboost.DMatrix:
     binning, numbers = Binning(quantile, max_bin, ref), table_numbers(options)
     options["like"] = coding_of(options.get("like"), ref)
-    samples = cd.tabular.samples(node, resolvers, default_missing="nan", stack=True, local=local, **options)
+    samples = cd.tabular.samples(node, resolvers, stack=True, **options)
     assert samples.coding is not None
     return make_matrix(table_contents(*numbers(samples.arrays), samples.coding, options), binning)
 
 
-def table_numbers(options: Options) -> Callable[[Any], tuple[Array, dict[str, Array]]]:
+def table_numbers(options: Mapping[str, Any]) -> Callable[[Any], tuple[Array, dict[str, Array]]]:
     """A function from `(x, y, weight)` to what XGBoost takes. The options are checked at once."""
     round_x = accepts_rounding("dtype", options.get("dtype"))
     round_y = accepts_rounding("label_dtype", options.get("label_dtype"))
     what = f"the label {options.get('label')!r}"
-    return lambda fields: (
-        _numbers.features(fields[0], may_round=round_x),
-        _targets(len(fields[0]), *fields[1:], round_label=round_y, what=what),
-    )
+
+    def numbers(fields: Any) -> tuple[Array, dict[str, Array]]:
+        x, *targets = fields
+        if isinstance(x, dict) or x.dtype.hasobject:
+            given = f"the column {options['data']!r}" if options.get("data") is not None else "the x of like="
+            raise cd.ConversionError(f"XGBoost takes one matrix of numbers, which {given} is not.")
+        return _numbers.features(x, may_round=round_x), _targets(
+            len(x), *targets, round_label=round_y, what=what
+        )
+
+    return numbers
 
 
-def table_contents(x: Array, targets: dict[str, Array], coding: Coding, options: Options) -> Contents:
+def table_contents(
+    x: Array, targets: dict[str, Array], coding: Coding, options: Mapping[str, Any]
+) -> Contents:
     categories = _categories.from_coding(coding)
     return Contents(
         x,
@@ -74,6 +82,9 @@ def resolve_array(
 ) -> xgboost.DMatrix:
     binning = Binning(quantile, max_bin, ref)
     x = _numbers.features(_array(node, resolvers, local), may_round=_only_float32("dtype", dtype))
+    if "coding" in node.members:  # it comes from Coding.transform
+        coding = resolvers.default(node.members["coding"])
+        return make_matrix(table_contents(x, {}, coding, {"like": coding}), binning)
     contents = stored_contents(x, node, resolvers)
     contents.arrays |= _targets(
         x.shape[0],

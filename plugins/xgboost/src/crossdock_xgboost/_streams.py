@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 import xgboost
 
 import crossdock as cd
-from crossdock.tabular import Options
 from crossdock_xgboost._carrying import coding_of
 from crossdock_xgboost._matrices import Binning, Contents, make_matrix
 from crossdock_xgboost._numbers import Array
@@ -23,14 +22,14 @@ def resolve_stream(
     quantile: bool = False,
     max_bin: int | None = None,
     ref: xgboost.DMatrix | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> xgboost.DMatrix:
     binning, numbers = Binning(quantile, max_bin, ref), table_numbers(options)
     if cd.tabular.stream(node, resolvers).columns is None:  # arrays, for which these only allow rounding
         options.pop("dtype", None)
     else:
         options["like"] = coding_of(options.get("like"), ref)
-    stream = cd.tabular.stream(node, resolvers, default_missing="nan", stack=True, **options)
+    stream = cd.tabular.stream(node, resolvers, stack=True, **options)
 
     def pieces() -> Iterator[tuple[Array, dict[str, Array]]]:
         return (numbers(batch if isinstance(batch, tuple) else (batch,)) for batch in stream.batches())

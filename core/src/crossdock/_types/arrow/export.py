@@ -10,7 +10,7 @@ from crossdock._errors import ConversionError
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.arrow.tables import ARRAY, CHUNKED_ARRAY, RECORD_BATCH, TABLE, resolve_schema
-from crossdock._types.columns.table import not_a_table
+from crossdock._types.columns.stored import not_a_table
 from crossdock._types.partitions.categories import joined_categories
 from crossdock._types.partitions.layout import Partitions, chosen
 from crossdock._types.typenames import COLUMNS, GLOBAL_FRAME, TABLES

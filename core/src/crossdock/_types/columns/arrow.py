@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from crossdock._kernel.buffers import Array
 from crossdock._types.arrow.flatten import is_view
-from crossdock._types.columns.column import Column, Text, grouped, other, spread
+from crossdock._types.columns.column import RAGGED, Column, grouped, other, spread
 
 _types = pa.types
 _LISTS = (
@@ -20,6 +20,14 @@ _LISTS = (
 _TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
+def is_text(kind: Any) -> bool:
+    return kind in _TEXTS or is_view(kind)
+
+
+def is_list(kind: Any) -> bool:
+    return any(test(kind) for test in _LISTS)
+
+
 def from_arrow(data: Any) -> Column:
     """`data` is a ChunkedArray."""
     kind = data.type
@@ -27,11 +35,13 @@ def from_arrow(data: Any) -> Column:
         return _numbers(data)
     if _types.is_boolean(kind):
         return Column("number", data.fill_null(False).to_numpy().astype(bool), _nulls(data))
-    if kind in _TEXTS or is_view(kind):
-        return _text(data)
+    if is_text(kind):
+        return Column("text", data, _nulls(data))
     if _types.is_dictionary(kind) and not _types.is_nested(kind.value_type):
         return _categories(data)
-    if any(test(kind) for test in _LISTS):
+    if getattr(kind, "extension_name", "").startswith("datasets."):  # Hugging Face's arrays, which are lists
+        return from_arrow(pa.chunked_array([chunk.storage for chunk in data.chunks], kind.storage_type))
+    if is_list(kind):
         return _vectors(data)
     if isinstance(kind, pa.FixedShapeTensorType) and sorted(kind.permutation or ()) == (
         kind.permutation or []
@@ -78,18 +88,6 @@ def _numbers(data: Any) -> Column:
     )
 
 
-def _text(data: Any) -> Column:
-    if data.num_chunks == 1 and not is_view(data.type):
-        return Column("text", Text(data.chunk(0)), _nulls(data), stored=True)
-    # Taking rows from several chunks would join them for every batch.
-    is_text = data.type in (pa.string(), pa.large_string(), pa.string_view())
-    return Column(
-        "text",
-        Text(data.cast(pa.large_string() if is_text else pa.large_binary()).combine_chunks()),
-        _nulls(data),
-    )
-
-
 def _categories(data: Any) -> Column:
     """Dictionaries may differ by chunk, and hold duplicates and nulls. Categories keep their first order."""
     found: dict[Any, int] = {}
@@ -112,7 +110,7 @@ def _vectors(data: Any, shape: list[int] | None = None) -> Column:
     else:
         lengths = pc.list_value_length(data).drop_null().unique().to_pylist() if len(data) else []
         if len(lengths) > 1:
-            return other("sequences of different lengths")
+            return other(RAGGED)
         if not lengths:  # all rows are null, so none tells the length
             return from_arrow(pa.chunked_array([pa.nulls(len(data))]))
         size = lengths[0]

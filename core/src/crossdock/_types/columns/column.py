@@ -13,36 +13,10 @@ import numpy as np
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.once import once
 
-
-class Text:
-    """Text or bytes, as objects or as one Arrow array. Rows become Python objects when they are taken."""
-
-    def __init__(self, values: Any) -> None:
-        self.values = values
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, rows: Any) -> Array:
-        if isinstance(self.values, np.ndarray):
-            return np.asarray(self.values[rows])
-        if not isinstance(rows, slice):
-            rows = np.where(rows < 0, rows + len(self), rows)
-        chosen = self.values[rows] if isinstance(rows, slice) else self.values.take(rows)
-        return np.asarray(chosen.to_numpy(zero_copy_only=False), object)
-
-    def factorize(self) -> tuple[Array, list[Any]]:
-        if not isinstance(self.values, np.ndarray):
-            encoded = self.values.dictionary_encode()
-            return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
-        found: dict[Any, int] = {None: -1}
-        codes = np.fromiter(
-            (found.setdefault(text, len(found) - 1) for text in self.values), np.int64, len(self)
-        )
-        return codes, list(found)[1:]
+RAGGED = "sequences of different lengths"
 
 
-class Block:
+class Neighbours:
     """Columns of one dtype that lie in one array. Reading them together is faster, in either order."""
 
     def __init__(self, rows: Array) -> None:
@@ -56,12 +30,12 @@ class Block:
 @dataclass
 class Column:
     kind: Literal["number", "category", "text", "other"]
-    values: Any  # numbers with a row for each row; codes, -1 for null; Text; for "other", what it holds
+    values: Any  # numbers with a row for each row; codes, -1 for null; text; for "other", what it holds
     nulls: Array | None = None  # in the shape of `values`. NaN counts as null without being marked here
     categories: list[Any] = field(default_factory=list)
     stored: bool = False  # `values` can be had from the stored table at no cost
     decimal: bool = False  # `values` are the floats nearest to decimal numbers
-    block: tuple[Block, int] | None = None
+    neighbours: tuple[Neighbours, int] | None = None  # and its place among them
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -76,7 +50,23 @@ class Column:
     @property
     def is_all_null(self) -> bool:
         """Such a column may have lost its kind and shape."""
-        return self.kind == "number" and bool(self.null_or_nan().all())
+        if self.kind != "number":
+            return False
+        head = Column("number", self.values[:1], None if self.nulls is None else self.nulls[:1])
+        return bool(head.null_or_nan().all() and self.null_or_nan().all())
+
+    @property
+    def text_type(self) -> str:
+        """Either "str" or "bytes" for text, and else empty."""
+        if self.kind != "text":
+            return ""
+        if isinstance(self.values, np.ndarray):
+            return (
+                "bytes"
+                if isinstance(next(each for each in self.values if each is not None), bytes)
+                else "str"
+            )
+        return "bytes" if "binary" in str(self.values.type) else "str"
 
     @once
     def factorized(self) -> tuple[Array, list[Any]]:
@@ -84,17 +74,28 @@ class Column:
         if self.kind == "category":
             return self.values, self.categories
         if self.kind == "text":
-            text: Text = self.values
-            return text.factorize()
-        found, codes = np.unique(self.values, return_inverse=True)
-        return np.where(self.null_or_nan(), -1, codes), found.tolist()
+            return _factorized(self.values)
+        nulls, codes = self.null_or_nan(), np.full(len(self.values), -1)
+        found, codes[~nulls] = np.unique(self.values[~nulls], return_inverse=True)
+        return codes, found.tolist()
 
     def extremes(self) -> tuple[Any, Any]:
         """The least and greatest number, or NaN if there is one."""
-        if self.block is not None and not self.values.flags.c_contiguous:
-            block, row = self.block
-            return block.extremes[0][row], block.extremes[1][row]
+        if self.neighbours is not None and not self.values.flags.c_contiguous:
+            neighbours, row = self.neighbours
+            return neighbours.extremes[0][row], neighbours.extremes[1][row]
         return self.values.min(), self.values.max()
+
+
+def _factorized(text: Any) -> tuple[Array, list[Any]]:
+    if isinstance(text, np.ndarray):
+        found: dict[Any, int] = {None: -1}
+        codes = np.fromiter((found.setdefault(each, len(found) - 1) for each in text), np.int64, len(text))
+        return codes, list(found)[1:]
+    chunks = text.dictionary_encode().chunks  # which all have the same dictionary
+    indices = [chunk.indices.fill_null(-1).to_numpy() for chunk in chunks]
+    codes = indices[0] if len(chunks) == 1 else np.concatenate([np.empty(0, np.int32), *indices])
+    return codes, chunks[-1].dictionary.to_pylist() if chunks else []
 
 
 def other(what: object) -> Column:
@@ -133,7 +134,7 @@ def _from_objects(objects: Array) -> Column:
         return all(issubclass(cls, kind) for cls in classes)
 
     if items and (all_are(str) or all_are(bytes)):
-        return Column("text", Text(np.where(nulls, None, objects)), nulls, stored=True)  # type: ignore[call-overload]
+        return Column("text", np.where(nulls, None, objects), nulls)  # type: ignore[call-overload]
     read: Callable[[list[Any]], Column]
     if all_are(numbers.Number | np.bool_) and np.timedelta64 not in classes:
         read = _from_numbers
@@ -180,7 +181,7 @@ def _from_vectors(items: list[Any]) -> Column:
         if stack.dtype != object:
             return from_numpy(stack, stored=False)
     if any(getattr(item, "ndim", 1) == 0 for item in items) or len(set(map(len, items))) > 1:
-        return other("sequences of different lengths")
+        return other(RAGGED)
     flat = [inner for item in items for inner in item]
     return grouped(_from_objects(np.fromiter(flat, object, len(flat))), len(items), (len(first),))
 

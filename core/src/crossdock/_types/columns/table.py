@@ -1,23 +1,23 @@
-"""Any stored table as named Columns, each read only when it is needed."""
+"""The one way in for the rows of a table, of partitions or of a view: named columns, block by block."""
 
 from __future__ import annotations
 
+import abc
 import math
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from crossdock._errors import ConversionError, did_you_mean, shortlist
+from crossdock._errors import ConversionError, CrossdockError, did_you_mean, locate, shortlist
 from crossdock._kernel.once import once
-from crossdock._kernel.resolvers import ResolverContext
-from crossdock._node import Node
-from crossdock._types.checks import checked, count, require
-from crossdock._types.columns.column import Block, Column, from_numpy, other, spread
-from crossdock._types.numpy.tensors import TENSOR, tensor_part
-from crossdock._types.typenames import COLUMNS, TABLES
+from crossdock._types.columns.arrays import Pieces, Selected, is_arrow, select
+from crossdock._types.columns.column import Column, Neighbours, from_numpy, other, spread
 
-_ARROW = ("crossdock::Table", "crossdock::RecordBatch", "crossdock::Array", "crossdock::ChunkedArray")
-_FRAME, _SERIES = "crossdock::DataFrame", "crossdock::Series"
+T = TypeVar("T")
+
+WHOLE_BYTES = 256 << 20  # a table up to this size is one block, and keeps the Columns that it has read
+BLOCK_BYTES = 16 << 20
 
 
 def canonical(name: Any) -> Any:
@@ -25,37 +25,79 @@ def canonical(name: Any) -> Any:
     return math.nan if isinstance(name, float) and name != name else name
 
 
-def not_a_table(node: Node) -> ConversionError:
-    return ConversionError(f"a {node.typename} is not a table. Use a DataFrame, a Table or a RecordBatch.")
+class Notes(NamedTuple):
+    """What another library has noted of a column, beside its values."""
+
+    unordered: bool = False  # its categories are in no order of the user's
+    class_names: list[str] | None = None  # of its integers
 
 
-class Table:
+class Table(abc.ABC):
+    """A subclass gives `names`, `rows`, `nbytes` and `_array`. Nothing is read before it is needed."""
+
+    names: list[Any]
+    rows: int
+    nbytes: int
+    """Roughly what its values take."""
+    index_names: frozenset[Any] = frozenset()
+    """The columns in which Arrow keeps the index of a pandas frame. They are no input unless named."""
+    is_column = False
     """A Series or an Arrow array is a table of one column."""
+    where, first_row = "", 0  # of a block, for an error
 
-    def __init__(self, node: Node, resolvers: ResolverContext) -> None:
-        if node.typename not in TABLES + COLUMNS:
-            raise not_a_table(node)
-        self.node = node
-        self._resolvers = resolvers
-        self._columns: dict[int, Column] = {}
+    @abc.abstractmethod
+    def _array(self, position: int) -> Any:
+        """A column as it is stored, in one of the forms of `arrays`."""
 
-    @once
-    def names(self) -> list[Any]:
-        return [canonical(name) for name in _read_names(self.node, self)]
+    def notes(self, position: int) -> Notes:
+        return Notes()
 
-    @once
-    def index_names(self) -> set[str]:
-        """The columns in which Arrow keeps the index of a pandas frame. They are no input unless named."""
-        if self.node.typename not in _ARROW:
-            return set()
+    def neighbours(self, position: int) -> tuple[Neighbours, int] | None:
+        return None
+
+    def basis(self, name: Any) -> tuple[Table, Any]:
+        """The table and column whose categories this column has."""
+        return self, name
+
+    def values(self, position: int, found: list[list[Any]]) -> list[Any]:
+        """The categories or texts of a column, given those `found` in each block."""
+        return found[0] if len(found) == 1 else list(dict.fromkeys(value for each in found for value in each))
+
+    def coded_elsewhere(self, position: int) -> bool:
+        """Whether the column holds text or categories in rows that other hosts have."""
+        return False
+
+    def check_learnable(self, option: str) -> None:  # noqa: B027
+        """Raise unless means and counts may be learned from these rows."""
+
+    @property
+    def is_small(self) -> bool:
+        return self.nbytes <= WHOLE_BYTES
+
+    @property
+    def is_one_block(self) -> bool:
+        return self.is_small
+
+    def blocks(self) -> list[Table]:
+        """One or more tables that together have all rows, in order. What each has read goes with it."""
+        return [self] if self.is_one_block else self.slices()
+
+    def slices(self, where: str = "") -> list[Table]:
+        step = max(self.rows * BLOCK_BYTES // max(self.nbytes, 1), 1)
+        return [_Slice(self, start, step, where) for start in range(0, max(self.rows, 1), step)]
+
+    def each(self, function: Callable[[Table], T]) -> Iterator[T]:
+        """`function(block)` for each block. It pickles, and gives little."""
+        blocks = self.blocks()[::-1]
+        while blocks:
+            yield blocks.pop().run(function)
+
+    def run(self, function: Callable[[Table], T]) -> T:
         try:
-            return {name for name in self._schema.pandas_metadata["index_columns"] if isinstance(name, str)}
-        except (LookupError, TypeError, ValueError):  # it did not come from pandas
-            return set()
-
-    @once
-    def rows(self) -> int:
-        return int(_read_rows(self.node, self))
+            return function(self)
+        except CrossdockError as error:
+            locate(error, self.where)
+            raise
 
     @once
     def _positions(self) -> dict[Any, list[int]]:
@@ -84,96 +126,74 @@ class Table:
             )
         return positions[0]
 
+    @once
+    def _kept(self) -> dict[Any, Any]:
+        return {}
+
+    def computed(self, key: Any, compute: Callable[[], T]) -> T:
+        """What `compute()` gives, kept for as long as this table."""
+        found: T = self._kept[key] if key in self._kept else self._kept.setdefault(key, compute())
+        return found
+
+    def array(self, position: int) -> Any:
+        return self.computed(("array", position), lambda: self._array(position))
+
+    def in_one_piece(self, position: int) -> bool:
+        array = self.array(position)
+        return not isinstance(array, Pieces | Selected) and getattr(array, "num_chunks", 1) == 1
+
+    def column(self, position: int) -> Column:
+        """All its rows at once, so ask a block."""
+        return self.computed(position, lambda: self._column(position))
+
+    def _column(self, position: int) -> Column:
+        array = self.array(position)
+        column = column_of(chosen := select(array))
+        column.stored &= chosen is array or isinstance(array, np.ndarray)
+        column.neighbours = self.neighbours(position)
+        return column
+
     def __getitem__(self, name: object) -> Column:
         return self.column(self.position(name))
 
-    def column(self, position: int) -> Column:
-        if position not in self._columns:
-            self._columns[position] = _read_column(self.node, self, position)
-        return self._columns[position]
 
-    @once
-    def _schema(self) -> Any:
-        from crossdock._types.arrow.tables import resolve_schema
+class _Slice(Table):
+    def __init__(self, whole: Table, start: int, rows: int, where: str) -> None:
+        self._whole, self._rows = whole, slice(start, min(start + rows, whole.rows))
+        self.names, self.rows, self.nbytes = whole.names, self._rows.stop - start, 0
+        self.where, self.first_row = f"{where}, rows {start:,} to {self._rows.stop - 1:,}", start
+        self._neighbours: dict[Neighbours, Neighbours] = {}
+        vars(self)["_positions"] = whole._positions
 
-        return resolve_schema(self.node)
+    def _array(self, position: int) -> Any:
+        return select(self._whole.array(position), self._rows)
 
-    @once
-    def _in_blocks(self) -> dict[int, tuple[Block, int]]:
-        from crossdock._types.pandas.frames import stored_blocks
-
-        blocks = [(Block(rows), positions.tolist()) for rows, positions in stored_blocks(self.node)]
-        return {
-            position: (block, row) for block, positions in blocks for row, position in enumerate(positions)
-        }
+    def neighbours(self, position: int) -> tuple[Neighbours, int] | None:
+        if (found := self._whole.neighbours(position)) is None:
+            return None
+        return self._neighbours.setdefault(found[0], Neighbours(found[0].rows[:, self._rows])), found[1]
 
 
-@checked
-def _read_names(node: Node, table: Table) -> Any:
-    if node.typename == _FRAME:
-        return table._resolvers.default(node.members["columns"]).tolist()
-    return table._schema.names if node.typename in TABLES else ["values"]
-
-
-@checked
-def _read_rows(node: Node, table: Table) -> int:
-    if node.typename == _SERIES:
-        return len(table._resolvers.default(node.members["index"]))
-    return count(node.meta["shape"][0] if node.typename == _FRAME else node.meta["rows"])
-
-
-@checked
-def _read_column(node: Node, table: Table, position: int) -> Column:
-    if node.typename in _ARROW:
-        from crossdock._types.arrow.tables import read_column
+def column_of(array: Any) -> Column:
+    if isinstance(array, np.ndarray):
+        return from_numpy(array, stored=True)
+    if is_arrow(array):
         from crossdock._types.columns.arrow import from_arrow
 
-        return from_arrow(read_column(node, table._schema.field(position), position))
-    if node.typename == _FRAME and position in table._in_blocks:
-        block, row = table._in_blocks[position]
-        column = from_numpy(block.rows[row], stored=True)
-        column.block = block, row
-        return column
-    member = "values" if node.typename == _SERIES else f"column{position}"
-    column = _from_pandas(node.members[member].open(), table._resolvers)
-    require(column.kind == "other" or len(column.values) == table.rows, "its columns differ in length")
-    return column
-
-
-def _from_pandas(node: Node, resolvers: ResolverContext) -> Column:
-    """Goes to the buffers where pandas' own form would copy them, or make an object of every row."""
-    kind = node.meta.get("kind") if node.typename == "crossdock::Column" else None
-    if node.typename == TENSOR and "items" in node.members:
-        items = node.members["items"].open()
-        if items.meta["layout"] == "stack":
-            return from_numpy(tensor_part(items, "values"), stored=True)
-    if kind == "masked":
-        values, mask = tensor_part(node, "values"), tensor_part(node, "mask")
-        require(values.shape == mask.shape and mask.dtype == bool, "its mask does not fit")
-        return Column("number", values, mask, stored=True)
-    if kind == "arrow" or (kind == "string" and node.meta["storage"] == "pyarrow"):
-        from crossdock._types.columns.arrow import from_arrow
-
-        return from_arrow(resolvers.default(node.members["values"]))
-    array = resolvers.default(node)
-    if kind == "categorical":
-        return Column("category", array.codes, categories=array.categories.tolist())
-    if kind == "sparse":
-        return _from_sparse(array)
-    if kind in ("string", "numpy") or isinstance(array, np.ndarray):
-        return from_numpy(np.asarray(array), stored=kind is None)
-    return other(array.dtype)
-
-
-def _from_sparse(sparse: Any) -> Column:
-    """pandas' own dense form takes a dtype that also suits the fill value, and may round to it."""
+        return from_arrow(array)
     import pandas as pd
 
-    values, fill = sparse.sp_values, sparse.fill_value
-    present = np.zeros(len(sparse), bool)
-    present[sparse.sp_index.indices] = True
+    if isinstance(array, pd.Categorical):
+        return Column("category", array.codes, categories=array.categories.tolist())
+    if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
+        return Column("number", array._data, array._mask, stored=True)  # its public ways out all copy
+    if not isinstance(array, pd.arrays.SparseArray):
+        return other(array.dtype)
+    # pandas' own dense form takes a dtype that also suits the fill value, and may round to it.
+    values, fill, present = array.sp_values, array.fill_value, np.zeros(len(array), bool)
+    present[array.sp_index.indices] = True
     if values.dtype.kind in "biufc" and pd.isna(fill):
         return spread(from_numpy(values, stored=False), present)
-    dense = np.full(len(sparse), fill, values.dtype)
+    dense = np.full(len(array), fill, values.dtype)
     dense[present] = values
     return from_numpy(dense, stored=False)

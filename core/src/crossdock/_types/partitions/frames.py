@@ -31,20 +31,24 @@ def _concatenated(parts: list[Any]) -> Any:
     if len(parts) == 1:
         return first
     if isinstance(first.index, pd.CategoricalIndex):
-        for part, index in zip(parts, _alike([part.index for part in parts], "the index"), strict=True):
+        for part, index in zip(
+            parts, with_all_categories([part.index for part in parts], "the index"), strict=True
+        ):
             part.index = index.rename(part.index.name)
     if first.ndim == 1 and isinstance(first.dtype, pd.CategoricalDtype):
-        columns = _alike([part.array for part in parts], "the series")
+        columns = with_all_categories([part.array for part in parts], "the series")
         parts = [pd.Series(new, part.index, name=part.name) for part, new in zip(parts, columns, strict=True)]
     for at, dtype in enumerate(first.dtypes.tolist() if first.ndim == 2 else ()):
         if isinstance(dtype, pd.CategoricalDtype):
-            columns = _alike([part.iloc[:, at].array for part in parts], f"column {first.columns[at]!r}")
+            columns = with_all_categories(
+                [part.iloc[:, at].array for part in parts], f"column {first.columns[at]!r}"
+            )
             for part, column in zip(parts, columns, strict=True):
                 part.isetitem(at, column)
     return pd.concat([part for part in parts if len(part)] or parts[:1])
 
 
-def _alike(columns: list[Any], what: str) -> list[Any]:
+def with_all_categories(columns: list[Any], what: str) -> list[Any]:
     """The categoricals, each with the categories of all."""
     found = [column.categories for column in columns if len(column.categories)]
     if not found:

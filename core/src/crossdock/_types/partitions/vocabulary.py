@@ -10,8 +10,8 @@ from typing import Any
 from crossdock._errors import ConversionError, Unsupported
 from crossdock._kernel.active import default_resolver_context
 from crossdock._node import Node
-from crossdock._types.columns.column import Column, Text
-from crossdock._types.columns.table import Table
+from crossdock._types.columns.column import Column
+from crossdock._types.columns.stored import StoredTable
 from crossdock._types.partitions.categories import joined_categories
 from crossdock._types.python import inline
 from crossdock._types.python.items import build_items
@@ -25,7 +25,7 @@ def vocabulary(node: Node) -> dict[int, Any]:
     """By position: a column's values if they are few, else a digest of its categories, else None."""
     if node.typename not in TABLES + COLUMNS:
         return {}
-    table = Table(node, default_resolver_context)
+    table = StoredTable(node, default_resolver_context)
     found = {}
     for at in range(len(table.names)):
         with contextlib.suppress(ConversionError):  # it holds pickles, so it is neither
@@ -37,7 +37,7 @@ def vocabulary(node: Node) -> dict[int, Any]:
 def _values(column: Column) -> list[Any] | str | None:
     if column.kind == "text":
         # A sample tells early of free text, which is slow to factorize.
-        if len(Text(column.values.values[: 5 * MOST_VALUES]).factorize()[1]) > MOST_VALUES:
+        if len(Column("text", column.values[: 5 * MOST_VALUES]).factorized[1]) > MOST_VALUES:
             return None
         values = column.factorized[1]
         return values if len(values) <= MOST_VALUES else None

@@ -13,10 +13,8 @@ from crossdock_loader._buffers import Allocate, Array, allocate_new
 from crossdock_loader._sources.fields import aligned, are_fields, is_sparse, is_table
 from crossdock_loader._structure import leaves, map_leaves
 
-_TYPENAMES = [f"crossdock::{name}" for name in ("Tensor", "Dataset", "GlobalTensor", "GlobalDataFrame")]
 
-
-def open_source(source: Any, store: cd.Store | None, options: dict[str, Any]) -> Any:
+def open_source(source: Any, store: cd.Store | None, batch_size: int, options: dict[str, Any]) -> Any:
     """What the loader indexes in place of `source`."""
     if store is not None and not isinstance(store, cd.Store):
         raise cd.ArgumentTypeError(f"store= takes what crossdock.connect() gives, not {store!r:.80}.")
@@ -28,7 +26,7 @@ def open_source(source: Any, store: cd.Store | None, options: dict[str, Any]) ->
         with cd.builder_context() as builders:
             source = builders(source)
     if isinstance(source, cd.Node):
-        return _stored_rows(source, store, options)
+        return _stored_rows(source, store, batch_size, options)
     if options:
         raise cd.ArgumentTypeError(
             f"Loader has no argument {min(options)}=. Only a table takes further options, such as label=."
@@ -45,15 +43,14 @@ def open_source(source: Any, store: cd.Store | None, options: dict[str, Any]) ->
     return source
 
 
-def _stored_rows(node: cd.Node, store: cd.Store | None, options: dict[str, Any]) -> Rows:
-    if node.typename not in (*_TYPENAMES, *cd.tabular.TABLES, *cd.tabular.COLUMNS):
-        raise cd.ConversionError(
-            f"a Loader takes a stored tensor, table or dataset, not a {node.typename}. If what get() gives "
-            "has __len__ and __getitem__, pass that."
-        )
+def _stored_rows(node: cd.Node, store: cd.Store | None, batch_size: int, options: dict[str, Any]) -> Rows:
     if store is not None and isinstance(options.get("like"), str):
         options = options | {"like": store.node(options["like"])}
-    return Rows(cd.tabular.samples(node, cd.default_resolver_context, **options))
+    return Rows(
+        cd.tabular.samples(
+            node, cd.default_resolver_context, all_options=True, batch_size=batch_size, **options
+        )
+    )
 
 
 class Rows:
@@ -63,9 +60,13 @@ class Rows:
         self._data = data
         self._arrays = data if isinstance(data, np.ndarray | tuple | dict) or is_sparse(data) else None
         self._length: int = len(data) if self._arrays is None else leaves(data)[0].shape[0]
-        # Asking for all rows would turn all text into objects, in every worker.
-        if self._arrays is None and not any(field.dtype.hasobject for field in leaves(data.take([]))):
-            self._arrays = data.arrays
+        if self._arrays is None and all(field is not None for field in leaves(data.in_place)):
+            self._arrays = data.in_place
+
+    @property
+    def whole(self) -> Any:
+        """The Samples or the one array that it holds, or else itself."""
+        return self._data if isinstance(self._data, cd.tabular.Samples | np.ndarray) else self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Rows, (self._data,)

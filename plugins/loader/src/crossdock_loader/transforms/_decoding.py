@@ -25,6 +25,10 @@ class Decode(Operation):
     """The pixels of a JPEG, PNG, WebP, TIFF or BMP file: grey, RGB or RGBA, in the depth that it has."""
 
     def __call__(self, image: Any) -> Array:
+        if isinstance(image, dict) and image.keys() == {"bytes", "path"}:  # as Hugging Face keeps an image
+            if image["bytes"] is None:
+                raise SampleError(f"it has only the path {image['path']!r}. Pass such paths to Files().")
+            image = image["bytes"]
         if isinstance(image, bytes | bytearray | memoryview):
             image = np.frombuffer(image, np.uint8)
         if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.ndim != 1:

@@ -1,4 +1,4 @@
-"""One Coding for chunks that come one after another."""
+"""One Coding for the chunks of a stream, which come one after another."""
 
 from __future__ import annotations
 
@@ -9,12 +9,21 @@ from typing import Any
 from crossdock._errors import ConversionError
 from crossdock._kernel.active import default_resolver_context
 from crossdock._node import Node
-from crossdock._tabular.coding import Coding, labels_of, make_coding
+from crossdock._tabular.coding import Coding
+from crossdock._tabular.learning import make_coding
 from crossdock._tabular.options import Request
+from crossdock._tabular.selection import labels_of
+from crossdock._types.columns.stored import StoredTable
 from crossdock._types.columns.table import Table
 
 
-class Coder:
+def chunk_table(chunk: Node) -> Table:
+    if chunk.typename == "crossdock::Bytes":
+        raise ConversionError("a stream of bytes has no rows. Get it with framework='default'.")
+    return StoredTable(chunk, default_resolver_context)
+
+
+class GrowingCoding:
     """The Coding of chunk after chunk. A new value gets the next code, so no code ever changes."""
 
     def __init__(self, request: Request, like: Coding | None) -> None:
@@ -56,7 +65,7 @@ def _grown(earlier: Coding, later: Coding) -> Coding:
 
 
 def coding_of_chunks(chunks: Iterable[Node], request: Request, like: Coding | None) -> Coding | None:
-    coder = Coder(request, like)
+    growing = GrowingCoding(request, like)
     for chunk in chunks:
-        coder.add(Table(chunk, default_resolver_context))
-    return coder.coding
+        growing.add(chunk_table(chunk))
+    return growing.coding

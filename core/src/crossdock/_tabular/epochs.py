@@ -1,0 +1,219 @@
+"""The count of epochs, and the position in one: to go on after a restart, also on other hardware."""
+
+from __future__ import annotations
+
+import dataclasses
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from crossdock._errors import ArgumentTypeError, ArgumentValueError
+from crossdock._kernel.buffers import Array
+from crossdock._kernel.converter import refuse_unknown
+from crossdock._tabular import order
+from crossdock._tabular.framework import framework_of
+from crossdock._tabular.options import RANK_OPTIONS, BatchOptions
+from crossdock._tabular.order import Batching, batching, check_share, whole
+from crossdock._tabular.ranks import with_rank
+from crossdock._tabular.samples import Samples
+from crossdock._tabular.streamed import SampleStream
+from crossdock._types.datasets import leaves, map_fields
+
+T = TypeVar("T")
+Order = Callable[[int, int], Iterable[int]]
+
+_LATER_KEYS = ("rows", "fields", "order")  # which a state of the first release lacks
+
+
+@dataclass
+class _Position:
+    epoch: int
+    rows: int = 0  # that all ranks together have received; those that were only fetched ahead do not count
+    ended: bool = False
+
+
+class Epochs:
+    """Which rows a rank gets in each pass, and how far it has got. Datasets and Loader are built on it.
+
+    `rows` are Samples or a SampleStream, or anything with a length. The `options`, such as `batch_size=` and
+    `rank=`, replace theirs. `order(seed, epoch)` gives the rows in place of the usual shuffle; if it has a
+    length, that counts. `framework` says whose process group `rank="auto"` asks.
+    """
+
+    def __init__(
+        self, rows: Any, *, order: Order | None = None, framework: str | None = None, **options: Any
+    ) -> None:
+        refuse_unknown(options, [*BatchOptions.__annotations__, *RANK_OPTIONS, "local"], "Epochs")
+        if options:
+            group = framework_of(framework).process_group
+            self._batching = batching(with_rank(options, group, warns=not isinstance(order, Sized)))
+        else:
+            self._batching = rows._batching
+        self._rows, self._order = rows, order
+        self._next, self._latest = _Position(0), _Position(0, ended=True)
+
+    @property
+    def batch_count(self) -> int:
+        """The number of this rank's batches in a whole epoch."""
+        if isinstance(self._rows, SampleStream):
+            raise ArgumentTypeError("a stream has no length.")
+        return self._batching.count(len(self._order if isinstance(self._order, Sized) else self._rows))
+
+    def begin(self, worker: int | None = None, workers: int = 1) -> Pass:
+        """Start the next pass. Of several `workers` of one rank, each takes a batch in turn."""
+        check_share(worker or 0, workers)
+        self._latest, self._next = self._next, _Position(self._next.epoch + 1)
+        return Pass(self._rows, self._order, self._batching, self._latest, worker, workers)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next pass that of `epoch`. A position in it that `load_state_dict` has set is kept."""
+        if isinstance(epoch, bool) or not hasattr(epoch, "__index__") or epoch < 0:
+            raise ArgumentValueError(
+                f"set_epoch() takes a whole number from 0 up, since epochs count from 0, not {epoch!r}."
+            )
+        self._move_to(self._next if epoch == self._next.epoch else _Position(int(epoch)))
+
+    def _move_to(self, position: _Position) -> None:
+        self._next, self._latest = position, _Position(0, ended=True)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch that was handed over, in plain values."""
+        now, settings = self._next if self._latest.ended else self._latest, self._settings()
+        size, ranks = self._batching.size or 1, self._batching.world_size
+        rows = (
+            now.rows if settings["samples"] is None or settings["sampler"] else min(now.rows, len(self._rows))
+        )
+        position = {"epoch": now.epoch, "rows": rows, "batches": -(-rows // (size * ranks))}
+        return position | {"seed": self._batching.seed, "batch_size": size, "world_size": ranks} | settings
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next pass go on from `state`, with its seed. The ranks and batch size may be others."""
+        if not isinstance(state, Mapping):
+            raise ArgumentTypeError(f"load_state_dict() takes what state_dict() gave, not {state!r:.80}.")
+        if missing := [key for key in self.state_dict() if key not in state and key not in _LATER_KEYS]:
+            raise ArgumentValueError(
+                f"this is not the state of a Loader or of batches: it lacks {', '.join(missing)}."
+            )
+        epoch, batches, seed = (
+            whole(f"state[{key!r}]", state[key], 0) for key in ("epoch", "batches", "seed")
+        )
+        step = whole("state['batch_size']", state["batch_size"], 1) * whole(
+            "state['world_size']", state["world_size"], 1
+        )
+        rows = whole("state['rows']", state.get("rows", 0), 0)
+        rows = rows if -(-rows // step) == batches else batches * step
+        if state["shuffle"] == "device":
+            raise ArgumentValueError(
+                "the state is from a shuffle on the device, whose order cannot be made again. Pass seed= or "
+                "rank= to the get whose state you save, so that the host shuffles."
+            )
+        for name, value in self._settings().items():
+            if rows and state.get(name, value) != value:
+                raise ArgumentValueError(
+                    f"the state is from the middle of an epoch with {name}={state[name]!r}, but this loader "
+                    f"has {name}={value!r}. Make them alike, or start the epoch again with set_epoch()."
+                )
+        if rows and isinstance(self._rows, SampleStream) and self._rows.bounded:
+            raise ArgumentValueError(
+                "a bounded stream drops what has been read, so it resumes only at the start of an epoch."
+            )
+        self._batching = dataclasses.replace(self._batching, seed=seed)
+        self._move_to(_Position(epoch, rows))
+
+    def _settings(self) -> dict[str, Any]:
+        """What a count of rows depends on."""
+        rows, fields, shuffle = self._rows, None, self._batching.shuffle
+        if isinstance(rows, Samples):
+            names = "" if rows.coding is None else repr(rows.coding.features)
+            fields = f"{rows._layout():.200} #{zlib.crc32(ascii(names + rows._layout()).encode()):08x}"
+        return {
+            "samples": None if isinstance(rows, SampleStream) else len(rows),
+            "shuffle": shuffle,
+            "sampler": isinstance(self._order, Sized),
+            "fields": fields,
+            # A Loader shuffles in its own way, which its seeds keep.
+            "order": "own" if shuffle is True and self._order is not None else "usual",
+        }
+
+
+class Pass:
+    """One worker's part of one epoch."""
+
+    def __init__(
+        self,
+        rows: Any,
+        own: Order | None,
+        batching: Batching,
+        position: _Position,
+        worker: int | None,
+        workers: int,
+    ) -> None:
+        self._rows, self._own, self._batching, self._position = rows, own, batching, position
+        self.worker, self.workers, self._is_alone = worker or 0, workers, worker is None
+        self.epoch, self.seed, self.start = position.epoch, batching.seed, position.rows
+        """`start` is the number of the epoch's rows that were received before this pass."""
+
+    def indices(self) -> Iterator[Array]:
+        """The rows of each batch."""
+        if self._own is None:
+            rows = order.of_epoch(self._rows, self._batching, self.epoch)
+        else:
+            rows = self._own(self.seed, self.epoch)
+        yield from order.share(order.batches(rows, self._batching, self.start), self.worker, self.workers)
+
+    def arrays(self, convert: Callable[[Array], Any] | None = None) -> Iterator[Any]:
+        """Each batch of Samples or a SampleStream, with `convert` applied to its arrays."""
+        if isinstance(self._rows, Samples):
+            return map(self._rows._gatherer(convert), self.indices())
+        batches = self._rows._batches(self._batching, self.epoch, self.start, self.worker, self.workers)
+        return (batch if convert is None else map_fields(convert, batch) for batch in batches)
+
+    def counted(self, items: Iterator[T], rows_in: Callable[[T], int] | None = None) -> Iterator[T]:
+        """Hand `items` over, and count each as a batch or, without a batch size, as a row."""
+        position = self._position
+        step = (self._batching.size or 1) * self._batching.world_size * self.workers
+
+        def count(item: T) -> T:  # a function, so that no variable refers to a batch that the user drops
+            position.rows += step if rows_in is None else rows_in(item)
+            return item
+
+        try:
+            yield from map(count, items)
+        finally:
+            getattr(items, "close", bool)()
+        position.ended = self._is_alone  # a worker stays in its epoch, whose end only its loader knows
+
+
+class Batches(Epochs):
+    """The batches of a table, tensor, dataset or stream, with `convert` applied to each array.
+
+    Each pass is the next epoch. Those of a stream have no length.
+    """
+
+    def __init__(self, rows: Samples | SampleStream, convert: Callable[[Array], Any] | None = None) -> None:
+        super().__init__(rows)
+        self._convert = convert
+
+    @property
+    def coding(self) -> Any:
+        """How the table, or its chunks so far, became numbers, for `like=`. None if it was no table."""
+        return self._rows.coding
+
+    def __iter__(self) -> Iterator[Any]:
+        this = self.begin()
+        by_chunk = self._batching.size is None
+        return this.counted(
+            this.arrays(self._convert), (lambda c: len(next(leaves(c)))) if by_chunk else None
+        )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__.lstrip('_').removeprefix('Sized')} of {repr(self._rows)[1:]}"
+
+    def _repr_html_(self) -> str | None:
+        return self._rows._repr_html_() if isinstance(self._rows, Samples) else None
+
+
+class SizedBatches(Batches):
+    def __len__(self) -> int:
+        return self.batch_count

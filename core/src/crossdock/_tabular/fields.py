@@ -1,0 +1,141 @@
+"""Fields of samples that are no plain array: their rows are made when they are taken."""
+
+from __future__ import annotations
+
+import abc
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from crossdock._errors import ConversionError
+from crossdock._kernel.buffers import Array
+from crossdock._tabular.numbers import Target, fitted
+from crossdock._types.columns.arrays import as_objects, is_arrow, select
+from crossdock._types.columns.column import Column
+from crossdock._types.columns.table import column_of
+from crossdock._types.numpy.dtypes import DType
+
+
+class Field(abc.ABC):
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        """Positions count from 0 up."""
+        return self._made(select(self.array, rows))
+
+    @abc.abstractmethod
+    def _made(self, chosen: Any) -> Array: ...
+
+    def joiner(self) -> Callable[[Sequence[Array]], Array]:
+        """What makes one batch of the rows that several fields like this one gave."""
+        return np.concatenate
+
+
+class Uncoded(Field):
+    """Text, bytes, or anything else with no numeric meaning: a Python value for each row."""
+
+    def _made(self, chosen: Any) -> Array:
+        return as_objects(chosen)
+
+
+class Cast(Field):
+    """A tensor in another dtype."""
+
+    def __init__(self, array: Any, dtype: DType) -> None:
+        if array.dtype.kind not in "biufc" and not np.can_cast(array.dtype, np.float32):
+            raise ConversionError(f"it holds {array.dtype}, which dtype= cannot cast to numbers.")
+        super().__init__(array)
+        self._target = Target(..., dtype, True, "nan")
+
+    def _made(self, chosen: Any) -> Array:
+        if not np.can_cast(chosen.dtype, self._target.dtype):
+            numbers = chosen if chosen.dtype.kind in "biufc" else chosen.astype(np.float32)  # as bfloat16
+            chosen = fitted(Column("number", numbers), self._target)
+        return np.asarray(chosen, self._target.dtype)
+
+
+class Padded(Field):
+    """Arrow lists, filled on the right to the longest that is taken, or cut and filled to `length`."""
+
+    def __init__(self, array: Any, name: Any, dtype: DType, fill: float, length: int | None) -> None:
+        super().__init__(array)
+        self._name, self._dtype, self._fill, self._length = name, dtype, fill, length
+
+    def _made(self, chosen: Any) -> Array:
+        import pyarrow.compute as pc
+
+        counts = pc.list_value_length(chosen)
+        lengths = (counts.fill_null(0) if counts.null_count else counts).to_numpy()
+        items, longest = items_of(chosen, self._name), int(lengths.max(initial=0))
+        width = self._length or longest
+        if longest > width:
+            items = items[np.arange(len(items)) - np.repeat(lengths.cumsum() - lengths, lengths) < width]
+        padded = np.full((len(lengths), width, *items.shape[1:]), self._fill, self._dtype)
+        padded[np.arange(width) < lengths[:, None]] = items
+        return padded
+
+    def joiner(self) -> Callable[[Sequence[Array]], Array]:
+        return functools.partial(_joined_and_padded, self._fill)
+
+
+def _joined_and_padded(fill: float, pieces: Sequence[Array]) -> Array:
+    shape = sum(map(len, pieces)), *max(piece.shape[1:] for piece in pieces)
+    padded, start = np.full(shape, fill, pieces[0].dtype), 0
+    for piece in pieces:
+        padded[start : (start := start + len(piece)), : piece.shape[1]] = piece
+    return padded
+
+
+def as_lists(chosen: Any, name: Any) -> Any:
+    """What `select` gave of a column of lists, as a ChunkedArray."""
+    import pyarrow as pa
+
+    from crossdock._types.columns.arrow import is_list
+
+    try:
+        if not is_arrow(chosen):
+            rows = [list(row) if getattr(row, "ndim", 1) > 1 else row for row in as_objects(chosen)]
+            chosen = pa.chunked_array([pa.array(rows)])
+        if pa.types.is_null(chosen.type):
+            chosen = chosen.cast(pa.list_(pa.null()))
+    except (pa.ArrowException, OverflowError) as error:
+        raise ConversionError(f"column {name!r} is padded, but holds no lists of numbers: {error}") from None
+    if not is_list(chosen.type):
+        raise ConversionError(f"column {name!r} is padded, but holds {chosen.type}, not lists of numbers.")
+    return chosen
+
+
+def items_of(lists: Any, name: Any) -> Array:
+    """The numbers of all lists, end to end."""
+    import pyarrow.compute as pc
+
+    column = column_of(pc.list_flatten(lists))
+    if column.kind != "number" or (column.nulls is not None and column.nulls.any()):
+        what = "nulls" if column.kind == "number" else lists.type.value_type
+        raise ConversionError(f"column {name!r} is padded, but its lists hold {what}, not only numbers.")
+    items: Array = column.values
+    return items
+
+
+def taken(field: Array | Field, rows: slice | Array) -> Array:
+    chosen: Array = field[rows] if isinstance(field, Field) else select(field, rows)
+    return chosen
+
+
+def gatherer(fields: Any, convert: Callable[[Array], Any] | None) -> Callable[[Array], Any]:
+    """A function from positions to those rows of `fields`. It runs for each batch, so it decides nothing."""
+    if isinstance(fields, tuple):
+        inner = [gatherer(field, convert) for field in fields]
+        return lambda rows: tuple([gather(rows) for gather in inner])
+    if isinstance(fields, dict):
+        named = {name: gatherer(field, convert) for name, field in fields.items()}
+        return lambda rows: {name: gather(rows) for name, gather in named.items()}
+    is_plain = type(fields) is np.ndarray and fields.flags.c_contiguous and fields.flags.aligned
+    take = functools.partial(fields.take, axis=0) if is_plain else fields.__getitem__
+    return take if convert is None else lambda rows: convert(take(rows))

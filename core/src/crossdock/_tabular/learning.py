@@ -1,0 +1,308 @@
+"""Making the Coding of a table: from its own rows, or from what `like=` names."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from crossdock._errors import ArgumentValueError, ConversionError, did_you_mean, shortlist
+from crossdock._tabular import survey, times
+from crossdock._tabular.coding import Coding
+from crossdock._tabular.fields import as_lists, items_of
+from crossdock._tabular.numbers import not_numbers
+from crossdock._tabular.options import LEARNED, Request
+from crossdock._tabular.selection import check_agrees, check_columns, feature_columns, labels_of, listed
+from crossdock._tabular.survey import Feature, Profile
+from crossdock._tabular.threads import for_each
+from crossdock._types.columns.arrays import select
+from crossdock._types.columns.column import RAGGED
+from crossdock._types.columns.table import Table
+
+_LONGEST_BYTES = 256  # longer values are files, such as images, and no categories
+
+
+def make_coding(table: Table, request: Request, like: Coding | Table | None) -> Coding:
+    other = like if isinstance(like, Table) else None
+    check_columns(table, request, other, may_lack_excluded=isinstance(like, Coding))
+    if like is None:
+        return _Learner(table, request).coding
+    if isinstance(like, Table):
+        try:
+            check_columns(like, request, table, may_lack_excluded=False)
+            like = _Learner(like, request).coding
+        except ConversionError as error:
+            raise ConversionError(f"in the table that like= names, {error}") from None
+    check_agrees(table, request, like.features, like.data)
+    return like
+
+
+def as_asked(like: Coding, request: Request) -> Coding:
+    """`like` with the `missing=` and `unknown=` that are given beside it. Other steps cannot change."""
+    for name, given in request.steps.items():
+        if given != like.steps.get(name):
+            made = f"with {name}={like.steps[name]!r:.200}" if name in like.steps else f"without {name}="
+            raise ArgumentValueError(
+                f"like= was made {made}, so {name}={given!r:.200} cannot be given beside it. Leave it out, "
+                "or make the coding with it."
+            )
+    missing = like.missing if request.missing is None else request.missing
+    if isinstance(missing, dict) and like.missing is not None:
+        earlier = like.missing
+        missing = (earlier if isinstance(earlier, dict) else dict.fromkeys(like.features, earlier)) | missing
+    unknown, memo = request.unknown or like.unknown, like._refreshed()._worked_out.memo
+    if (missing, unknown) == (like.missing, like.unknown):
+        return like
+    if (key := repr((missing, unknown))) not in memo:
+        memo[key] = _overridden(like, dataclasses.replace(like, missing=missing, unknown=unknown))
+    changed: Coding = memo[key]
+    return changed
+
+
+def _overridden(like: Coding, changed: Coding) -> Coding:
+    not_filled = {*like.categories, *like.text, *like.pad, *like.uncoded}
+    for feature in like._features:
+        policy = changed._policy(feature, "error")
+        if policy in LEARNED and feature.name not in not_filled and policy != like._policy(feature, "error"):
+            raise ArgumentValueError(
+                f"like= has not learned the {policy} of {feature.name!r}. Make the coding with "
+                f"missing={policy!r}."
+            )
+    if like.onehot and changed.cardinalities != like.cardinalities:
+        raise ArgumentValueError(
+            "this missing= or unknown= would add or remove the one-hot features for other, which like= has "
+            "fixed. Make the coding with the same options."
+        )
+    return changed
+
+
+class _Learner:
+    def __init__(self, table: Table, request: Request) -> None:
+        self._table, self._request, self._steps = table, request, request.steps
+        if option := request.learns:
+            table.check_learnable(option)
+        if "length" in self._steps and "pad" not in self._steps:
+            raise ArgumentValueError("length= needs pad=, the number to fill shorter lists with.")
+        columns = feature_columns(table, request)
+        parts, zones = self._times(columns)
+        self.coding = coding = Coding(
+            features=columns,
+            classes=self._classes(),
+            data=request.data,
+            missing=request.missing,
+            unknown=request.unknown,
+            steps=request.steps,
+            times=parts,
+            zones={name: zone for name, zone in zones.items() if zone is not None},
+        )
+        self._features = coding._features
+        names = [feature.name for feature in self._features]
+        if parts and len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise ConversionError(
+                f"times= makes the feature {twice!r}, but a column has that name. Rename it."
+            )
+        self._profiles = dict(zip(names, for_each(self._profile, self._features, table), strict=True))
+        coding.pad.update(self._padded())
+        self._categorical = self._named("categorical", lambda name, _: self._is_scalar(name))
+        self._scaled = self._named("scale", lambda name, _: self._is_scalable(name))
+        coding.onehot.extend(self._named("onehot", lambda name, given: self._is_coded(name, given)))
+        for key, given in self._steps.get("inputs", {}).items():
+            coding.inputs[key] = self._expanded("inputs", given)
+        for learned in for_each(self._learn, self._features, table):
+            for field, (name, value) in learned.items():
+                held = getattr(coding, field)
+                held.append(name) if isinstance(held, list) else held.update({name: value})
+
+    def _profile(self, feature: Feature) -> Profile:
+        found = survey.profile(self._table, feature)
+        if found.is_blank and feature.part is None:  # a part may have no value where its split's source has
+            table, column = self._table.basis(feature.column)
+            if table is not self._table or table.coded_elsewhere(table.position(column)):
+                basis = survey.profile(table, Feature(column, column))
+                elsewhere = basis.is_blank and table.coded_elsewhere(table.position(column))
+                return Profile("text", has_nulls=True) if elsewhere else basis
+        return found
+
+    def _times(self, columns: list[Any]) -> tuple[dict[Any, list[str]], dict[Any, Any]]:
+        given = self._steps.get("times")
+        if given is None:
+            return {}, {}
+        zones = {}
+        for name in given if isinstance(given, dict) else columns:
+            if name not in columns:
+                raise self._no_feature("times", name, columns)
+            found = self._table.each(functools.partial(_zones, name))
+            if zone := next(filter(None, found), None):
+                zones[name] = zone[0]
+            if isinstance(given, dict) and name not in zones:
+                raise ConversionError(
+                    f"times= names {name!r}, which holds no timestamps or dates. Convert it first, as with "
+                    "pandas.to_datetime()."
+                )
+        if not zones:
+            raise ConversionError("times= is given, but no feature holds timestamps or dates.")
+        return {name: given[name] if isinstance(given, dict) else given for name in zones}, zones
+
+    def _classes(self) -> Any:
+        labels, as_list = labels_of(self._table, self._request)
+        classes = {}
+        for name in labels:
+            feature = Feature(name, name)
+            found, names = self._profile(feature), self._table.notes(self._table.position(name)).class_names
+            if found.kind == "other":
+                raise not_numbers(name, found.holds, "Convert it to numbers first.")
+            if isinstance(self._request.missing, dict) and self._request.missing.get(name) in LEARNED:
+                raise ArgumentValueError(f"missing= cannot fill the label {name!r} with a mean or median.")
+            if found.kind != "number" or names is not None:
+                classes[name] = names or survey.values(self._table, feature, found.kind)
+        return classes if as_list else next(iter(classes.values()), None)
+
+    def _padded(self) -> dict[Any, float]:
+        given = self._steps.get("pad")
+        lists = {name: each for name, each in self._profiles.items() if each.holds == RAGGED or each.shape}
+        if isinstance(given, dict):
+            for name in given.keys() - lists.keys():
+                if name not in self._profiles:
+                    raise self._no_feature("pad", name, self._profiles)
+                if not self._profiles[name].is_blank:
+                    raise ConversionError(f"pad= names {name!r}, which holds no lists of numbers.")
+            return given
+        if given is None:
+            return {}
+        chosen = [name for name, each in lists.items() if each.holds == RAGGED] or list(lists)
+        if len(chosen) != 1:
+            raise ConversionError(
+                f"the features {shortlist(chosen)} all hold lists, so pad= takes a dict by column."
+                if chosen
+                else "pad= is given, but no feature holds lists of numbers."
+            )
+        return {chosen[0]: given}
+
+    def _is_scalar(self, name: Any) -> bool:
+        found = self._profiles[name]
+        return found.kind != "other" and not found.shape and name not in self.coding.pad
+
+    def _is_scalable(self, name: Any) -> bool:
+        is_numbers = self._profiles[name].kind == "number"
+        return is_numbers and name not in self._categorical and name not in self.coding.pad
+
+    def _is_coded(self, name: Any, is_named: bool) -> bool:
+        kind = self._profiles[name].kind
+        coded = kind == "category" or (kind == "text" and (self._request.stack or is_named))
+        return coded or name in self._categorical
+
+    def _named(self, option: str, suits: Callable[[Any, bool], bool]) -> list[Any]:
+        """The features that an option names or, for True, all that it suits."""
+        given = self._steps.get(option)
+        if given is True or given is None:
+            return [name for name in self._profiles if given and suits(name, False)]
+        for name in (names := self._expanded(option, given)):
+            if not suits(name, True):
+                remedy = {
+                    "scale": "Only numbers are scaled, and never codes or padded lists.",
+                    "onehot": "Only categories and text are: name numbers in categorical= too.",
+                    "categorical": "Only single numbers, text and categories are.",
+                }[option]
+                raise ConversionError(f"{option}= names {name!r}, which cannot be coded so. {remedy}")
+        return names
+
+    def _expanded(self, option: str, given: Any) -> list[Any]:
+        """A time stands for all its parts."""
+        names = []
+        for name in listed(given, self._table):
+            parts = (
+                [each.name for each in self._features if each.column == name]
+                if name in self.coding.times
+                else []
+            )
+            if not parts and name not in self._profiles:
+                raise self._no_feature(option, name, self._profiles)
+            names += parts or [name]
+        if not names and option == "inputs":
+            raise ConversionError("inputs= has an input with no columns. Name some, or leave it out.")
+        return names
+
+    def _no_feature(self, option: str, name: Any, features: Any) -> ConversionError:
+        return ConversionError(
+            f"{option}= names {name!r}, which is no feature.{did_you_mean(name, features)} The features are "
+            f"{shortlist(features)}."
+        )
+
+    def _learn(self, feature: Feature) -> dict[str, tuple[Any, Any]]:
+        """For each field of the Coding that has something of this feature: its name, and what that is."""
+        name, found, request = feature.name, self._profiles[feature.name], self._request
+        learned: dict[str, Any] = {}
+        is_named = name in self._categorical or name in self.coding.onehot
+        if name in self.coding.pad:
+            dtype = self._table.each(functools.partial(_item_dtype, name))
+            learned["dtypes"] = np.result_type(*(set(dtype) - {None} or [np.int64])).name, False
+        elif found.kind == "other" or (found.holds == "bytes" and request.data is not None):
+            self._check_may_stay(name, found)
+            learned["uncoded"] = None
+        elif self._is_coded(name, is_named):
+            learned |= self._categories(feature, found)
+            learned |= {"dtypes": ("int64", True)} if found.has_nulls or found.kind == "number" else {}
+        elif found.kind == "number":
+            learned |= {"shapes": found.shape} if found.shape else {}
+            learned |= self._statistics(feature, found)
+            if found.dtype != np.float64:
+                learned["dtypes"] = found.dtype.name, found.has_nulls
+        if found.kind == "text" and not is_named and "uncoded" not in learned:
+            learned["text"] = None
+        return {field: (name, value) for field, value in learned.items()}
+
+    def _check_may_stay(self, name: Any, found: Profile) -> None:
+        request, is_file = self._request, found.holds.startswith(("bytes", "struct", "objects of type dict"))
+        as_data = request.data is not None and (is_file or request.uncoded == "data")
+        if request.uncoded == "none" or (request.stack and not as_data):
+            raise not_numbers(name, found.holds)
+
+    def _categories(self, feature: Feature, found: Profile) -> dict[str, Any]:
+        values = survey.values(self._table, feature, found.kind)
+        if found.holds == "bytes" and max(map(len, values), default=0) > _LONGEST_BYTES:
+            raise ConversionError(
+                f"column {feature.name!r} holds long bytes, such as files, which are no categories. Name it "
+                "in data= or pass stack=False to get them as they are, or leave it out with exclude=."
+            )
+        if "rare" not in self._steps:
+            return {"categories": values}
+        counts, least = survey.counts(self._table, feature), self._steps["rare"]
+        rare = [value for value in values if counts[value] < least]
+        return {"categories": [v for v in values if counts[v] >= least], **({"rare": rare} if rare else {})}
+
+    def _statistics(self, feature: Feature, found: Profile) -> dict[str, Any]:
+        policy, is_scaled = self.coding._policy(feature, "error"), feature.name in self._scaled
+        if policy not in LEARNED and not is_scaled:
+            return {}
+        if found.dtype.kind == "c":
+            raise ConversionError(
+                f"column {feature.name!r} holds complex numbers, from which no step learns."
+            )
+        fills, means, deviations = (np.zeros(found.shape) for _ in range(3))
+        for element in np.ndindex(found.shape):
+            if policy == "mean" or is_scaled:
+                moments, rows = survey.moments(self._table, feature, element)
+            if policy in LEARNED:
+                fills[element] = (
+                    moments.mean if policy == "mean" else survey.median(self._table, feature, element)
+                )
+            if is_scaled:
+                if policy not in ("nan", "error"):  # as they are after filling
+                    fill = fills[element] if isinstance(policy, str) else policy
+                    moments = moments.merged(survey.Moments(rows - moments.rows, float(fill)))
+                means[element], deviations[element] = moments.mean, moments.deviation()
+        learned: dict[str, Any] = {"fills": fills.tolist()} if policy in LEARNED else {}
+        return learned | ({"scales": (means.tolist(), deviations.tolist())} if is_scaled else {})
+
+
+def _zones(name: Any, block: Table) -> list[Any]:
+    return times.zones_in(select(block.array(block.position(name))))
+
+
+def _item_dtype(name: Any, block: Table) -> str | None:
+    lists = as_lists(select(block.array(block.position(name))), name)
+    return None if "null" in str(lists.type) else str(items_of(lists, name).dtype.name)

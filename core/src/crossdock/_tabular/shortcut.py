@@ -1,0 +1,168 @@
+"""The usual request, in microseconds: a few rows of plain values, which become a matrix of floats.
+
+It does in Python's own floats what `prepare` does in float64 arrays, so both round alike. Whatever is unusual
+or wrong it leaves to `serving`, which also has the errors.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crossdock._tabular.options import LEARNED, Policy
+from crossdock._tabular.survey import Feature
+from crossdock._tabular.times import PARTS
+
+if TYPE_CHECKING:
+    from crossdock._tabular.coding import Coding
+
+Step = Callable[[Any], Any]
+
+_MOST_ROWS = 256  # from here on, whole columns are quicker
+_FLOAT32 = np.dtype(np.float32)
+_YEARS = range(1971, 2038)  # outside them, libraries of time zones disagree
+_FINE = re.compile(r"[.,]\d{7}")
+
+
+class _Unusual(Exception):
+    pass
+
+
+def transform(coding: Coding, rows: Any, default_missing: Policy, dtype: Any) -> Any:
+    """x, or None if the general way is needed."""
+    memo, key = coding._worked_out.memo, (default_missing, dtype)
+    try:
+        if key not in memo:
+            memo[key] = None
+            memo[key] = _Plan(coding, default_missing, dtype or _FLOAT32)
+        return memo[key].run(rows) if memo[key] and 0 < len(rows) <= _MOST_ROWS else None
+    except (_Unusual, LookupError, TypeError, ValueError, OverflowError):
+        return None
+
+
+class _Plan:
+    def __init__(self, coding: Coding, default_missing: Policy, dtype: np.dtype[Any]) -> None:
+        if (
+            coding.data is not None
+            or coding.uncoded
+            or coding.shapes
+            or dtype not in (np.float32, np.float64)
+        ):
+            raise _Unusual
+        self._coding, self._default_missing, self._dtype = coding, default_missing, dtype
+        features = {feature.name: feature for feature in coding._features}
+        self._clocks = [(name, _clock(coding.zones.get(name))) for name in coding.times]
+        self._matrices = {
+            key: (
+                [
+                    (features[name].column, self._step(features[name]), name in coding.onehot)
+                    for name in names
+                ],
+                np.int64
+                if coding.inputs and set(names) <= coding.categories.keys() - set(coding.onehot)
+                else dtype,
+            )
+            for key, names in (coding.inputs or {None: list(features)}).items()
+        }
+
+    def run(self, rows: Any) -> Any:
+        if any(type(row) is not dict for row in rows):
+            raise _Unusual
+        if self._clocks:
+            rows = [row | {name: clock(row[name]) for name, clock in self._clocks} for row in rows]
+        x = {}
+        for key, (steps, dtype) in self._matrices.items():
+            lines = []
+            for row in rows:
+                line: list[Any] = []
+                for column, step, is_several in steps:
+                    (line.extend if is_several else line.append)(step(row[column]))
+                lines.append(line)
+            if dtype is np.int64 and any(type(code) is not int for line in lines for code in line):
+                raise _Unusual
+            x[key] = np.array(lines, dtype)
+        return x if self._coding.inputs else x[None]
+
+    def _step(self, feature: Feature) -> Step:
+        coding, name = self._coding, feature.name
+        policy = coding._policy(feature, self._default_missing)
+        if policy in LEARNED:
+            fill = len(coding.categories[name]) if name in coding.categories else coding.fills[name]
+        else:
+            fill = {"error": None, "nan": math.nan}.get(policy, policy)  # type: ignore[arg-type]
+        step = (self._code if name in coding.categories else self._number)(name, fill)
+        if feature.part is None:
+            return step
+        part = PARTS[feature.part][1]
+        return lambda time: step(None if time is None else part(time))
+
+    def _number(self, name: Any, fill: Any) -> Step:
+        mean, deviation = self._coding.scales.get(name, (0.0, 1.0))
+        trained = np.dtype(self._coding.dtypes.get(name, ["float64"])[0])
+        narrow = trained.type if trained.kind == "f" and trained.itemsize < 8 else None
+        exact = 2**53 if name in self._coding.scales or self._dtype == np.float64 else 2**24
+        largest, widest = float(np.finfo(self._dtype).max), float(np.finfo(narrow or np.float64).max)
+        if name in self._coding.text or trained.kind == "c" or trained.itemsize > 8:
+            raise _Unusual
+
+        def number(value: Any) -> float:
+            kind = type(value)
+            if value is None or (kind is float and value != value):
+                value = fill  # which is None, and so fails below, where nulls are an error
+            elif not (kind is float or ((kind is int or kind is bool) and -exact <= value <= exact)):
+                raise _Unusual
+            elif narrow:
+                value = float(narrow(value)) if abs(value) <= widest else None
+            result: float = (value - mean) / deviation
+            if abs(result) > largest:
+                raise _Unusual
+            return result
+
+        return number
+
+    def _code(self, name: Any, fill: Any) -> Step:
+        coding = self._coding
+        index, count = coding._worked_out.codes[name], len(coding.categories[name])
+        unknown = coding.unknown or ("other" if "rare" in coding.steps else "error")
+        if count >= 2**24:
+            raise _Unusual
+        if fill is not None and (fill in range(count) or abs(fill) > 2**24):
+            fill = None
+        stranger = {"other": count, "missing": fill}.get(unknown)
+        kind = type(next(iter(index), ""))
+
+        def code(value: Any) -> Any:
+            found = fill if value is None else index.get(value)
+            if found is None and type(value) is kind and kind in (str, int):
+                found = stranger
+            if found is None:
+                raise _Unusual
+            return found
+
+        if name not in coding.onehot:
+            return code
+        codes = range(coding.cardinalities[name])
+
+        def onehot(value: Any) -> list[Any]:
+            found = code(value)
+            return [found == each for each in codes] if found == found else [found] * len(codes)
+
+        return onehot
+
+
+def _clock(zone: Any) -> Step:
+    def clock(value: Any) -> dt.datetime | None:
+        if value is None:
+            return None
+        time = dt.datetime.fromisoformat(value)
+        # Python drops what is finer than a microsecond.
+        if time.year not in _YEARS or (time.tzinfo and zone is None) or _FINE.search(value):
+            raise _Unusual
+        return time.astimezone(zone) if time.tzinfo else time
+
+    return clock
