@@ -20,7 +20,7 @@ PARTITION_BYTES = 64 << 20
 
 def build_matrix(matrix: DistMatrix, builders: cd.BuilderContext) -> cd.CustomPut:
     if builders.store is None:
-        raise cd.ConversionError("convert() runs in one process. Convert A.local, or A.gather(), instead.")
+        raise cd.ConversionError("convert() runs in one process, as does save(). Pass A.local or A.gather().")
     return cd.CustomPut(functools.partial(_put, matrix, builders.store))
 
 
