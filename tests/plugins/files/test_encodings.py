@@ -38,6 +38,13 @@ def test_a_code_page_is_found_and_named(saved, caplog, encoding, words, block_si
     assert not caplog.records
 
 
+def test_a_zero_in_a_value_does_not_make_the_file_utf16(saved):
+    assert files.read(saved("a,b\nx\0,Müller\n".encode("cp1252"))).to_pydict() == {
+        "a": ["x\0"],
+        "b": ["Müller"],
+    }
+
+
 def test_json_has_code_pages_too(saved):
     rows = [{"town": town} for town in ("Plzeň", "Přerov", "Děčín")]
     path = saved(json.dumps(rows, ensure_ascii=False).encode("cp1250"), "t.json")

@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+import tarfile
 import zipfile
 
 import numpy as np
@@ -42,9 +43,24 @@ def test_what_else_may_be_saved_as_csv(saved, content, message):
 
 def test_a_table_of_pages_or_of_json_is_a_table(saved):
     assert files.read(saved("page,n\n<html>x</html>,1\n")).num_rows == 1
+    assert files.read(saved('{"run": 7}\na,b\n1,2\n')).to_pydict() == {"a": [1], "b": [2]}
     for field in ("<html>x</html>", '{"a": 1}'):
         path = saved(f"{field}\t1\n", "t.tsv")
         assert files.read(path, names=["text", "n"]).to_pydict() == {"text": [field], "n": [1]}
+
+
+def test_a_tar_archive_is_not_read_as_text(tmp_path, saved):
+    with tarfile.open(path := tmp_path / "t.csv.gz", "w:gz") as archive:
+        archive.add(saved("a\n1\n"), "in.csv")
+    with pytest.raises(cd.ConversionError, match=r"tar archive.*tar://"):
+        files.read(path)
+    assert files.read(f"tar://*.csv::{path}").to_pydict() == {"a": [1]}
+
+
+def test_a_saved_file_is_for_load(tmp_path):
+    cd.save({"a": 1}, path := tmp_path / "t.crossdock")
+    with pytest.raises(cd.ConversionError, match=r"Open it with cd\.load"):
+        files.read(path)
 
 
 def test_a_binary_format_under_the_name_of_a_text_format(tmp_path):

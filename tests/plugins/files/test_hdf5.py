@@ -63,6 +63,7 @@ def test_each_file_has_its_own_packing(tmp_path, load):
         ([1, -9, -8], "f8", {"missing_value": [-9, -8]}, [1, np.nan, np.nan]),
         ([1e20, np.inf], "f4", {"missing_value": 1e20, "_FillValue": 1e300}, [np.nan, np.inf]),
         ([241, 1], "u1", {"missing_value": -9999, "add_offset": 1.0}, [242, 2]),
+        ([-2], "i1", {"_Unsigned": "true"}, [254]),
         (3, "i2", {"scale_factor": 0.5}, 1.5),
     ],
 )

@@ -77,13 +77,21 @@ def test_what_pandas_writes_is_its_table(tmp_path, load, orient, name, indent):
     assert load(path).to_pydict() == COLUMNS | ({} if orient == "records" else {"index": [7, 0, 9]})
 
 
+def test_a_series_is_a_column(tmp_path):
+    FRAME["n"].to_json(path := tmp_path / "t.json", orient="split")
+    assert files.read(path).to_pydict() == {"n": COLUMNS["n"]}
+
+
 def test_the_dict_of_a_frame_is_its_table(saved):
     assert files.read(saved(json.dumps(FRAME[["n"]].to_dict()) + "\n", "t.json")).to_pydict() == {
         "n": COLUMNS["n"]
     }
 
 
-@pytest.mark.parametrize("value", [FRAME.set_axis(list("abc")), pd.DataFrame([[1, 2]]), FRAME["n"]])
+@pytest.mark.parametrize(
+    "value",
+    [FRAME.set_axis(list("abc")), FRAME[["n"]].set_axis(list("abc")), pd.DataFrame([[1, 2]]), FRAME["n"]],
+)
 def test_a_table_that_may_be_transposed_is_refused(tmp_path, value):
     value.to_json(path := tmp_path / "t.json")
     with pytest.raises(cd.ConversionError, match=r"pandas' to_json.*orient='records'"):

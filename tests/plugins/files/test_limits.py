@@ -113,6 +113,15 @@ def test_keys_that_add_up_over_blocks_or_files_are_refused(saved):
         files.read(paths)
 
 
+def test_claims_that_add_up_over_a_group_are_refused(tmp_path):
+    with h5py.File(path := tmp_path / "t.h5", "w") as file:
+        for at in range(300):
+            file.create_dataset(f"x{at}", (4 * MIB,), "u1", fillvalue=7)
+    assert files.read(path, dataset="x0")[-1] == 7
+    with pytest.raises(cd.ConversionError, match="may claim 1,073,741,824 bytes together"):
+        files.read(path, dataset="/")
+
+
 def test_columns_leave_out_what_is_past_a_limit(saved):
     path = saved(lines({"id": at, "by_user": {f"u{at}": 1}} for at in range(9000)), "t.jsonl")
     assert files.read(path, columns=["id"])["id"].to_pylist() == list(range(9000))

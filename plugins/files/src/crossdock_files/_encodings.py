@@ -21,8 +21,8 @@ _HEAD_START = {"cp1252": 0.015}
 def utf8_chunks(file: File, size: int, encoding: str | None, *, lenient: bool = False) -> Iterator[bytes]:
     """`lenient` is for formats that are ASCII but for their comments."""
     chunks = file.chunks(size)
-    if encoding is None and b"\0" not in file.head(256):
-        for chunk in chunks:  # ASCII is the same in every candidate but those that have zeros
+    if encoding is None and not _may_be_wide(file):
+        for chunk in chunks:  # ASCII is the same in all the other candidates
             if not chunk.isascii():
                 chunks = itertools.chain([chunk], chunks)
                 break
@@ -32,12 +32,14 @@ def utf8_chunks(file: File, size: int, encoding: str | None, *, lenient: bool = 
     if encoding is None:
         encoding = file.encoding = file.encoding or _guessed(file, quietly=lenient)
     decoder = codecs.getincrementaldecoder(encoding)("replace" if lenient else "strict")
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
     try:
         for chunk in chunks:
-            yield decoder.decode(chunk).encode()
+            text = decoder.decode(chunk)
+            yield chunk if is_utf8 else text.encode()
         yield decoder.decode(b"", final=True).encode()
     except UnicodeError as error:
-        if b"\0" in file.head(256) and codecs.lookup(encoding).name == "utf-8":
+        if b"\0" in file.head(256) and is_utf8:
             raise file.error("this is not a text file. Pass format=, or encoding= if it is.") from error
         line = 1
         for text in codecs.iterdecode(file.chunks(size), encoding, "replace"):
@@ -72,9 +74,14 @@ def _guessed(file: File, quietly: bool) -> str:
     return encoding
 
 
+def _may_be_wide(file: File) -> bool:
+    """UTF-16 and UTF-32 have a mark, or zeros in the first line."""
+    return re.match(rb"\xff\xfe|\xfe\xff|[^\n]*\n?\0", file.head(256)) is not None
+
+
 def _sample(file: File) -> bytes:
     """The first words that are not ASCII. They may come late, and the numbers around them tell nothing."""
-    if re.match(rb"(?s)\xff\xfe|\xfe\xff|.*\0", file.head(256)):
+    if _may_be_wide(file):
         return file.head(_SAMPLE_BYTES)
     chunks = itertools.dropwhile(bytes.isascii, file.chunks(_SAMPLE_BYTES))
     words = re.split(rb"[\0-/:-?]+", b"".join(itertools.islice(chunks, 2)))

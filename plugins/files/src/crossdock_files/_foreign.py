@@ -43,6 +43,8 @@ _SIGNS = {
     rb"MATLAB 5\.0 MAT-file": "it is a MATLAB file that is not HDF5. Load it with scipy.io.loadmat",
     rb"SQLite format 3\0": "it is an SQLite database. Query it, and put the result",
     rb"Obj\x01[\x01-\x1f]": "it is Avro, which crossdock does not read. Convert it to Parquet",
+    rb"(?s)[^\0].{255}\0ustar(\0|  )": "it is a tar archive. Name its files, as in 'tar://*.csv::archive.tar'",
+    rb"CROSSDCK\x01": "it is a file that cd.save wrote. Open it with cd.load",
     rb"%PDF-\d": "it is a PDF document",
 }
 
@@ -55,8 +57,9 @@ def refuse_by_start(file: File) -> None:
 
 
 def refuse_json(file: File) -> None:
-    """JSON has commas and quotes, and could pass for a header."""
-    if re.match(_TEXT_START + rb'(\[\s*)?\{\s*"[^"\n]*"\s*:', file.head(1 << 10)):
+    """JSON has commas and quotes, and could pass for a header. A line of it above a table is only a title."""
+    head = file.head(1 << 14)
+    if re.match(_TEXT_START + rb'(\[\s*)?\{\s*"[^"\n]*"\s*:', head) and not re.search(rb"\n[\w#]", head):
         raise file.error(f"it starts as JSON does. {_DOWNLOAD}. If it is the data, pass format='jsonl'.")
 
 

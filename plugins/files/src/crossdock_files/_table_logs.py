@@ -17,6 +17,7 @@ _DELTA = "a Delta Lake table"
 _SPARK_STREAM = "the output of a Spark stream"
 _MARKED_BY = {"_delta_log": _DELTA, ".hoodie": "a Hudi table", "_spark_metadata": _SPARK_STREAM}
 _HIVE_CHANGES = re.compile(r"(delete_)?delta_\d{7,}_\d{7,}(_v?\d+)*")
+_ICEBERG_VERSION = re.compile(r"(v\d+|\d{5,}-[0-9a-f-]+)(\.gz)?\.metadata\.json")
 _DATA_FILE = re.compile(r".*\.(parquet|orc|avro)|[^.]*")
 
 
@@ -111,6 +112,6 @@ def _kind(place: Place, folder: str) -> str | None:
         if has(name):
             return kind
     notes = place.names_in(os.path.join(folder, "metadata")) if has("metadata") else []
-    if any(".metadata.json" in name for name in notes):
+    if any(map(_ICEBERG_VERSION.match, notes)):
         return "an Iceberg table"
     return "a Paimon table" if has("snapshot") and has("manifest") and has("schema") else None

@@ -53,7 +53,7 @@ class CsvTables(Tables[tuple[Layout, Block]]):
         super().__init__(files, columns)
         self._encoding, self._skip_footer, self._null_values = encoding, skip_footer, list(null_values)
         self._pad_rows, self._limit = pad_rows, _limits.line_bytes(block_size)
-        for file in files if header is None and names is None else ():
+        for file in files if header is None and names is None and not skip_rows else ():
             _foreign.refuse_json(file)
         self._layouts = [
             find_layout(

@@ -6,7 +6,7 @@ import contextlib
 import math
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import h5py
@@ -15,6 +15,7 @@ from crossdock_files import _limits
 from crossdock_files._errors import shown
 from crossdock_files._files import File
 
+_SMALL_BYTES = 1 << 16
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 
 
@@ -61,11 +62,8 @@ def refuse_pandas(file: File, root: Any, names: list[str]) -> None:
 def check(file: File, source: Any, name: str) -> None:
     if source.shape is None:
         raise file.error(f"{name!r} has no shape and no values.")
-    settings = source.id.get_create_plist()
     if source.is_virtual:
         _check_sources(file, source, name)
-    elif not settings.get_external_count():
-        _check_size(file, source, name)
     if missing_filter(source):
         with contextlib.suppress(ImportError):
             import hdf5plugin  # noqa: F401 - importing it registers Blosc, Zstandard and the like
@@ -79,19 +77,24 @@ def missing_filter(source: Any) -> str | None:
     return None
 
 
-def _check_size(file: File, source: Any, name: str) -> None:
-    claimed = math.prod(source.shape) * source.dtype.itemsize
-    if claimed <= _limits.UNWRITTEN_BYTES:
-        return
-    if source.chunks is None:
-        written = min(source.id.get_storage_size(), os.path.getsize(source.file.filename))
-    else:
-        written = source.id.get_num_chunks() * math.prod(source.chunks) * source.dtype.itemsize
-    if written < claimed * _limits.WRITTEN_SHARE:
-        raise file.error(
-            f"{name!r} claims a size of {claimed:,} bytes, in the shape {source.shape}, but only {written:,} "
-            f"were ever written. The limit for a dataset that is so empty is {_limits.UNWRITTEN_BYTES:,}."
-        )
+def check_sizes(file: File, sources: Iterable[Any]) -> None:
+    """HDF5 stores nothing for what was never written, so a tiny file can have any shape."""
+    total = 0
+    for source in sources:
+        claimed = math.prod(source.shape or ()) * source.dtype.itemsize
+        if claimed < _SMALL_BYTES or source.is_virtual or source.external:
+            continue
+        if source.chunks is None:
+            written = min(source.id.get_storage_size(), os.path.getsize(file.path))
+        else:
+            written = source.id.get_num_chunks() * math.prod(source.chunks) * source.dtype.itemsize
+        total += claimed * (written < claimed * _limits.WRITTEN_SHARE)
+        if total > _limits.UNWRITTEN_BYTES:
+            raise file.error(
+                f"{source.name!r} claims a size of {claimed:,} bytes, in the shape {source.shape}, but only "
+                f"{written:,} were ever written. Datasets that are so empty may claim "
+                f"{_limits.UNWRITTEN_BYTES:,} bytes together."
+            )
 
 
 def _check_sources(file: File, source: Any, name: str) -> None:

@@ -55,8 +55,9 @@ class Unpacker:
         file, exact = part.file, packing.stored.kind != "f" and not packing.is_scaled
         if packing.is_scaled:
             self._remark(file, name, "is packed, so its scale_factor and add_offset are applied")
-        # Labels and counts keep their dtype, which has no NaN.
-        keeps = exact and not self._unpack and packing.stored == part.dtype
+        elif packing.stored != part.dtype:
+            self._remark(file, name, "is marked _Unsigned, and is read so")
+        keeps = exact and not self._unpack  # labels and counts stay integers, which have no NaN
 
         def blocks(rows: int) -> Iterator[Array]:
             for block in part.blocks(rows):
@@ -66,9 +67,9 @@ class Unpacker:
                     self._remark(file, name, f"has the fill value {block[gaps][0]} for gaps, and {fate}")
                 if exact and not keeps and _would_round(block.view(packing.stored)[~gaps]):
                     raise file.error(f"{name!r} has integers that a float would change. Pass unpack=False.")
-                yield block if keeps else packing.unpacked(block)
+                yield block.view(packing.stored) if keeps else packing.unpacked(block)
 
-        return Part(file, part.shape, part.dtype if keeps else packing.dtype, blocks)
+        return Part(file, part.shape, packing.stored if keeps else packing.dtype, blocks)
 
     def _remark(self, file: File, name: str, what: str) -> None:
         if self._unpack is None and name not in self._remarked:

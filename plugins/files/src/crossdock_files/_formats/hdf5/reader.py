@@ -42,8 +42,10 @@ def open_hdf5(
                     name: posixpath.join(dataset, name) for name in datasets.names_below(file, root[dataset])
                 }
                 datasets.refuse_pandas(file, root, list(paths.values()))
+                datasets.check_sizes(file, (root[path] for path in paths.values()))
                 groups[file] = {name: part(file, root, path) for name, path in paths.items()}
             else:
+                datasets.check_sizes(file, [root[dataset]])
                 arrays.append(part(file, root, dataset))
         if arrays and groups:
             raise file.error(f"{dataset!r} is a group in some of the files, and a dataset in others.")

@@ -52,7 +52,8 @@ def _table(block: Block, value: dict[str, Any], by_pandas: bool) -> Rows | None:
         return _indexed([{name: value[name][at] for name in outer} for at in inner], list(map(int, inner)))
     if inner and are_row_numbers(outer, inner):  # orient="index"
         return _indexed(cells, list(map(int, outer)))
-    if by_pandas and len(outer) > 1 and (len(inner) > 1 or _are_integers(outer)):
+    alike = len(inner) > 1 and (len(outer) > 1 or len(set(map(type, cells[0].values())) - {type(None)}) == 1)
+    if by_pandas and (alike or (len(outer) > 1 and _are_integers(outer))):
         raise block.file.error(
             "it is one JSON object, which may be a row, or a table whose rows and columns pandas' to_json "
             f"does not tell apart. {RECORDS} If it is a row, end its line."
@@ -71,6 +72,9 @@ def _described(value: dict[str, Any]) -> Rows | None:
         if schema.get("primaryKey") == ["index"]:
             return _indexed(data, [row.pop("index", None) for row in data])
         return data
+    if list(value) == ["name", "index", "data"] and isinstance(value["index"], list):  # a Series
+        name = "column_1" if value["name"] is None else value["name"]
+        return _described({"columns": [name], "index": value["index"], "data": [[item] for item in data]})
     if value.keys() - {"index"} != {"columns", "data"} or not isinstance(value["columns"], list):
         return None
     names, index = list(map(str, value["columns"])), value.get("index", list(range(len(data))))
