@@ -88,6 +88,9 @@ def python_values():
         "many bytes": [b"", b"\0a"] * 600,
         "many ints and floats": [1, 1.0, True, 2**64] * 300,
         "many records": [{"a": at, 1: (None, [b"x"], {"member": "0"})} for at in range(1000)],
+        "records by field": [
+            {"a": at, "b": [0.5][: at % 2]} if at % 3 else {"c": (at,)} for at in range(1000)
+        ],
         "vocabulary": {f"w{at}": at for at in range(1000)},
     }
 

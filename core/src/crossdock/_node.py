@@ -8,13 +8,17 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
+import numpy as np
+
 from crossdock._errors import ConversionError, type_name
-from crossdock._kernel.buffers import Buffer, LazyBuffer, byte_view
+from crossdock._kernel.buffers import Buffer, LazyBuffer, array_buffer, byte_view
 from crossdock._kernel.display import TitledTable, printable, size_text
 
 MAX_NESTING = 64  # values inside values
 MAX_TREE_DEPTH = 128  # Nodes inside Nodes, and JSON inside meta: one value may take several levels
 MAX_NODES = 1_000_000
+
+_COPIED_AT_ONCE = 64 << 20
 
 ID_PATTERN = re.compile("o[0-9a-f]{32}")
 
@@ -170,6 +174,10 @@ def _as_buffer(typename: str, name: object, data: Any) -> Buffer:
     try:
         if not isinstance(name, str):
             raise TypeError("its name is not text")
+        if isinstance(data, memoryview) and not data.c_contiguous and data.nbytes > _COPIED_AT_ONCE:
+            data = np.asarray(data)
+        if isinstance(data, np.ndarray) and not data.dtype.hasobject and data.nbytes > _COPIED_AT_ONCE:
+            return array_buffer(np.asarray(data))  # a view may stand for more bytes than there is room for
         return data if isinstance(data, LazyBuffer) else byte_view(data)
     except (TypeError, ValueError) as error:
         raise ConversionError(f"buffer {name!r} of a {typename} is unusable: {error}.") from None

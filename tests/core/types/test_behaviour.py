@@ -3,6 +3,7 @@
 import datetime as dt
 
 import dateutil.tz
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -239,6 +240,18 @@ def offering(value, *methods):
 )
 def test_anything_that_offers_a_protocol_can_be_put(again, value, methods):
     assert_same(again(offering(value, *methods)), value)
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.int4])
+def test_a_dlpack_array_of_a_dtype_that_numpy_cannot_import_is_put(again, dtype):
+    array = np.array([[1, -2], [3, 0]], dtype).T
+    foreign = offering(array, "__dlpack_device__", "__array__")
+    type(foreign).__dlpack__ = lambda *_, **__: None  # which no numpy can import
+    foreign.dtype = array.dtype
+    assert_same(again(foreign), array)
+    foreign.__dlpack_device__ = lambda: (2, 0)  # CUDA
+    with pytest.raises(cd.ConversionError, match="DLPack export fails"):
+        again(foreign)
 
 
 def test_convert_never_lets_an_edit_reach_the_source_frame():

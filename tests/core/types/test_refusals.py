@@ -98,7 +98,7 @@ def test_nesting_up_to_the_limits_comes_back(store):
 def test_too_many_parts_are_refused(store, monkeypatch):
     monkeypatch.setattr("crossdock._kernel.builders.MAX_NODES", 1000)
     value = []
-    for _ in range(60):
+    for _ in range(12):
         value = [value, value]
     with pytest.raises(cd.ConversionError, match="more than 1,000 separate parts"):
         store.put(value)

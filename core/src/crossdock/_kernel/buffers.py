@@ -93,6 +93,46 @@ class Joined(LazyBuffer):
                 yield from source.parts(low, high)
 
 
+class _Strided(LazyBuffer):
+    def __init__(self, array: Array) -> None:
+        self._array = array
+        self.nbytes = array.nbytes
+
+    def parts(self, start: int, stop: int) -> Iterator[memoryview]:
+        row_bytes = self.nbytes // len(self._array)
+        first, skip = divmod(start, row_bytes)
+        rows = self._array[first : -(-stop // row_bytes)]
+        if row_bytes <= _STEP or rows.ndim == 1:
+            yield byte_view(rows)[skip : skip + stop - start]
+        else:
+            yield from Joined(list(map(array_buffer, rows))).parts(skip, skip + stop - start)
+
+
+def array_buffer(array: Array) -> Buffer:
+    """The bytes of `array` in C order. One with gaps or repeats is copied only as it is written."""
+    return byte_view(array) if array.flags.c_contiguous else _Strided(array)
+
+
+class _EndToEnd(LazyBuffer):
+    def __init__(self, arrays: list[Array]) -> None:
+        self._arrays = arrays
+        self._starts = [0, *itertools.accumulate(array.nbytes for array in arrays)]
+        self.nbytes = self._starts[-1]
+
+    def parts(self, start: int, stop: int) -> Iterator[memoryview]:
+        first = bisect.bisect_right(self._starts, start) - 1
+        arrays = self._arrays[first : bisect.bisect_left(self._starts, stop)]
+        if len(arrays) > 3:  # only those at the ends reach beyond the range
+            arrays[1:-1] = [np.concatenate(arrays[1:-1], axis=None)]
+        base = self._starts[first]
+        yield from Joined(list(map(array_buffer, arrays))).parts(start - base, stop - base)
+
+
+def end_to_end(arrays: list[Array]) -> Buffer:
+    """The bytes of many arrays of one native dtype, each in C order."""
+    return _EndToEnd(arrays)
+
+
 class _Rows(LazyBuffer):
     def __init__(self, count: int, row_bytes: int, make: Callable[[int, int], Array]) -> None:
         self._row_bytes = row_bytes

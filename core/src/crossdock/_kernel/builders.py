@@ -49,11 +49,19 @@ class _Walk:
     inside: set[int] = field(default_factory=set)
     depth: int = 0
     nodes: int = 0
+    measured: dict[int, Any] = field(default_factory=dict)  # for the builder of containers
 
 
 def too_deep() -> ConversionError:
     return ConversionError(
         f"the value contains itself, or nests deeper than {MAX_NESTING} levels. Store a flatter one."
+    )
+
+
+def too_many_parts() -> ConversionError:
+    return ConversionError(
+        f"the value has more than {MAX_NODES:,} separate parts, where one that is shared counts in each of "
+        "its places. Stack small arrays into large ones, or put it as several objects."
     )
 
 
@@ -86,10 +94,7 @@ class BuilderContext(Context[type]):
             return walking(value, **options)
         walk.nodes += 1
         if walk.nodes > MAX_NODES:
-            raise ConversionError(
-                f"the value has more than {MAX_NODES:,} separate parts. Stack small arrays into large "
-                "ones, or put it as several objects."
-            )
+            raise too_many_parts()
         if id(value) in walk.inside or walk.depth > MAX_NESTING:
             raise too_deep()
         walk.inside.add(id(value))

@@ -18,8 +18,8 @@ _STATEFUL = "anything with state_dict() and load_state_dict()"
 def is_for_the_core(node: Node, resolvers: ResolverContext, into: Any) -> bool:
     if not any(map(is_stateful, _targets(into))):
         return False
-    typename = "crossdock::Dict" if node.typename == "crossdock::Packed" else node.typename
-    converter = resolvers._converter(typename)
+    is_packed = node.typename in ("crossdock::Packed", "crossdock::Records")
+    converter = resolvers._converter("crossdock::Dict" if is_packed else node.typename)
     if converter.takes("into") or (converter.parameters[1] and not converter.is_container):
         return False
     return isinstance(into, Mapping) or not (converter.is_container and "into" in resolvers._claimed(node))

@@ -23,7 +23,10 @@ STATEFUL = (torch.nn.Module, torch.optim.Optimizer, LRScheduler, torch.amp.GradS
 
 _TARGETS = "a module, a generator, anything else with state_dict() and load_state_dict()"
 _SEQUENCES = ("crossdock::Tuple", "crossdock::List")
-_PLAIN = {*(f"crossdock::{name}" for name in ("Scalar", "Bytes", "Set", "Packed", "Pickle")), *RESOLVERS}
+_PLAIN = {
+    *(f"crossdock::{name}" for name in ("Scalar", "Bytes", "Set", "Packed", "Records", "Pickle")),
+    *RESOLVERS,
+}
 
 Slot = tuple[str, Any, Any]  # where it is, the target, and its state
 Replicas = dict[str, tuple[Any, torch.device | None]]  # by where it is in into=: the target, and its device

@@ -14,7 +14,7 @@ from crossdock._node import Node
 from crossdock._types.checks import checked, part, require
 from crossdock._types.numpy.dtypes import decode_dtype, encode_dtype
 from crossdock._types.numpy.tensors import TENSOR, build_tensor, read_shape, read_tensor
-from crossdock._types.python import inline
+from crossdock._types.python import extent, inline
 from crossdock._types.python.items import ITEMS, build_items, read_items
 
 CLASSES: dict[str, Any] = {"matrix": np.matrix, "recarray": np.recarray}
@@ -35,6 +35,11 @@ def _build_objects(array: Array, builders: BuilderContext) -> Node:
     if dtype.names is not None:
         fields = {str(at): build_array(array[name], builders) for at, name in enumerate(dtype.names)}
         return Node(TENSOR, meta | {"dtype": encode_dtype(dtype)}, members=fields)
+    if array.size:  # a broadcast view, or a sliding window, has more items than its memory holds
+        span = sum(
+            (length - 1) * abs(stride) for length, stride in zip(array.shape, array.strides, strict=True)
+        )
+        extent.check_repeats(array.size - span // array.itemsize - 1)
     if dtype.kind == "T":
         meta |= {"dtype": "string", "coerce": getattr(dtype, "coerce", True)}
         if hasattr(dtype, "na_object"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from crossdock._kernel.buffers import Array, Buffer, Joined, byte_view, rows_buffer
+from crossdock._kernel.buffers import Array, Buffer, Joined, array_buffer
 from crossdock._node import Node, unchecked_node
 from crossdock._types.checks import count, part
 from crossdock._types.numpy.dtypes import DType, decode_dtype, encode_dtype
@@ -28,11 +28,7 @@ def build_tensor(array: Array, *, alone: bool = False) -> Node:
     else:
         fortran = array.flags.f_contiguous or 0 < abs(array.strides[0]) < abs(array.strides[-1])
     rows = array.T if fortran else array
-    data: Buffer
-    if rows.flags.c_contiguous:
-        data = Joined([byte_view(rows)]) if alone else byte_view(rows)
-    else:
-        data = rows_buffer(len(rows), rows.nbytes // len(rows), lambda first, stop: rows[first:stop])
+    data = Joined([array_buffer(rows)]) if alone else array_buffer(rows)
     return tensor_node(array.dtype, array.shape, data, "F" if fortran else "C")
 
 

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from crossdock._errors import ConversionError, CrossdockError, Unsupported, locate
-from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.builders import BuilderContext, too_many_parts
 from crossdock._kernel.converter import container
 from crossdock._kernel.resolvers import ResolverContext
-from crossdock._node import MAX_NESTING, Node
+from crossdock._node import MAX_NESTING, MAX_NODES, Node
 from crossdock._types.checks import checked, part, require
-from crossdock._types.python import inline, scalars, splits
+from crossdock._types.python import extent, inline, scalars, splits
 from crossdock._types.python.items import ITEMS, build_items, read_items
+from crossdock._types.python.records import build_records, read_run
 
 TUPLE = "crossdock::Tuple"
 LIST = "crossdock::List"
 DICT = "crossdock::Dict"
 SET = "crossdock::Set"
 PACKED = "crossdock::Packed"
+RECORDS = "crossdock::Records"
 
-_PACK_FROM = 1000  # from this many plain members on, a container is a few buffers instead of many Nodes
 _CLASSES: dict[str, Any] = {cls.__name__: cls for cls in (tuple, list, dict, OrderedDict, Counter)}
 
 
@@ -52,9 +52,16 @@ def _by_position(nodes: list[Node]) -> dict[str, Node]:
 
 @container
 def build_container(value: Any, builders: BuilderContext, **options: Any) -> Node:
-    if len(value) >= _PACK_FROM and not _has_own_plain_builders(builders):
-        with contextlib.suppress(Unsupported):
+    nodes = extent.count_nodes(value, builders._walk.measured if builders._walk else {})
+    if nodes > MAX_NODES and not _has_own_plain_builders(builders):
+        raise too_many_parts()
+    if len(value) >= extent.PACK_FROM and not _has_own_plain_builders(builders):
+        try:
             return _build_packed(value)
+        except extent.TooRepetitive:
+            raise
+        except Unsupported:
+            pass
     return _build_members(value, builders, options)
 
 
@@ -65,6 +72,7 @@ def _build_members(value: Any, build: Callable[..., Node], options: Mapping[str,
     meta = _dict_meta(value)
     named = all(type(key) is str for key in value)
     if not named:
+        extent.check_items(list(value), set(map(type, value)))
         try:
             meta["keys"] = inline.encode(list(value))
         except Unsupported as error:
@@ -76,10 +84,11 @@ def _build_members(value: Any, build: Callable[..., Node], options: Mapping[str,
 def _dict_meta(value: dict[Any, Any]) -> dict[str, Any]:
     if type(value) is dict:
         return {}
-    # torch keeps the versions of a state dict's modules in an attribute.
-    return {"class": type(value).__name__} | (
-        {"attributes": inline.encode(vars(value))} if vars(value) else {}
-    )
+    meta = {"class": type(value).__name__}
+    if vars(value):  # torch keeps the versions of a state dict's modules in an attribute
+        extent.check(vars(value))
+        meta["attributes"] = inline.encode(vars(value))
+    return meta
 
 
 @checked
@@ -153,16 +162,19 @@ def resolve_set(node: Node, resolvers: ResolverContext) -> set[Any] | frozenset[
 
 
 def _build_packed(value: Any) -> Node:
-    meta = {"class": type(value).__name__}
-    if not isinstance(value, dict):
-        return Node(PACKED, meta, members={"items": build_items(list(value), None)})
-    members = {"keys": build_items(list(value), None), "items": build_items(list(value.values()), None)}
-    return Node(PACKED, meta | _dict_meta(value), members=members)
+    meta, members = {"class": type(value).__name__}, {}
+    if isinstance(value, dict):
+        meta, members = meta | _dict_meta(value), {"keys": build_items(list(value), None)}
+    items = list(value.values() if isinstance(value, dict) else value)
+    classes = set(map(type, items))
+    if dict in classes:
+        return Node(RECORDS, meta, members=members | {"items": build_records(items, classes)})
+    return Node(PACKED, meta, members=members | {"items": build_items(items, None, classes)})
 
 
 @checked
 def _read_packed(node: Node, resolvers: ResolverContext) -> Any:
-    cls, items = _CLASSES[node.meta["class"]], read_items(part(node, "items", ITEMS), resolvers)
+    cls, items = _CLASSES[node.meta["class"]], read_run(part(node, "items", ITEMS), resolvers)
     if issubclass(cls, dict):
         return _make_dict(node, read_items(part(node, "keys", ITEMS), resolvers), items)
     return cls(items)

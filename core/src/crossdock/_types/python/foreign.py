@@ -11,6 +11,17 @@ from crossdock._kernel.builders import BuilderContext
 from crossdock._kernel.into import state_of
 from crossdock._node import Node
 
+_CPU = 1  # as DLPack numbers its devices
+
+
+def _from_dlpack(value: Any) -> Any:
+    """numpy's DLPack lacks bfloat16 and its kin. An array that declares one of them offers it otherwise."""
+    dtype = getattr(value, "dtype", None)
+    is_ml = isinstance(dtype, np.dtype) and dtype.type.__module__ == "ml_dtypes"
+    if is_ml and hasattr(value, "__array__") and value.__dlpack_device__()[0] == _CPU:
+        return np.asarray(value)
+    return np.from_dlpack(value)
+
 
 def build_by_protocol(value: Any, builders: BuilderContext) -> Node:
     cls = type(value)
@@ -19,7 +30,7 @@ def build_by_protocol(value: Any, builders: BuilderContext) -> Node:
 
         protocol, take = "Arrow", import_arrow
     elif hasattr(cls, "__dlpack__"):
-        protocol, take = "DLPack", np.from_dlpack
+        protocol, take = "DLPack", _from_dlpack
     elif not builders.allow_pickle and (state := state_of(value)) is not None:  # pickle keeps all of it
         return builders(state)
     else:

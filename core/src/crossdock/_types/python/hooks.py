@@ -32,5 +32,6 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
     for typename, resolver in containers.PLAIN_RESOLVERS.items():
         resolvers.register(typename, resolver)
     resolvers.register(containers.PACKED, containers.resolve_packed)
+    resolvers.register(containers.RECORDS, containers.resolve_packed)
     resolvers.register(items.ITEMS, items.read_items)
     resolvers.register(pickles.PICKLE, pickles.resolve_pickle)

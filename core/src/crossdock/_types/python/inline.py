@@ -51,6 +51,11 @@ def classes() -> list[type]:
     return [type(None), bool, str, *_BY_CLASS]
 
 
+def may_be_plain(cls: type) -> bool:
+    """False only for a class whose values are never plain."""
+    return cls is str or cls in classes() or str(cls.__module__).partition(".")[0] in ("numpy", "pandas")
+
+
 def encode(value: Any, as_member: Callable[[Any], str] | None = None) -> Any:
     """`as_member(item)` stores an item that is not plain elsewhere, and returns its name there."""
     return _Encoder(as_member).convert(value)

@@ -10,26 +10,27 @@ from typing import Any
 import numpy as np
 
 from crossdock._errors import CrossdockError, locate
-from crossdock._kernel.buffers import Array, Joined, rows_buffer
+from crossdock._kernel.buffers import Array, Joined, end_to_end
 from crossdock._kernel.builders import BuilderContext
 from crossdock._kernel.json import dump_json, load_json
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked, require
 from crossdock._types.numpy.tensors import build_tensor, tensor_node, tensor_part
-from crossdock._types.python import inline
+from crossdock._types.python import extent, inline
 
 ITEMS = "crossdock::Items"
 
-_JSON_AS_IS = {str, bool, type(None)}
+JSON_AS_IS = {str, bool, type(None)}
 
 
-def build_items(items: list[Any], builders: BuilderContext | None) -> Node:
+def build_items(items: list[Any], builders: BuilderContext | None, classes: set[type] | None = None) -> Node:
     """Without `builders`, an item that is not plain is Unsupported. With them it becomes a member."""
-    classes = set(map(type, items))
+    classes = classes or set(map(type, items))
+    extent.check_items(items, classes)
     if classes in ({int}, {float}):
         with contextlib.suppress(OverflowError):
-            numbers = np.array(items, np.int64 if int in classes else np.float64)
+            numbers = np.fromiter(items, np.int64 if int in classes else np.float64, len(items))
             return Node(ITEMS, {"layout": "numbers"}, members={"values": build_tensor(numbers)})
     if classes == {bytes}:
         lengths = build_tensor(np.fromiter(map(len, items), np.int64, len(items)))
@@ -37,7 +38,7 @@ def build_items(items: list[Any], builders: BuilderContext | None) -> Node:
         return Node(ITEMS, {"layout": "bytes"}, {"data": data}, {"lengths": lengths})
     if classes == {np.ndarray} and builders is not None and (packed := _build_arrays(items)):
         return packed
-    if classes <= _JSON_AS_IS:
+    if classes <= JSON_AS_IS:
         return Node(ITEMS, {"layout": "json"}, {"json": dump_json(items)})
     members: dict[str, Node] = {}
 
@@ -68,15 +69,13 @@ def _build_arrays(arrays: list[Array]) -> Node | None:
         return None
     if any(array.dtype != dtype or array.ndim != first.ndim or array.dtype.metadata for array in arrays):
         return None
+    data = end_to_end(arrays)
     if all(array.shape == first.shape for array in arrays):
-        data = rows_buffer(len(arrays), first.nbytes, lambda start, stop: np.concatenate(arrays[start:stop]))
         stack = tensor_node(dtype, (len(arrays), *first.shape), data)
         return Node(ITEMS, {"layout": "stack"}, members={"values": stack})
-    values = np.concatenate([array.ravel() for array in arrays])
+    values = tensor_node(dtype, (data.nbytes // dtype.itemsize,), data)
     shapes = np.array([array.shape for array in arrays], np.int64)
-    return Node(
-        ITEMS, {"layout": "ragged"}, members={"values": build_tensor(values), "shapes": build_tensor(shapes)}
-    )
+    return Node(ITEMS, {"layout": "ragged"}, members={"values": values, "shapes": build_tensor(shapes)})
 
 
 @checked
@@ -87,22 +86,22 @@ def read_items(node: Node, resolvers: ResolverContext) -> list[Any]:
         require(type(items) is list, "it is not a list")
         if layout == "inline":
             items = inline.decode(items, lambda name: resolvers.default(node.members[name]))
-        return list(items)
+        return items  # type: ignore[no-any-return]
     if layout == "bytes":
         data = node.buffers["data"]
-        return [bytes(data[span]) for span in _spans(tensor_part(node, "lengths").tolist(), len(data))]
+        return [bytes(data[span]) for span in spans(tensor_part(node, "lengths").tolist(), len(data))]
     values = tensor_part(node, "values")
     if layout == "numbers":
         require(values.ndim == 1 and values.itemsize == 8, "its numbers are not one row")
-        return list(values.tolist())
+        return values.tolist()  # type: ignore[no-any-return]
     if layout == "stack":
         return list(values)
     require(layout == "ragged", f"its layout {layout!r} is unknown")
     shapes = tensor_part(node, "shapes").tolist()
-    spans = _spans([math.prod(shape) for shape in shapes], len(values))
-    return [values[span].reshape(shape) for span, shape in zip(spans, shapes, strict=True)]
+    cuts = spans([math.prod(shape) for shape in shapes], len(values))
+    return [values[span].reshape(shape) for span, shape in zip(cuts, shapes, strict=True)]
 
 
-def _spans(lengths: list[int], total: int) -> list[slice]:
+def spans(lengths: list[int], total: int) -> list[slice]:
     require(sum(lengths) == total and min(lengths, default=0) >= 0, "its lengths do not fit its data")
     return list(itertools.starmap(slice, itertools.pairwise([0, *itertools.accumulate(lengths)])))

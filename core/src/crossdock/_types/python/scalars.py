@@ -36,7 +36,9 @@ def build_memoryview(view: memoryview, builders: object) -> Node:
     meta = {"class": "memoryview", "format": view.format, "shape": view.shape, "readonly": view.readonly}
     node = Node(BYTES, meta, {"data": view})
     try:
-        _read_memoryview(node)
+        # Whether it can be rebuilt depends on its format and on empty axes, so one element stands for many.
+        shape = [min(length, 1) for length in view.shape or ()]
+        _read_memoryview(Node(BYTES, meta | {"shape": shape}, {"data": bytes(view.itemsize * all(shape))}))
     except (TypeError, ValueError):
         raise ConversionError(
             f"Python cannot rebuild a memoryview of format {view.format!r} and shape {view.shape}. "
