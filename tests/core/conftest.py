@@ -7,7 +7,7 @@ import crossdock as cd
 from crossdock._store import system
 
 
-# store/test_containers.py runs these tests again in a namespace whose temporary directory is an overlay mount.
+# store/test_containers.py runs these tests again, with the temporary directory on an overlay mount.
 @pytest.fixture(params=["overlay"] if "TEST_OVERLAY" in os.environ else ["memory", "disk", "portable"])
 def any_store(request, memory_path, tmp_path, monkeypatch):
     """A store on tmpfs, one on a disk, and one that makes no Linux-only call. Each is the default store."""

@@ -21,14 +21,14 @@ if os.environ.get("TEST_PORTABLE"):
 """
 
 
-# A shell command for a mount namespace: a container's root file system at "$0/root", over the image "$0/image".
+# For a mount namespace: a container's root file system at "$0/root", over the image "$0/image".
 MOUNT_OVERLAY = (
     'mkdir -p "$0/image" "$0/upper" "$0/work" "$0/root" && mount -t overlay overlay '
     '-o "userxattr,lowerdir=$0/image,upperdir=$0/upper,workdir=$0/work" "$0/root"'
 )
 
 
-def _command(code, args, python=sys.executable, prelude=_PRELUDE):
+def command(code, args, python=sys.executable, prelude=_PRELUDE):
     return [python, "-W", "error", "-c", prelude + textwrap.dedent(code), *map(str, args)]
 
 
@@ -42,7 +42,7 @@ def environment(extra=None):
 def run(code, *args, env=None, wrapper=(), quiet=True, **how):
     """Run `code`, with os, sys, np and cd imported, and return what it printed. Warnings are errors."""
     done = subprocess.run(
-        [*wrapper, *_command(code, args, **how)],
+        [*wrapper, *command(code, args, **how)],
         capture_output=True,
         text=True,
         env=environment(env),
@@ -57,7 +57,7 @@ def started(code, *args, env=None):
     """Start `code` with pipes to its input and output. It is killed at the end, if it still runs."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(
-        _command(code, args), text=True, bufsize=1, env=environment(env), **pipes
+        command(code, args), text=True, bufsize=1, env=environment(env), **pipes
     ) as process:
         try:
             yield process

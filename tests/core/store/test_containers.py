@@ -26,9 +26,25 @@ def inside(container, memory_path):
     return lambda code, *args: run(code, *args, wrapper=container, env=settings)
 
 
-@pytest.mark.parametrize("folder", ["store", "streams"])
-def test_the_tests_of_the_other_modes_pass(container, memory_path, folder):
-    tests = [f"tests/core/{folder}", "-k", "overlay", f"--basetemp={memory_path}/root/tmp"]
+@pytest.mark.parametrize(
+    "tests",
+    [["store", "-k", "overlay and not storm"], ["streams", "-k", "overlay"]],
+    ids=["store", "streams"],
+)
+def test_the_tests_of_the_other_modes_pass(container, memory_path, tests):
+    pass_on_overlay(container, memory_path, *tests)
+
+
+def test_a_storm_of_kills(container, memory_path):
+    print(
+        pass_on_overlay(
+            container, memory_path, "store/test_campaign.py", "-k", "overlay", "-s", "--timeout=0"
+        )
+    )
+
+
+def pass_on_overlay(container, memory_path, path, *options):
+    tests = [f"tests/core/{path}", *options, f"--basetemp={memory_path}/root/tmp"]
     done = subprocess.run(
         [*container, sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests],
         cwd=ROOT,
@@ -38,6 +54,7 @@ def test_the_tests_of_the_other_modes_pass(container, memory_path, folder):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"\d+ passed", done.stdout)
+    return done.stdout
 
 
 def test_what_a_store_in_memory_spills_there_is_held(container, memory_path):

@@ -1,7 +1,6 @@
 """Whole or absent, whoever races, forks, is interrupted or is killed."""
 
 import concurrent.futures
-import os
 import random
 
 import numpy as np
@@ -10,83 +9,6 @@ import pytest
 import crossdock as cd
 from crossdock._store import system
 from support.processes import files_in, run, started
-
-KILLS = int(os.environ.get("TEST_KILLS", "40"))
-
-# Forking from a process that has imported everything lets a worker start in a millisecond.
-STORM = """
-    import random, signal, time, traceback, warnings
-    warnings.simplefilter("ignore", DeprecationWarning)
-    kills, store = int(sys.argv[1]), cd.connect(limit="24MiB", spill=sys.argv[2])
-    LASTING, FLEETING = ["a", "b"], ["c", "d"]  # the lasting ones are replaced, and never deleted
-
-    def value(chance):
-        mark = chance.getrandbits(40)
-        return mark, np.full(chance.choice([10, 20_000, 600_000]), mark)
-
-    def check(got):
-        mark, array = got
-        assert (array == mark).all(), "a torn read"
-
-    def write(chance):
-        name = chance.choice(LASTING + FLEETING)
-        if chance.random() < 0.2:
-            child = store.node(chance.choice(LASTING)).members["1"]
-            child = child if isinstance(child, cd.Handle) else child.handle
-            mark = int(cd.default_resolver_context(child)[0])
-            members = {"0": cd.default_builder_context(mark), "1": child}
-            store.put(cd.Node("crossdock::Tuple", members=members), name=name)
-        else:
-            store.put(value(chance), name=name)
-
-    def read(chance):
-        name = chance.choice(LASTING)
-        assert store.exists(name), "a miss during a replace"
-        got, node = store.get(name), store.node(name)
-        derived = node.handle.derived("copy", lambda: node)
-        for each in (got, *map(cd.default_resolver_context, (node.handle, derived))):
-            check(each)
-        try:
-            check(store.get(chance.choice(FLEETING)))
-        except cd.ObjectNotFound as error:
-            assert "no object named" in str(error), "a lost child"
-
-    def delete(chance):
-        try:
-            store.delete(chance.choice(FLEETING))
-        except cd.ObjectNotFound:
-            store.gc() if chance.random() < 0.1 else time.sleep(0.002)
-
-    def start(work, seed):
-        if pid := os.fork():
-            return pid
-        try:
-            chance = random.Random(seed)
-            while os.getppid() == parent:
-                work(chance)
-                os.write(say_done, b".")
-        except BaseException:
-            traceback.print_exc()
-        os._exit(1)
-
-    chance, parent, (done, say_done) = random.Random(0), os.getpid(), os.pipe()
-    for name in LASTING:
-        store.put(value(chance), name=name)
-    read(chance)
-    works, steps = [write, write, read, read, delete], 0
-    pids = [start(work, seed) for seed, work in enumerate(works)]
-    for seed in range(kills):
-        time.sleep(chance.random() * 0.03)
-        steps += len(os.read(done, 1 << 16))
-        at = chance.randrange(len(works))
-        os.kill(pids[at], signal.SIGKILL)
-        assert os.waitpid(pids[at], 0)[1] == signal.SIGKILL, "a worker failed"
-        pids[at] = start(works[at], 100 + seed)
-    for pid in pids:
-        os.kill(pid, signal.SIGKILL)
-        assert os.waitpid(pid, 0)[1] == signal.SIGKILL, "a worker failed"
-    print(steps)
-"""
 
 
 def assert_empties(store, *spills):
@@ -97,18 +19,7 @@ def assert_empties(store, *spills):
     cd.connect(store.path, limit=4096).put(1)  # so the ledger is back at zero
 
 
-def test_a_storm_of_kills(any_store, tmp_path):
-    assert int(run(STORM, KILLS, tmp_path / "spill")) >= KILLS
-    assert any_store.verify() == []
-    for name in "ab":
-        mark, array = any_store.get(name)
-        assert (array == mark).all()
-    del array
-    cd.connect(spill=tmp_path / "spill").gc()
-    assert_empties(any_store, tmp_path / "spill")
-
-
-# A storm seldom hits the few microseconds between two steps. This dies at each in turn.
+# A short storm seldom hits the few microseconds between two steps. This dies at each in turn.
 DIE_AT_EACH_STEP = """
     import signal, warnings
     from support.processes import files_in
