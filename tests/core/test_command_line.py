@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import scipy.sparse
 
 import crossdock as cd
 from crossdock._tools.cli.main import main
 from support import corpus
+from support.spreading import spread
 
 NASTY = "a\x1b[2J\x9b\u202e\nb"
 
@@ -75,6 +77,33 @@ def test_info_shows_the_schema_and_the_first_rows(store, cli, form):
     assert [column["name"] for column in shown["columns"]] == ["n", NASTY]
     assert (shown["shape"], shown["rows"]) == ([3, 2], [[2**62, 0.5], [2, "inf"]])
     assert str(2**62) in cli("info", shown["id"])
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pa.table])
+def test_a_view_is_shown_with_its_source_and_its_own_rows(store, cli, form):
+    store.put(form({"n": np.arange(1 << 17), "m": np.zeros(1 << 17, bool)}), name=NASTY)
+    store.view(NASTY, rows=[7, 3, 5], add={"half": [3.5, 1.5, 2.5]}, columns=["half", "n"], name="some")
+    assert cli("ls").splitlines()[2].split()[:5] == ["some", "View", "3", "x", "2"]
+    assert cli("ls").splitlines()[2].endswith("MiB with it)")
+    shown = cli("info", "some", "--rows", 2, "--json")
+    assert (shown["source"], shown["shape"], shown["rows"]) == (NASTY, [3, 2], [[3.5, 7], [1.5, 3]])
+    assert [column["name"] for column in shown["columns"]] == ["half", "n"]
+    assert shown["nbytes"] < 5000 < 1 << 20 < shown["total_nbytes"]
+    assert {"source", "total", "half"} <= set(cli("info", "some").split())
+
+
+def test_every_kind_of_view_can_be_shown(store, cli, tmp_path):
+    _, hosts = spread(tmp_path, [np.arange(4), np.arange(4, 8)], [0, 1], stores=3)
+    for host, rows in zip(hosts, ([[0, 1], [2, 3]], [[4, 5], [6, 7]], None), strict=True):
+        host.view("whole", window=2, name="windows")
+        assert cli("--store", host.path, "info", "windows", "--json").get("rows") == rows
+    store.view(store.put(pd.DataFrame({"cell": [print]}), allow_pickle=True), name="pickled")
+    assert cli("info", "pickled", "--json")["columns"] == [{"name": "cell", "type": "object"}]
+    store.split(scipy.sparse.eye(4).tocsr(), [3, 1], names=[None, "sparse"])
+    assert cli("info", "sparse", "--json").items() >= {
+        ("part", "held out"),
+        ("of", "crossdock::SparseMatrix"),
+    }
 
 
 def test_every_kind_of_value_can_be_listed_and_shown(store, cli):

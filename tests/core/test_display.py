@@ -48,6 +48,21 @@ def test_a_listing_is_a_list_that_reads_as_a_table(store):
     )
 
 
+def test_a_listing_has_totals_and_a_view_shows_its_source(store):
+    store.assemble([store.stage(np.ones(1 << 16)) for _ in range(2)], name=NASTY)
+    train, _ = store.split(NASTY, [100, (1 << 17) - 100], names=["train", None])
+    whole, part = store.ls()
+    assert whole.nbytes < 1000 < 1 << 20 < whole.total_nbytes < part.total_nbytes < whole.total_nbytes + 5000
+    assert (whole.source, part.source) == (None, NASTY)
+    assert re.search(
+        r"total +age +source\n.*\ntrain +View +\d+ B +1.0 MiB +\d+ s +<script>", repr(store.ls())
+    )
+    for fact in ("crossdock::View", "shape[100]", "<script>&$x$\\x1b", "part'training'", whole.id):
+        assert fact in shown(train._repr_html_())
+    store.delete(NASTY)
+    assert [(entry.source, entry.total_nbytes) for entry in store.ls()] == [(whole.id, part.total_nbytes)]
+
+
 def test_large_things_are_cut_short(store):
     store.assemble([store.stage(np.ones(1))] * 2000, name="many")
     node = store.node("many")

@@ -7,7 +7,7 @@ import importlib as _importlib
 import typing as _typing
 
 from crossdock import _tabular, _types
-from crossdock._client.connect import cached, connect, delete, exists, get, ls, put
+from crossdock._client.connect import cached, connect, delete, exists, folds, get, ls, put, split, view
 from crossdock._client.saving import load, save
 from crossdock._errors import (
     ArgumentTypeError,
@@ -98,6 +98,7 @@ __all__ = [
     "delete",
     "did_you_mean",
     "exists",
+    "folds",
     "for_dask",
     "for_datasets",
     "for_framework",
@@ -122,8 +123,10 @@ __all__ = [
     "resolver_context",
     "save",
     "shortlist",
+    "split",
     "tabular",
     "use",
+    "view",
 ]
 
 _active.registry.add_built_ins(_types.BUILT_INS + _tabular.BUILT_INS)

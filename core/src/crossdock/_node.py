@@ -138,11 +138,14 @@ class Node:
         return f"<Node {self.typename!r} meta={meta} buffers={buffers} members={members}>"
 
     def _repr_html_(self) -> str:
+        return self._table("Node").html()
+
+    def _table(self, title: str) -> TitledTable:
         rows = [("meta", name, repr(value)) for name, value in self.meta.items()]
         rows += [("buffer", name, size_text(data.nbytes)) for name, data in self._buffers.items()]
         for name, member in self.members.items():
             rows.append(("member", name, member.typename if isinstance(member, Node) else repr(member)))
-        return TitledTable(f"Node {self.typename}", ("part", "name", "holds"), rows).html()
+        return TitledTable(f"{title} {self.typename}", ("part", "name", "holds"), rows)
 
 
 def unchecked_node(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from crossdock._errors import ArgumentTypeError, StoreError
@@ -125,3 +125,50 @@ def delete(id_or_name: str | Handle | Entry, *, missing_ok: bool = False) -> Non
 def exists(id_or_name: str | Handle) -> bool:
     """`Store.exists` on the default store."""
     return default_store().exists(id_or_name)
+
+
+def view(
+    source: Any,
+    *,
+    rows: Any = None,
+    add: Mapping[Any, Any] | None = None,
+    columns: Iterable[Any] | None = None,
+    window: int | None = None,
+    step: int | None = None,
+    name: str | None = None,
+) -> Handle:
+    """`Store.view` on the default store."""
+    return default_store().view(
+        source, rows=rows, add=add, columns=columns, window=window, step=step, name=name
+    )
+
+
+def split(
+    source: Any,
+    shares: Sequence[float],
+    *,
+    stratify: Any = None,
+    group: Any = None,
+    time: Any = None,
+    gap: Any = None,
+    seed: int = 0,
+    names: Sequence[str | None] | None = None,
+) -> list[Handle]:
+    """`Store.split` on the default store."""
+    return default_store().split(
+        source, shares, stratify=stratify, group=group, time=time, gap=gap, seed=seed, names=names
+    )
+
+
+def folds(
+    source: Any,
+    k: int = 5,
+    *,
+    stratify: Any = None,
+    group: Any = None,
+    time: Any = None,
+    gap: Any = None,
+    seed: int = 0,
+) -> list[tuple[Handle, Handle]]:
+    """`Store.folds` on the default store."""
+    return default_store().folds(source, k, stratify=stratify, group=group, time=time, gap=gap, seed=seed)

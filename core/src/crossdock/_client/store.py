@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +29,7 @@ from crossdock._kernel.display import TitledTable
 from crossdock._node import ID_PATTERN, Handle, Node, ObjectID
 from crossdock._store import changes, handles, reading
 from crossdock._store.directory import Directory
-from crossdock._store.listing import Entry, list_entries, some_names
+from crossdock._store.listing import Entry, Listing, list_entries, some_names
 from crossdock._store.writing import Image
 
 if TYPE_CHECKING:
@@ -162,6 +162,69 @@ class Store:
         held = list(map(self.handle, ids))
         return self.publish(assemble(held, grid), name=name)
 
+    def view(
+        self,
+        source: Any,
+        *,
+        rows: Any = None,
+        add: Mapping[Any, Any] | None = None,
+        columns: Iterable[Any] | None = None,
+        window: int | None = None,
+        step: int | None = None,
+        name: str | None = None,
+    ) -> Handle:
+        """Some rows and columns of a stored table, tensor, sparse matrix or dataset, without a copy.
+
+        `rows` is a slice, positions, a boolean mask or a `pyarrow.compute` expression. `add` has further
+        columns for those rows, and `columns` chooses among all. `window` makes each row of a tensor that many
+        consecutive rows, `step` apart. The view lives while its Handle does or, with a `name`, until deleted.
+        """
+        from crossdock._client.views import Viewing
+
+        _check_name(name)
+        return Viewing(self, source).view(rows, add, columns, window, step, name)
+
+    def split(
+        self,
+        source: Any,
+        shares: Sequence[float],
+        *,
+        stratify: Any = None,
+        group: Any = None,
+        time: Any = None,
+        gap: Any = None,
+        seed: int = 0,
+        names: Sequence[str | None] | None = None,
+    ) -> list[Handle]:
+        """Disjoint views, one for each of the `shares`: fractions that add up to 1, or row counts.
+
+        `stratify` keeps the proportions of a column or array, and `group` keeps its equal values in one part.
+        `time` makes the parts consecutive, and leaves out a `gap` before each later one.
+        """
+        from crossdock._client.views import Viewing, listed_names
+
+        listed = listed_names(names)
+        for name in listed or ():
+            _check_name(name)
+        by = {"stratify": stratify, "group": group, "time": time}
+        return Viewing(self, source).split(shares, by, gap, seed, listed)
+
+    def folds(
+        self,
+        source: Any,
+        k: int = 5,
+        *,
+        stratify: Any = None,
+        group: Any = None,
+        time: Any = None,
+        gap: Any = None,
+        seed: int = 0,
+    ) -> list[tuple[Handle, Handle]]:
+        """`k` pairs of views, `(train, valid)`, with the options of `split`. In `time`, train is past."""
+        from crossdock._client.views import Viewing
+
+        return Viewing(self, source).folds(k, {"stratify": stratify, "group": group, "time": time}, gap, seed)
+
     def stage(self, value: Any, *, allow_pickle: bool | None = None, **options: Any) -> Handle:
         """Store `value` unlisted, for only as long as the Handle, a value or a parent holds it."""
         image = Image(handles.encode(self._build(value, allow_pickle, **options), self._directory), None)
@@ -222,7 +285,7 @@ class Store:
         """The objects whose name (or id, if they have none) matches a shell pattern, oldest first."""
         if not isinstance(pattern, str):
             raise ArgumentTypeError(f"a pattern is text such as 'train*', not {pattern!r}.")
-        return list_entries(self._directory, pattern)
+        return self._listing(pattern)
 
     def gc(self) -> int:
         """Free what dead processes left, and derived objects that are not in use. Returns the bytes freed."""
@@ -237,10 +300,15 @@ class Store:
     def __repr__(self) -> str:
         return f"<crossdock.Store {self.path!r}>"
 
+    def _listing(self, pattern: str) -> Listing:
+        from crossdock._client.entries import completed
+
+        return Listing(completed(self._directory, entry) for entry in list_entries(self._directory, pattern))
+
     def _table(self) -> TitledTable:
         from crossdock._store.usage import usage
 
-        return list_entries(self._directory, "*").table(f"Store {self.path}: {usage(self._directory)}; ")
+        return self._listing("*").table(f"Store {self.path}: {usage(self._directory)}; ")
 
     def _repr_html_(self) -> str:
         return self._table().html()

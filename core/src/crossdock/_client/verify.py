@@ -10,7 +10,7 @@ from crossdock._node import Node, ObjectID
 from crossdock._store import handles, names, reading
 from crossdock._store.directory import Directory, ids_in
 from crossdock._types import checks
-from crossdock._types.typenames import GLOBALS
+from crossdock._types.typenames import GLOBALS, VIEW
 
 _WITH_OFFSETS = {
     f"crossdock::{name}" for name in ("Table", "RecordBatch", "Array", "ChunkedArray", "SparseMatrix")
@@ -46,6 +46,10 @@ def verify_node(directory: Directory | None, node: Node) -> None:
             verify_node(directory, member)
         elif directory is None or directory.path_of(member.id) is None:
             raise CorruptObject(f"it refers to {member.id}, which is gone.")
+    if node.typename == VIEW:
+        from crossdock._types.views.view import View
+
+        _ = View(node).rows
 
 
 def verify_offsets(node: Node) -> None:

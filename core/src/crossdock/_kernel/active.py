@@ -13,7 +13,7 @@ from crossdock._kernel.builders import Builder, BuilderContext
 from crossdock._kernel.context import Request
 from crossdock._kernel.registry import PluginInfo, Registry
 from crossdock._kernel.resolvers import Resolver, ResolverContext
-from crossdock._node import Node
+from crossdock._node import Handle, Node
 
 if TYPE_CHECKING:
     from crossdock import Store
@@ -31,6 +31,10 @@ _process_framework = "default"
 
 def current_resolvers() -> ResolverContext:
     return _resolvers.get() or registry.framework(_process_framework)
+
+
+def current_builders() -> BuilderContext:
+    return _builders.get()
 
 
 def build(value: Any, store: Store | None, allow_pickle: bool, options: Mapping[str, Any]) -> Node:
@@ -71,7 +75,8 @@ def convert(value: Any, *, framework: str | None = None, allow_pickle: bool = Fa
     The options go to the resolver.
     """
     context = resolvers_for(framework)
-    return resolve(build(value, None, allow_pickle, {}), context, None, allow_pickle, options)
+    node = value.open() if isinstance(value, Node | Handle) else build(value, None, allow_pickle, {})
+    return resolve(node, context, None, allow_pickle, options)
 
 
 @contextlib.contextmanager

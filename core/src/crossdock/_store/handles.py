@@ -53,6 +53,10 @@ def directory_of(handle: Handle | None) -> Directory | None:
     return handle._directory if isinstance(handle, StoredHandle) and not handle._reference[1] else None
 
 
+def is_in(handle: Handle, directory: Directory) -> bool:
+    return isinstance(handle, StoredHandle) and handle._directory.path == directory.path
+
+
 def encode(node: Node, directory: Directory) -> Encoded:
     """Lay out `node` for `directory`. Handles into that store become links; others are copied."""
 
@@ -116,6 +120,12 @@ class StoredHandle(Handle):
 
     def __hash__(self) -> int:
         return hash(self._reference)
+
+    def _repr_html_(self) -> str | None:
+        try:
+            return self.open()._table(repr(self)).html()
+        except (ObjectNotFound, CorruptObject):  # a notebook then shows the repr
+            return None
 
     def __repr__(self) -> str:
         return f"<Handle {self.id}{''.join(f'[{step!r}]' for step in self._reference[1])}>"

@@ -10,6 +10,7 @@ import os
 import warnings
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import cast
 
 from crossdock._errors import CorruptObject
 from crossdock._kernel.display import TitledTable, size_text
@@ -23,31 +24,35 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Entry:
-    """One stored object. `nbytes` is the size of its file."""
+    """One stored object. `nbytes` is the size of its own file."""
 
     id: ObjectID
     name: str | None
     typename: str
     nbytes: int
     created: datetime
+    # These two are no fields, so that a program can go on unpacking the five above.
+    total_nbytes = 0
+    """With all that it holds in this store: its partitions, its chunks, or its source."""
+    source = cast("str | None", None)
+    """Of a view: the name of its first source while that has one, or else its id."""
 
 
 class Listing(list[Entry]):
     """A list that shows itself as a table."""
 
     def table(self, title: str) -> TitledTable:
-        rows = [
-            (
-                e.id if e.name is None else e.name,
-                short_type(e.typename),
-                size_text(e.nbytes),
-                age_text(e.created),
-            )
-            for e in self
-        ]
-        return TitledTable(
-            f"{title}{len(self):,} object{'s' * (len(self) != 1)}", ("name", "type", "size", "age"), rows
-        )
+        columns = {
+            "name": [e.id if e.name is None else e.name for e in self],
+            "type": [short_type(e.typename) for e in self],
+            "size": [size_text(e.nbytes) for e in self],
+            "total": [size_text(e.total_nbytes) if e.total_nbytes > e.nbytes else "" for e in self],
+            "age": [age_text(e.created) for e in self],
+            "source": [e.source or "" for e in self],
+        }
+        shown = {key: cells for key, cells in columns.items() if key == "name" or any(cells)}
+        rows = list(zip(*shown.values(), strict=True))
+        return TitledTable(f"{title}{len(self):,} object{'s' * (len(self) != 1)}", list(shown), rows)
 
     def __repr__(self) -> str:
         return self.table("").text() if self else "[]"

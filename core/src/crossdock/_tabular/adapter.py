@@ -29,6 +29,7 @@ from crossdock._tabular.ranks import ProcessGroup, with_rank
 from crossdock._types.datasets import DATASET, map_fields
 from crossdock._types.numpy.tensors import TENSOR
 from crossdock._types.typenames import COLUMNS, GLOBAL_FRAME, GLOBAL_TENSOR, STREAM, TABLES
+from crossdock._types.views.copies import as_copy
 
 _BATCHES = tuple(BatchOptions.__annotations__)
 _OF_ONE_MATRIX = ("scale", "rare", "onehot", "categorical", "times")
@@ -82,7 +83,7 @@ def register(
             if options[name] is not None and options[name] is not False:
                 raise ArgumentValueError(f"for a tensor, {name}= needs batch_size=.")
             del options[name]
-        return tensor(node, resolvers, **options)
+        return tensor(as_copy(node, resolvers), resolvers, **options)
 
     def add(
         typenames: Iterable[str], resolver: Resolver, released: Iterable[str], later: Iterable[str]

@@ -6,13 +6,14 @@ from typing import Any
 
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
+from crossdock._types.views.copies import as_copy
 
 
 def to_arrow(node: Node | Handle, resolvers: ResolverContext, /, *, local: bool = False) -> Any:
-    """A table or a single column, whole or in partitions, as a `pyarrow.Table` that views it where it can.
+    """A table or a column, whole, in partitions or a view, as a `pyarrow.Table`, in place if it can be.
 
     With `local`, the partitions in this store are enough.
     """
     from crossdock._types.arrow.export import arrow_table  # pyarrow is slow to import
 
-    return arrow_table(node.open(), resolvers, local)
+    return arrow_table(as_copy(node.open(), resolvers, local), resolvers, local)

@@ -48,7 +48,7 @@ def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Codi
 
 
 def needs_table(prepared: Node) -> bool:
-    return any(prepared.meta.get(key) for key in ("stored", "uncoded", "keep"))
+    return any(prepared.meta.get(key) for key in ("stored", "uncoded", "keep", "of_base"))
 
 
 def _chunked(text: Any) -> Any:

@@ -35,6 +35,7 @@ from crossdock._tabular.options import (
     request,
 )
 from crossdock._tabular.order import Batching, batching, warn_of_repeats
+from crossdock._tabular.parts import prepare_part
 from crossdock._tabular.prepare import prepare
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.selection import is_free
@@ -47,8 +48,11 @@ from crossdock._types.partitions.layout import Partitions, chosen
 from crossdock._types.partitions.table import JoinedTable
 from crossdock._types.partitions.tensors import joined_rows
 from crossdock._types.python import inline
-from crossdock._types.sources import table_of
-from crossdock._types.typenames import COLUMNS, GLOBAL_FRAME, GLOBAL_TENSOR, STREAM, TABLES
+from crossdock._types.sources import kind_of, table_of
+from crossdock._types.typenames import COLUMNS, GLOBAL_FRAME, GLOBAL_TENSOR, STREAM, TABLES, VIEW
+from crossdock._types.views.copies import copied_view
+from crossdock._types.views.table import ViewTable
+from crossdock._types.views.view import View
 
 if TYPE_CHECKING:  # the store's modules need POSIX
     from crossdock._client.store import Store
@@ -71,7 +75,7 @@ def coding(table: Any, /, *, store: Store | None = None, **options: Any) -> Codi
     like = _settled(like, asked)
     if node.typename == STREAM:
         return _coding_of_stream(node, asked, _fixed(like, asked))
-    if node.typename not in _TABLES:
+    if kind_of(node) not in _TABLES:
         raise not_a_table(node)
     return make_coding(_table(node), asked, like and _basis(like))
 
@@ -95,30 +99,35 @@ def samples(
     features that `missing=` says nothing of, for a column that is the label unless the options give it
     another role, and for `stack=` where there is a label.
     """
-    node, ranks = node.open(), RANK_OPTIONS * all_options
-    if node.typename in (DATASET, TENSOR, GLOBAL_TENSOR):
-        dtype = ["dtype"] * (all_options and node.typename != DATASET)
-        refuse_unknown(options, [*_BATCHES, *ranks, *dtype, "local"], node.typename)
+    node, ranks = copied_view(given := node.open()), RANK_OPTIONS * all_options
+    kind, local = kind_of(node), local or node is not given  # a copy has the rows that are here
+    if kind in (DATASET, TENSOR, GLOBAL_TENSOR):
+        dtype = ["dtype"] * (all_options and kind != DATASET)
+        refuse_unknown(options, [*_BATCHES, *ranks, *dtype, "local"], kind)
         return _warned(_of_arrays(node, resolvers, local, options))
-    if node.typename not in (*_TABLES, *COLUMNS):
-        raise ConversionError(
-            f"samples need a tensor, table or dataset, not a {node.typename}, which is not a table."
-        )
-    if (node.meta.get("of") if node.typename == GLOBAL_FRAME else node.typename) in COLUMNS:
-        refuse_unknown(options, [*ColumnOptions.__annotations__, *_BATCHES, *ranks], node.typename)
+    if kind not in (*_TABLES, *COLUMNS):
+        raise ConversionError(f"samples need a tensor, table or dataset, not a {kind}, which is not a table.")
+    if (node.meta.get("of") if kind == GLOBAL_FRAME else kind) in COLUMNS:
+        refuse_unknown(options, [*ColumnOptions.__annotations__, *_BATCHES, *ranks], kind)
         default_label = None
     else:
-        refuse_unknown(options, _known(all_options), node.typename)
+        refuse_unknown(options, _known(all_options), kind)
     table, batches = table_of(node, resolvers, local), batching(options)
     defaults = default_missing, default_label, default_stack
     asked, like = _asked(options, resolvers, batches, all_options, defaults, lambda: table.names)
 
+    def learn() -> Coding:
+        return make_coding(table, asked, like and _basis(like))
+
     def build() -> Node:
-        return prepare(table, asked, make_coding(table, asked, like and _basis(like)))
+        return prepare(table, asked, learn())
 
     if isinstance(like, Node) and like.handle is None:  # it has no id to put in the key
         like = make_coding(table, asked, _basis(like))
-    prepared = build() if node.handle is None else node.handle.derived(_key(asked, like), build)
+    if isinstance(table, ViewTable) and table.shares_matrix:
+        prepared = prepare_part(table, asked, like, learn, _key)
+    else:
+        prepared = build() if node.handle is None else node.handle.derived(_key(asked, like), build)
     known = like if isinstance(like, Coding) else None
     return _warned(Samples(node if needs_table(prepared) else None, prepared, batches, coding=known))
 
@@ -203,7 +212,9 @@ def _warned(made: Samples) -> Samples:
 def _of_arrays(node: Node, resolvers: ResolverContext, local: bool, options: Mapping[str, Any]) -> Samples:
     if node.meta.get("shape") == []:
         raise ConversionError("a tensor with no dimensions has no rows.")
-    if node.typename == GLOBAL_TENSOR:
+    if node.typename == VIEW:
+        View(node).check_here(local)
+    elif node.typename == GLOBAL_TENSOR:
         here, handle = chosen(layout := Partitions(node), local), node.handle
         build = functools.partial(joined_rows, node, resolvers, local)
         if len(layout.ids) == 1:
@@ -223,9 +234,9 @@ def _like(options: Mapping[str, Any], store: Store | None) -> Coding | Node | No
     if node.typename in (CODING, CODING_WITH_STEPS):
         found: Coding = active.default_resolver_context(node)
         return found
-    if node.typename not in (*_TABLES, STREAM):
+    if kind_of(node) not in (*_TABLES, STREAM):
         raise ConversionError(
-            f"like= takes a Coding or a table, or the id or name of one, not a {node.typename}."
+            f"like= takes a Coding or a table, or the id or name of one, not a {kind_of(node)}."
         )
     return node
 
@@ -282,7 +293,11 @@ def _coding_of_stream(node: Node, asked: Request, like: Coding | None) -> Coding
 def _node_of(value: Any, store: Store | None) -> Node:
     if isinstance(value, str):
         return (store or default_store()).node(value)
-    return value.open() if isinstance(value, Node | Handle) else active.build(value, None, False, {})
+    return (
+        copied_view(value.open())
+        if isinstance(value, Node | Handle)
+        else active.build(value, None, False, {})
+    )
 
 
 def _key(asked: Request, like: Coding | Node | None) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import copy
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,10 +13,11 @@ import numpy as np
 from crossdock._errors import ConversionError
 from crossdock._kernel.buffers import Array
 from crossdock._tabular.numbers import Target, fitted
-from crossdock._types.columns.arrays import as_objects, is_arrow, select
+from crossdock._types.columns.arrays import Selected, as_objects, is_arrow, select
 from crossdock._types.columns.column import Column
 from crossdock._types.columns.table import column_of
 from crossdock._types.numpy.dtypes import DType
+from crossdock._types.views import arrays as views
 
 
 class Field(abc.ABC):
@@ -44,12 +46,38 @@ class Uncoded(Field):
         return as_objects(chosen)
 
 
+class Gathered(Field):
+    """The rows of a view, which lie among others."""
+
+    def _made(self, chosen: Any) -> Array:
+        return np.asarray(chosen)
+
+    def stand_in(self) -> Array:
+        """An array of its shape and dtype that takes no memory."""
+        none = self[0:0]
+        return np.broadcast_to(np.empty((), none.dtype), (len(self), *none.shape[1:]))
+
+
+def as_field(array: Any) -> Array | Field:
+    return array if isinstance(array, np.ndarray) else Gathered(array)
+
+
+def rows_of(field: Array | Field, rows: range | Array) -> Array | Field:
+    """The same field with only these rows, which stay where they are."""
+    if not isinstance(field, Field):
+        return as_field(views.chosen(field, rows))
+    fewer = copy.copy(field)
+    fewer.array = Selected(field.array, rows)
+    return fewer
+
+
 class Cast(Field):
     """A tensor in another dtype."""
 
     def __init__(self, array: Any, dtype: DType) -> None:
-        if array.dtype.kind not in "biufc" and not np.can_cast(array.dtype, np.float32):
-            raise ConversionError(f"it holds {array.dtype}, which dtype= cannot cast to numbers.")
+        own = select(array, slice(0, 0)).dtype
+        if own.kind not in "biufc" and not np.can_cast(own, np.float32):
+            raise ConversionError(f"it holds {own}, which dtype= cannot cast to numbers.")
         super().__init__(array)
         self._target = Target(..., dtype, True, "nan")
 

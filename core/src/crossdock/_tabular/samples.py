@@ -16,10 +16,14 @@ from crossdock._node import Handle, Node
 from crossdock._tabular import order
 from crossdock._tabular.assembling import fields_of
 from crossdock._tabular.coding import Coding
-from crossdock._tabular.fields import Cast, Field, gatherer, taken
+from crossdock._tabular.fields import Cast, Field, Gathered, as_field, gatherer, rows_of, taken
 from crossdock._tabular.order import Batching, check_share
 from crossdock._types.datasets import leaves, map_fields
 from crossdock._types.sources import table_of
+from crossdock._types.typenames import VIEW
+from crossdock._types.views import arrays as views
+from crossdock._types.views.table import ViewTable
+from crossdock._types.views.view import View
 
 
 class _Layout(str):
@@ -46,13 +50,22 @@ class Samples:
         self._batching, self._dtype = batching, dtype
         if coding is not None:  # which saves reading it again
             vars(self)["coding"] = coding
+        self._in_base: tuple[Any, Array] | None = None  # the fields that a part shares, and its rows in them
         if self._prepared is not None:
-            table = self._source and table_of(self._source, default_resolver_context, local=True)
-            self._fields = fields_of(self._prepared, table, lambda: self.coding)  # type: ignore[arg-type, return-value]
+            self._fields = self._of_table(self._prepared)
         elif self._source is not None:
-            self._fields = default_resolver_context(self._source)
-            self._fields = self._fields if dtype is None else Cast(self._fields, np.dtype(dtype))
+            is_view, resolve = self._source.typename == VIEW, default_resolver_context
+            arrays = views.fields_of(View(self._source), resolve) if is_view else resolve(self._source)
+            self._fields = map_fields(as_field, arrays) if dtype is None else Cast(arrays, np.dtype(dtype))
         self._rows = len(next(leaves(self._fields)))
+
+    def _of_table(self, prepared: Node) -> Any:
+        table = self._source and table_of(self._source, default_resolver_context, local=True)
+        if not (isinstance(table, ViewTable) and prepared.meta.get("of_base")):
+            return fields_of(prepared, table, lambda: self.coding)  # type: ignore[arg-type, return-value]
+        shared, rows = fields_of(prepared, table.base, lambda: self.coding), table.view.here.rows  # type: ignore[arg-type, return-value]
+        self._in_base = None if isinstance(rows, range) else (shared, rows)
+        return map_fields(functools.partial(rows_of, rows=rows), shared)
 
     def __reduce__(self) -> tuple[Any, ...]:
         source, prepared = (node and (node.handle or node) for node in (self._source, self._prepared))
@@ -133,8 +146,11 @@ class Samples:
 
     def _gatherer(self, convert: Callable[[Array], Any] | None = None) -> Callable[[Array], Any]:
         """`take` for rows that need no check, with `convert` applied to each array."""
-        return gatherer(self._fields, convert)
+        if self._in_base is None:
+            return gatherer(self._fields, convert)
+        gather, in_base = gatherer(self._in_base[0], convert), self._in_base[1].take
+        return lambda rows: gather(in_base(rows).astype(np.intp))
 
     @property
     def _row_arrays(self) -> list[Array | Field]:
-        return list(leaves(self._fields))
+        return [each.stand_in() if isinstance(each, Gathered) else each for each in leaves(self._fields)]

@@ -40,7 +40,7 @@ def zones_in(array: Any) -> list[Any]:
     if getattr(array, "dtype", None) == np.dtype(object):
         values = [value for value in as_objects(array) if value is not None]
         is_time = bool(values) and all(isinstance(value, dt.date) for value in values)
-        return [getattr(values[0], "tzinfo", None)] * is_time
+        return [getattr(values[0], "tzinfo", None)] if is_time else []
     return [] if (times := _as_index(array[:0])) is None else [times.tz]
 
 

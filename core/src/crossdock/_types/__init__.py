@@ -27,4 +27,5 @@ BUILT_INS = (
         "crossdock._types.partitions.hooks", (), _typenames("GlobalTensor GlobalDataFrame ParallelStream")
     ),
     BuiltIn("crossdock._types.streams.hooks", (), _typenames("Stream")),
+    BuiltIn("crossdock._types.views.hooks", (), _typenames("View")),
 )

@@ -6,7 +6,7 @@ import dask.array as da
 import dask.dataframe as dd
 
 import crossdock as cd
-from crossdock_dask import _arrays, _publishing, _storing, _tables
+from crossdock_dask import _arrays, _publishing, _storing, _tables, _views
 from crossdock_dask._hosts import Host
 from crossdock_dask._plans.instructions import PlanError, Value
 from crossdock_dask._plans.plan import Plan
@@ -29,6 +29,7 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     for typename in (*cd.tabular.TABLES, "crossdock::Series"):
         resolvers.register(typename, _tables.resolve_table)
     resolvers.register("crossdock::GlobalDataFrame", _tables.resolve_global_frame)
+    resolvers.register("crossdock::View", _views.resolve_view)
     # The chunks of a stream come and go, so they are not made lazy.
     resolvers.register(
         "crossdock::Stream", lambda node, resolvers, **options: resolvers.default(node, **options)

@@ -23,25 +23,30 @@ _Chunks = tuple[tuple[int, ...], ...]
 
 def resolve_tensor(node: cd.Node, resolvers: cd.ResolverContext, *, chunks: Any = None) -> Any:
     array = np.asarray(resolvers.default(node))
+    sizes = sizes_of(array, chunks)
+    regions = da.core.slices_from_chunks(sizes)
+    if not is_stored(node, resolvers):
+        return lazy_array(None, in_memory(node, resolvers, regions), sizes, array.dtype)
+    source = Source(node, resolvers, None)
+    return lazy_array(source, source.reachable(source.regions(regions)), sizes, array.dtype)
+
+
+def sizes_of(array: Any, chunks: Any) -> _Chunks:
     if chunks is None:
-        chunks = (_rows_per_chunk([array]),) if array.ndim else ()
+        chunks = (rows_per_chunk([array]),) if array.ndim else ()
     if isinstance(chunks, tuple | list):
         chunks = (*chunks, *[-1] * (array.ndim - len(chunks)))
     try:
         sizes: _Chunks = da.core.normalize_chunks(chunks, array.shape, dtype=array.dtype)
     except (ValueError, TypeError, ZeroDivisionError, NotImplementedError) as error:
         raise cd.ConversionError(f"chunks={chunks!r} does not fit the shape {array.shape}: {error}") from None
-    regions = da.core.slices_from_chunks(sizes)
-    if not is_stored(node, resolvers):
-        return _array(None, in_memory(node, resolvers, regions), sizes, array.dtype)
-    source = Source(node, resolvers, None)
-    return _array(source, source.reachable(source.regions(regions)), sizes, array.dtype)
+    return sizes
 
 
 def resolve_dataset(node: cd.Node, resolvers: cd.ResolverContext, *, chunks: Any = None) -> Any:
     """Every field is split at the same rows."""
     if chunks is None or chunks == "auto":
-        chunks = _rows_per_chunk([array for _, array in cd.tabular.named_fields(resolvers.default(node))])
+        chunks = rows_per_chunk([array for _, array in cd.tabular.named_fields(resolvers.default(node))])
     return resolvers(node.members["fields"], chunks=(chunks,))
 
 
@@ -61,20 +66,20 @@ def resolve_global_tensor(node: cd.Node, resolvers: cd.ResolverContext, *, local
     source = Source(node, resolvers, len(layout.ids))
     parts = source.partitions(layout, chosen)
     (dtype,) = source.examine(parts[:1], _dtype)
-    return _array(source, source.reachable(parts), sizes, dtype)
+    return lazy_array(source, source.reachable(parts), sizes, dtype)
 
 
 def _dtype(array: Any) -> Any:
     return array.dtype
 
 
-def _rows_per_chunk(arrays: Sequence[Any]) -> int:
+def rows_per_chunk(arrays: Sequence[Any]) -> int:
     """Whole rows, which trainers need."""
     row = sum(array.itemsize * math.prod(array.shape[1:]) for array in arrays)
     return max(1, parse_bytes(dask.config.get("array.chunk-size")) // max(row, 1))
 
 
-def _array(source: Source | None, parts: Sequence[Any], chunks: _Chunks, dtype: Any) -> Any:
+def lazy_array(source: Source | None, parts: Sequence[Any], chunks: _Chunks, dtype: Any) -> Any:
     name = f"{source.label if source else 'crossdock'}-{tokenize(parts, chunks)}"
     keys = itertools.product([name], *(range(len(axis)) for axis in chunks))
     graph = {key: Task(key, read, part) for key, part in zip(keys, parts, strict=True)}

@@ -31,7 +31,7 @@ def read(
         table = resolve(node) if columns is None else resolve(node).select(columns)
         if isinstance(table, pa.Table):
             table = table.unify_dictionaries()  # or a code would mean something else in each slice
-        return _from_arrow(table[rows], first)
+        return from_arrow(table[rows], first)
     if columns is None or len(columns) == node.meta["shape"][1]:
         frame = resolve(node)
     else:
@@ -39,7 +39,7 @@ def read(
     return frame if rows == slice(None) else frame.iloc[rows]
 
 
-def _from_arrow(table: Any, first: int) -> Any:
+def from_arrow(table: Any, first: int) -> Any:
     """numpy's dtypes would depend on the nulls of each partition, and round large integers."""
     frame = table.to_pandas(
         ignore_metadata=True,

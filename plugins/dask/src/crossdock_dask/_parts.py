@@ -12,13 +12,17 @@ from typing import Any
 
 import distributed
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 import crossdock as cd
 from crossdock_dask import _frames
 from crossdock_dask._cluster import Cluster, current_client
 from crossdock_dask._hosts import Host, Origin, host_names
 from crossdock_dask._scheduling import Pin
+from crossdock_dask._view_nodes import VIEW, region_of
 
+_ARROW = (pa.Table, pa.RecordBatch)
 _FETCH_PRIORITY = 1000
 _NOT_HERE = (cd.ObjectNotFound, PermissionError)  # the client's store may be another user's
 
@@ -79,10 +83,29 @@ class Part(Pin):
 def cut(
     node: cd.Node, resolve: Any, region: tuple[slice, ...], first_row: int, columns: list[Any] | None
 ) -> Any:
+    if node.typename == VIEW:
+        return _cut_view(node, resolve, region, first_row, columns)
     if node.typename == "crossdock::Tensor":
         array: Any = np.asarray(resolve(node))
         return array[(*region, ...)]
     return _frames.read(node, resolve, region[0] if region else slice(None), first_row, columns)
+
+
+def _cut_view(
+    node: cd.Node, resolve: Any, region: tuple[slice, ...], first_row: int, columns: list[Any] | None
+) -> Any:
+    positions = None
+    if columns is not None:
+        none = region_of(node, slice(0), resolve)
+        positions = (
+            pd.Index(none.schema.names if isinstance(none, _ARROW) else none.columns)
+            .get_indexer(columns)
+            .tolist()
+        )
+    value = region_of(node, region[0], resolve, positions)
+    if isinstance(value, _ARROW):
+        return _frames.from_arrow(pa.table(value).unify_dictionaries(), first_row)
+    return np.asarray(value)[(slice(None), *region[1:])] if isinstance(value, np.ndarray) else value
 
 
 def read(part: Any) -> Any:

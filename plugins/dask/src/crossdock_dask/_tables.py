@@ -22,18 +22,14 @@ _PARTITION_BYTES = 128 << 20
 
 
 def resolve_table(node: cd.Node, resolvers: cd.ResolverContext, *, npartitions: int | None = None) -> Any:
-    if npartitions is None:
-        npartitions = max(1, math.ceil(_nbytes(node) / _PARTITION_BYTES))
-    elif isinstance(npartitions, bool) or not isinstance(npartitions, int | np.integer) or npartitions < 1:
-        raise cd.ConversionError(f"npartitions= takes a number from 1 up, not {npartitions!r}.")
     frame = cut(node, resolvers.default, (), 0, None)
-    starts, divisions = _starts(frame.index, int(npartitions))
+    starts, divisions = starts_of(frame.index, partition_count(node) if npartitions is None else npartitions)
     regions = [(slice(*ends),) for ends in itertools.pairwise([*starts, len(frame)])]
     meta = _frames.emptied(frame)
     if not is_stored(node, resolvers):
-        return _collection(None, in_memory(node, resolvers, regions), meta, divisions)
+        return collection(None, in_memory(node, resolvers, regions), meta, divisions)
     source = Source(node, resolvers, None)
-    return _collection(source, source.reachable(source.regions(regions)), meta, divisions)
+    return collection(source, source.reachable(source.regions(regions)), meta, divisions)
 
 
 def resolve_global_frame(node: cd.Node, resolvers: cd.ResolverContext, *, local: bool = False) -> Any:
@@ -47,16 +43,25 @@ def resolve_global_frame(node: cd.Node, resolvers: cd.ResolverContext, *, local:
     if varying is None and _frames.category_digests(meta):
         varying = _frames.varying(source.examine(parts, _frames.category_digests))
     divisions = _divisions(node, layout, resolvers) if len(parts) == len(layout.ids) else None
-    return _collection(source, source.reachable(parts), _unknown_at(meta, varying or []), divisions)
+    return collection(source, source.reachable(parts), unknown_at(meta, varying or []), divisions)
+
+
+def partition_count(node: cd.Node) -> int:
+    """What a table is split into unless the caller says otherwise."""
+    return (
+        len(node.meta["ids"]) if "ids" in node.meta else max(1, math.ceil(_nbytes(node) / _PARTITION_BYTES))
+    )
 
 
 def _nbytes(node: cd.Node) -> int:
     return sum(map(len, node.buffers.values())) + sum(_nbytes(m.open()) for m in node.members.values())
 
 
-def _starts(index: Any, count: int) -> tuple[list[int], list[Any] | None]:
+def starts_of(index: Any, count: Any) -> tuple[list[int], list[Any] | None]:
     """The first row of each partition and, if the index is sorted, the divisions."""
-    count = min(count, max(len(index), 1))
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+        raise cd.ConversionError(f"npartitions= takes a number from 1 up, not {count!r}.")
+    count = min(int(count), max(len(index), 1))
     starts = [len(index) * at // count for at in range(count)]
     unfit = isinstance(index, pd.MultiIndex | pd.CategoricalIndex | pd.IntervalIndex)
     if unfit or not len(index) or index.hasnans or not index.is_monotonic_increasing:
@@ -75,7 +80,7 @@ def _divisions(node: cd.Node, layout: cd.Partitions, resolvers: cd.ResolverConte
     return None
 
 
-def _unknown_at(meta: Any, positions: Sequence[int]) -> Any:
+def unknown_at(meta: Any, positions: Sequence[int]) -> Any:
     """Dask takes known categories to be those of every partition."""
     for at in positions:
         if at == _frames.INDEX:
@@ -87,7 +92,7 @@ def _unknown_at(meta: Any, positions: Sequence[int]) -> Any:
     return meta
 
 
-def _collection(source: Source | None, parts: Sequence[Any], meta: Any, divisions: list[Any] | None) -> Any:
+def collection(source: Source | None, parts: Sequence[Any], meta: Any, divisions: list[Any] | None) -> Any:
     projects = meta.ndim == 2 and meta.columns.is_unique and meta.columns.nlevels == 1
     with dask.config.set({"dataframe.convert-string": False}):  # or every object would become its text
         frame = dd.from_map(

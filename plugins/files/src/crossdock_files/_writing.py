@@ -30,6 +30,9 @@ def write(
     function = chosen.function("write")
     options = _options.checked(function, options, f"writing {chosen.name}")
 
+    if isinstance(value, cd.Handle):  # such as a view's
+        value = cd.convert(value, framework="default")
+
     def fill(draft: str) -> None:
         try:
             function(value, draft, **options)

@@ -32,18 +32,17 @@ def ls(parser: ArgumentParser) -> Run:
 
     def run(store: Store, arguments: Namespace) -> Report:
         from crossdock._store.usage import usage
-        from crossdock._tools.cli.inspection import facts, row
+        from crossdock._tools.cli.inspection import facts, listed
 
         with warnings.catch_warnings(record=True) as damaged:
             warnings.simplefilter("always")
             entries = store.ls(arguments.pattern)
         found = [(entry, known) for entry in entries if (known := facts(store, entry))]
         space = usage(store._directory)
-        table = TitledTable("", ("NAME", "TYPE", "SHAPE", "SIZE", "AGE"), [row(*pair) for pair in found])
         total = TitledTable(f"{len(found):,} object{'s' * (len(found) != 1)} in {store.path}: {space}")
         return Report(
             {"store": store.path, "objects": [known for _, known in found], **dataclasses.asdict(space)},
-            "\n".join(filter(None, [table.text(whole=True), total.text()])),
+            "\n".join(filter(None, [listed(found).text(whole=True), total.text()])),
             [warning.message for warning in damaged],
         )
 

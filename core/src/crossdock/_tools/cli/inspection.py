@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import itertools
 import math
 from typing import Any
 
 import numpy as np
 
+from crossdock._client.entries import completed
 from crossdock._client.store import Store
 from crossdock._client.verify import is_built_in
 from crossdock._errors import ConversionError, CorruptObject, CrossdockError, ObjectNotFound
+from crossdock._kernel.active import default_builder_context
 from crossdock._kernel.active import default_resolver_context as resolve
 from crossdock._kernel.display import TitledTable, size_text
 from crossdock._node import Node
 from crossdock._store.listing import Entry, age_text, entry_of, short_type
-from crossdock._store.usage import size_with_parts
 from crossdock._types.outline import outline
 from crossdock._types.partitions.layout import Partitions
 from crossdock._types.shapes import shape_of
 from crossdock._types.streams.reader import Chunks
-from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM
+from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM, VIEW
 
 _MOST_COLUMNS = 12
 
@@ -39,14 +41,29 @@ def facts(store: Store, entry: Entry) -> dict[str, Any] | None:
         "id": entry.id,
         "typename": entry.typename,
         "shape": shape,
-        "nbytes": size_with_parts(store._directory, entry.id),
+        "nbytes": entry.nbytes if entry.typename == VIEW else entry.total_nbytes,
+        "total_nbytes": entry.total_nbytes,
         "created": entry.created.isoformat(),
-    }
+    } | ({"source": entry.source} if entry.typename == VIEW else {})
 
 
-def row(entry: Entry, known: dict[str, Any]) -> tuple[str, ...]:
-    name, size = entry.id if entry.name is None else entry.name, size_text(known["nbytes"])
-    return name, short_type(entry.typename), _shape_text(known["shape"]), size, age_text(entry.created)
+def listed(found: list[tuple[Entry, dict[str, Any]]]) -> TitledTable:
+    """The last column is there only if there is a view."""
+    rows = [
+        (
+            entry.id if entry.name is None else entry.name,
+            short_type(entry.typename),
+            _shape_text(known["shape"]),
+            size_text(known["nbytes"]),
+            age_text(entry.created),
+            f"{entry.source} ({size_text(entry.total_nbytes)} with it)" if entry.source else "",
+        )
+        for entry, known in found
+    ]
+    width = 5 + any(row[-1] for row in rows)
+    return TitledTable(
+        "", ("NAME", "TYPE", "SHAPE", "SIZE", "AGE", "SOURCE")[:width], [row[:width] for row in rows]
+    )
 
 
 def _shape_text(shape: list[int] | None) -> str:
@@ -65,18 +82,19 @@ def details(store: Store, reference: str, count: int) -> tuple[dict[str, Any], l
     entry = entry_of(store._directory, node.handle.id)
     if isinstance(entry, str):
         raise CorruptObject(f"{reference!r}: {entry}")
-    known = entry and facts(store, entry)
+    known = entry and facts(store, completed(store._directory, entry))
     if not known:
         raise ObjectNotFound(f"{reference!r} has just been deleted or replaced.")
     return describe(node, known, count)
 
 
 def describe(node: Node, known: dict[str, Any], count: int) -> tuple[dict[str, Any], list[TitledTable]]:
-    sample = _sample(node, known)
+    sample = _first_of_view(node, known, count) if node.typename == VIEW else _sample(node, known)
     shown = known | {"shape": _shape_text(known["shape"]), "nbytes": size_text(known["nbytes"])}
-    lines = [
-        ("size" if key == "nbytes" else key, value) for key, value in shown.items() if value not in (None, "")
-    ]
+    total = known.get("total_nbytes", 0)
+    shown["total_nbytes"] = size_text(total) if total > known["nbytes"] else None
+    words = {"nbytes": "size", "total_nbytes": "total"}
+    lines = [(words.get(key, key), value) for key, value in shown.items() if value not in (None, "")]
     tables = [TitledTable("", lines[0], lines[1:])]
     if sample is None:
         return known, tables
@@ -99,7 +117,8 @@ def describe(node: Node, known: dict[str, Any], count: int) -> tuple[dict[str, A
             known["rows"] = _first_rows(resolve(sample), count)
         except ConversionError as error:  # such as a pickled cell
             return known, [*tables, TitledTable(f"The rows cannot be shown: {error}")]
-        tables.append(_rows_table([name for name, _ in types if is_table], known["rows"], sample is node))
+        is_whole = sample is node or node.typename == VIEW
+        tables.append(_rows_table([name for name, _ in types if is_table], known["rows"], is_whole))
     return known, tables
 
 
@@ -126,6 +145,31 @@ def _sample(node: Node, known: dict[str, Any]) -> Node | None:
         return chunks.peek(first) if first < stop else None
     except CrossdockError:  # it was dropped meanwhile
         return None
+
+
+def _first_of_view(node: Node, known: dict[str, Any], count: int) -> Node | None:
+    """The copy of those of its first rows that are here, unless that needs a plugin or a pickle."""
+    from crossdock._types.views.copies import copy_node
+    from crossdock._types.views.drafts import ViewDraft
+    from crossdock._types.views.view import View
+
+    view = View(node)
+    known |= {key: node.meta[key] for key in ("of", "part", "window") if key in node.meta}
+    first = _sample(view.source, known)
+    added = [each.values.open() for each in (view.added or {}).values()]
+    if first is None or not outline(first).columns or not all(map(_needs_no_plugin, [first, *added])):
+        return None
+    for rows in (min(count, len(view.here.rows)), 0):
+        kept = range(rows) if view.here.kept is None else view.here.kept[:rows]
+        with contextlib.suppress(ConversionError):
+            return copy_node(
+                View(ViewDraft.like(node, {}).taking(kept).node()), resolve, default_builder_context
+            )
+    return None
+
+
+def _needs_no_plugin(node: Node) -> bool:
+    return is_built_in(node.members["base"].open() if node.typename == VIEW else node)
 
 
 def _first_rows(value: Any, count: int) -> list[list[Any]]:

@@ -158,8 +158,11 @@ def resolve_frame(node: Node, resolvers: ResolverContext) -> Any:
         values = read_values(node, f"column{at}", resolvers)
         require(len(values) == len(index), "its columns differ in length")
         blocks.append((values[None] if isinstance(values, np.ndarray) else values, np.array([at])))
-    make = create_dataframe_from_blocks or _frame_from_columns
-    return _finish(make(blocks, index, labels), node, resolvers)
+    return _finish(frame_of_blocks(blocks, index, labels), node, resolvers)
+
+
+def frame_of_blocks(blocks: list[tuple[Any, Any]], index: Any, labels: Any) -> Any:
+    return (create_dataframe_from_blocks or _frame_from_columns)(blocks, index, labels)
 
 
 def _frame_from_columns(blocks: list[tuple[Any, Any]], index: Any, labels: Any) -> Any:

@@ -20,10 +20,10 @@ def resolve_global_frame(node: Node, resolvers: ResolverContext, *, local: bool 
         import pyarrow as pa
 
         return pa.concat_tables([part if isinstance(part, pa.Table) else pa.table(part) for part in parts])
-    return _concatenated(parts)
+    return concatenated(parts)
 
 
-def _concatenated(parts: list[Any]) -> Any:
+def concatenated(parts: list[Any]) -> Any:
     """pandas would turn categoricals whose categories differ into something else."""
     import pandas as pd
 

@@ -6,11 +6,16 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._kernel.specs import hookimpl
 from crossdock._node import Handle, Node
 from crossdock._types.python import containers, foreign, inline, items, pickles, scalars
+from crossdock._types.typenames import VIEW
 
 
 def _build_node(node: Node, builders: BuilderContext) -> Node:
     if node.typename == "crossdock::Stream" and builders.store is not None:
         raise ConversionError("the Node of a stream does not hold its chunks. Write them to a new stream.")
+    if node.typename == VIEW:
+        from crossdock._types.views.copies import build_copy
+
+        return build_copy(node, builders)
     return node
 
 

@@ -38,6 +38,13 @@ def within(outer: Rows, inner: Rows) -> Rows:
     )
 
 
+def same(first: Rows, second: Rows) -> bool:
+    """A range and an array count as different."""
+    if isinstance(first, range) or isinstance(second, range):
+        return type(first) is type(second) and first == second
+    return np.array_equal(first, second)
+
+
 def narrow(rows: Array, total: int) -> Array:
     return rows.astype(np.min_scalar_type(total) if total < 2**32 else np.int64, copy=False)
 

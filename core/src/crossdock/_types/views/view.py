@@ -14,7 +14,7 @@ from crossdock._types.checks import checked, count, require
 from crossdock._types.partitions.layout import Partitions
 from crossdock._types.python import inline
 from crossdock._types.shapes import shape_of
-from crossdock._types.typenames import GLOBALS, VIEW
+from crossdock._types.typenames import COLUMNS, GLOBALS, TABLES, VIEW
 from crossdock._types.views.rows import Rows, decode_rows, narrow, positions, within
 
 MOST_LEVELS = 32  # of views whose base is a view
@@ -81,6 +81,20 @@ class View:
     def source(self) -> Node:
         """The first source."""
         return self.base if self.inner is None else self.inner.source
+
+    @property
+    def copy_typename(self) -> str:
+        """That of the first source, with its partitions joined."""
+        kind: str = self.source.meta["of"] if self.typename in GLOBALS else self.typename
+        return "crossdock::Table" if self.typename in GLOBALS and kind == "crossdock::RecordBatch" else kind
+
+    @property
+    def is_pandas(self) -> bool:
+        return self.copy_typename in ("crossdock::DataFrame", "crossdock::Series")
+
+    @property
+    def is_arrow(self) -> bool:
+        return self.copy_typename in TABLES + COLUMNS and not self.is_pandas
 
     @property
     def levels(self) -> int:

@@ -1,0 +1,86 @@
+"""Storing views: under a name, or for as long as their Handles live."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Set
+from typing import TYPE_CHECKING, Any
+
+from crossdock._errors import ArgumentTypeError, ArgumentValueError, ObjectNotFound
+from crossdock._kernel import active
+from crossdock._kernel.context import Request
+from crossdock._node import Handle, Node
+from crossdock._store import changes, handles, names
+from crossdock._store.writing import Image
+from crossdock._types.views import making
+from crossdock._types.views.drafts import ViewDraft, link
+from crossdock._types.views.splitting import Splitter
+
+if TYPE_CHECKING:
+    from crossdock._client.store import Store
+
+
+class Viewing:
+    """One call of `view`, `split` or `folds`. It holds the source until it has linked it."""
+
+    def __init__(self, store: Store, source: Any) -> None:
+        self._store, self._request = store, Request(store, store.allow_pickle)
+        self._resolvers = active.default_resolver_context._bound(self._request)
+        source = link(source) if isinstance(source, Node) else source
+        handle = store.handle(source) if isinstance(source, str | Handle) else store.stage(source)
+        if not handles.is_in(handle, store._directory):
+            raise ArgumentValueError(
+                f"{handle!r} is not in the store {store.path!r}, and a view lies beside its source. Call the "
+                "method of the Store that has it."
+            )
+        is_whole = handles.directory_of(handle) is not None
+        name = names.name_at(f"{store._directory.objects}/{handle.id}") if is_whole else None
+        self._source = handle.open()
+        self._about = making.about(self._source, name)
+
+    def view(self, rows: Any, add: Any, columns: Any, window: Any, step: Any, name: str | None) -> Handle:
+        builders = active.current_builders()._bound(self._request)
+        draft = making.with_rows(ViewDraft.like(self._source, self._about), rows, self._resolvers)
+        draft = making.with_added(draft, add, self._resolvers, builders)
+        draft = making.with_columns(draft, columns, self._resolvers)
+        return self._stored(making.with_windows(draft, window, step).node(), name)
+
+    def split(
+        self, shares: Any, by: Mapping[str, Any], gap: Any, seed: Any, named: list[Any] | None
+    ) -> list[Handle]:
+        nodes = Splitter(self._source, self._about, by, gap, seed, self._resolvers).split(shares)
+        if named is not None and len(named) != len(nodes):
+            raise ArgumentValueError(f"names= has {len(named)} names for {len(nodes)} parts.")
+        # All rows are stored before any name moves, so a full store leaves no new part beside an old one.
+        parts = [self._stored(node, None) for node in nodes]
+        for at, name in enumerate(named or ()):
+            if name is not None:
+                part = parts[at].open()
+                members = {key: link(member) for key, member in part.members.items()}
+                parts[at] = self._stored(Node(part.typename, part.meta, members=members), name)
+        return parts
+
+    def folds(self, k: Any, by: Mapping[str, Any], gap: Any, seed: Any) -> list[tuple[Handle, Handle]]:
+        pairs = Splitter(self._source, self._about, by, gap, seed, self._resolvers).folds(k)
+        return [(self._stored(train, None), self._stored(valid, None)) for train, valid in pairs]
+
+    def _stored(self, node: Node, name: str | None) -> Handle:
+        directory = self._store._directory
+        if name is None:
+            return handles.hold(changes.put_unlisted(directory, Image(handles.encode(node, directory), None)))
+        published = self._store.publish(node, name=name)
+        try:
+            return self._store.handle(published)
+        except ObjectNotFound:  # another process has taken the name already
+            return self._stored(node, None)
+
+
+def listed_names(given: Any) -> list[Any] | None:
+    if given is None:
+        return None
+    if isinstance(given, str | Mapping | Set) or not isinstance(given, Iterable):
+        raise ArgumentTypeError(f"names= takes a list with a name for each part, not {given!r:.80}.")
+    listed = list(given)
+    texts = [name for name in listed if isinstance(name, str)]
+    if len(set(texts)) < len(texts):
+        raise ArgumentValueError(f"names={listed!r:.200} has a name twice. Each part needs its own.")
+    return listed

@@ -1,0 +1,72 @@
+"""The rows of a view of a tensor or a dataset, which stay where they are until they are asked for."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from crossdock._kernel.buffers import Array
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._types.columns.arrays import Pieces, Selected, select
+from crossdock._types.datasets import map_fields
+from crossdock._types.views.rows import Rows, indexer
+from crossdock._types.views.view import View
+
+
+def chosen(array: Any, rows: Rows) -> Any:
+    """`array[rows]` where that copies nothing, and else its promise."""
+    if isinstance(rows, range) and not isinstance(array, Pieces | Selected | _Windows):
+        if isinstance(array, np.ndarray) and rows.step > 0:
+            return array[rows.start : rows.stop : rows.step]
+        if rows.step == 1:
+            return select(array, indexer(rows))
+    return Selected(array, rows)
+
+
+class _Windows:
+    """Row `n` is the rows of `array` from `n` on."""
+
+    def __init__(self, array: Any, size: int) -> None:
+        self._array, self._size = array, size
+
+    def __getitem__(self, rows: slice | Array) -> Any:
+        starts = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        found = select(self._array, (starts[:, None] + np.arange(self._size)).ravel())
+        found = np.asarray(found) if isinstance(found, np.matrix) else found
+        return found.reshape(len(starts), self._size, *found.shape[1:])
+
+
+def _windows(array: Any, size: int, starts: Rows) -> Any:
+    if type(array) is not np.ndarray or array.dtype.hasobject or len(array) < size:
+        return Selected(_Windows(array, size), starts)
+    # Where windows overlap, a write to one would change the others.
+    overlap = isinstance(starts, range) and len(starts) > 1 and abs(starts.step) < size
+    every = np.lib.stride_tricks.sliding_window_view(array, size, 0, writeable=not overlap)  # type: ignore[call-overload]
+    return chosen(np.moveaxis(every, -1, 1), starts)
+
+
+def fields_of(view: View, resolvers: ResolverContext) -> Any:
+    """An array for `select` or, of a dataset, nested tuples and dicts of them. They have the rows here."""
+    layout, rows, window = view.layout, view.here.rows, view.window
+    if view.inner is not None:
+        whole = fields_of(view.inner, resolvers)
+    elif layout is None:
+        whole = resolvers.default(view.base)
+    elif math.prod(layout.grid[1:]) == 1:
+        whole = Pieces([np.asarray(resolvers.default(member)) for member in layout.local.values()])
+    else:
+        whole = _joined(view, resolvers)
+    if window is not None:
+        return _windows(whole, window.size, rows)
+    return map_fields(lambda array: chosen(array, rows), whole)
+
+
+def _joined(view: View, resolvers: ResolverContext) -> Any:
+    """Blocks that each have only a part of every row."""
+    from crossdock._types.partitions.tensors import joined_rows
+
+    handle = view.base.handle
+    assert handle is not None
+    return resolvers.default(handle.derived("views rows", lambda: joined_rows(view.base, resolvers, True)))

@@ -1,0 +1,110 @@
+"""What a view stands for: its rows and columns as a value of its source's kind, and the Node of that."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crossdock._kernel import active
+from crossdock._kernel.buffers import rows_buffer
+from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.context import Request
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._node import Node
+from crossdock._types.checks import checked
+from crossdock._types.columns.arrays import Selected, select
+from crossdock._types.datasets import DATASET, build_dataset, map_fields
+from crossdock._types.numpy.tensors import TENSOR, tensor_node
+from crossdock._types.typenames import VIEW
+from crossdock._types.views.arrays import fields_of
+from crossdock._types.views.rows import indexer, within
+from crossdock._types.views.view import View
+
+
+def copy_value(view: View, resolvers: ResolverContext) -> Any:
+    """Of the rows that are here. A run of rows is not copied at all."""
+    return _value(view.node, view, resolvers)
+
+
+@checked
+def _value(node: Node, view: View, resolvers: ResolverContext) -> Any:
+    if view.is_pandas:
+        from crossdock._types.views.frames import pandas_copy
+
+        return pandas_copy(view, range(len(view.here.rows)), None, resolvers)
+    if view.is_arrow:
+        from crossdock._types.views.tables import arrow_copy
+
+        return arrow_copy(view, resolvers)
+    if view.typename == "crossdock::SparseMatrix":
+        return _sparse(view, resolvers)
+    return map_fields(_whole, fields_of(view, resolvers))
+
+
+def _whole(array: Any) -> Any:
+    return select(array) if isinstance(array, Selected) else array
+
+
+def _sparse(view: View, resolvers: ResolverContext) -> Any:
+    rows, inner = view.rows, view.inner
+    while inner is not None:
+        rows, inner = within(inner.rows, rows), inner.inner
+    matrix = resolvers.default(view.source)
+    if matrix.format in ("csr", "csc", "lil"):
+        return matrix[indexer(rows), :]
+    # Some rows of a few diagonals may have as many diagonals as values.
+    return matrix.tocsr()[indexer(rows), :].asformat("csr" if matrix.format == "dia" else matrix.format)
+
+
+@dataclass
+class _CopyOf:
+    """The origin of a copy, which is not stored."""
+
+    view: Node
+
+    def handle(self, path: tuple[str, ...]) -> None:
+        return None
+
+
+def copy_node(view: View, resolvers: ResolverContext, builders: BuilderContext) -> Node:
+    """Of the rows that are here. Those of a tensor are gathered only as they are written."""
+    if view.copy_typename == TENSOR:
+        node = _tensor(fields_of(view, resolvers), builders)
+    elif view.typename == DATASET:
+        node = build_dataset(copy_value(view, resolvers), builders)
+    else:
+        node = builders(copy_value(view, resolvers))
+    node._origin = _CopyOf(view.node)
+    return node
+
+
+def as_copy(node: Node, resolvers: ResolverContext, local: bool = False) -> Node:
+    """The copy of a view, for a resolver that knows none. Any other Node stays as it is."""
+    if node.typename != VIEW:
+        return node
+    (view := View(node)).check_here(local)
+    return copy_node(view, resolvers, active.current_builders()._bound(Request(None, resolvers.allow_pickle)))
+
+
+def copied_view(node: Node) -> Node:
+    """The view, if `node` is its copy: a part stays one when a resolver passes it on to `tabular`."""
+    return node._origin.view if isinstance(node._origin, _CopyOf) else node
+
+
+def _tensor(array: Any, builders: BuilderContext) -> Node:
+    none = select(array, slice(0, 0))
+    if not isinstance(array, Selected) or type(none) is not np.ndarray or none.dtype.hasobject:
+        return builders(_whole(array))
+    row_bytes = none.itemsize * math.prod(none.shape[1:])
+    data = rows_buffer(len(array), row_bytes, lambda first, stop: select(array, slice(first, stop)))
+    return tensor_node(none.dtype, (len(array), *none.shape[1:]), data)
+
+
+def build_copy(node: Node, builders: BuilderContext) -> Node:
+    """What `put` stores of a view."""
+    view = View(node)
+    view.check_here(False)
+    return copy_node(view, active.current_resolvers()._bound(builders._request), builders)

@@ -1,0 +1,116 @@
+"""A view on its way into the store."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crossdock._errors import ConversionError
+from crossdock._node import Handle, Node
+from crossdock._types.python import inline
+from crossdock._types.shapes import shape_of
+from crossdock._types.typenames import VIEW
+from crossdock._types.views.rows import Rows, encode_rows, narrow, same, within
+from crossdock._types.views.view import HELD_OUT, MOST_LEVELS, TRAINING, Added, View, Window
+
+
+def link(member: Node | Handle) -> Node | Handle:
+    return member if isinstance(member, Handle) else member.handle or member
+
+
+@dataclass(frozen=True)
+class ViewDraft:
+    base: Node | Handle
+    base_shape: tuple[int, ...]
+    rows: Rows
+    about: dict[str, Any]  # the meta that tells of its source, and of the split that it comes from
+    window: Window | None = None
+    columns: list[int | Added] | None = None
+    stored_rows: dict[str, Node | Handle] | None = None  # the member of another view that has the same rows
+
+    @staticmethod
+    def over(source: Node, about: dict[str, Any]) -> ViewDraft:
+        """All of `source`, which is its base even if it is a view."""
+        shape = shape_of(source)
+        assert shape
+        if source.typename == VIEW and View(source).levels >= MOST_LEVELS:
+            raise ConversionError(
+                f"windows and splits can be nested {MOST_LEVELS} deep. Put this view, and use its copy."
+            )
+        return ViewDraft(link(source), shape, range(shape[0]), about)
+
+    @staticmethod
+    def like(source: Node, about: dict[str, Any]) -> ViewDraft:
+        """All of `source`. If that is a view, this has the same base."""
+        if source.typename != VIEW:
+            return ViewDraft.over(source, about)
+        view = View(source)
+        columns = view.columns and [
+            Added(each.name, link(each.values)) if isinstance(each, Added) else each for each in view.columns
+        ]
+        stored = {name: link(source.members[name]) for name in ("rows", "mask") if name in source.members}
+        return ViewDraft(
+            link(view.base), shape_of(view.base) or (), view.rows, about, view.window, columns, stored
+        )
+
+    def taking(self, rows: Rows) -> ViewDraft:
+        if same(rows, range(len(self.rows))):
+            return self
+        known: list[tuple[ViewDraft, Rows]] = []  # columns that were added together go on sharing their rows
+
+        def taken(draft: ViewDraft) -> ViewDraft:
+            total = draft.base_shape[0]
+            found = next(
+                (new for old, new in known if old.base_shape[0] == total and same(old.rows, draft.rows)), None
+            )
+            if found is None:
+                found = rows if same(draft.rows, range(len(draft.rows))) else within(draft.rows, rows)
+                known.append(
+                    (draft, found := narrow(found, total) if isinstance(found, np.ndarray) else found)
+                )
+            return dataclasses.replace(draft, rows=found, stored_rows=None)
+
+        columns = self.columns and [
+            Added(each.name, taken(ViewDraft.like(each.values.open(), {})).node())
+            if isinstance(each, Added)
+            else each
+            for each in self.columns
+        ]
+        return dataclasses.replace(taken(self), columns=columns)
+
+    def as_part(self, rows: Rows, *, is_training: bool) -> ViewDraft:
+        is_training &= self.about.get("part") != HELD_OUT
+        about = self.about | {"part": TRAINING if is_training else HELD_OUT}
+        return dataclasses.replace(self.taking(rows), about=about)
+
+    def node(self) -> Node:
+        total, *tail = self.base_shape
+        meta, members = dict(self.about), {"base": self.base}
+        if self.window is not None:
+            meta["window"], total, tail = (
+                list(self.window),
+                self.window.count(total),
+                [self.window.size, *tail],
+            )
+        where, held = ({}, self.stored_rows) if self.stored_rows else encode_rows(self.rows, total)
+        if self.columns is not None:
+            meta["columns"], tail = _entries(self.columns, members), [len(self.columns)]
+        return Node(VIEW, {"shape": [len(self.rows), *tail], **meta, **where}, members=members | held)
+
+
+def _entries(columns: list[int | Added], members: dict[str, Node | Handle]) -> list[Any]:
+    """Runs of the base's columns, and added ones, whose values go into `members`."""
+    entries: list[Any] = []
+    for at, (before, each) in enumerate(itertools.pairwise([None, *columns])):
+        if isinstance(each, Added):
+            members[f"column{at}"] = each.values
+            entries.append({"name": inline.encode(each.name), "member": f"column{at}"})
+        elif before == each - 1:
+            entries[-1][1] += 1
+        else:
+            entries.append([each, each + 1])
+    return entries

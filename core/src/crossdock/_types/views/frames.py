@@ -1,0 +1,137 @@
+"""The copy of a view of pandas data. Only the view's own columns are read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossdock._kernel.json import dump_json, load_json
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._node import Handle, Node
+from crossdock._types.checks import checked
+from crossdock._types.columns.arrays import Pieces, select
+from crossdock._types.numpy.arrays import object_array
+from crossdock._types.pandas.columns import exact_dtype, read_values
+from crossdock._types.pandas.frames import SERIES, frame_of_blocks, stored_blocks
+from crossdock._types.pandas.indexes import read_index
+from crossdock._types.partitions.frames import concatenated
+from crossdock._types.partitions.layout import Partitions
+from crossdock._types.python import inline
+from crossdock._types.python.items import ITEMS, read_items
+from crossdock._types.typenames import GLOBAL_FRAME, VIEW
+from crossdock._types.views.rows import Rows, indexer, positions, within
+from crossdock._types.views.view import Added, View
+
+Wanted = Sequence[int] | None  # the positions of some columns, or all
+
+
+def pandas_copy(view: View, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
+    """Some of the view's rows that are here, as a DataFrame or a Series."""
+    columns: Sequence[int | Added] | None = wanted
+    if view.columns is not None:
+        columns = view.columns if wanted is None else [view.columns[at] for at in wanted]
+    of_base = None if columns is None else [each for each in columns if not isinstance(each, Added)]
+    base_rows, kept = within(view.here.rows, rows), view.here.kept
+    if view.inner is None:
+        frame = _copy(view.base, base_rows, of_base, resolvers)
+    else:
+        frame = pandas_copy(view.inner, base_rows, of_base, resolvers)
+    if columns is None or of_base is None or len(of_base) == len(columns):
+        return frame
+    attrs, frame.attrs = frame.attrs, {}  # which pandas would copy into every column
+    blocks, labels, others = [], frame.columns, (column for _, column in frame.items())
+    for at, each in enumerate(columns):
+        if isinstance(each, Added):
+            column = _copy(each.values.open(), rows if kept is None else within(kept, rows), None, resolvers)
+            labels = labels.insert(at, each.name)
+        else:
+            column = next(others)
+        blocks.append(
+            _block(np.asarray(column.array) if isinstance(column.dtype, np.dtype) else column.array, at)
+        )
+    return _finished(
+        frame_of_blocks(blocks, frame.index, labels), attrs, not frame.flags.allows_duplicate_labels
+    )
+
+
+@checked
+def _copy(node: Node, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
+    if node.typename == VIEW:
+        return pandas_copy(View(node), rows, wanted, resolvers)
+    if node.typename == GLOBAL_FRAME:
+        return _of_partitions(Partitions(node), rows, wanted, resolvers)
+    chosen = indexer(rows)
+    index = read_index(node, "index", resolvers)
+    index = index[chosen] if isinstance(chosen, slice) else index.take(chosen)
+    if node.typename == SERIES:
+        values = _values(node, "values", chosen, resolvers)
+        value = pd.Series(values, index, exact_dtype(values), inline.decode(node.meta["name"]), copy=False)
+    else:
+        labels = read_index(node, "columns", resolvers)
+        places = {column: at for at, column in enumerate(range(len(labels)) if wanted is None else wanted)}
+        blocks = []
+        for block, columns in stored_blocks(node):
+            found = {row: places.pop(each) for row, each in enumerate(columns.tolist()) if each in places}
+            if len(found) == len(block):
+                taken = block[:, chosen] if isinstance(chosen, slice) else block.take(chosen, axis=1)
+                blocks.append((taken, np.array(list(found.values()))))
+            else:
+                blocks += [_block(select(block[row], chosen), at) for row, at in found.items()]
+        blocks += [
+            _block(_values(node, f"column{each}", chosen, resolvers), at) for each, at in places.items()
+        ]
+        value = frame_of_blocks(blocks, index, labels if wanted is None else labels.take(list(wanted)))
+    attrs = resolvers.default(node.members["attrs"]) if "attrs" in node.members else {}
+    return _finished(value, attrs, node.meta["unique_labels"])
+
+
+def _block(values: Any, at: int) -> tuple[Any, Any]:
+    return values[None] if isinstance(values, np.ndarray) else values, np.array([at])
+
+
+def _finished(value: Any, attrs: dict[Any, Any], unique_labels: bool) -> Any:
+    value.attrs = attrs
+    if unique_labels and value.index.is_unique:
+        value.flags.allows_duplicate_labels = False
+    return value
+
+
+def _values(node: Node, name: str, rows: Any, resolvers: ResolverContext) -> Any:
+    items = node.members[name].open().members.get("items")
+    if isinstance(items, Node) and items.meta.get("layout") == "inline":
+        # The objects of other rows are not made, since one may be a pickle.
+        encoded = object_array(load_json(items.buffers["json"]))[rows].tolist()
+        own = Node(ITEMS, items.meta, {"json": dump_json(encoded)}, items.members)
+        return object_array(read_items(own, resolvers))
+    values = read_values(node, name, resolvers)
+    if isinstance(values, pd.arrays.ArrowExtensionArray) and not isinstance(rows, slice):
+        return values.dtype.__from_arrow__(select(values.__arrow_array__(), rows))
+    return values[rows]
+
+
+@dataclass
+class _Partition:
+    member: Node | Handle
+    rows: int
+
+    def __len__(self) -> int:
+        return self.rows
+
+
+def _of_partitions(layout: Partitions, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
+    shapes = layout.shapes
+    parts = [_Partition(member, shapes[at][0]) for at, member in layout.local.items()]
+    runs, back = Pieces(parts).split(positions(rows))
+    taken = {id(part): _copy(part.member.open(), run, wanted, resolvers) for part, run in runs}
+    first = next(iter(taken.values()))
+    dtypes = [first.index.dtype, *(first.dtypes if first.ndim == 2 else [first.dtype])]
+    if any(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):  # the others declare some too
+        for part in parts:
+            if id(part) not in taken:
+                taken[id(part)] = _copy(part.member.open(), range(0), wanted, resolvers)
+    whole = concatenated([taken[id(part)] for part in parts if id(part) in taken])
+    return whole if back is None else whole.take(back)

@@ -1,0 +1,169 @@
+"""The values that `stratify=`, `group=` and `time=` go by."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import datetime as dt
+import numbers
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError
+from crossdock._kernel.buffers import Array
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._node import Handle
+from crossdock._types.columns.arrays import select
+from crossdock._types.columns.table import canonical
+from crossdock._types.numpy.arrays import object_array
+from crossdock._types.views.choosing import without_views
+from crossdock._types.views.given import for_each_row, position_of, whole_table_for
+from crossdock._types.views.rows import narrow
+from crossdock._types.views.view import View
+
+
+class Keys(NamedTuple):
+    codes: Array  # of each row, numbered as they first come, and so alike however the values are stored
+    counts: Array  # of each code
+    values: Any  # of each code: an Index
+
+
+def read_keys(view: View, option: str, given: Any, resolvers: ResolverContext) -> Keys:
+    """`given` is the name of a column, or an array. Only the distinct values of each block are kept."""
+    is_name = pd.api.types.is_scalar(given) or (isinstance(given, tuple) and len(given) != view.shape[0])
+    if isinstance(given, Handle) or not is_name:
+        what = f"{option}="
+        blocks: Any = [for_each_row(given, view, what, resolvers)]
+    else:
+        what = f"{option}={given!r}"
+        table = whole_table_for(view, what, "Pass an array with a value for each row.", resolvers)
+        at = position_of(table, canonical(given), option)
+        blocks = (select(block.array(at)) for block in table.slices())
+    codes, found, start = [], [], 0
+    for block in blocks:
+        of_block, values = _factorized(block, what, start)
+        codes.append(of_block)
+        found.append(values)
+        start += len(of_block)
+    if len({str(values.dtype) for values in found if len(values)}) > 1:  # joining them could round some
+        found = [values.astype(object) for values in found]
+    joined, values = found[0].append(found[1:]).factorize()
+    joined, offsets = narrow(joined, len(values)), np.cumsum([0, *map(len, found)]).tolist()
+    whole = np.concatenate([joined[offset:][each] for offset, each in zip(offsets, codes, strict=False)])
+    return Keys(whole, np.bincount(whole, minlength=len(values)), values)
+
+
+def _factorized(array: Any, what: str, start: int) -> tuple[Array, Any]:
+    if getattr(array, "ndim", 1) != 1:
+        raise ArgumentValueError(f"{what} needs one value for each row, not an array of shape {array.shape}.")
+    try:
+        codes, values = _as_index(array).factorize()
+    except (TypeError, ValueError, NotImplementedError, pa.ArrowException) as error:
+        raise ConversionError(
+            f"{what} needs values that can be compared, such as numbers or text: {error}."
+        ) from None
+    is_null = np.ones(len(values) + 1, bool)
+    # A nullable column of floats can hold a NaN that is not a null.
+    is_null[:-1] = values.dtype.kind == "f" and np.isnan(values.to_numpy(float))
+    if len(nulls := np.flatnonzero(is_null[codes])):
+        raise ArgumentValueError(
+            f"{what} has a null in row {start + int(nulls[0]):,}. Fill the nulls, or split a view "
+            "without those rows."
+        )
+    return narrow(codes, len(values)), values
+
+
+def _as_index(array: Any) -> Any:
+    if isinstance(array, list):
+        array = object_array(array)
+    elif isinstance(array, pa.Array | pa.ChunkedArray):
+        array = without_views(array)
+        if pa.types.is_dictionary(array.type) and not array.type.ordered:  # it may have repeats and nulls
+            array = array.cast(array.type.value_type)
+        array = array.to_pandas(date_as_object=False)
+    elif isinstance(array, np.ma.MaskedArray):
+        array = object_array(array.tolist())
+    elif isinstance(array, pd.arrays.SparseArray):
+        array = np.asarray(array)
+    if isinstance(array.dtype, np.dtype) and array.dtype.kind in "iufmM":  # as an Index can hold them
+        array = np.asarray(array, np.float32 if array.dtype.char == "e" else array.dtype.newbyteorder("="))
+    return pd.Index(array, object if array.dtype == object else None, copy=False, tupleize_cols=False)
+
+
+class Timeline:
+    """The distinct times in order. `codes` and `counts` go by that order."""
+
+    def __init__(self, keys: Keys) -> None:
+        times = _as_times(keys.values)
+        try:
+            ranks, self._times = times.factorize(sort=True)
+        except TypeError as error:
+            raise ConversionError(f"time= has values that cannot be put in order: {error}.") from None
+        self.codes: Array = narrow(ranks, len(self._times))[keys.codes]
+        self.counts = np.bincount(self.codes, minlength=len(self._times))
+
+    def before(self, first: int, gap: Any) -> int:
+        """How many times lie more than `gap` before the one with the code `first`."""
+        if gap is None or (
+            isinstance(gap, numbers.Real) and not isinstance(gap, np.timedelta64) and gap == 0
+        ):
+            return first
+        start, length = self._at(first), self._length(gap)
+        return bisect.bisect_left(range(first), True, key=lambda at: bool(start - self._at(at) <= length))
+
+    def _at(self, code: int) -> Any:
+        time = self._times[code]
+        return time.item() if isinstance(time, np.number) else time  # which cannot overflow
+
+    def _length(self, gap: Any) -> Any:
+        first = self._at(0)
+        if isinstance(first, dt.date | dt.timedelta):
+            try:
+                is_length = isinstance(gap, dt.timedelta | np.timedelta64 | pd.offsets.Tick | pd.offsets.Day)
+                length = (
+                    pd.Timedelta(gap) if is_length or (isinstance(gap, str) and not gap.isdecimal()) else None
+                )
+            except ValueError:
+                length = pd.Timedelta(days=gap.n) if isinstance(gap, pd.offsets.Day) else None
+            if length is None or length is pd.NaT:
+                raise ArgumentTypeError(
+                    f"time= has dates or times, so gap= takes a timedelta or text such as '7D', not {gap!r}."
+                )
+            is_valid = length >= pd.Timedelta(0)
+        elif isinstance(self._times, pd.CategoricalIndex):
+            raise ArgumentTypeError("time= has ordered categories, which have no unit for gap=.")
+        elif isinstance(gap, bool | np.timedelta64) or not isinstance(gap, numbers.Real | Decimal):
+            raise ArgumentTypeError(f"time= has numbers, so gap= takes a number, not {gap!r}.")
+        else:
+            length = gap.item() if isinstance(gap, np.number) else gap
+            is_valid = length == length and length >= 0
+        if not is_valid:
+            raise ArgumentValueError(f"gap= takes zero or more, not {gap!r}.")
+        return length
+
+
+def _as_times(values: Any) -> Any:
+    if isinstance(values, pd.CategoricalIndex):
+        if values.ordered:
+            return values
+        values = pd.Index(np.asarray(values, object), tupleize_cols=False)
+    if isinstance(values, pd.PeriodIndex):
+        return values.to_timestamp()
+    if values.dtype.kind in "biufmM":
+        return values
+    kind = pd.api.types.infer_dtype(np.asarray(values, object))
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal", "timedelta", "empty"):
+        return values
+    with contextlib.suppress(ValueError, OverflowError):
+        if kind in ("string", "date", "datetime", "datetime64"):
+            times = pd.to_datetime(np.asarray(values, object), format="ISO8601", utc=True)
+            if not times.hasnans:  # as pandas reads empty text
+                return times
+    raise ConversionError(
+        f"time= needs numbers, dates, times or ISO 8601 text, and has values such as {values[0]!r}. Convert "
+        "them, as with pandas.to_datetime()."
+    )

@@ -1,0 +1,105 @@
+"""A view of a table, or of one column, as a Table."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from crossdock._errors import ConversionError
+from crossdock._kernel.once import once
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._node import Handle, Node
+from crossdock._types.columns.stored import StoredTable
+from crossdock._types.columns.table import Notes, Table, canonical
+from crossdock._types.partitions.table import PartitionedTable
+from crossdock._types.typenames import GLOBAL_FRAME, VIEW
+from crossdock._types.views.arrays import chosen
+from crossdock._types.views.view import Added, View
+
+
+class ViewTable(Table):
+    """It has those rows of the view that are in this store."""
+
+    def __init__(self, view: View, resolvers: ResolverContext) -> None:
+        self.view, self._resolvers = view, resolvers
+        self.base = ViewTable(view.inner, resolvers) if view.inner else self._table(view.base)
+
+    def _table(self, member: Node | Handle) -> Table:
+        node = member.open()
+        if node.typename == VIEW:
+            return ViewTable(View(node), self._resolvers)
+        if node.typename == GLOBAL_FRAME:
+            return PartitionedTable(node, self._resolvers, True)
+        return StoredTable(node, self._resolvers)
+
+    @once
+    def _columns(self) -> list[int | Added]:
+        return list(range(len(self.base.names))) if self.view.columns is None else self.view.columns
+
+    @once
+    def names(self) -> list[Any]:  # type: ignore[override]
+        return [canonical(c.name) if isinstance(c, Added) else self.base.names[c] for c in self._columns]
+
+    @once
+    def rows(self) -> int:  # type: ignore[override]
+        return len(self.view.here.rows) if self.view.is_spread else self.view.shape[0]
+
+    @once
+    def nbytes(self) -> int:  # type: ignore[override]
+        added = sum(self._origin(at)[0].nbytes for at in self.view.added or ())
+        return self.base.nbytes * self.rows // max(self.base.rows, 1) + added
+
+    @once
+    def index_names(self) -> frozenset[Any]:  # type: ignore[override]
+        return self.base.index_names
+
+    @once
+    def is_column(self) -> bool:  # type: ignore[override]
+        return self.base.is_column
+
+    @property
+    def shares_matrix(self) -> bool:
+        """Whether it is a stored part whose columns are all in its base."""
+        view = self.view
+        return view.is_part and view.added is None and None not in (view.node.handle, view.base.handle)
+
+    @property
+    def _is_partial(self) -> bool:
+        return self.rows < self.view.shape[0]
+
+    def _origin(self, position: int) -> tuple[Table, int]:
+        column = self._columns[position]
+        return (self._table(column.values), 0) if isinstance(column, Added) else (self.base, column)
+
+    def _array(self, position: int) -> Any:
+        (table, at), here = self._origin(position), self.view.here
+        rows = here.rows if table is self.base else here.kept
+        return table.array(at) if rows is None else chosen(table.array(at), rows)
+
+    def notes(self, position: int) -> Notes:
+        table, at = self._origin(position)
+        return table.notes(at)
+
+    def basis(self, name: Any) -> tuple[Table, Any]:
+        """All parts, and all hosts, have to agree on categories that each sees only some of."""
+        if not (self.view.is_part or self._is_partial):
+            return self, name
+        table, at = self._origin(self.position(name))
+        if table is self.base or self._is_partial:
+            return table.basis(table.names[at])
+        return self, name
+
+    def coded_elsewhere(self, position: int) -> bool:
+        table, at = self._origin(position)
+        return (self.view.is_part or self._is_partial) and table.coded_elsewhere(at)
+
+    def check_learnable(self, option: str) -> None:
+        if not self.view.is_training:
+            raise ConversionError(
+                f"{option} would learn from rows that a split holds out. Learn from the training part with "
+                "coding = crossdock.tabular.coding(train, ...), and pass like=coding here."
+            )
+        if self._is_partial:
+            raise ConversionError(
+                f"{option} learns from all its rows, but other hosts have some, so each host would learn "
+                "something else. Pass one Coding as like= on all."
+            )

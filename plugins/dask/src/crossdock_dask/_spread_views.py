@@ -1,0 +1,125 @@
+"""A view whose source has partitions on other hosts. The rows are chosen where each partition lies."""
+
+from __future__ import annotations
+
+import itertools
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from dask.dataframe.dispatch import concat, make_meta
+
+import crossdock as cd
+from crossdock_dask import _frames
+from crossdock_dask._sources import Source
+from crossdock_dask._view_nodes import VIEW, rows_of, source_of
+
+
+def resolve(node: cd.Node, resolvers: cd.ResolverContext) -> Any:
+    source = source_of(node)
+    holder = Source(node, resolvers, None)
+    if source.typename == "crossdock::GlobalTensor":
+        array = _array(node, resolvers)
+        holder.hold_for(array.dask.layers[array.name])
+        return array
+    is_arrow = source.meta["of"] in _frames.ARROW
+    parts, lengths, meta = _frame(node, resolvers, is_arrow)
+    if is_arrow:
+        starts = np.cumsum([0, *lengths]).tolist()
+        parts = [dask.delayed(_numbered)(part, start) for part, start in zip(parts, starts, strict=False)]
+    with dask.config.set({"dataframe.convert-string": False}):  # or every object would become its text
+        frame = dd.from_delayed(parts, meta, verify_meta=False)
+    holder.hold_for(frame.expr)
+    return frame
+
+
+def _array(node: cd.Node, resolvers: cd.ResolverContext) -> Any:
+    if node.typename != VIEW:
+        return resolvers(node)
+    array, rows = _array(node.members["base"].open(), resolvers), rows_of(node, resolvers.default)
+    if "window" in node.meta:
+        size, step = node.meta["window"]
+        windows = da.lib.stride_tricks.sliding_window_view(array, size, axis=0, automatic_rechunk=False)
+        array = da.moveaxis(windows, -1, 1)[::step]
+    if isinstance(rows, range):
+        return array[rows.start : rows.stop if rows.stop >= 0 else None : rows.step]
+    return array[rows]
+
+
+def _frame(node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool) -> tuple[list[Any], list[int], Any]:
+    """The delayed partitions, their lengths, and their meta."""
+    if node.typename != VIEW:
+        whole = resolvers(node)
+        return (
+            whole.to_delayed(optimize_graph=False),
+            np.diff(cd.Partitions(node).offsets[0]).tolist(),
+            make_meta(whole),
+        )
+    parts, lengths, meta = _frame(node.members["base"].open(), resolvers, is_arrow)
+    rows, offsets = rows_of(node, resolvers.default), np.cumsum([0, *lengths])
+    rows = np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
+    owners = offsets.searchsorted(rows, "right") - 1
+    edges = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(rows)]
+    if len(edges) > 2 * len(parts) + 1:  # the rows are shuffled, so each new partition draws on several
+        edges = [*range(0, len(rows), max(lengths)), len(rows)]
+    columns = _Columns(node, resolvers.default, is_arrow)
+    taken = []
+    for start, stop in itertools.pairwise(edges):
+        order, pieces = owners[start:stop].argsort(kind="stable"), []
+        for run in (
+            np.split(order, np.flatnonzero(np.diff(owners[start:stop][order])) + 1) if len(order) else ()
+        ):
+            at = owners[start + run[0]]
+            chosen = (rows[start + run] - offsets[at]).astype(np.min_scalar_type(lengths[at]))
+            pieces.append(dask.delayed(_taken)(parts[at], _sent(chosen), columns.kept))
+        back = _sent(order.argsort()) if len(pieces) > 1 else None
+        added = [(at, name, _sent(values)) for at, name, values in columns.added(start, stop)]
+        none = _sent(_taken(meta, [], columns.kept))
+        taken.append(dask.delayed(_joined)(pieces or [none], back, added))
+    meta = _joined([_taken(meta, [], columns.kept)], None, columns.added(0, 0))
+    return taken, np.diff(edges).tolist(), meta
+
+
+class _Columns:
+    def __init__(self, node: cd.Node, resolve: Callable[..., Any], is_arrow: bool) -> None:
+        entries, self._added = node.meta.get("columns"), []
+        self.kept: list[int] | None = None if entries is None else []
+        for entry in entries or ():
+            assert self.kept is not None
+            if isinstance(entry, list):
+                self.kept += range(*entry)
+                continue
+            values = resolve(node.members[entry["member"]])
+            if is_arrow:
+                values = _frames.from_arrow(pa.table({"": values}).unify_dictionaries(), 0)[""]
+            name = resolve(cd.Node("crossdock::Scalar", {"value": entry["name"]}))
+            self._added.append((len(self.kept) + len(self._added), name, values))
+
+    def added(self, start: int, stop: int) -> list[tuple[int, Any, Any]]:
+        return [(at, name, values.iloc[start:stop].copy()) for at, name, values in self._added]
+
+
+def _sent(value: Any) -> Any:
+    """As it is: Dask would hash it, and look for collections inside."""
+    return dask.delayed(value, name=f"crossdock-value-{uuid.uuid4().hex}", traverse=False)
+
+
+def _taken(frame: Any, rows: Any, columns: list[int] | None) -> Any:
+    return (frame if columns is None else frame.iloc[:, columns]).take(np.asarray(rows, np.intp))
+
+
+def _joined(pieces: list[Any], order: Any, added: list[tuple[int, Any, Any]]) -> Any:
+    frame = pieces[0].copy(deep=False) if order is None else concat(pieces).take(order)
+    for at, name, values in added:
+        frame.insert(at, name, pd.Series(values.array, frame.index, values.dtype), allow_duplicates=True)
+    return frame
+
+
+def _numbered(frame: Any, first: int) -> Any:
+    return frame.set_axis(pd.RangeIndex(first, first + len(frame)))

@@ -1,0 +1,114 @@
+"""A view as a lazy collection. Each task copies a run of its rows, from the partitions that have them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+from dask.task_spec import Task, TaskRef
+from dask.tokenize import tokenize
+
+import crossdock as cd
+from crossdock_dask import _arrays, _frames, _spread_views, _tables
+from crossdock_dask._parts import cut, read
+from crossdock_dask._sources import Source, chosen_partitions, is_stored
+from crossdock_dask._view_nodes import region_of, source_of
+
+_TABLES = (*cd.tabular.TABLES, "crossdock::Series")
+
+
+def resolve_view(
+    node: cd.Node,
+    resolvers: cd.ResolverContext,
+    *,
+    local: bool = False,
+    chunks: Any = None,
+    npartitions: int | None = None,
+) -> Any:
+    source = source_of(node)
+    layout = cd.Partitions(source) if source.typename.startswith("crossdock::Global") else None
+    kind = source.typename if layout is None else source.meta["of"]
+    given = {"chunks": chunks, "npartitions": npartitions}
+    options = {name: value for name, value in given.items() if value is not None}
+    if not is_stored(node, resolvers) or kind not in (*_TABLES, "crossdock::Tensor", "crossdock::Dataset"):
+        return resolvers(cd.default_builder_context(resolvers.default(node, local=local)), **options)
+    if wrong := options.keys() - {"npartitions" if kind in _TABLES else "chunks"}:
+        raise cd.ArgumentTypeError(f"a view of a {kind} takes no {wrong.pop()}=.")
+    is_partial = layout is not None and len(chosen_partitions(layout, local)) < len(layout.ids)
+    if layout is not None and layout.missing and not local:
+        if options:
+            raise cd.ArgumentValueError(
+                "other hosts have its partitions, which decide how it is split. "
+                f"In place of {min(options)}=, call rechunk() or repartition() on the result."
+            )
+        return _spread_views.resolve(node, resolvers)
+    if kind in _TABLES:
+        return _table(node, resolvers, kind in _frames.ARROW, is_partial, npartitions)
+    none = region_of(node, slice(0), resolvers.default)
+    if kind == "crossdock::Dataset":
+        return _dataset(node, resolvers, none, chunks)
+    sizes = _arrays.sizes_of(np.broadcast_to(np.empty((), none.dtype), node.meta["shape"]), chunks)
+    regions = da.core.slices_from_chunks(sizes)
+    if is_partial:
+        runs = itertools.starmap(slice, itertools.pairwise(np.cumsum([0, *sizes[0]]).tolist()))
+        sizes = tuple(len(region_of(node, run, resolvers.default)) for run in runs), *sizes[1:]
+    whole = Source(node, resolvers, None)
+    return _arrays.lazy_array(whole, whole.reachable(whole.regions(regions)), sizes, none.dtype)
+
+
+def _table(node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool, is_partial: bool, count: Any) -> Any:
+    shape, source = node.meta["shape"], source_of(node)
+    if count is None:  # as many rows in each as its source has
+        count = max(
+            math.ceil(_tables.partition_count(source) * shape[0] / max(_rows(source, resolvers), 1)), 1
+        )
+    if is_arrow or is_partial:
+        index = pd.RangeIndex(shape[0])
+    else:
+        index = region_of(node, slice(None), resolvers.default, [] if len(shape) == 2 else None).index
+    starts, divisions = _tables.starts_of(index, count)
+    origin = Source(node, resolvers, None)
+    parts = origin.regions([(slice(*ends),) for ends in itertools.pairwise([*starts, shape[0]])])
+    meta = _frames.emptied(cut(node, resolvers.default, (slice(1),), 0, None))
+    if is_arrow and (digests := _frames.category_digests(meta)):  # each chunk may have its own dictionary
+        meta = _tables.unknown_at(
+            meta, _frames.varying([digests, *origin.examine(parts, _frames.category_digests)])
+        )
+    return _tables.collection(origin, origin.reachable(parts), meta, None if is_partial else divisions)
+
+
+def _rows(table: cd.Node, resolvers: cd.ResolverContext) -> int:
+    if table.typename == "crossdock::GlobalDataFrame":
+        return cd.Partitions(table).shape[0]
+    if "index" in table.members:
+        return len(resolvers.default(table.members["index"]))
+    return int(table.meta["rows"])
+
+
+def _dataset(node: cd.Node, resolvers: cd.ResolverContext, none: Any, chunks: Any) -> Any:
+    """One task reads a run of rows for all fields."""
+    fields = [array for _, array in cd.tabular.named_fields(none)]
+    size = _arrays.rows_per_chunk(fields) if chunks is None or chunks == "auto" else chunks
+    sizes = _arrays.sizes_of(np.broadcast_to(False, node.meta["shape"]), (size,))
+    origin = Source(node, resolvers, None)
+    parts = origin.reachable(origin.regions(da.core.slices_from_chunks(sizes)))
+    name, numbers = f"{origin.label}-{tokenize(parts)}", itertools.count()
+    reads = {(name, at): Task((name, at), read, part) for at, part in enumerate(parts)}
+
+    def lazily(field: Any) -> Any:
+        number = next(numbers)
+        keys = [(f"field{number}-{name}", at, *[0] * (field.ndim - 1)) for at in range(len(parts))]
+        graph = {key: Task(key, _field, TaskRef((name, key[1])), number) for key in keys}
+        array = da.Array(reads | graph, keys[0][0], (*sizes, *zip(field.shape[1:])), meta=np.asarray(field))
+        origin.hold_for(array.dask.layers[array.name])
+        return array
+
+    return cd.tabular.map_fields(lazily, none)
+
+
+def _field(fields: Any, number: int) -> Any:
+    return np.asarray(list(cd.tabular.named_fields(fields))[number][1])
