@@ -183,3 +183,18 @@ def test_the_quick_checksum_is_zlibs(size):
 def test_the_checksum_of_two_threads_is_zlibs(more):
     data = memoryview(NOISE * 7)[: checksum._SHARE + more]
     assert checksum.crc32(len(data), lambda start, stop: data[start:stop]) == zlib.crc32(data)
+
+
+def test_a_view_is_saved_without_what_it_left_out_wherever_it_stands(store, path):
+    table = pd.DataFrame({"id": [1, 2, 3], "note": ["shown", "secret", "shown"], "key": ["secret"] * 3})
+    view = store.view(store.stage(table), rows=[0, 2], columns=["id", "note"])
+    linking = cd.Node("crossdock::List", members={"0": view})
+    for value in (
+        [view],
+        linking,
+        store.stage(linking),
+        cd.Node("crossdock::List", members={"0": view.open()}),
+    ):
+        cd.save(value, path)
+        assert_same(cd.load(path), [store.get(view)])
+        assert b"secret" not in path.read_bytes()
