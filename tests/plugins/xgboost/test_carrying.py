@@ -114,3 +114,16 @@ def test_a_damaged_attribute_is_named(learn, text):
         booster.predict(train)
     booster.set_attr(crossdock=None)
     assert_allclose(booster.predict(train), [3, 4], atol=1e-3)
+
+
+@pytest.mark.parametrize("step", [{"scale": True}, {"missing": "mean"}], ids=["scale", "mean"])
+def test_a_table_that_learned_its_own_steps_is_refused(learn, travel, step):
+    def coded(frame, like=None):
+        like = like if like is not None else cd.tabular.coding(frame, label="y", **step)
+        return cd.convert(frame, framework="xgboost", label="y", like=like)
+
+    seen = pd.DataFrame({"x": [1, None, 2, 9], "y": [1.0, 4, 2, 9]})
+    booster = travel(learn(coded(seen)))
+    with pytest.raises(cd.ConversionError, match=r"Coding has other (scales|fills) than"):
+        booster.predict(coded(seen[:3]))
+    assert_allclose(booster.predict(coded(seen[:3], like=booster)), [1, 4, 2], atol=1e-3)

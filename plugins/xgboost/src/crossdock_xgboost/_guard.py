@@ -18,7 +18,7 @@ from xgboost.core import XGBoostError
 
 import crossdock as cd
 from crossdock.tabular import Coding
-from crossdock_xgboost._carrying import Training, carried_by, carry
+from crossdock_xgboost._carrying import Training, carried_by, carry, other_steps
 from crossdock_xgboost._categories import Categories, held_by
 
 _USES = {
@@ -74,6 +74,11 @@ class DMatrix(xgboost.DMatrix):
 
     def _meet(self, booster: xgboost.Booster, use: str) -> None:
         trained = carried_by(booster)
+        if trained and trained.coding and self.coding and (other := other_steps(self.coding, trained.coding)):
+            raise cd.ConversionError(
+                f"this table's Coding has other {' and '.join(other)} than the one the model was trained "
+                f"on, so the same values became other numbers. {_REMEDY}."
+            )
         known = self._check_features(booster, trained)
         classes = _classes(self.coding) if use != "predict" else []
         theirs = _classes(trained.coding) if trained else []
