@@ -64,7 +64,7 @@ class _AsPyDataset:
         batch = _with_text_tensors(batch)
         return batch if isinstance(batch, tuple | list | dict) else (batch,)
 
-    def _trial(self: Any) -> Iterator[Any]:
+    def _trial(self: Any) -> Any:
         progress, self._progress = self._progress, copy.deepcopy(self._progress)
         try:
             return iter(self)
@@ -97,5 +97,6 @@ def _class_for(cls: type) -> type:
 
 def offer_to_keras(loader: Any) -> None:
     if not isinstance(loader, _AsPyDataset):
-        loader.__class__ = _class_for(type(loader))
+        cls: type = type(loader)
+        loader.__class__ = _class_for(cls)
     loader._reading = _Reading()

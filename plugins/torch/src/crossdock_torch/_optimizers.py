@@ -46,7 +46,7 @@ def _keep_shared(before: dict[str, Any], loaded: dict[str, Any], undo: ExitStack
                 overwrite(old, new, undo)
                 loaded[name] = old
             else:
-                loaded[name] = new.clone().share_memory_()
+                loaded[name] = new.clone().share_memory_()  # type: ignore[no-untyped-call]
 
 
 def _check_fit(optimizer: Optimizer, weight: Weight) -> None:

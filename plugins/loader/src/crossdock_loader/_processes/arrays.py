@@ -44,7 +44,7 @@ def _bounds(array: Array) -> tuple[int, int]:
     return low, low + sum(map(abs, reaches)) + array.itemsize
 
 
-def _bytes_at(low: int, high: int, owner: Any, *, readonly: bool) -> Array:
+def _bytes_at(low: int, high: int, owner: Any, *, readonly: bool) -> Any:
     interface = {"version": 3, "typestr": "|u1", "shape": (high - low,), "data": (low, readonly)}
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
 
