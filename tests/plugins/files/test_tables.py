@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import crossdock as cd
 import crossdock_files as files
+from support.processes import run
 
 FORMATS = ["csv", "tsv", "parquet", "arrow", "orc", "jsonl"]
 TABLE = pa.table(
@@ -254,3 +255,19 @@ def test_an_offset_with_seconds_does_not_shift_its_instant(tmp_path, suffix):
         files.read(tmp_path / f"t.{suffix}")["t"].cast(pa.int64()).to_pylist()
         == moments.cast(pa.int64()).to_pylist()
     )
+
+
+def test_a_table_is_read_after_the_main_thread_has_ended(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\n1,2\n3,4\n")
+    code = """
+        import threading
+        import pandas  # which cannot be imported once the main thread has ended
+        import crossdock_files
+
+        def late():
+            threading.main_thread().join()
+            print(cd.get(crossdock_files.ingest(sys.argv[1]))["b"].to_pylist())
+
+        threading.Thread(target=late).start()
+    """
+    assert run(code, tmp_path / "a.csv") == "[2, 4]"

@@ -221,7 +221,11 @@ def _in_threads(work: Callable[[Piece], Result], items: Iterable[Piece], threads
     running: collections.deque[Future[Result]] = collections.deque()
     with ThreadPoolExecutor(threads, "crossdock-files") as pool:
         for item in items:
-            running.append(pool.submit(work, item))
+            try:
+                running.append(pool.submit(work, item))
+            except RuntimeError:  # a pool takes no work once the main thread has ended
+                running.append(Future())
+                running[-1].set_result(work(item))
             if len(running) > threads:
                 yield running.popleft().result()
         while running:
