@@ -1,6 +1,17 @@
 """The built-in converters. Each package implements the same hooks as a plugin, and loads on first use."""
 
 from crossdock._kernel.registry import BuiltIn
+from crossdock._node import Handle
+
+
+def _arrow_stream(handle: Handle) -> object:
+    from crossdock._types.arrow.streaming import exporter  # pyarrow is slow to import
+
+    return exporter(handle.open())
+
+
+# The kernel knows no types, so a Handle gets this here. Libraries go by hasattr, so only a table has it.
+Handle.__arrow_c_stream__ = property(_arrow_stream)  # type: ignore[attr-defined]
 
 
 def _typenames(names: str) -> tuple[str, ...]:

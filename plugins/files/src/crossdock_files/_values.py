@@ -47,11 +47,12 @@ def batches(value: Any) -> Iterator[Any]:
 
 def is_stream(value: Any) -> bool:
     """Whether a value is nothing but an iterable of chunks."""
-    protocols = ("shape", "__array__", "__arrow_c_stream__", "__arrow_c_array__")
+    protocols = ("shape", "__array__", "__arrow_c_array__")
     return isinstance(value, pa.RecordBatchReader) or (
         isinstance(value, Iterable)
         and not isinstance(value, str | bytes | Mapping | list | tuple | set | range)
         and not any(hasattr(value, protocol) for protocol in protocols)
+        and not hasattr(type(value), "__arrow_c_stream__")  # a stream of tables has it, but not its class
     )
 
 

@@ -9,11 +9,11 @@ import pyarrow as pa
 from crossdock._errors import ConversionError
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
-from crossdock._types.arrow.tables import ARRAY, CHUNKED_ARRAY, RECORD_BATCH, TABLE, resolve_schema
+from crossdock._types.arrow.tables import resolve_schema
 from crossdock._types.columns.stored import not_a_table
 from crossdock._types.partitions.categories import joined_categories
 from crossdock._types.partitions.layout import Partitions, chosen
-from crossdock._types.typenames import COLUMNS, GLOBAL_FRAME, TABLES
+from crossdock._types.typenames import COLUMNS, GLOBAL_FRAME, TABLES, VIEW
 
 
 def arrow_table(node: Node, resolvers: ResolverContext, local: bool = False) -> Any:
@@ -26,23 +26,27 @@ def arrow_table(node: Node, resolvers: ResolverContext, local: bool = False) -> 
         except pa.ArrowException as error:
             raise ConversionError(f"its partitions do not make one Arrow table: {error}") from error
     else:
-        table = _plain(node, resolvers)
+        table = _plain(node, resolvers, **({"local": local} if node.typename == VIEW else {}))
     for at, field in enumerate(table.schema):
         if pa.types.is_dictionary(field.type) and field.type.ordered:
             table = _in_one_order(table, at)
     return table
 
 
-def _plain(node: Node, resolvers: ResolverContext) -> Any:
-    if node.typename not in TABLES + COLUMNS:
-        raise not_a_table(node)
-    value = resolvers.default(node)
-    if node.typename == TABLE:
+def _plain(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
+    value = resolvers.default(node, **options) if node.typename in (*TABLES, *COLUMNS, VIEW) else None
+    if isinstance(value, pa.Table):
         return value
-    if node.typename == RECORD_BATCH:
+    if isinstance(value, pa.RecordBatch):
         return pa.Table.from_batches([value])
-    if node.typename in (ARRAY, CHUNKED_ARRAY):
-        return pa.Table.from_arrays([value], schema=resolve_schema(node))
+    if isinstance(value, pa.Array | pa.ChunkedArray):
+        return (
+            pa.table([value], [""])
+            if node.typename == VIEW
+            else pa.table([value], schema=resolve_schema(node))
+        )
+    if not hasattr(value, "iloc"):
+        raise not_a_table(node)
     from crossdock._types.pandas.export import from_pandas
 
     return from_pandas(value)

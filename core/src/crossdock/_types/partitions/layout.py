@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from crossdock._errors import ArgumentTypeError, ConversionError, shortlist
 from crossdock._node import Handle, Node, ObjectID
+from crossdock._types.arrow.offering import ArrowStream
 from crossdock._types.checks import checked, count, require
 from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM
 
@@ -30,8 +31,11 @@ class Partitions:
     local: dict[int, Node | Handle]
     """The partitions that are in this store."""
 
+    __arrow_c_stream__ = ArrowStream(lambda partitions: partitions._handle)
+
     def __init__(self, node: Node | Handle) -> None:
         node = node.open()
+        self._handle = node.handle
         if node.typename not in (*GLOBALS, PARALLEL_STREAM):
             raise ConversionError(
                 f"a {node.typename} has no partitions. store.assemble() makes one that has."

@@ -8,9 +8,9 @@ from typing import Any
 from crossdock._errors import ConversionError, did_you_mean, shortlist
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
-from crossdock._types.typenames import GLOBAL_FRAME, TABLES
+from crossdock._types.typenames import GLOBAL_FRAME, TABLES, VIEW
 
-_TABLES = (*TABLES, GLOBAL_FRAME, "crossdock::View")
+_TABLES = (*TABLES, GLOBAL_FRAME, VIEW)
 
 
 def chosen_split(members: Mapping[Any, Node], resolvers: ResolverContext, name: Any) -> Node | None:

@@ -13,6 +13,7 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._store import handles
 from crossdock._store.journal import Journal
+from crossdock._types.arrow.offering import ArrowStream
 
 
 class Chunks:
@@ -52,6 +53,8 @@ class Chunks:
 
 class Stream:
     """An iterable of a stream's chunks. Each loop over it starts at the first, and waits for the writer."""
+
+    __arrow_c_stream__ = ArrowStream(lambda stream: stream._chunks.handle)
 
     def __init__(self, chunks: Chunks, resolvers: ResolverContext) -> None:
         self._chunks = chunks
