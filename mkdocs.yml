@@ -33,6 +33,7 @@ nav:
       - views.md
       - streams.md
       - saving.md
+      - transformers.md
       - notebooks.md
       - command-line.md
       - coming-from.md
@@ -42,6 +43,10 @@ nav:
       - plugins/tensorflow.md
       - plugins/mxnet.md
       - plugins/xgboost.md
+      - plugins/jax.md
+      - plugins/sklearn.md
+      - plugins/polars.md
+      - plugins/datasets.md
       - plugins/dask.md
       - plugins/loader.md
       - plugins/files.md

@@ -16,8 +16,12 @@ from support.processes import ROOT
 NAMES = ["crossdock", "crossdock-core", *(f"crossdock-{plugin}" for plugin in PLUGINS)]
 FRAMEWORKS = {
     "dask": "dask",
+    "datasets": "datasets",
+    "jax": "jax",
     "mpi": "mpi4py",
     "mxnet": "mxnet",
+    "polars": "polars",
+    "sklearn": "scikit-learn",
     "tensorflow": "tensorflow",
     "torch": "torch",
     "xgboost": "xgboost",

@@ -60,7 +60,53 @@ def _xgboost():
     return MATRIX, xgboost.DMatrix(X, Y)
 
 
-PRODUCERS = {f.__name__[1:]: f for f in (_numpy, _pandas, _arrow, _torch, _tensorflow, _mxnet, _xgboost)}
+def _jax():
+    import jax
+
+    with jax.enable_x64():
+        matrix, *fields = map(jax.numpy.array, (MATRIX, X, Y))
+    return matrix, cd.tabular.build_dataset(cd.convert(tuple(fields)), cd.default_builder_context)
+
+
+def _sklearn():
+    from sklearn.preprocessing import FunctionTransformer
+
+    identity = cd.get(cd.put(FunctionTransformer().fit(MATRIX)))
+    return identity.transform(MATRIX), identity.transform(_pandas()[1])
+
+
+def _polars():
+    import polars as pl
+
+    kinds = {"island": pl.Categorical, "species": pl.Enum(sorted(set(TABLE["species"])))}
+    return pl.DataFrame(MATRIX).to_numpy(), pl.DataFrame(TABLE, schema_overrides=kinds)
+
+
+def _datasets():
+    import datasets
+
+    rows = datasets.Dataset.from_dict(TABLE).class_encode_column("species").select([3, 2, 1, 0])
+    matrix = datasets.Dataset.from_dict({"rows": MATRIX}).with_format("numpy", dtype="float64")
+    return matrix[:]["rows"], rows.select([3, 2, 1, 0])
+
+
+PRODUCERS = {
+    f.__name__[1:]: f
+    for f in (
+        _numpy,
+        _pandas,
+        _arrow,
+        _torch,
+        _tensorflow,
+        _mxnet,
+        _xgboost,
+        _jax,
+        _sklearn,
+        _polars,
+        _datasets,
+    )
+}
+OF_TABLES = ("pandas", "arrow", "sklearn", "polars", "datasets")
 
 
 def produce(party):
@@ -82,7 +128,7 @@ def _as_pandas(tensor, rows, options):
     if options:
         frame = (got if isinstance(got, pd.DataFrame) else got.to_pandas()).fillna({"mass": -1})
         for text in ("island", "species"):
-            frame[text] = pd.Categorical(frame[text]).codes
+            frame[text] = pd.Categorical(frame[text].tolist()).codes
         got = frame.drop(columns="species").astype("float32").to_numpy(), frame["species"].to_numpy()
     return pd.DataFrame(cd.get(tensor)).to_numpy(), *got
 
@@ -126,9 +172,54 @@ def _as_xgboost(tensor, rows, options):
         return cd.get(tensor).get_data().toarray(), matrix.get_data().toarray(), matrix.get_label()
 
 
+def _as_jax(tensor, rows, options):
+    import jax
+
+    with cd.for_jax(), jax.enable_x64():
+        (batch,) = cd.get(rows, batch_size=10, **options)
+        arrays = cd.get(tensor), *batch
+    assert all(isinstance(each, jax.Array) for each in arrays)
+    return map(np.asarray, arrays)
+
+
+def _as_sklearn(tensor, rows, options):
+    with cd.for_sklearn():
+        return cd.get(tensor), *cd.get(rows, **options)
+
+
+def _as_table_of(framework, tensor, rows, options):
+    """These frameworks have tables but no model input, so their table is converted once more."""
+    with cd.for_framework(framework):
+        matrix, got = cd.get(tensor), cd.get(rows)
+    if options:
+        assert type(got).__module__.startswith(framework)
+        got = cd.convert(got, framework="numpy", **options)
+    return matrix, *got
+
+
+def _as_polars(*arguments):
+    return _as_table_of("polars", *arguments)
+
+
+def _as_datasets(*arguments):
+    return _as_table_of("datasets", *arguments)
+
+
 CONSUMERS = {
     f.__name__.removeprefix("_as_"): f
-    for f in (_as_numpy, _as_pandas, _as_arrow, _as_torch, _as_tensorflow, _as_mxnet, _as_xgboost)
+    for f in (
+        _as_numpy,
+        _as_pandas,
+        _as_arrow,
+        _as_torch,
+        _as_tensorflow,
+        _as_mxnet,
+        _as_xgboost,
+        _as_jax,
+        _as_sklearn,
+        _as_polars,
+        _as_datasets,
+    )
 }
 
 
@@ -136,7 +227,7 @@ def consume(party):
     """Print, for each producer, the tensor and the x and y that this party sees."""
     seen = {}
     for producer in PRODUCERS:
-        options = OPTIONS if producer in ("pandas", "arrow") else {}
+        options = OPTIONS if producer in OF_TABLES else {}
         arrays = CONSUMERS[party](f"{producer}/tensor", f"{producer}/rows", options)
         seen[producer] = [(array.dtype.name, array.tolist()) for array in arrays]
     print(json.dumps(seen))

@@ -1,0 +1,52 @@
+"""Pytrees. Each node of a class that crossdock does not know is stored as a dict of its children."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+
+import crossdock as cd
+
+_LIBRARIES = ("flax", "jax", "optax")
+
+
+def build_tree(value: Any, builders: cd.BuilderContext) -> Any:
+    try:
+        plain = _plain(value) if is_node(value) and _is_of_jax(value) else None
+    except (RecursionError, TypeError, ValueError):  # it contains itself, or has keys that JAX cannot sort
+        plain = None
+    return NotImplemented if plain is None else builders(plain)
+
+
+def _is_of_jax(node: Any) -> bool:
+    """To JAX every named tuple is a pytree, also one that has nothing to do with it."""
+    if not isinstance(node, tuple | dict) or type(node).__module__.partition(".")[0] in _LIBRARIES:
+        return True
+    leaves = [leaf for _, leaf in cd.tabular.named_fields(_plain(node)) if leaf is not None]
+    return not leaves or any(isinstance(leaf, jax.Array) for leaf in leaves)
+
+
+def is_node(value: Any) -> bool:
+    return bool(jax.tree_util.is_tree_node(type(value)))
+
+
+def _plain(value: Any) -> Any:
+    """The named tuples inside a pytree belong to it, whatever they hold."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    if value is None or not is_node(value):
+        return value
+    return {name: _plain(child) for name, child in children(value).items()}
+
+
+def children(node: Any) -> dict[Any, Any]:
+    return node if type(node) is dict else opened(node)[0]
+
+
+def opened(node: Any) -> tuple[dict[Any, Any], Any]:
+    """The children by name, and the structure that they fill."""
+    pairs, structure = jax.tree.flatten_with_path(node, is_leaf=lambda child: child is not node)
+    names = [getattr(key, "key", getattr(key, "name", getattr(key, "idx", str(key)))) for (key,), _ in pairs]
+    keys = names if len(set(names)) == len(names) else range(len(names))
+    return dict(zip(keys, (child for _, child in pairs), strict=True)), structure
