@@ -130,7 +130,7 @@ if __name__ == "__main__":
         store.put(frame, name="flights")
         splitting(store, frame)
         epoch(store)
-        folds_in_turn(store, frame, {"missing": 0}, "with no learned step")
+        folds_in_turn(store, frame, {"missing": -1}, "with no learned step")
         folds_in_turn(store, frame, {"missing": "median", "scale": True}, "filled and scaled")
         adding(store, frame)
     with scratch_store() as store:

@@ -7,13 +7,15 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-import dask
+import dask.config
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from dask.array.overlap import sliding_window_view
 from dask.dataframe.dispatch import concat, make_meta
+from dask.delayed import delayed
 
 import crossdock as cd
 from crossdock_dask import _frames
@@ -32,7 +34,7 @@ def resolve(node: cd.Node, resolvers: cd.ResolverContext) -> Any:
     parts, lengths, meta = _frame(node, resolvers, is_arrow)
     if is_arrow:
         starts = np.cumsum([0, *lengths]).tolist()
-        parts = [dask.delayed(_numbered)(part, start) for part, start in zip(parts, starts, strict=False)]
+        parts = [delayed(_numbered)(part, start) for part, start in zip(parts, starts, strict=False)]
     with dask.config.set({"dataframe.convert-string": False}):  # or every object would become its text
         frame = dd.from_delayed(parts, meta, verify_meta=False)
     holder.hold_for(frame.expr)
@@ -45,7 +47,7 @@ def _array(node: cd.Node, resolvers: cd.ResolverContext) -> Any:
     array, rows = _array(node.members["base"].open(), resolvers), rows_of(node, resolvers.default)
     if "window" in node.meta:
         size, step = node.meta["window"]
-        windows = da.lib.stride_tricks.sliding_window_view(array, size, axis=0, automatic_rechunk=False)
+        windows = sliding_window_view(array, size, axis=0, automatic_rechunk=False)
         array = da.moveaxis(windows, -1, 1)[::step]
     if isinstance(rows, range):
         return array[rows.start : rows.stop if rows.stop >= 0 else None : rows.step]
@@ -77,18 +79,19 @@ def _frame(node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool) -> tupl
         ):
             at = owners[start + run[0]]
             chosen = (rows[start + run] - offsets[at]).astype(np.min_scalar_type(lengths[at]))
-            pieces.append(dask.delayed(_taken)(parts[at], _sent(chosen), columns.kept))
+            pieces.append(delayed(_taken)(parts[at], _sent(chosen), columns.kept))
         back = _sent(order.argsort()) if len(pieces) > 1 else None
         added = [(at, name, _sent(values)) for at, name, values in columns.added(start, stop)]
         none = _sent(_taken(meta, [], columns.kept))
-        taken.append(dask.delayed(_joined)(pieces or [none], back, added))
+        taken.append(delayed(_joined)(pieces or [none], back, added))
     meta = _joined([_taken(meta, [], columns.kept)], None, columns.added(0, 0))
     return taken, np.diff(edges).tolist(), meta
 
 
 class _Columns:
     def __init__(self, node: cd.Node, resolve: Callable[..., Any], is_arrow: bool) -> None:
-        entries, self._added = node.meta.get("columns"), []
+        entries = node.meta.get("columns")
+        self._added: list[tuple[int, Any, Any]] = []
         self.kept: list[int] | None = None if entries is None else []
         for entry in entries or ():
             assert self.kept is not None
@@ -107,7 +110,7 @@ class _Columns:
 
 def _sent(value: Any) -> Any:
     """As it is: Dask would hash it, and look for collections inside."""
-    return dask.delayed(value, name=f"crossdock-value-{uuid.uuid4().hex}", traverse=False)
+    return delayed(value, name=f"crossdock-value-{uuid.uuid4().hex}", traverse=False)
 
 
 def _taken(frame: Any, rows: Any, columns: list[int] | None) -> Any:

@@ -102,7 +102,7 @@ def _dataset(node: cd.Node, resolvers: cd.ResolverContext, none: Any, chunks: An
     def lazily(field: Any) -> Any:
         number = next(numbers)
         keys = [(f"field{number}-{name}", at, *[0] * (field.ndim - 1)) for at in range(len(parts))]
-        graph = {key: Task(key, _field, TaskRef((name, key[1])), number) for key in keys}
+        graph = {key: Task(key, _field, TaskRef((name, at)), number) for at, key in enumerate(keys)}
         array = da.Array(reads | graph, keys[0][0], (*sizes, *zip(field.shape[1:])), meta=np.asarray(field))
         origin.hold_for(array.dask.layers[array.name])
         return array

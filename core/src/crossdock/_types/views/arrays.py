@@ -43,7 +43,7 @@ def _windows(array: Any, size: int, starts: Rows) -> Any:
         return Selected(_Windows(array, size), starts)
     # Where windows overlap, a write to one would change the others.
     overlap = isinstance(starts, range) and len(starts) > 1 and abs(starts.step) < size
-    every = np.lib.stride_tricks.sliding_window_view(array, size, 0, writeable=not overlap)  # type: ignore[call-overload]
+    every = np.lib.stride_tricks.sliding_window_view(array, size, 0, writeable=not overlap)
     return chosen(np.moveaxis(every, -1, 1), starts)
 
 

@@ -32,7 +32,7 @@ def choose(rows: Any, view: View, resolvers: ResolverContext) -> Rows:
     if isinstance(rows, range) and (not rows or (0 <= rows[0] < total and 0 <= rows[-1] < total)):
         return rows
     if isinstance(rows, range):
-        _refuse_outside(*sorted((rows[0], rows[-1])), total)
+        _refuse_outside(min(rows[0], rows[-1]), max(rows[0], rows[-1]), total)
     if isinstance(rows, pc.Expression):
         table = whole_table_for(view, "an expression in rows=", "Pass a mask or positions.", resolvers)
         return _matching(rows, table)

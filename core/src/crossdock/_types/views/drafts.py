@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,7 +51,7 @@ class ViewDraft:
         columns = view.columns and [
             Added(each.name, link(each.values)) if isinstance(each, Added) else each for each in view.columns
         ]
-        stored = {name: link(source.members[name]) for name in ("rows", "mask") if name in source.members}
+        stored = {name: link(each) for name, each in source.members.items() if name in ("rows", "mask")}
         return ViewDraft(
             link(view.base), shape_of(view.base) or (), view.rows, about, view.window, columns, stored
         )
@@ -105,11 +104,11 @@ class ViewDraft:
 def _entries(columns: list[int | Added], members: dict[str, Node | Handle]) -> list[Any]:
     """Runs of the base's columns, and added ones, whose values go into `members`."""
     entries: list[Any] = []
-    for at, (before, each) in enumerate(itertools.pairwise([None, *columns])):
+    for at, each in enumerate(columns):
         if isinstance(each, Added):
             members[f"column{at}"] = each.values
             entries.append({"name": inline.encode(each.name), "member": f"column{at}"})
-        elif before == each - 1:
+        elif at and columns[at - 1] == each - 1:
             entries[-1][1] += 1
         else:
             entries.append([each, each + 1])

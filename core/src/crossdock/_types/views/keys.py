@@ -140,7 +140,7 @@ class Timeline:
             raise ArgumentTypeError(f"time= has numbers, so gap= takes a number, not {gap!r}.")
         else:
             length = gap.item() if isinstance(gap, np.number) else gap
-            is_valid = length == length and length >= 0
+            is_valid = float(length) >= 0
         if not is_valid:
             raise ArgumentValueError(f"gap= takes zero or more, not {gap!r}.")
         return length

@@ -32,10 +32,9 @@ def within(outer: Rows, inner: Rows) -> Rows:
     if not isinstance(outer, range):
         return outer[indexer(inner)]
     if not isinstance(inner, range):
-        return outer.start + positions(inner) * outer.step
-    return range(
-        *(outer.start + end * outer.step for end in (inner.start, inner.stop)), inner.step * outer.step
-    )
+        return np.asarray(outer.start + positions(inner) * outer.step)
+    start, stop = outer.start + inner.start * outer.step, outer.start + inner.stop * outer.step
+    return range(start, stop, inner.step * outer.step)
 
 
 def same(first: Rows, second: Rows) -> bool:

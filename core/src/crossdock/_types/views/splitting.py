@@ -124,7 +124,7 @@ def _rows_by_part(dealt: Array, count: int) -> Iterator[Array]:
 
 def _sizes(shares: Any, total: int) -> Array:
     is_list = isinstance(shares, Iterable) and not isinstance(shares, str | bytes | Mapping | Set)
-    given = list(shares) if is_list and getattr(shares, "ndim", 1) else []
+    given = list(shares) if is_list and getattr(shares, "ndim", None) != 0 else []
     if not given or not all(isinstance(each, numbers.Real) and not isinstance(each, bool) for each in given):
         raise ArgumentTypeError(
             f"shares takes a list of fractions such as [0.8, 0.2], or of row counts, not {shares!r:.80}."

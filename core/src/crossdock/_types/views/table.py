@@ -36,24 +36,24 @@ class ViewTable(Table):
         return list(range(len(self.base.names))) if self.view.columns is None else self.view.columns
 
     @once
-    def names(self) -> list[Any]:  # type: ignore[override]
+    def names(self) -> list[Any]:
         return [canonical(c.name) if isinstance(c, Added) else self.base.names[c] for c in self._columns]
 
     @once
-    def rows(self) -> int:  # type: ignore[override]
+    def rows(self) -> int:
         return len(self.view.here.rows) if self.view.is_spread else self.view.shape[0]
 
     @once
-    def nbytes(self) -> int:  # type: ignore[override]
+    def nbytes(self) -> int:
         added = sum(self._origin(at)[0].nbytes for at in self.view.added or ())
         return self.base.nbytes * self.rows // max(self.base.rows, 1) + added
 
     @once
-    def index_names(self) -> frozenset[Any]:  # type: ignore[override]
+    def index_names(self) -> frozenset[Any]:
         return self.base.index_names
 
     @once
-    def is_column(self) -> bool:  # type: ignore[override]
+    def is_column(self) -> bool:
         return self.base.is_column
 
     @property
