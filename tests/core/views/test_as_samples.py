@@ -1,5 +1,6 @@
 """A view gives a model the numbers that its copy would, and the parts of a split agree with each other."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -133,6 +134,20 @@ def test_folds_in_turn_take_at_most_two_matrices(store, steps, no_cycle_collecto
         sizes.append(round((bytes_in(store.path) - before) / matrix, 1))
     assert sizes == ([1, 2, 2, 2, 2] if steps else [1] * 5)
     assert len(pickle.dumps(batches)) < 2000
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_ranks_share_and_resume_a_part_as_they_do_its_copy(shuffle):
+    train = cd.split(pd.DataFrame({"n": np.arange(301.0), "y": 0}), [203, 98])[0]
+    options = {"framework": "numpy", "label": "y", "batch_size": 8, "shuffle": shuffle, "remainder": "pad"}
+
+    def resumed(source):
+        first, second = (cd.get(source, rank=1, world_size=ranks, **options) for ranks in (2, 3))
+        taken = list(itertools.islice(first, 4))
+        second.load_state_dict(first.state_dict())
+        return taken + list(second) + list(second)
+
+    assert_same(resumed(train), resumed(cd.put(train)))
 
 
 def test_the_order_in_blocks_is_that_of_the_copy():

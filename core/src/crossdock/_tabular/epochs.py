@@ -12,6 +12,7 @@ from crossdock._errors import ArgumentTypeError, ArgumentValueError
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.converter import refuse_unknown
 from crossdock._tabular import order
+from crossdock._tabular.fields import gatherer
 from crossdock._tabular.framework import framework_of
 from crossdock._tabular.options import RANK_OPTIONS, BatchOptions
 from crossdock._tabular.order import Batching, batching, check_share, whole
@@ -164,8 +165,12 @@ class Pass:
 
     def arrays(self, convert: Callable[[Array], Any] | None = None) -> Iterator[Any]:
         """Each batch of Samples or a SampleStream, with `convert` applied to its arrays."""
+        if isinstance(self._rows, Samples) and self._own is not None:
+            return map(gatherer(self._rows._fields, convert), self.indices())
         if isinstance(self._rows, Samples):
-            return map(self._rows._gatherer(convert), self.indices())
+            return self._rows._batches(
+                self._batching, self.epoch, self.start, self.worker, self.workers, convert
+            )
         batches = self._rows._batches(self._batching, self.epoch, self.start, self.worker, self.workers)
         return (batch if convert is None else map_fields(convert, batch) for batch in batches)
 

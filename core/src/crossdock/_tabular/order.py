@@ -115,9 +115,13 @@ def warn_of_repeats(batching: Batching, rows: int) -> None:
 
 def shuffled(rows: int, *entropy: int) -> Array:
     # A shuffle waits for memory, so narrow numbers are quicker. They end in the same order.
-    order = np.arange(rows, dtype=np.uint32 if rows < 2**32 else np.int64)
-    np.random.default_rng(list(entropy)).shuffle(order)
-    return order
+    return permuted(np.arange(rows, dtype=np.uint32 if rows < 2**32 else np.int64), *entropy)
+
+
+def permuted(rows: Array, *entropy: int) -> Array:
+    """In place. Whatever their values, they end as `rows[shuffled(len(rows), ...)]`."""
+    np.random.default_rng(list(entropy)).shuffle(rows)
+    return rows
 
 
 def of_epoch(rows: Sized, batching: Batching, epoch: int) -> Any:

@@ -134,22 +134,31 @@ class Samples:
 
     def order(self, epoch: int = 0) -> Array:
         """The rows of an epoch's batches, end to end. It depends on `seed=` and `epoch` alone."""
-        return np.concatenate([np.empty(0, np.int_), *self._indices(epoch)], dtype=np.int_)
+        batches = order.batches(order.of_epoch(self, self._batching, epoch), self._batching, 0)
+        return np.concatenate([np.empty(0, np.int_), *batches], dtype=np.int_)
 
     def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Any]:
         """The batches of an epoch, each gathered at once. Of several `workers`, each gets its share."""
         check_share(worker, workers)
-        yield from map(self._gatherer(), order.share(self._indices(epoch), worker, workers))
+        yield from self._batches(self._batching, epoch, 0, worker, workers)
 
-    def _indices(self, epoch: int) -> Iterator[Array]:
-        return order.batches(order.of_epoch(self, self._batching, epoch), self._batching, 0)
-
-    def _gatherer(self, convert: Callable[[Array], Any] | None = None) -> Callable[[Array], Any]:
-        """`take` for rows that need no check, with `convert` applied to each array."""
-        if self._in_base is None:
-            return gatherer(self._fields, convert)
-        gather, in_base = gatherer(self._in_base[0], convert), self._in_base[1].take
-        return lambda rows: gather(in_base(rows).astype(np.intp))
+    def _batches(
+        self,
+        batching: Batching,
+        epoch: int,
+        start: int,
+        worker: int,
+        workers: int,
+        convert: Callable[[Array], Any] | None = None,
+    ) -> Iterator[Any]:
+        """Those after the first `start` rows of the epoch, with `convert` applied to each array."""
+        if self._in_base is not None and batching.shuffle is True:  # which saves looking each row up
+            fields, rows = self._in_base[0], order.permuted(self._in_base[1].copy(), batching.seed, epoch)
+        else:
+            fields, rows = self._fields, order.of_epoch(self, batching, epoch)
+        yield from map(
+            gatherer(fields, convert), order.share(order.batches(rows, batching, start), worker, workers)
+        )
 
     @property
     def _row_arrays(self) -> list[Array | Field]:
