@@ -273,6 +273,29 @@ def test_killed_processes_leave_whole_views_or_nothing(store):
     assert files_in(store.path) == []
 
 
+TEXTS = [f"a text that is shown, number {row}" for row in range(40)] + ["a text that is hidden", None]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        pd.DataFrame({"n": 0}, pd.MultiIndex.from_arrays([TEXTS, range(42)])),
+        pa.table({"text": pa.array(TEXTS, pa.string_view())}),
+        pa.array([text and [text] for text in TEXTS], pa.large_list(pa.string_view())),
+        pa.array([text and [text] for text in TEXTS], pa.list_view(pa.string())),
+        pa.array([text and [text] for text in TEXTS], pa.list_(pa.string_view(), 1)),
+        pa.array([text and {"text": text} for text in TEXTS], pa.struct([("text", pa.string_view())])),
+    ],
+    ids=["levels", "text", "list", "list view", "fixed list", "struct"],
+)
+def test_a_put_leaves_out_what_taken_rows_still_refer_to(store, source):
+    for rows in ([*range(40), 41], [*range(1, 40)]):
+        view = store.view(source, rows=rows)
+        stored = store.put(view)
+        assert b"hidden" not in ObjectFile(store, stored).path.read_bytes()
+        assert store.get(stored).equals(store.get(view))
+
+
 def test_a_put_stores_the_copy_and_nothing_that_was_left_out(store, tmp_path):
     frame = pd.DataFrame({"n": [0, 1], "who": ["hidden row", "shown"], "secret": ["hidden", "hidden"]})
     view, other = store.view(frame, rows=[1], columns=["n", "who"]), cd.connect(tmp_path / "other")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -66,13 +67,7 @@ def _numbers(given: Any) -> Array:
     elif isinstance(given, np.ma.MaskedArray):
         given = given.filled(False) if given.dtype == bool else np.array(given.tolist())
     elif not isinstance(given, np.ndarray):
-        array = pd.array(given if isinstance(given, pd.api.extensions.ExtensionArray) else _flat(given))
-        if array.dtype.kind == "b":
-            given = array.to_numpy(bool, na_value=False)
-        elif array.dtype.kind in "iu" and not pd.isna(array).any():
-            given = array.to_numpy(f"{array.dtype.kind}8")
-        else:
-            given = np.asarray(array, object)
+        given = _from_pandas(object_array(given) if isinstance(given, list) else given)
     if given.ndim != 1 or (given.dtype.kind not in "biu" and len(given)):
         found = f"an array of shape {given.shape}" if given.ndim != 1 else shortlist(given[:3].tolist())
         if given.ndim == 1 and pd.isna(given).any():
@@ -81,8 +76,15 @@ def _numbers(given: Any) -> Array:
     return np.asarray(given)
 
 
-def _flat(given: Any) -> Any:
-    return object_array(given) if isinstance(given, list) else given
+def _from_pandas(given: Any) -> Any:
+    """Or from a list. What is neither a mask nor positions comes as objects."""
+    with contextlib.suppress(OverflowError, TypeError, ValueError):
+        array = pd.array(given)
+        if array.dtype.kind == "b":
+            return array.to_numpy(bool, na_value=False) if np.any(pd.isna(array)) else np.asarray(array, bool)
+        if array.dtype.kind in "iu" and not np.any(pd.isna(array)):
+            return np.asarray(array, f"{array.dtype.kind}8")
+    return np.asarray(given, object)
 
 
 def _matching(expression: Any, table: Table) -> Array:

@@ -104,7 +104,16 @@ def _tensor(array: Any, builders: BuilderContext) -> Node:
 
 
 def build_copy(node: Node, builders: BuilderContext) -> Node:
-    """What `put` stores of a view."""
+    """What `put` stores of a view. Nothing that it left out comes along."""
     view = View(node)
     view.check_here(False)
-    return copy_node(view, active.current_resolvers()._bound(builders._request), builders)
+    resolvers = active.current_resolvers()._bound(builders._request)
+    if view.is_pandas:
+        from crossdock._types.views.frames import without_other_labels
+
+        return builders(without_other_labels(copy_value(view, resolvers)))
+    if view.is_arrow:
+        from crossdock._types.views.tables import without_other_rows
+
+        return builders(without_other_rows(copy_value(view, resolvers)))
+    return copy_node(view, resolvers, builders)

@@ -58,6 +58,14 @@ def pandas_copy(view: View, rows: Rows, wanted: Wanted, resolvers: ResolverConte
     )
 
 
+def without_other_labels(value: Any) -> Any:
+    """The levels of a MultiIndex still have the labels of the rows and columns that were not taken."""
+    for axis in ("index", "columns")[: value.ndim]:
+        if isinstance(labels := getattr(value, axis), pd.MultiIndex):
+            setattr(value, axis, labels.remove_unused_levels())
+    return value
+
+
 @checked
 def _copy(node: Node, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
     if node.typename == VIEW:

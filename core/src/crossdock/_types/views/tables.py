@@ -5,12 +5,15 @@ from __future__ import annotations
 import json
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
+from crossdock._types.arrow.flatten import is_view
 from crossdock._types.arrow.tables import ARRAY, CHUNKED_ARRAY, RECORD_BATCH, resolve_schema
 from crossdock._types.columns.arrays import select
+from crossdock._types.columns.arrow import is_list
 from crossdock._types.views.table import ViewTable
 from crossdock._types.views.view import Added, View
 
@@ -27,6 +30,34 @@ def arrow_copy(view: View, resolvers: ResolverContext) -> Any:
     if view.typename == RECORD_BATCH:
         return pa.RecordBatch.from_arrays(list(map(_one_chunk, columns)), schema=schema)
     return pa.Table.from_arrays(columns, schema=schema)
+
+
+def without_other_rows(value: Any) -> Any:
+    """Some rows of Arrow's view types still refer to the buffers of all."""
+    if isinstance(value, pa.Table | pa.RecordBatch):
+        columns = list(map(without_other_rows, value.columns))
+        return type(value).from_arrays(columns, schema=value.schema) if columns else value
+    kind = value.type
+    if "_view" not in str(kind) or pa.types.is_dictionary(kind):
+        return value
+    if isinstance(value, pa.ChunkedArray):
+        return pa.chunked_array(list(map(without_other_rows, value.chunks)), kind)
+    if is_view(kind):
+        return value.view(pa.binary_view()).cast(pa.large_binary()).cast(pa.binary_view()).view(kind)
+    nulls = value.is_null() if value.null_count else None
+    if pa.types.is_struct(kind):
+        return pa.StructArray.from_arrays(
+            list(map(without_other_rows, value.flatten())), fields=list(kind), mask=nulls
+        )
+    if pa.types.is_fixed_size_list(kind):
+        items = value.values.slice(value.offset * kind.list_size, len(value) * kind.list_size)
+        return type(value).from_arrays(without_other_rows(items), type=kind, mask=nulls)
+    if not is_list(kind):
+        return value
+    items, lengths = without_other_rows(value.flatten()), value.value_lengths().fill_null(0)
+    ends = pa.array(np.append(0, lengths.to_numpy().cumsum()), lengths.type)
+    places = (ends[:-1], lengths) if isinstance(value, pa.ListViewArray | pa.LargeListViewArray) else (ends,)
+    return type(value).from_arrays(*places, items, type=kind, mask=nulls)
 
 
 def _one_chunk(column: Any) -> Any:
