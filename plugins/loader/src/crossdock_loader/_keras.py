@@ -30,7 +30,7 @@ class _AsPyDataset:
     """
 
     workers, use_multiprocessing, max_queue_size = 1, False, 1
-    _progress: Any
+    _epochs: cd.tabular.Epochs
     _reading: _Reading
 
     def on_epoch_begin(self) -> None:
@@ -65,11 +65,12 @@ class _AsPyDataset:
         return batch if isinstance(batch, tuple | list | dict) else (batch,)
 
     def _trial(self: Any) -> Any:
-        progress, self._progress = self._progress, copy.deepcopy(self._progress)
+        epochs, self._epochs = self._epochs, copy.copy(self._epochs)
         try:
+            self.set_epoch(epochs.state_dict()["epoch"] + 2)  # a position that the copy does not share
             return iter(self)
         finally:
-            self._progress = progress
+            self._epochs = epochs
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         state: Any = self.__getstate__()
