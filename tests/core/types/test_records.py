@@ -61,6 +61,15 @@ def test_any_container_of_records_keeps_its_class(store, cls):
     assert_same(store.get(store.put(value)), value)
 
 
+def test_an_items_has_only_layouts_that_the_first_release_can_verify(store):
+    def layouts(node):
+        own = {node.meta["layout"]} if node.typename == "crossdock::Items" else set()
+        return own.union(*map(layouts, node.members.values()))
+
+    records = [make(at) for make in RECORDS.values() for at in range(300)]
+    assert layouts(store.node(store.put(records))) <= {"numbers", "bytes", "json", "inline"}
+
+
 def test_records_that_were_one_are_apart_after_a_get(store):
     got = store.get(store.put([{"tags": []}] * 1000))
     got[0]["tags"].append(1)

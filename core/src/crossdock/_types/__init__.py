@@ -22,7 +22,7 @@ BUILT_INS = (
     BuiltIn(
         "crossdock._types.python.hooks",
         ("builtins",),  # which is in every class's MRO
-        _typenames("Scalar Bytes Tuple List Dict Set Packed Records Items Pickle"),
+        _typenames("Scalar Bytes Tuple List Dict Set Packed Records Run Items Pickle"),
     ),
     BuiltIn("crossdock._types.numpy.hooks", ("numpy",), _typenames("Tensor")),
     BuiltIn("crossdock._types.numpy.masked", ("numpy.ma",), _typenames("MaskedTensor")),

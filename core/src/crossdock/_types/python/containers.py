@@ -174,7 +174,7 @@ def _build_packed(value: Any) -> Node:
 
 @checked
 def _read_packed(node: Node, resolvers: ResolverContext) -> Any:
-    cls, items = _CLASSES[node.meta["class"]], read_run(part(node, "items", ITEMS), resolvers)
+    cls, items = _CLASSES[node.meta["class"]], read_run(node.members["items"].open(), resolvers)
     if issubclass(cls, dict):
         return _make_dict(node, read_items(part(node, "keys", ITEMS), resolvers), items)
     return cls(items)

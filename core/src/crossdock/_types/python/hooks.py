@@ -5,7 +5,7 @@ from crossdock._kernel.builders import BuilderContext, Opaque
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._kernel.specs import hookimpl
 from crossdock._node import Handle, Node
-from crossdock._types.python import containers, foreign, inline, items, pickles, scalars
+from crossdock._types.python import containers, foreign, inline, items, pickles, records, scalars
 from crossdock._types.typenames import VIEW
 
 
@@ -38,5 +38,6 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
         resolvers.register(typename, resolver)
     resolvers.register(containers.PACKED, containers.resolve_packed)
     resolvers.register(containers.RECORDS, containers.resolve_packed)
+    resolvers.register(records.RUN, records.read_run)
     resolvers.register(items.ITEMS, items.read_items)
     resolvers.register(pickles.PICKLE, pickles.resolve_pickle)

@@ -14,11 +14,13 @@ import numpy as np
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
-from crossdock._types.checks import part, require
+from crossdock._types.checks import checked, require
 from crossdock._types.numpy.tensors import build_tensor, tensor_part
 from crossdock._types.python import extent
 from crossdock._types.python.extent import flatten
 from crossdock._types.python.items import ITEMS, JSON_AS_IS, build_items, read_items, spans
+
+RUN = "crossdock::Run"  # not an Items, whose new layouts an earlier release would take for damage
 
 _FEWEST = 256  # values for which Nodes of their own pay
 _DEEPEST = 12  # levels of Nodes; what lies below is written inline
@@ -26,7 +28,7 @@ _UNCHECKED = 64  # values for each record. Up to here, building costs too little
 
 
 def build_records(records: list[Any], classes: set[type]) -> Node:
-    """An Items of plain values, whose `classes` include dict."""
+    """A Run, or an Items, of plain values, whose `classes` include dict."""
     return _Builder(records).run(records, 0, classes)
 
 
@@ -56,7 +58,7 @@ class _Builder:
             if classes in ({list}, {tuple}):
                 lengths = build_tensor(self._lengths(values))
                 members = {"lengths": lengths, "items": self.run(list(flatten(values)), depth + 1)}
-                return Node(ITEMS, {"layout": f"{type(values[0]).__name__}s"}, members=members)
+                return Node(RUN, {"layout": f"{type(values[0]).__name__}s"}, members=members)
         return build_items(values, None, classes)
 
     def _dicts(self, dicts: list[dict[Any, Any]], depth: int) -> Node:
@@ -80,13 +82,13 @@ class _Builder:
     def _fields(self, dicts: list[dict[str, Any]], depth: int) -> Node:
         keys, values = list(dicts[0]), list(flatten(map(dict.values, dicts)))
         fields = {str(at): self.run(values[at :: len(keys)], depth) for at in range(len(keys))}
-        return Node(ITEMS, {"layout": "fields"}, members={"keys": build_items(keys, None), **fields})
+        return Node(RUN, {"layout": "fields"}, members={"keys": build_items(keys, None), **fields})
 
     def _pairs(self, dicts: list[dict[Any, Any]], lengths: Array, depth: int) -> Node:
         keys = self.run(list(flatten(dicts)), depth)
         items = self.run(list(flatten(map(dict.values, dicts))), depth)
         members = {"lengths": build_tensor(lengths), "keys": keys, "items": items}
-        return Node(ITEMS, {"layout": "dicts"}, members=members)
+        return Node(RUN, {"layout": "dicts"}, members=members)
 
 
 def _numbered(kinds: Iterable[Hashable], count: int) -> tuple[list[Any], Array]:
@@ -104,21 +106,24 @@ def _grouped(values: list[Any], tags: Array) -> list[list[Any]]:
 def _mixed(tags: Array, groups: list[Node]) -> Node:
     kinds = build_tensor(tags.astype(np.min_scalar_type(len(groups))))
     members = {str(at): group for at, group in enumerate(groups)}
-    return Node(ITEMS, {"layout": "mixed"}, members={"kinds": kinds, **members})
+    return Node(RUN, {"layout": "mixed"}, members={"kinds": kinds, **members})
 
 
+@checked
 def read_run(node: Node, resolvers: ResolverContext) -> list[Any]:
     def member(name: object) -> list[Any]:
-        return read_run(part(node, str(name), ITEMS), resolvers)
+        return read_run(node.members[str(name)].open(), resolvers)
 
+    if node.typename == ITEMS:
+        return read_items(node, resolvers)
+    require(node.typename == RUN, "it is not a run of values")
     layout = node.meta["layout"]
     if layout == "fields":
         keys = member("keys")
         return _records(keys, [member(at) for at in range(len(keys))])
     if layout == "mixed":
         return _interleaved(tensor_part(node, "kinds"), [member(at) for at in range(len(node.members) - 1)])
-    if layout not in ("lists", "tuples", "dicts"):
-        return read_items(node, resolvers)
+    require(layout in ("lists", "tuples", "dicts"), f"its layout {layout!r} is unknown")
     items = member("items")
     cuts = spans(tensor_part(node, "lengths").tolist(), len(items))
     if layout != "dicts":
