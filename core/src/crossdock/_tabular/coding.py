@@ -166,6 +166,17 @@ class Coding:
             return default if self.missing is None else self.missing
         return self.missing.get(feature.name, self.missing.get(feature.column, default))
 
+    def _missing(self, feature: Feature, default: Policy) -> Any:
+        """What a null becomes: "error", "nan", a number, or the numbers of a vector."""
+        name, policy = feature.name, self._policy(feature, default)
+        if policy not in LEARNED:
+            return policy
+        return len(self.categories[name]) if name in self.categories else self.fills.get(name, "nan")
+
+    @property
+    def _unknown(self) -> str:
+        return self.unknown or ("other" if "rare" in self.steps else "error")
+
     @once
     def _worked_out(self) -> _WorkedOut:
         return _WorkedOut(self)

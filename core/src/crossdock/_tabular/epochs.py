@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from crossdock._errors import ArgumentTypeError, ArgumentValueError
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.converter import refuse_unknown
@@ -207,10 +209,10 @@ class Batches(Epochs):
 
     def __iter__(self) -> Iterator[Any]:
         this = self.begin()
-        by_chunk = self._batching.size is None
-        return this.counted(
-            this.arrays(self._convert), (lambda c: len(next(leaves(c)))) if by_chunk else None
-        )
+        if self._batching.size is not None:
+            return this.counted(this.arrays(self._convert))
+        chunks = this.counted(this.arrays(), lambda chunk: len(next(leaves(chunk))))
+        return (map_fields(self._convert or np.asarray, chunk) for chunk in chunks)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lstrip('_').removeprefix('Sized')} of {repr(self._rows)[1:]}"

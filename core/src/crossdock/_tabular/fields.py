@@ -12,8 +12,9 @@ import numpy as np
 
 from crossdock._errors import ConversionError
 from crossdock._kernel.buffers import Array
+from crossdock._kernel.once import once
 from crossdock._tabular.numbers import Target, fitted
-from crossdock._types.columns.arrays import Selected, as_objects, is_arrow, select
+from crossdock._types.columns.arrays import Pieces, Selected, as_objects, composed, is_arrow, select
 from crossdock._types.columns.column import Column
 from crossdock._types.columns.table import column_of
 from crossdock._types.numpy.dtypes import DType
@@ -95,6 +96,39 @@ class Padded(Field):
         super().__init__(array)
         self._name, self._dtype, self._fill, self._length = name, dtype, fill, length
 
+    @once
+    def _chunks(self) -> tuple[Array, list[tuple[memoryview, Array]]] | None:
+        """Where each chunk starts, and its offsets and numbers, if all are plain lists of plain numbers."""
+        array = self.array
+        while isinstance(array, Selected):
+            array = array.array
+        parts = array.arrays if isinstance(array, Pieces) else [array]
+        chunks = [chunk for part in parts for chunk in getattr(part, "chunks", [part]) if len(chunk)]
+        if not all(_is_plain_lists(chunk) for chunk in chunks):
+            return None
+        from crossdock._types.columns.arrow import numbers_in
+
+        buffers = [(each.offsets.to_numpy().data, numbers_in(each.values)) for each in chunks]
+        return Pieces(chunks).starts, buffers
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        """Slicing row by row is quicker than Arrow's calls, however many chunks a batch comes from."""
+        if isinstance(rows, slice) or self._chunks is None:
+            return super().__getitem__(rows)
+        (starts, buffers), array, lists = self._chunks, self.array, []
+        while isinstance(array, Selected):
+            array, rows = array.array, np.asarray(composed(array.rows, rows))
+        chunks = starts.searchsorted(rows, "right") - 1
+        for chunk, row in zip(chunks.tolist(), (rows.astype(np.intp) - starts[chunks]).tolist(), strict=True):
+            offsets, items = buffers[chunk]
+            lists.append(items[offsets[row] : offsets[row + 1]])
+        width = self._length or max(map(len, lists), default=0)
+        lists = [items[:width] for items in lists] if self._length else lists
+        padded = np.full((len(lists), width), self._fill, self._dtype)
+        if lists:
+            padded[np.arange(width) < np.array(list(map(len, lists)))[:, None]] = np.concatenate(lists)
+        return padded
+
     def _made(self, chosen: Any) -> Array:
         import pyarrow.compute as pc
 
@@ -110,6 +144,14 @@ class Padded(Field):
 
     def joiner(self) -> Callable[[Sequence[Array]], Array]:
         return functools.partial(_joined_and_padded, self._fill)
+
+
+def _is_plain_lists(chunk: Any) -> bool:
+    import pyarrow as pa
+
+    if not isinstance(chunk, pa.ListArray | pa.LargeListArray) or chunk.null_count:
+        return False
+    return bool(pa.types.is_integer(chunk.type.value_type) or pa.types.is_floating(chunk.type.value_type))
 
 
 def _joined_and_padded(fill: float, pieces: Sequence[Array]) -> Array:

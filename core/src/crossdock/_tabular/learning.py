@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from crossdock._errors import ArgumentValueError, ConversionError, did_you_mean, shortlist
-from crossdock._tabular import survey, times
+from crossdock._tabular import statistics, survey, targets, times
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.fields import as_lists, items_of
 from crossdock._tabular.numbers import not_numbers
@@ -107,8 +107,8 @@ class _Learner:
             )
         self._profiles = dict(zip(names, for_each(self._profile, self._features, table), strict=True))
         coding.pad.update(self._padded())
-        self._categorical = self._named("categorical", lambda name, _: self._is_scalar(name))
-        self._scaled = self._named("scale", lambda name, _: self._is_scalable(name))
+        self._categorical = set(self._named("categorical", lambda name, _: self._is_scalar(name)))
+        self._scaled = set(self._named("scale", lambda name, _: self._is_scalable(name)))
         coding.onehot.extend(self._named("onehot", lambda name, given: self._is_coded(name, given)))
         for key, given in self._steps.get("inputs", {}).items():
             coding.inputs[key] = self._expanded("inputs", given)
@@ -135,7 +135,7 @@ class _Learner:
         for name in given if isinstance(given, dict) else columns:
             if name not in columns:
                 raise self._no_feature("times", name, columns)
-            found = self._table.each(functools.partial(_zones, name))
+            found = self._table.each(functools.partial(_zones, name), name)
             if zone := next(filter(None, found), None):
                 zones[name] = zone[0]
             if isinstance(given, dict) and name not in zones:
@@ -155,8 +155,7 @@ class _Learner:
             found, names = self._profile(feature), self._table.notes(self._table.position(name)).class_names
             if found.kind == "other":
                 raise not_numbers(name, found.holds, "Convert it to numbers first.")
-            if isinstance(self._request.missing, dict) and self._request.missing.get(name) in LEARNED:
-                raise ArgumentValueError(f"missing= cannot fill the label {name!r} with a mean or median.")
+            targets.missing_of(name, self._request.missing)
             if found.kind != "number" or names is not None:
                 classes[name] = names or survey.values(self._table, feature, found.kind)
         return classes if as_list else next(iter(classes.values()), None)
@@ -238,14 +237,14 @@ class _Learner:
         learned: dict[str, Any] = {}
         is_named = name in self._categorical or name in self.coding.onehot
         if name in self.coding.pad:
-            dtype = self._table.each(functools.partial(_item_dtype, name))
+            dtype = self._table.each(functools.partial(_item_dtype, name), name)
             learned["dtypes"] = np.result_type(*(set(dtype) - {None} or [np.int64])).name, False
         elif found.kind == "other" or (found.holds == "bytes" and request.data is not None):
             self._check_may_stay(name, found)
             learned["uncoded"] = None
         elif self._is_coded(name, is_named):
             learned |= self._categories(feature, found)
-            learned |= {"dtypes": ("int64", True)} if found.has_nulls or found.kind == "number" else {}
+            learned |= {"dtypes": ("int64", True)} if found.may_lack_code else {}
         elif found.kind == "number":
             learned |= {"shapes": found.shape} if found.shape else {}
             learned |= self._statistics(feature, found)
@@ -285,15 +284,15 @@ class _Learner:
         fills, means, deviations = (np.zeros(found.shape) for _ in range(3))
         for element in np.ndindex(found.shape):
             if policy == "mean" or is_scaled:
-                moments, rows = survey.moments(self._table, feature, element)
+                moments, rows = statistics.moments(self._table, feature, element)
             if policy in LEARNED:
                 fills[element] = (
-                    moments.mean if policy == "mean" else survey.median(self._table, feature, element)
+                    moments.mean if policy == "mean" else statistics.median(self._table, feature, element)
                 )
             if is_scaled:
                 if policy not in ("nan", "error"):  # as they are after filling
                     fill = fills[element] if isinstance(policy, str) else policy
-                    moments = moments.merged(survey.Moments(rows - moments.rows, float(fill)))
+                    moments = moments.merged(statistics.Moments(rows - moments.rows, float(fill)))
                 means[element], deviations[element] = moments.mean, moments.deviation()
         learned: dict[str, Any] = {"fills": fills.tolist()} if policy in LEARNED else {}
         return learned | ({"scales": (means.tolist(), deviations.tolist())} if is_scaled else {})

@@ -15,6 +15,10 @@ from crossdock._kernel.buffers import Array
 from crossdock._types.columns.column import RAGGED, Column
 from crossdock._types.numpy.dtypes import DType
 
+FLOAT32: DType = np.dtype(np.float32)
+FLOAT64: DType = np.dtype(np.float64)
+INT64: DType = np.dtype(np.int64)
+
 _NULL, _UNKNOWN = -1, -2
 
 
@@ -118,7 +122,7 @@ def fitted(column: Column, target: Target) -> Array:
         _check_cast(values, extremes, target)
         return values
     fill = target.fill(nulls)
-    if not all(holds(target.dtype, each) for each in np.ravel(np.array(fill, object))):
+    if not holds_all(target.dtype, fill):
         raise target.fault(
             f"cannot have its missing values set to {fill!s:.80} as {target.dtype}. "
             f"Choose another missing= or {target.dtype_option}=."
@@ -128,6 +132,11 @@ def fitted(column: Column, target: Target) -> Array:
     filled = present.astype(target.dtype, copy=False)
     np.copyto(filled, np.array(fill, target.dtype), where=nulls)
     return filled
+
+
+def holds_all(dtype: DType, fill: Any) -> bool:
+    """`fill` is "nan", a number, or the numbers of a vector."""
+    return all(holds(dtype, each) for each in np.ravel(np.array(np.nan if fill == "nan" else fill, object)))
 
 
 def holds(dtype: DType, number: Any) -> bool:

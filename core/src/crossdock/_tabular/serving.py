@@ -67,7 +67,8 @@ def _table(coding: Coding, rows: Any) -> Table:
 
 
 def _x(coding: Coding, table: Table, request: Request) -> Any:
-    settled = {name: coding.dtypes.get(name, ("float64", False)) for name, *_ in coding._features}
+    trained = {name: coding.dtypes.get(name, ("float64", False)) for name, *_ in coding._features}
+    settled = trained | {name: (None, trained[name][1]) for name in coding.categories}
     fields = fields_of(prepare(table, request, coding, settled), table, lambda: coding)
     return map_fields(lambda field: taken(field, slice(None)), fields[0] if type(fields) is tuple else fields)
 
@@ -127,13 +128,19 @@ def _is_null(value: Any) -> bool:
 
 def _number(value: Any, name: Any, dtype: np.dtype[Any]) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
-        return [_number(item, name, dtype) for item in value] if np.iterable(value) else value.item()  # type: ignore[union-attr]
+        return [_number(item, name, dtype) for item in value] if np.iterable(value) else value.item()
     if not isinstance(value, numbers.Number | np.bool_):
         if _is_null(value):
             return None
         raise ConversionError(f"column {name!r} takes numbers, not the {type(value).__name__} {value!r:.80}.")
-    if dtype.kind == "f" and isinstance(value, numbers.Real) and abs(value) <= float(np.finfo(dtype).max):
+    if (
+        dtype.kind == "f"
+        and isinstance(value, float | np.floating)
+        and abs(float(value)) <= float(np.finfo(dtype).max)
+    ):
         return float(dtype.type(value))
+    if dtype.kind == "f" and isinstance(value, int) and abs(value) <= int(np.finfo(dtype).max):
+        return float(dtype.type(value))  # JSON writes a whole float as an integer
     return value
 
 

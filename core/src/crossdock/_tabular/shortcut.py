@@ -8,15 +8,15 @@ from __future__ import annotations
 
 import datetime as dt
 import math
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crossdock._tabular.options import LEARNED, Policy
+from crossdock._tabular.numbers import FLOAT32
+from crossdock._tabular.options import Policy
 from crossdock._tabular.survey import Feature
-from crossdock._tabular.times import PARTS
+from crossdock._tabular.times import FINE, PARTS
 
 if TYPE_CHECKING:
     from crossdock._tabular.coding import Coding
@@ -24,9 +24,7 @@ if TYPE_CHECKING:
 Step = Callable[[Any], Any]
 
 _MOST_ROWS = 256  # from here on, whole columns are quicker
-_FLOAT32 = np.dtype(np.float32)
 _YEARS = range(1971, 2038)  # outside them, libraries of time zones disagree
-_FINE = re.compile(r"[.,]\d{7}")
 
 
 class _Unusual(Exception):
@@ -39,7 +37,7 @@ def transform(coding: Coding, rows: Any, default_missing: Policy, dtype: Any) ->
     try:
         if key not in memo:
             memo[key] = None
-            memo[key] = _Plan(coding, default_missing, dtype or _FLOAT32)
+            memo[key] = _Plan(coding, default_missing, dtype or FLOAT32)
         return memo[key].run(rows) if memo[key] and 0 < len(rows) <= _MOST_ROWS else None
     except (_Unusual, LookupError, TypeError, ValueError, OverflowError):
         return None
@@ -90,11 +88,8 @@ class _Plan:
 
     def _step(self, feature: Feature) -> Step:
         coding, name = self._coding, feature.name
-        policy = coding._policy(feature, self._default_missing)
-        if policy in LEARNED:
-            fill = len(coding.categories[name]) if name in coding.categories else coding.fills[name]
-        else:
-            fill = {"error": None, "nan": math.nan}.get(policy, policy)  # type: ignore[arg-type]
+        fill = coding._missing(feature, self._default_missing)
+        fill = {"error": None, "nan": math.nan}.get(fill, fill)
         step = (self._code if name in coding.categories else self._number)(name, fill)
         if feature.part is None:
             return step
@@ -128,12 +123,11 @@ class _Plan:
     def _code(self, name: Any, fill: Any) -> Step:
         coding = self._coding
         index, count = coding._worked_out.codes[name], len(coding.categories[name])
-        unknown = coding.unknown or ("other" if "rare" in coding.steps else "error")
         if count >= 2**24:
             raise _Unusual
         if fill is not None and (fill in range(count) or abs(fill) > 2**24):
             fill = None
-        stranger = {"other": count, "missing": fill}.get(unknown)
+        stranger = {"other": count, "missing": fill}.get(coding._unknown)
         kind = type(next(iter(index), ""))
 
         def code(value: Any) -> Any:
@@ -160,8 +154,7 @@ def _clock(zone: Any) -> Step:
         if value is None:
             return None
         time = dt.datetime.fromisoformat(value)
-        # Python drops what is finer than a microsecond.
-        if time.year not in _YEARS or (time.tzinfo and zone is None) or _FINE.search(value):
+        if time.year not in _YEARS or (time.tzinfo and zone is None) or FINE.search(value):
             raise _Unusual
         return time.astimezone(zone) if time.tzinfo else time
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,8 @@ from crossdock._errors import ConversionError
 from crossdock._kernel.buffers import Array
 from crossdock._types.columns.arrays import as_objects, is_arrow
 from crossdock._types.columns.column import Column
+
+FINE = re.compile(r"[.,]\d{7}")  # digits below a microsecond, which Python drops
 
 _DAY = 86_400 * 10**9
 _EPOCH = dt.date(1970, 1, 1).toordinal()
@@ -91,9 +94,9 @@ def _read(value: Any, zone: Any, name: Any, row: int) -> tuple[int, int, bool]:
     try:
         if not isinstance(value, str | dt.date | np.datetime64):
             raise ValueError
-        # Python checks the text, since pandas would guess at 01/02/2024. pandas keeps nanoseconds.
+        # Python checks the text, since pandas would guess at 01/02/2024.
         parsed = dt.datetime.fromisoformat(value) if isinstance(value, str) else value
-        time = pd.Timestamp(value if getattr(parsed, "microsecond", 0) else parsed)
+        time = pd.Timestamp(value if isinstance(value, str) and FINE.search(value) else parsed)
     except ValueError:
         raise ConversionError(
             f"column {name!r} holds {value!r:.80} in row {row}, which is not a time. Give a timestamp, or "

@@ -73,7 +73,7 @@ def _nulls(data: Any) -> Array | None:
     return data.is_null().to_numpy(zero_copy_only=False) if data.null_count else None
 
 
-def _view(chunk: Any) -> Array:
+def numbers_in(chunk: Any) -> Array:
     """Unlike to_numpy, this keeps integers that have nulls, and is writable where the mapping is."""
     dtype = np.dtype(chunk.type.to_pandas_dtype())
     if not len(chunk):
@@ -82,7 +82,7 @@ def _view(chunk: Any) -> Array:
 
 
 def _numbers(data: Any) -> Column:
-    views = [_view(chunk) for chunk in data.chunks or [pa.array([], data.type)]]
+    views = [numbers_in(chunk) for chunk in data.chunks or [pa.array([], data.type)]]
     return Column(
         "number", views[0] if len(views) == 1 else np.concatenate(views), _nulls(data), stored=len(views) == 1
     )

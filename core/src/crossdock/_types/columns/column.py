@@ -55,6 +55,13 @@ class Column:
         head = Column("number", self.values[:1], None if self.nulls is None else self.nulls[:1])
         return bool(head.null_or_nan().all() and self.null_or_nan().all())
 
+    def with_shape(self, shape: tuple[int, ...]) -> Column:
+        """Itself or, if it has another shape because it is all null, nulls of this shape."""
+        if self.shape == shape:
+            return self
+        rows = (len(self.values), *shape)
+        return Column("number", np.zeros(rows, bool), np.ones(rows, bool))
+
     @property
     def text_type(self) -> str:
         """Either "str" or "bytes" for text, and else empty."""

@@ -32,19 +32,19 @@ class StoredTable(Table):
         self._is_arrow, self.is_column = node.typename not in (_FRAME, _SERIES), node.typename in COLUMNS
 
     @once
-    def names(self) -> list[Any]:  # type: ignore[override]
+    def names(self) -> list[Any]:
         return [canonical(name) for name in _read_names(self._node, self)]
 
     @once
-    def rows(self) -> int:  # type: ignore[override]
+    def rows(self) -> int:
         return int(_read_rows(self._node, self))
 
     @once
-    def nbytes(self) -> int:  # type: ignore[override]
+    def nbytes(self) -> int:
         return _nbytes(self._node)
 
     @once
-    def index_names(self) -> frozenset[Any]:  # type: ignore[override]
+    def index_names(self) -> frozenset[Any]:
         try:
             return frozenset(
                 name for name in self._noted(b"pandas")["index_columns"] if isinstance(name, str)

@@ -86,8 +86,8 @@ class Table(abc.ABC):
         step = max(self.rows * BLOCK_BYTES // max(self.nbytes, 1), 1)
         return [_Slice(self, start, step, where) for start in range(0, max(self.rows, 1), step)]
 
-    def each(self, function: Callable[[Table], T]) -> Iterator[T]:
-        """`function(block)` for each block. It pickles, and gives little."""
+    def each(self, function: Callable[[Table], T], only: Any = None) -> Iterator[T]:
+        """`function(block)` for each block. One that reads `only` one column can run on another host."""
         blocks = self.blocks()[::-1]
         while blocks:
             yield blocks.pop().run(function)

@@ -37,23 +37,23 @@ class JoinedTable(Table):
         return StoredTable(next(iter(self._members.values())).open(), self._resolvers)
 
     @once
-    def names(self) -> list[Any]:  # type: ignore[override]
+    def names(self) -> list[Any]:
         return self._first.names
 
     @once
-    def index_names(self) -> frozenset[Any]:  # type: ignore[override]
+    def index_names(self) -> frozenset[Any]:
         return self._first.index_names
 
     @once
-    def is_column(self) -> bool:  # type: ignore[override]
+    def is_column(self) -> bool:
         return self._first.is_column
 
     @once
-    def rows(self) -> int:  # type: ignore[override]
+    def rows(self) -> int:
         return sum(part.rows for part in self._parts)
 
     @once
-    def nbytes(self) -> int:  # type: ignore[override]
+    def nbytes(self) -> int:
         return sum(part.nbytes for part in self._parts)
 
     def notes(self, position: int) -> Notes:

@@ -13,6 +13,7 @@ from crossdock_loader._errors import SampleError, whole
 from crossdock_loader._job import ImageTransform
 from crossdock_loader._random import CURSOR, TRANSFORM, Cursor
 from crossdock_loader._structure import members, rebuild
+from crossdock_loader.transforms._decoding import is_image_struct
 from crossdock_loader.transforms._operation import Operation, as_image
 from crossdock_loader.transforms._values import Finish, Normalize, ToChw, ToFloat
 
@@ -53,7 +54,7 @@ class Compose(ImageTransform):
         return functools.partial(self._transform, into_batch)
 
     def _transform(self, into_batch: bool, index: int, item: Any) -> Any:
-        parts = members(item)
+        parts = None if self._key is None and is_image_struct(item) else members(item)
         if parts is not None:
             at = 0 if isinstance(item, tuple | list) else self._key
             if at is None and len(parts) == 1:

@@ -21,11 +21,16 @@ _SIGNATURES = {
 }
 
 
+def is_image_struct(item: Any) -> bool:
+    """Whether it is an image as Hugging Face keeps one."""
+    return isinstance(item, dict) and item.keys() == {"bytes", "path"}
+
+
 class Decode(Operation):
     """The pixels of a JPEG, PNG, WebP, TIFF or BMP file: grey, RGB or RGBA, in the depth that it has."""
 
     def __call__(self, image: Any) -> Array:
-        if isinstance(image, dict) and image.keys() == {"bytes", "path"}:  # as Hugging Face keeps an image
+        if is_image_struct(image):
             if image["bytes"] is None:
                 raise SampleError(f"it has only the path {image['path']!r}. Pass such paths to Files().")
             image = image["bytes"]

@@ -1,0 +1,124 @@
+"""One feature of one block as numbers, by what a Coding says of it."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crossdock._errors import ArgumentValueError
+from crossdock._tabular import numbers
+from crossdock._tabular.fields import as_lists, items_of
+from crossdock._tabular.matrix import OneHot
+from crossdock._tabular.numbers import FLOAT32, FLOAT64, INT64, Target, not_numbers
+from crossdock._tabular.options import Request
+from crossdock._tabular.survey import Feature, Profile
+from crossdock._types.columns.arrays import select
+from crossdock._types.columns.column import Column
+from crossdock._types.columns.table import Table
+from crossdock._types.numpy.dtypes import DType
+
+if TYPE_CHECKING:
+    from crossdock._tabular.coding import Coding
+
+
+class FeatureReader:
+    def __init__(self, coding: Coding, request: Request) -> None:
+        self._coding, self._request = coding, request
+        self._counts, self._onehot = coding.cardinalities, set(coding.onehot)
+
+    def shape(self, feature: Feature) -> tuple[int, ...]:
+        """Of its numbers in one row."""
+        name = feature.name
+        return (self._counts[name],) if name in self._onehot else self._coding.shapes.get(name, ())
+
+    def is_code(self, feature: Feature) -> bool:
+        return feature.name in self._counts and feature.name not in self._onehot
+
+    def _target(self, feature: Feature, dtype: DType, block: Table) -> Target:
+        missing = self._coding._missing(feature, self._request.default_missing)
+        return Target(
+            feature.name, dtype, self._request.dtype is not None, missing, first_row=block.first_row
+        )
+
+    def numbers(self, feature: Feature, dtype: DType, block: Table) -> tuple[Column, Any]:
+        """Its column, and numbers that are safe to cast to `dtype`."""
+        coding, name, column = self._coding, feature.name, feature.read(block)
+        target, shape = self._target(feature, dtype, block), coding.shapes.get(name, ())
+        if column.kind == "other":
+            raise not_numbers(name, column.values)
+        if column.shape != shape and not column.is_all_null:
+            raise target.fault(
+                f"has rows of shape {column.shape} here, but of shape {shape} in like=, or in another "
+                "partition or chunk. Pad or cut them."
+            )
+        column = column.with_shape(shape)
+        if name in coding.categories:
+            return column, self._codes(column, target)
+        if column.kind != "number":
+            raise target.fault(
+                f"holds {column.kind} values here, but like= has no codes for it. Convert it to numbers."
+            )
+        if name in coding.scales:
+            return column, numbers.scaled(column, *coding.scales[name], target)
+        return column, numbers.fitted(column, target)
+
+    def _codes(self, column: Column, target: Target) -> Any:
+        coding, name = self._coding, target.name
+        index, count = coding._worked_out.codes[name], len(coding.categories[name])
+        if name not in self._onehot:
+            return numbers.coded(column, index, count, target, coding._unknown)
+        codes = numbers.coded(
+            column, index, count, dataclasses.replace(target, dtype=FLOAT64), coding._unknown
+        )
+        if target.dtype.kind not in "fc" and (codes != codes).any():
+            raise target.fault(
+                f"cannot have its missing values set to nan as {target.dtype}. Choose another missing=."
+            )
+        return OneHot(codes, self._counts[name])
+
+    def dtype_alone(self, feature: Feature, found: Profile) -> DType:
+        """Outside a matrix, numbers keep their dtype unless that cannot be."""
+        coding, name, asked = self._coding, feature.name, self._request.dtype
+        if name in coding.scales or name in self._onehot:
+            return asked or FLOAT32
+        if name in coding.categories or found.kind != "number":
+            dtype, has_nulls = INT64, found.may_lack_code or coding._unknown == "missing"
+        elif asked is not None:
+            return asked
+        else:  # a learned fill decides alone, so that all tables that are coded with it agree
+            dtype, has_nulls = found.dtype, found.has_nulls or name in coding.fills
+        missing = coding._missing(feature, self._request.default_missing)
+        fits = not has_nulls or missing == "error" or numbers.holds_all(dtype, missing)
+        return dtype if fits else FLOAT64
+
+    def check_text(self, feature: Feature, block: Table) -> None:
+        column, target = feature.read(block), self._target(feature, INT64, block)
+        if column.kind == "text":
+            nulls = column.nulls
+        elif column.kind == "category" and all(isinstance(each, str | bytes) for each in column.categories):
+            nulls = column.values < 0
+        elif column.is_all_null:
+            nulls = np.ones(block.rows, bool)
+        else:
+            raise target.fault("does not hold text here, but does in like=. Convert it to text.")
+        if nulls is not None and nulls.any():
+            target.fill(nulls)
+
+    def padded_dtype(self, name: Any) -> DType:
+        asked = None if self._coding.data is None else self._request.dtype
+        dtype, fill = asked or np.dtype(self._coding.dtypes[name][0]), self._coding.pad[name]
+        if not numbers.holds(dtype, fill):
+            raise ArgumentValueError(f"column {name!r} holds {dtype}, so pad={fill} cannot fill it.")
+        return dtype
+
+    def lists(self, feature: Feature, dtype: DType, block: Table) -> Any:
+        """Of a padded column, as Arrow lists that are safe to cast to `dtype`. A null counts as empty."""
+        lists = as_lists(select(block.array(block.position(feature.column))), feature.name)
+        target = self._target(feature, dtype, block)
+        if lists.null_count:
+            target.fill(lists.is_null().to_numpy())
+        items = Column("number", items_of(lists, feature.name))
+        numbers.fitted(items, dataclasses.replace(target, missing="nan"))
+        return lists

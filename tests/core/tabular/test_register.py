@@ -1,0 +1,171 @@
+"""One call gives a framework every kind of rows and every option, and released resolvers get no surprise."""
+
+import pickle
+import types
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import crossdock as cd
+from support.numbered import FRAME, ROWS, X, Y
+from support.processes import is_mapped, run
+
+
+class Tensor:
+    """A stranger's tensor."""
+
+    def __init__(self, array):
+        self.array, self.dtype = array, array.dtype
+
+    def __array__(self, dtype=None, copy=None):
+        return self.array
+
+
+def plugin(name, to_tensor, **more):
+    def crossdock_register_resolvers(resolvers):
+        cd.tabular.register(resolvers, to_tensor, **more)
+
+    hooks = types.SimpleNamespace(crossdock_register_resolvers=cd.hookimpl(crossdock_register_resolvers))
+    cd.register_plugin(hooks, name)
+    return name
+
+
+@pytest.fixture(autouse=True)
+def no_plugin_stays(monkeypatch):
+    from crossdock._kernel.active import registry
+
+    for name in ("_loaded", "_frameworks"):
+        monkeypatch.setattr(registry, name, dict(getattr(registry, name)))
+
+
+@pytest.fixture
+def get(store):
+    name = plugin("stranger", Tensor)
+    return lambda value, **options: store.get(
+        value if isinstance(value, str) else store.put(value), framework=name, **options
+    )
+
+
+def test_numpy_gives_x_and_y_that_view_the_store(store):
+    store.put(FRAME, name="t")
+    with cd.for_numpy():
+        x, y = cd.get("t", label="y")
+    np.testing.assert_array_equal(x, X, strict=True)
+    np.testing.assert_array_equal(y, Y, strict=True)
+    big = store.put(pd.DataFrame(np.ones((100_000, 3))).assign(y=1))
+    assert all(is_mapped(each.ctypes.data) for each in cd.get(big, framework="numpy", label="y"))
+    assert "numpy" not in [each.name for each in cd.plugins()]
+
+
+def test_a_users_plugin_named_numpy_replaces_the_built_in_one(store):
+    table = store.put(FRAME)
+    assert type(cd.get(table, framework="numpy", label="y")[0]) is np.ndarray
+    plugin("numpy", Tensor)
+    assert type(cd.get(table, framework="numpy", label="y")[0]) is Tensor
+
+
+def test_every_kind_of_rows_comes_as_the_frameworks_tensors(store, get):
+    dataset = store.publish(cd.tabular.build_dataset((X, {"y": Y}), cd.default_builder_context))
+    frames = store.assemble([store.stage(FRAME[:9]), store.stage(FRAME[9:])])
+    tensors = store.assemble([store.stage(X[:9]), store.stage(X[9:])])
+    for got, expected in [
+        (get(X), X),
+        (get(tensors), X),
+        (get(dataset)[1]["y"], Y),
+        (get(FRAME.y), Y),
+        (get(pa.chunked_array([Y[:3], Y[3:]])), Y),
+        (get(FRAME, label="y")[0], X),
+        (get(pa.Table.from_pandas(FRAME), label="y")[0], X),
+        (get(frames, label="y")[0], X),
+    ]:
+        np.testing.assert_array_equal(got.array, expected, strict=True)
+    assert get(FRAME)["text"].tolist() == FRAME.text.tolist()
+    assert get(np.array(["a"])).tolist() == ["a"]
+
+
+def test_batches_have_a_length_a_coding_and_epochs(get):
+    batches = get(FRAME, label="y", batch_size=8, shuffle=True, seed=0, scale=["a"])
+    assert isinstance(batches, cd.tabular.Batches)
+    assert (len(batches), list(batches.coding.scales)) == (7, ["a"])
+    first, second = ([row for _, y in batches for row in y.array] for _ in range(2))
+    assert sorted(first) == sorted(second) == list(range(ROWS))
+    assert first != second
+    batches.set_epoch(0)
+    assert [row for _, y in pickle.loads(pickle.dumps(batches)) for row in y.array] == first
+
+
+def test_a_stream_comes_chunk_by_chunk_or_in_batches(store, get):
+    with store.stream("s") as writer:
+        writer.write(FRAME[:20])
+        writer.write(FRAME[20:])
+    assert [len(y.array) for _, y in get("s", label="y")] == [20, 30]
+    assert [len(y.array) for _, y in get("s", label="y", batch_size=16)] == [16, 16, 16, 2]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32"])
+def test_an_integer_that_the_framework_changes_is_an_error(store, dtype):
+    name = plugin("narrow", lambda array: array.astype(dtype))
+    assert cd.convert(np.array([5, -7]), framework=name).tolist() == [5, -7]
+    with pytest.raises(cd.ConversionError, match=f"integer {2**40 + 5} into"):
+        cd.convert(np.array([1, 2**40 + 5, 2**41]), framework=name)
+    with pytest.raises(cd.ConversionError, match=f"integer {2**40 + 5} into"):
+        list(cd.convert(FRAME.assign(id=2**40 + 5), framework=name, label="y", keep="id", batch_size=4))
+
+
+def test_a_tensor_in_a_container_is_never_batched(get):
+    batches, tensor = get((FRAME, X), label="y", batch_size=8, dtype="float64")
+    assert (len(batches), tensor.array.dtype) == (7, np.float32)
+    with pytest.raises(TypeError, match="unknown option 'batch_size'"):
+        get((X, Y), batch_size=8)
+    with pytest.raises(ValueError, match="dtype= needs batch_size="):
+        get(X, dtype="float64")
+
+
+def test_a_new_option_goes_to_the_member_that_declares_it_and_else_to_tables(store):
+    def resolve_point(node, resolvers, *, scale=1):
+        return node.meta["x"] * scale
+
+    point = cd.Node("geo::Point", {"x": 2})
+    with cd.for_numpy(), cd.resolver_context({"geo::Point": resolve_point}):
+        got = cd.get(store.put({"table": FRAME, "inner": [point]}), label="y", scale=3)
+        assert (got["inner"], got["table"][0].tolist()) == ([6], X.tolist())
+        (x, _), _ = cd.get(store.put([FRAME, 1]), label="y", scale=["a"])
+        assert x[:, 0].std() == pytest.approx(1)
+
+
+def declared(node, resolvers, **options: Unpack[cd.tabular.DatasetOptions]):
+    return cd.tabular.samples(node, resolvers, **options).arrays
+
+
+def undeclared(node, resolvers, **options):
+    return cd.tabular.samples(node, resolvers, **options).arrays
+
+
+@pytest.mark.parametrize("resolver", [declared, undeclared])
+def test_a_released_resolver_gets_learned_numbers_but_no_new_structure(store, resolver):
+    table = store.put(FRAME)
+    with cd.resolver_context({"crossdock::DataFrame": resolver}):
+        coding = cd.tabular.coding(table, label="y", scale=True)
+        np.testing.assert_array_equal(cd.get(table, label="y", like=coding)[0], coding.transform(FRAME))
+        for option in ({"scale": True}, {"keep": "a"}, {"rank": 0}):
+            with pytest.raises(TypeError, match="unknown option"):
+                cd.get(table, label="y", **option)
+        with pytest.raises(cd.ConversionError, match=r"inputs=.*register\(\)"):
+            cd.get(table, label="y", like=cd.tabular.coding(table, label="y", inputs={"a": ["a"]}))
+        with pytest.raises(cd.ConversionError, match=r"'when'.*no numeric meaning"):
+            cd.get(store.put(FRAME.assign(when=pd.Timestamp(0))))
+
+
+def test_numpy_needs_no_store_and_no_posix():
+    code = """
+    import sys
+    sys.modules["fcntl"] = None
+    import pandas as pd, crossdock as cd
+    table = pd.DataFrame({"a": [1.0, 3.0], "y": [0, 1]})
+    batches = cd.convert(table, framework="numpy", label="y", scale=True, batch_size=2)
+    print(next(iter(batches))[0].tolist(), batches.coding.transform({"a": 5}).tolist())
+    """
+    assert run(code, prelude="") == "[[-1.0], [1.0]] [[3.0]]"

@@ -1,0 +1,233 @@
+"""A request, as JSON gives it, becomes the very numbers that its row was in training."""
+
+import datetime as dt
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import crossdock as cd
+from crossdock._tabular import serving, shortcut
+from crossdock._tabular.times import PARTS
+
+ROWS = 12
+
+
+def table_of(seed, zone, extras):
+    random = np.random.default_rng(seed)
+
+    def gaps(values):
+        return pd.Series(values).where(np.append(True, random.random(ROWS - 1) < 0.8))
+
+    # Around the end of daylight saving time, with some times that are finer than a microsecond.
+    nanoseconds = random.integers(0, 3 * 3600, ROWS) * 10**9 + random.choice([0, 0, 5000, 7], ROWS)
+    times = pd.Series(pd.Timestamp("2013-11-03 04:30", tz="UTC") + pd.to_timedelta(nanoseconds))
+    columns = {
+        "double": gaps(random.normal(size=ROWS) * 10.0 ** random.integers(-3, 4, ROWS)),
+        "single": gaps(random.normal(size=ROWS)).astype("float32"),
+        "epoch": gaps(1.7e9 + random.integers(0, 50, ROWS)),
+        "whole": random.integers(-9, 9, ROWS).astype("int16"),
+        "nullable": gaps(random.integers(0, 4, ROWS)).astype("Int32"),
+        "flag": random.random(ROWS) < 0.5,
+        "text": gaps(random.choice(list("aaabbcé"), ROWS)).astype(object),
+        "kind": pd.Categorical(
+            gaps(random.choice([30, 10, 20], ROWS)).astype("Int64").astype(object), [30, 10, 20, 0]
+        ),
+        "when": gaps(times.dt.tz_convert(zone)),
+        "y": random.integers(0, 2, ROWS),
+    }
+    vectors = {"vector": [random.normal(size=2).astype("float32") for _ in range(ROWS)]}
+    tokens = {"tokens": [np.arange(at % 5, dtype="int32") for at in range(ROWS)]}
+    return pd.DataFrame(columns | {"vector": vectors, "tokens": tokens}.get(extras, {}))
+
+
+def as_json(table):
+    """As a client would send it: the shortest digits of a float, a whole float as an integer, ISO 8601."""
+
+    def plain(value):
+        if isinstance(value, np.ndarray):
+            return list(map(plain, value))
+        if pd.isna(value):
+            return None
+        if isinstance(value, float | np.floating):
+            return int(value) if value == int(value) else float(str(value))
+        return (
+            value.isoformat() if isinstance(value, pd.Timestamp) else getattr(value, "item", lambda: value)()
+        )
+
+    cells = {name: [plain(column.iloc[row]) for row in range(ROWS)] for name, column in table.items()}
+    return json.loads(
+        json.dumps([{name: cells[name][row] for name in reversed(cells)} for row in range(ROWS)])
+    )
+
+
+def bits(x, rows=slice(None)):
+    if isinstance(x, dict):
+        return {name: bits(each, rows) for name, each in x.items()}
+    return x.dtype.name, x[rows].shape, x[rows].tolist() if x.dtype == object else x[rows].tobytes()
+
+
+OPTIONS = st.fixed_dictionaries(
+    {
+        "missing": st.sampled_from([-1, -0.5, "nan", "mean", "median"]),
+        "times": st.lists(st.sampled_from(list(PARTS)), min_size=1, unique=True),
+    },
+    optional={
+        "scale": st.sampled_from([True, ["single", "epoch"]]),
+        "rare": st.integers(1, 4),
+        "unknown": st.sampled_from(["error", "missing", "other"]),
+        "onehot": st.sampled_from([True, ["text"]]),
+        "categorical": st.sampled_from([["whole"], ["nullable", "double"]]),
+    },
+)
+
+
+@given(
+    st.integers(0, 99),
+    OPTIONS,
+    st.sampled_from([None, "UTC", "America/New_York"]),
+    st.sampled_from(["matrix", "matrix", "columns", "vector", "tokens", "inputs"]),
+    st.sampled_from([None, "float64"]),
+    st.booleans(),
+)
+def test_a_rows_json_gives_its_training_row_bit_for_bit(seed, options, zone, form, dtype, as_arrow):
+    frame, stack = table_of(seed, zone, form), form not in ("columns", "tokens")
+    if form == "tokens":
+        options |= {"pad": -1, "length": 3}
+    if form == "inputs":
+        ids = ["kind", "text"] if options["missing"] in (-1, "mean", "median") else ["kind", "double"]
+        options["inputs"] = {
+            "dense": ["double", "single", "epoch", "whole", "nullable", "when", "text"],
+            "ids": ids,
+        }
+    table = pa.Table.from_pandas(frame) if as_arrow else frame
+    ((x, _),) = batches = cd.convert(
+        table, framework="numpy", label="y", stack=stack, dtype=dtype, batch_size=ROWS, **options
+    )
+    coding, rows = cd.convert(batches.coding), as_json(frame)
+    how = {"stack": stack, "dtype": dtype}
+    assert bits(coding.transform(rows, **how)) == bits(coding.transform(table, **how)) == bits(x)
+    for at in (0, 1 + seed % (ROWS - 1)):
+        assert bits(coding.transform(rows[at], **how)) == bits(x, slice(at, at + 1))
+
+
+TRAIN = pd.DataFrame(
+    {
+        "km": [1.0, 2.0, 6.0],
+        "town": ["b", "a", "b"],
+        "user": [7, 9, 7],
+        "when": pd.date_range("2020-01-06 09:00", periods=3, tz="Asia/Tokyo"),
+        "y": ["late", "early", "late"],
+    }
+)
+ROW = {"km": 3, "town": "b", "user": 9, "when": "2020-01-07T01:30:00Z", "extra": object()}
+
+
+@pytest.fixture
+def coding():
+    return cd.tabular.coding(TRAIN, label="y", scale=["km"], categorical="user", times=["weekday", "hour"])
+
+
+def test_the_usual_request_takes_the_short_way_and_the_long_way_agrees(coding, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(serving, "prepare", None)
+        short = coding.transform(ROW)
+    monkeypatch.setattr(shortcut, "transform", lambda *_: None)
+    assert bits(short) == bits(coding.transform(ROW)) == bits(np.array([[0, 1, 1, 1, 10]], "float32"))
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "2020-01-07T10:30",
+        "2020-01-06T20:30-05:00",
+        dt.datetime(2020, 1, 7, 10),
+        pd.Timestamp("2020-01-07 01:00Z"),
+    ],
+)
+def test_a_time_without_an_offset_is_in_the_training_zone(coding, when):
+    assert coding.transform(ROW | {"when": when})[0, 3:].tolist() == [1, 10]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"km": ...}, "the key 'km' is absent"),
+        ({"km": "3"}, "column 'km' takes numbers, not the str '3'"),
+        ({"km": [3]}, r"column 'km' has rows of shape \(1,\)"),
+        ({"km": None}, "column 'km' has missing values"),
+        ({"km": 1e300}, r"column 'km' holds 1e\+300"),
+        ({"km": 10**400}, "column 'km' holds integers too large"),
+        ({"when": "01/02/2024"}, "column 'when' holds '01/02/2024'.*not a time"),
+        ({"when": 1_700_000_000}, "column 'when' holds 1700000000.*not a time"),
+        ({"town": "z"}, "column 'town' has values that like= never saw: 'z'"),
+        ({"town": {"a": 1}}, "column 'town' takes one value"),
+        ({"user": "9"}, "column 'user' takes values such as 7, not '9'"),
+    ],
+)
+def test_a_bad_request_names_the_column_and_the_row(coding, change, message):
+    bad = {name: value for name, value in (ROW | change).items() if value is not ...}
+    with pytest.raises(cd.ConversionError, match=f"in row 2, {message}"):
+        coding.transform([ROW, ROW, bad, ROW])
+    with pytest.raises(cd.ConversionError, match=f"in row 0, {message}"):
+        coding.transform(bad)
+
+
+def test_text_for_a_number_is_no_unknown_category():
+    coding = cd.tabular.coding(TRAIN, features="user", categorical="user", unknown="other")
+    assert coding.transform([{"user": 9.0}, {"user": 8}]).tolist() == [[1], [2]]
+    with pytest.raises(cd.ConversionError, match="'user' takes values such as 7"):
+        coding.transform({"user": "9"})
+
+
+def test_no_rows_and_what_is_no_rows(coding):
+    assert coding.transform([]).shape == (0, 5)
+    with pytest.raises(cd.ConversionError, match="in row 0, a row is a dict"):
+        coding.transform([[3, "b"]])
+    with pytest.raises(cd.ConversionError, match="lacks the column 'km'"):
+        coding.transform(TRAIN.drop(columns="km"))
+    with pytest.raises(TypeError, match="not this str"):
+        coding.transform(json.dumps({"km": 3}))
+
+
+def test_many_threads_share_one_coding(coding):
+    def serve(km):
+        return coding.transform(ROW | {"km": km if km % 50 else np.float64(km)})[0, 0]
+
+    with ThreadPoolExecutor(8) as pool:
+        served = list(pool.map(serve, range(2000)))
+    assert served == ((np.arange(2000) - 3) / TRAIN.km.std(ddof=0)).astype("float32").tolist()
+
+
+def test_a_coding_goes_through_its_categories_only_once():
+    class Counted(str):
+        hashed = 0
+
+        def __hash__(self):
+            Counted.hashed += 1
+            return super().__hash__()
+
+    coding = cd.tabular.Coding(features=["user"], categories={"user": list(map(Counted, range(1000)))})
+    assert coding.transform({"user": "5"}).tolist() == [[5]]
+    before = Counted.hashed
+    assert coding.transform({"user": "7"}).tolist() == [[7]]
+    assert Counted.hashed == before
+
+
+def test_decode_gives_the_classes(coding):
+    assert (coding.decode(np.array([1, 0])), coding.decode(1), coding.decode([[0.0]])) == (
+        ["late", "early"],
+        "late",
+        [["early"]],
+    )
+    assert cd.tabular.coding(TRAIN, features="km", label=["y", "town"]).decode([[1, 0]]) == [["late", "a"]]
+    for codes in ([2], [-1], [0.7]):
+        with pytest.raises(cd.ConversionError, match="not the code of one of the 2 classes"):
+            coding.decode(codes)
+    with pytest.raises(ValueError, match="no classes"):
+        cd.tabular.coding(TRAIN, features="km", label="user").decode([7])
