@@ -30,6 +30,7 @@ nav:
       - store.md
       - types.md
       - tables.md
+      - codings.md
       - views.md
       - streams.md
       - saving.md

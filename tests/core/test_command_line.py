@@ -228,3 +228,10 @@ def test_put_stores_a_saved_file_as_it_is(cli, store, tmp_path, monkeypatch):
     assert "file" in cli("info", "x", "--json")
     assert cli("info", "x", "--json", "--store", store.path)["id"] == oid
     assert "unrecognized arguments" in cli("put", "x", "x", code=2)
+
+
+def test_info_shows_what_a_coding_has_learned(cli, store):
+    table = pd.DataFrame({"mass": [1.0, None, 5.0], NASTY: ["a", "b", "a"]})
+    store.put(cd.tabular.coding(table, missing="median", scale=True, rare=2), name="coding")
+    assert "nulls are the median, 3; scaled by mean 3 and deviation 1.63299" in cli("info", "coding")
+    assert cli("info", "coding", "--json")["columns"][1]["steps"].endswith("other is 1, with 1 rare values")

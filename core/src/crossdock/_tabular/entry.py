@@ -20,6 +20,7 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
 from crossdock._tabular.assembling import needs_table
 from crossdock._tabular.coding import CODING, CODING_WITH_STEPS, Coding
+from crossdock._tabular.elsewhere import spread_table
 from crossdock._tabular.growing import chunk_table, coding_of_chunks
 from crossdock._tabular.learning import as_asked, make_coding
 from crossdock._tabular.options import (
@@ -77,7 +78,7 @@ def coding(table: Any, /, *, store: Store | None = None, **options: Any) -> Codi
         return _coding_of_stream(node, asked, _fixed(like, asked))
     if kind_of(node) not in _TABLES:
         raise not_a_table(node)
-    return make_coding(_table(node), asked, like and _basis(like))
+    return make_coding(spread_table(node, store) or _table(node), asked, _basis(like))
 
 
 def samples(
@@ -117,7 +118,7 @@ def samples(
     asked, like = _asked(options, resolvers, batches, all_options, defaults, lambda: table.names)
 
     def learn() -> Coding:
-        return make_coding(table, asked, like and _basis(like))
+        return make_coding(table, asked, _basis(like))
 
     def build() -> Node:
         return prepare(table, asked, learn())
@@ -247,8 +248,8 @@ def _settled(like: Coding | Node | None, asked: Request) -> Coding | Node | None
     return _coding_of_stream(like, asked, None) if like is not None and like.typename == STREAM else like
 
 
-def _basis(like: Coding | Node) -> Coding | Table:
-    return like if isinstance(like, Coding) else _table(like)
+def _basis(like: Coding | Node | None) -> Coding | Table | None:
+    return _table(like) if isinstance(like, Node) else like
 
 
 def _fixed(like: Coding | Node | None, asked: Request) -> Coding | None:

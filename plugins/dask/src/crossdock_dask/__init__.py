@@ -6,7 +6,7 @@ import dask.array as da
 import dask.dataframe as dd
 
 import crossdock as cd
-from crossdock_dask import _arrays, _publishing, _storing, _tables, _views
+from crossdock_dask import _arrays, _publishing, _storing, _surveying, _tables, _views
 from crossdock_dask._hosts import Host
 from crossdock_dask._plans.instructions import PlanError, Value
 from crossdock_dask._plans.plan import Plan
@@ -30,6 +30,7 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
         resolvers.register(typename, _tables.resolve_table)
     resolvers.register("crossdock::GlobalDataFrame", _tables.resolve_global_frame)
     resolvers.register("crossdock::View", _views.resolve_view)
+    resolvers.register("crossdock::EachPartition", _surveying.resolve_each_partition)
     # The chunks of a stream come and go, so they are not made lazy.
     resolvers.register(
         "crossdock::Stream", lambda node, resolvers, **options: resolvers.default(node, **options)

@@ -19,6 +19,7 @@ from crossdock._kernel.active import default_resolver_context as resolve
 from crossdock._kernel.display import TitledTable, size_text
 from crossdock._node import Node
 from crossdock._store.listing import Entry, age_text, entry_of, short_type
+from crossdock._tabular.coding import CODING, CODING_WITH_STEPS
 from crossdock._types.outline import outline
 from crossdock._types.partitions.layout import Partitions
 from crossdock._types.shapes import shape_of
@@ -97,6 +98,10 @@ def describe(node: Node, known: dict[str, Any], count: int) -> tuple[dict[str, A
     lines = [(words.get(key, key), value) for key, value in shown.items() if value not in (None, "")]
     tables = [TitledTable("", lines[0], lines[1:])]
     if sample is None:
+        return known, tables
+    if node.typename in (CODING, CODING_WITH_STEPS):
+        tables.append(learned := resolve(node)._table(""))
+        known["columns"] = [dict(zip(learned.header, map(str, each), strict=True)) for each in learned.rows]
         return known, tables
     types = [(_unquoted(name), kind) for name, kind in outline(sample).columns]
     is_table = short_type(sample.typename) in ("DataFrame", "Series", "Table", "RecordBatch")

@@ -106,5 +106,5 @@ class PartitionedTable(JoinedTable):
         if not self._is_whole:
             raise ConversionError(
                 f"{option} learns from all rows, but other hosts have some, so each host would learn "
-                "something else. Pass one Coding as like= on all."
+                "something else. Make one Coding under crossdock.for_dask(), and pass it as like= on all."
             )

@@ -93,13 +93,17 @@ class ViewTable(Table):
         return (self.view.is_part or self._is_partial) and table.coded_elsewhere(at)
 
     def check_learnable(self, option: str) -> None:
-        if not self.view.is_training:
-            raise ConversionError(
-                f"{option} would learn from rows that a split holds out. Learn from the training part with "
-                "coding = crossdock.tabular.coding(train, ...), and pass like=coding here."
-            )
+        check_training(self.view, option)
         if self._is_partial:
             raise ConversionError(
                 f"{option} learns from all its rows, but other hosts have some, so each host would learn "
-                "something else. Pass one Coding as like= on all."
+                "something else. Make one Coding under crossdock.for_dask(), and pass it as like= on all."
             )
+
+
+def check_training(view: View, option: str) -> None:
+    if not view.is_training:
+        raise ConversionError(
+            f"{option} would learn from rows that a split holds out. Learn from the training part with "
+            "coding = crossdock.tabular.coding(train, ...), and pass like=coding here."
+        )
