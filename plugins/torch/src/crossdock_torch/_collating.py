@@ -30,8 +30,13 @@ class Batch(UserList[Any]):
     """A list of samples, which are made only if something other than the first is asked for."""
 
     def __new__(cls, fields: Any, length: int | None = None) -> Any:
-        # UserList makes slices, sums and copies by calling the class with a list.
+        # torch copies a sequence by calling its type with a list.
         return list(fields) if length is None else super().__new__(cls)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Hugging Face's collators ask for a list. In a real one, C code would not wait for the samples."""
+        return list
 
     def __init__(self, fields: Any, length: int) -> None:
         self._fields = fields
