@@ -41,6 +41,7 @@ def numbers(view):
         pa.array([1, 3]),
         [False, True, False, True, False],
         FRAME.n % 2 == 1,
+        np.array([np.nan, True, False, True, None], object),
         pd.array([None, True, False, True, None]),
         pa.chunked_array([[None, True], [False, True, None]]),
         np.ma.array([True, True, False, True, False], mask=[1, 0, 0, 0, 0]),
@@ -89,6 +90,13 @@ def test_the_forms_of_an_added_column(source):
     }
 
 
+@pytest.mark.parametrize("source", [FRAME, TABLE], ids=["pandas", "arrow"])
+def test_large_integers_beside_a_null_are_added_exactly(source):
+    exact = [2**62 + 1, None]
+    view = cd.view(source, rows=[0, 1], add={"a": exact, "b": np.ma.array([2**62 + 1, 0], mask=[0, 1])})
+    assert pa.table(cd.get(view)).select(["a", "b"]).to_pydict() == {"a": exact, "b": exact}
+
+
 def test_what_a_library_noted_of_a_replaced_column_is_dropped():
     table = pa.Table.from_pandas(FRAME.astype({"n": "Int64", "x": "Float64"}))
     got = cd.get(cd.view(table, rows=[1, 0], add={"n": ["one", "zero"]})).to_pandas()
@@ -114,6 +122,7 @@ def test_what_a_library_noted_of_a_replaced_column_is_dropped():
         (FRAME, {"rows": slice("a", "b")}, "no slice of positions"),
         (FRAME, {"rows": pc.field("twon") == "a"}, r"twon\) among 'n', 'x', 'town'"),
         (FRAME, {"rows": pc.field("town") > 1}, "cannot evaluate"),
+        (FRAME.assign(n=[1, "a", 1, 1, 1]), {"rows": pc.field(0) > 1}, "by its position"),
         (FRAME, {"rows": pc.field("n")}, "true or false for each row"),
         (FRAME, {"add": {"y": [1]}}, r"add\['y'\] has 1 values for 5 rows"),
         (FRAME, {"add": {"y": 1}}, "must be a list or an array"),

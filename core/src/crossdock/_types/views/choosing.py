@@ -66,7 +66,7 @@ def _numbers(given: Any) -> Array:
         given = (given.fill_null(False) if given.type == pa.bool_() else given).to_numpy(zero_copy_only=False)
     elif isinstance(given, np.ma.MaskedArray):
         given = given.filled(False) if given.dtype == bool else np.array(given.tolist())
-    elif not isinstance(given, np.ndarray):
+    elif not isinstance(given, np.ndarray) or given.dtype == object:
         given = _from_pandas(object_array(given) if isinstance(given, list) else given)
     if given.ndim != 1 or (given.dtype.kind not in "biu" and len(given)):
         found = f"an array of shape {given.shape}" if given.ndim != 1 else shortlist(given[:3].tolist())
@@ -97,6 +97,10 @@ def _matching(expression: Any, table: Table) -> Array:
     for block in table.slices():
         columns = {str(name): _as_arrow(block, name) for name in names}
         usable = {name: column for name, column in columns.items() if column is not None}
+        if "FieldPath" in text and len(usable) < len(names):
+            raise ConversionError(
+                "rows= refers to a column by its position, but Arrow cannot take all columns. Use its name."
+            )
         steps = [
             acero.Declaration("table_source", acero.TableSourceNodeOptions(pa.table(usable or _rows(block)))),
             acero.Declaration("project", acero.ProjectNodeOptions([expression])),

@@ -80,6 +80,9 @@ def position_of(table: Table, name: Any, option: str) -> int:
             raise table.no_such_column(name, option)
     except TypeError:
         raise ArgumentTypeError(f"{option}= takes names of columns, not a {type_name(type(name))}.") from None
-    if table.names.count(name) > 1:
-        raise ConversionError(f"{option}= names {name!r}, and several columns have that name. Rename them.")
-    return table.position(name)
+    try:
+        return table.position(name)
+    except ConversionError:
+        raise ConversionError(
+            f"{option}= names {name!r}, and several columns have that name. Rename them."
+        ) from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import numbers
 import operator
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
@@ -115,7 +116,18 @@ def _series(array: Any) -> Any:
         return pd.Series(array.array, dtype=array.dtype, copy=False)
     if isinstance(array, np.ndarray) and array.ndim > 1:  # a vector for each row
         return pd.Series(object_array(list(np.asanyarray(getattr(array, "A", array)))), dtype=object)
-    return pd.Series(array, copy=False)
+    series = pd.Series(array, copy=False)
+    if (
+        isinstance(array, list | np.ma.MaskedArray)
+        and series.dtype.kind == "f"
+        and series.abs().max() >= 2**53
+    ):
+        items = array if isinstance(array, list) else array.tolist()
+        if any(
+            isinstance(item, numbers.Integral) for item in items
+        ):  # beside a null, pandas would round them
+            return pd.Series(object_array(items), dtype=object)
+    return series
 
 
 def _chunked(array: Any, view: View, what: str) -> Any:
