@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import crossdock as cd
 from crossdock_loader import Loader
 from support.sameness import assert_same
+from support.spreading import spread
 from support.views import FORMS, MATRIX, OPTIONS, TABLE, chosen_rows, stored_dataset
 
 GRID = np.arange(24, dtype="f4").reshape(12, 2)
@@ -93,6 +94,14 @@ def test_whole_tensors_columns_and_sparse_matrices():
     matrix = cd.get(sparse, framework="xgboost", label=labels)
     assert_same(matrix.get_data().toarray(), dense)
     assert_same(matrix.get_label(), dense[:, 1])
+
+
+def test_xgboost_takes_the_local_rows_of_two_views(tmp_path):
+    labels, (host, _) = spread(tmp_path, [GRID[:5, 1], GRID[5:, 1]], [0, 1])
+    y = host.view(labels, rows=[4, 9, 1])
+    spread(tmp_path, [GRID[:5], GRID[5:]], [0, 1])
+    matrix = host.get(host.view("whole", rows=[4, 9, 1]), framework="xgboost", label=y, local=True)
+    assert (matrix.get_data().toarray().tolist(), matrix.get_label().tolist()) == ([[8, 9], [2, 3]], [9, 3])
 
 
 def test_workers_open_a_view_that_has_no_name():

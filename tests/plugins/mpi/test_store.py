@@ -39,6 +39,13 @@ def test_a_stored_tensor_comes_in_any_distribution(comm, distributions):
 
 
 @on_ranks(3)
+def test_a_view_comes_as_its_copy(comm):
+    whole = counting((8, 5))
+    once(comm, lambda: cd.view(whole, rows=[7, 0, 3, 3], name="x"))
+    assert_holds(cd.get("x", framework="mpi"), whole[[7, 0, 3, 3]])
+
+
+@on_ranks(3)
 def test_whole_rows_are_not_copied_and_writes_to_them_are_private(comm):
     whole = counting((1001, 300))
     once(comm, lambda: cd.put(whole, name="x"))

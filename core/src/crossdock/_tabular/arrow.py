@@ -6,7 +6,6 @@ from typing import Any
 
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
-from crossdock._types.views.copies import as_copy
 
 
 def to_arrow(node: Node | Handle, resolvers: ResolverContext, /, *, local: bool = False) -> Any:
@@ -16,4 +15,4 @@ def to_arrow(node: Node | Handle, resolvers: ResolverContext, /, *, local: bool 
     """
     from crossdock._types.arrow.export import arrow_table  # pyarrow is slow to import
 
-    return arrow_table(as_copy(node.open(), resolvers, local), resolvers, local)
+    return arrow_table(node.open(), resolvers, local)

@@ -139,14 +139,15 @@ def _targets(
 def _array(node: cd.Node, resolvers: cd.ResolverContext, local: bool) -> Any:
     if node.typename == "crossdock::GlobalTensor":
         return cd.tabular.samples(node, resolvers, local=local).arrays
-    return resolvers.default(
-        node, **{"local": local} if node.typename == "crossdock::GlobalDataFrame" else {}
-    )
+    takes_local = node.typename in ("crossdock::GlobalDataFrame", "crossdock::View")
+    return resolvers.default(node, **{"local": local} if takes_local else {})
 
 
 def _given(option: str, value: Any, resolvers: cd.ResolverContext, local: bool) -> Array | None:
     """The array that an option holds or names."""
-    if isinstance(value, str):
+    if isinstance(value, cd.Handle):
+        value = _array(value.open(), resolvers, local)
+    elif isinstance(value, str):
         try:
             value = _array((resolvers.store or cd.connect()).node(value), resolvers, local)
         except cd.ObjectNotFound as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -11,6 +12,7 @@ from crossdock._kernel.buffers import Array
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._types.columns.arrays import Pieces, Selected, select
 from crossdock._types.datasets import map_fields
+from crossdock._types.partitions.tensors import joined_rows
 from crossdock._types.views.rows import Rows, indexer
 from crossdock._types.views.view import View
 
@@ -65,8 +67,5 @@ def fields_of(view: View, resolvers: ResolverContext) -> Any:
 
 def _joined(view: View, resolvers: ResolverContext) -> Any:
     """Blocks that each have only a part of every row."""
-    from crossdock._types.partitions.tensors import joined_rows
-
-    handle = view.base.handle
-    assert handle is not None
-    return resolvers.default(handle.derived("views rows", lambda: joined_rows(view.base, resolvers, True)))
+    build, handle = functools.partial(joined_rows, view.base, resolvers, True), view.base.handle
+    return resolvers.default(build() if handle is None else handle.derived("views rows", build))
