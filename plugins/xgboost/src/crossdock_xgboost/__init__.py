@@ -18,7 +18,12 @@ if tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 2):
 def crossdock_register_builders(builders: cd.BuilderContext) -> None:
     for matrix in (xgboost.DMatrix, _guard.DMatrix):
         builders.register(matrix, _storing.build_matrix)
-    for binned in (xgboost.QuantileDMatrix, xgboost.ExtMemQuantileDMatrix, _guard.QuantileDMatrix):
+    for binned in (
+        xgboost.QuantileDMatrix,
+        xgboost.ExtMemQuantileDMatrix,
+        _guard.QuantileDMatrix,
+        _guard.ExtMemQuantileDMatrix,
+    ):
         builders.register(binned, _storing.refuse_bins, subclasses=True)
     builders.register(xgboost.Booster, _models.build_booster)
     for estimator in _models.ESTIMATORS.values():

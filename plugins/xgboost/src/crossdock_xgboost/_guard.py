@@ -112,6 +112,10 @@ class QuantileDMatrix(DMatrix, xgboost.QuantileDMatrix):
     """A QuantileDMatrix from crossdock."""
 
 
+class ExtMemQuantileDMatrix(DMatrix, xgboost.ExtMemQuantileDMatrix):
+    """An ExtMemQuantileDMatrix from crossdock."""
+
+
 def _has_trees(booster: xgboost.Booster) -> bool:
     try:
         return bool(booster.num_boosted_rounds())

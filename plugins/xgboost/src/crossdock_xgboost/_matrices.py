@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import numbers
+import os
+import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -35,11 +37,12 @@ class Contents:
 
 @dataclass(frozen=True)
 class Binning:
-    """The options that choose between the two kinds of matrix."""
+    """The options that choose between the kinds of matrix."""
 
     quantile: bool
     max_bin: int | None
     ref: xgboost.DMatrix | None
+    external_memory: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.quantile, bool | np.bool_):
@@ -52,6 +55,18 @@ class Binning:
             raise cd.ConversionError(
                 f"ref= takes the training QuantileDMatrix itself, not {self.ref!r:.80}. Get that first."
             )
+        if (folder := self.external_memory) is None:
+            return
+        if not self.quantile:
+            raise cd.ConversionError("external_memory= says where the bins are kept. Add quantile=True.")
+        if not (isinstance(folder, str | os.PathLike) and os.path.isdir(folder)):
+            raise cd.ConversionError(f"external_memory= takes a directory that exists, not {folder!r:.200}.")
+
+    @property
+    def cache_prefix(self) -> str | None:
+        """XGBoost's own names for its files can be the same in two processes."""
+        folder = self.external_memory
+        return None if folder is None else os.path.join(os.path.abspath(folder), uuid.uuid4().hex)
 
 
 def densified(rows: Any) -> Array:
@@ -66,10 +81,12 @@ def densified(rows: Any) -> Array:
 class _Pieces(xgboost.DataIter):
     """XGBoost makes several passes. Every piece has all the categories, or it would code each by its own."""
 
-    def __init__(self, pieces: Pieces, categories: Categories, feature_types: Any) -> None:
+    def __init__(
+        self, pieces: Pieces, categories: Categories, feature_types: Any, cache_prefix: str | None
+    ) -> None:
         self._make, self._names, self._types = pieces, categories, feature_types
         self._rest = pieces()
-        super().__init__()
+        super().__init__(cache_prefix, on_host=False)
 
     def reset(self) -> None:
         self._rest = self._make()
@@ -98,13 +115,14 @@ def make_matrix(contents: Contents, binning: Binning, pieces: Pieces | None = No
         elif contents.feature_types is None:
             arguments["feature_types"] = binning.ref.feature_types
     if pieces is not None:
-        data = _Pieces(pieces, contents.categories, arguments["feature_types"])
+        data = _Pieces(pieces, contents.categories, arguments["feature_types"], binning.cache_prefix)
         arguments = {name: arguments[name] for name in ("max_bin", "ref")}
+    binned = _guard.QuantileDMatrix if binning.external_memory is None else _guard.ExtMemQuantileDMatrix
     try:
-        cls = _guard.QuantileDMatrix if binning.quantile else _guard.DMatrix
+        cls = binned if binning.quantile else _guard.DMatrix
         matrix = cls(data, enable_categorical=True, **arguments)
     except XGBoostError as error:
-        raise _refusal(contents, error) from error
+        raise _refusal(contents, error, pieces) from error
     matrix.feature_names = contents.feature_names
     matrix.coding, matrix._categories, matrix._self_coded = contents.coding, categories, contents.self_coded
     return matrix
@@ -134,10 +152,13 @@ def _categorical(kinds: Any) -> list[int]:
     return [at for at, kind in enumerate(kinds or ()) if kind == "c"]
 
 
-def _refusal(contents: Contents, error: XGBoostError) -> cd.ConversionError:
-    x = contents.x
-    columns = x.indices[np.isinf(x.data)] if scipy.sparse.issparse(x) else np.flatnonzero(np.isinf(x).any(0))
-    if not len(columns):
+def _infinite_columns(x: Any) -> Any:
+    return x.indices[np.isinf(x.data)] if scipy.sparse.issparse(x) else np.flatnonzero(np.isinf(x).any(0))
+
+
+def _refusal(contents: Contents, error: XGBoostError, pieces: Pieces | None) -> cd.ConversionError:
+    matrices = [contents.x] if pieces is None else (x for x, _ in pieces())
+    if (columns := next(filter(len, map(_infinite_columns, matrices)), None)) is None:
         return cd.ConversionError(f"XGBoost refuses this data: {reason(error)}.")
     column = int(columns[0]) if contents.feature_names is None else contents.feature_names[columns[0]]
     return cd.ConversionError(

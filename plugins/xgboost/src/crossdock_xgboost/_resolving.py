@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,9 @@ from crossdock_xgboost._names import feature_names
 from crossdock_xgboost._numbers import Array, accepts_rounding
 from crossdock_xgboost._storing import MARK, stored_contents
 
+_WHOLE_CELLS = 64 << 20  # a larger table is binned piece by piece, so that no copy of it all is made
+_PIECE_CELLS = 8 << 20
+
 
 def resolve_table(
     node: cd.Node,
@@ -25,13 +29,29 @@ def resolve_table(
     quantile: bool = False,
     max_bin: int | None = None,
     ref: xgboost.DMatrix | None = None,
+    external_memory: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> xgboost.DMatrix:
-    binning, numbers = Binning(quantile, max_bin, ref), table_numbers(options)
+    binning, numbers = Binning(quantile, max_bin, ref, external_memory), table_numbers(options)
     options["like"] = coding_of(options.get("like"), ref)
     samples = cd.tabular.samples(node, resolvers, stack=True, **options)
     assert samples.coding is not None
-    return make_matrix(table_contents(*numbers(samples.arrays), samples.coding, options), binning)
+    rows, width = len(samples), max(numbers(samples.take([]))[0].shape[1], 1)
+    if not quantile or (external_memory is None and rows * width <= _WHOLE_CELLS):
+        return make_matrix(table_contents(*numbers(samples.arrays), samples.coding, options), binning)
+    if not rows:
+        raise cd.ConversionError("the table has no rows, and external memory needs some.")
+    step = max(_PIECE_CELLS // width, 1)
+
+    def pieces() -> Iterator[tuple[Array, dict[str, Array]]]:
+        for start in range(0, rows, step):
+            try:
+                yield numbers(samples.take(np.arange(start, min(start + step, rows))))
+            except cd.ConversionError as error:
+                raise cd.ConversionError(f"counting from row {start:,}, {error}") from None
+
+    contents = table_contents(*numbers(samples.take([0])), samples.coding, options)
+    return make_matrix(contents, binning, pieces)
 
 
 def table_numbers(options: Mapping[str, Any]) -> Callable[[Any], tuple[Array, dict[str, Array]]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,14 +23,20 @@ def resolve_stream(
     quantile: bool = False,
     max_bin: int | None = None,
     ref: xgboost.DMatrix | None = None,
+    external_memory: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> xgboost.DMatrix:
-    binning, numbers = Binning(quantile, max_bin, ref), table_numbers(options)
+    binning, numbers = Binning(quantile, max_bin, ref, external_memory), table_numbers(options)
     if cd.tabular.stream(node, resolvers).columns is None:  # arrays, for which these only allow rounding
         options.pop("dtype", None)
     else:
         options["like"] = coding_of(options.get("like"), ref)
     stream = cd.tabular.stream(node, resolvers, stack=True, **options)
+    if external_memory is not None and stream.bounded:
+        raise cd.ConversionError(
+            "external_memory= reads the chunks several times, which a bounded stream cannot give. Write it "
+            "without limit=."
+        )
 
     def pieces() -> Iterator[tuple[Array, dict[str, Array]]]:
         return (numbers(batch if isinstance(batch, tuple) else (batch,)) for batch in stream.batches())
