@@ -32,6 +32,7 @@ nav:
       - tables.md
       - codings.md
       - views.md
+      - epochs.md
       - streams.md
       - saving.md
       - transformers.md

@@ -7,31 +7,50 @@ shuffles those rows. The few rows that are left over at the table's end are spre
 
 from __future__ import annotations
 
+import math
 import sys
 from typing import Any
 
 import numpy as np
 
 from crossdock._kernel.buffers import Array
+from crossdock._tabular.fields import Field, taken
+from crossdock._types.columns.arrays import Selected
 
 _REGIONS = 256
 _BLOCK_BYTES = 256 << 10
 _PIECE_ROWS = 32
-_GUESS = 512  # bytes in a row of a field that is no array
+_GUESS = 512  # bytes in a row of a field that has no fixed size, such as text
+_SPARSEST = 16  # the rows of a view are read ahead if they are at least one in so many of their source's
+
+
+def block_rows(rows: Any) -> int:
+    """It depends on dtypes and shapes alone, so that the order is the same however the rows are stored."""
+    row_bytes = 0
+    for field in _fields(rows):
+        none = taken(field, np.empty(0, np.intp)) if isinstance(field, Field) else field
+        is_fixed = isinstance(none, np.ndarray) and not none.dtype.hasobject
+        row_bytes += (none.itemsize * math.prod(none.shape[1:]) if is_fixed else 0) or _GUESS
+    return max(_BLOCK_BYTES // row_bytes, 1)
+
+
+def _fields(rows: Any) -> list[Any]:
+    return getattr(rows, "_row_arrays", [rows])
 
 
 class BlockShuffle:
-    def __init__(self, rows: int, fields: list[Any], seed: int, epoch: int) -> None:
-        """The `fields` say how many bytes a row has, and those that are arrays are read ahead."""
-        self._arrays = [each for each in fields if isinstance(each, np.ndarray) and not each.dtype.hasobject]
-        row_bytes = sum(array[:1].nbytes for array in self._arrays)
-        block = max(_BLOCK_BYTES // max(row_bytes + _GUESS * (len(fields) - len(self._arrays)), 1), 1)
+    def __init__(self, source: Any, seed: int, epoch: int) -> None:
+        """`source` is Samples, an array, or anything with a length."""
+        self._arrays = [field.array if isinstance(field, Field) else field for field in _fields(source)]
+        rows, block = len(source), block_rows(source)
         region, piece = rows // _REGIONS, min(block, _PIECE_ROWS)
         self._blocks = max(region // block, 1)  # of a region
         self._pieces = max(region // self._blocks // piece, 1)  # of a block
         self._rounds = self._blocks * self._pieces
         self._piece = region // self._rounds
         self._rows, self._even = rows, _REGIONS * self._rounds * self._piece
+        self.run = _REGIONS * piece
+        """How many rows to ask for at a time: asking reads ahead, and more might not fit in memory."""
         self._entropy = [seed, epoch]
         random = np.random.default_rng(self._entropy)
         self._turns = random.permutation(self._blocks)
@@ -65,19 +84,26 @@ class BlockShuffle:
             # Not before the second round, which leaves the first batch only its own rows to wait for.
             while self._blocks > 1 and self._latest[0] >= 0 and self._told < min(turn + 1, self._blocks - 1):
                 self._told = max(self._told + 1, turn)
-                self._read_ahead(self._open_blocks(self._told).tolist(), self._pieces * self._piece)
+                for start in self._open_blocks(self._told).tolist() if sys.platform == "linux" else ():
+                    for array in self._arrays:
+                        _read_ahead(array, start, start + self._pieces * self._piece)
             starts = self._open_blocks(turn) + (piece + self._shifts[1]) % self._pieces * self._piece
-            taken = _REGIONS * self._piece
-            left = np.arange(self._start(at) - at * taken, self._start(at + 1) - (at + 1) * taken)
+            even = _REGIONS * self._piece
+            left = np.arange(self._start(at) - at * even, self._start(at + 1) - (at + 1) * even)
             rows = np.concatenate([(starts[:, None] + np.arange(self._piece)).ravel(), self._even + left])
             np.random.default_rng([*self._entropy, at + 1]).shuffle(rows)
             self._latest = at, rows
         return self._latest[1]
 
-    def _read_ahead(self, starts: list[int], length: int) -> None:
-        if sys.platform == "linux":
-            from crossdock._store.mapping import will_need
 
-            for array in self._arrays:
-                for start in starts if array.flags.c_contiguous else ():
-                    will_need(array.ctypes.data + start * array.strides[0], length * array.strides[0])
+def _read_ahead(array: Any, start: int, stop: int) -> None:
+    """Any other kind of array is left to the kernel, which reads around each page that is missed."""
+    from crossdock._store.mapping import will_need
+
+    if isinstance(array, Selected):
+        first, last = int(array.rows[start]), int(array.rows[stop - 1])
+        if 0 <= last - first < _SPARSEST * (stop - start):
+            _read_ahead(array.array, first, last + 1)
+    elif isinstance(array, np.ndarray) and array.flags.c_contiguous and not array.dtype.hasobject:
+        rows = array[start:stop]
+        will_need(rows.ctypes.data, rows.nbytes)

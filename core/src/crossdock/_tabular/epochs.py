@@ -13,7 +13,9 @@ import numpy as np
 from crossdock._errors import ArgumentTypeError, ArgumentValueError
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.converter import refuse_unknown
+from crossdock._kernel.once import once
 from crossdock._tabular import order
+from crossdock._tabular.block_shuffle import block_rows
 from crossdock._tabular.fields import gatherer
 from crossdock._tabular.framework import framework_of
 from crossdock._tabular.options import RANK_OPTIONS, BatchOptions
@@ -26,7 +28,7 @@ from crossdock._types.datasets import leaves, map_fields
 T = TypeVar("T")
 Order = Callable[[int, int], Iterable[int]]
 
-_LATER_KEYS = ("rows", "fields", "order")  # which a state of the first release lacks
+_RELEASED_KEYS = ("epoch", "batches", "seed", "batch_size", "world_size", "samples", "shuffle", "sampler")
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Epochs:
         self, rows: Any, *, order: Order | None = None, framework: str | None = None, **options: Any
     ) -> None:
         refuse_unknown(options, [*BatchOptions.__annotations__, *RANK_OPTIONS, "local"], "Epochs")
-        if options:
+        if options or not isinstance(rows, Samples | SampleStream):
             group = framework_of(framework).process_group
             self._batching = batching(with_rank(options, group, warns=not isinstance(order, Sized)))
         else:
@@ -66,7 +68,8 @@ class Epochs:
     def begin(self, worker: int | None = None, workers: int = 1) -> Pass:
         """Start the next pass. Of several `workers` of one rank, each takes a batch in turn."""
         check_share(worker or 0, workers)
-        self._latest, self._next = self._next, _Position(self._next.epoch + 1)
+        # A new Position, so that a shallow copy of this object counts by itself.
+        self._latest, self._next = dataclasses.replace(self._next), _Position(self._next.epoch + 1)
         return Pass(self._rows, self._order, self._batching, self._latest, worker, workers)
 
     def set_epoch(self, epoch: int) -> None:
@@ -94,7 +97,7 @@ class Epochs:
         """Make the next pass go on from `state`, with its seed. The ranks and batch size may be others."""
         if not isinstance(state, Mapping):
             raise ArgumentTypeError(f"load_state_dict() takes what state_dict() gave, not {state!r:.80}.")
-        if missing := [key for key in self.state_dict() if key not in state and key not in _LATER_KEYS]:
+        if missing := [key for key in _RELEASED_KEYS if key not in state]:
             raise ArgumentValueError(
                 f"this is not the state of a Loader or of batches: it lacks {', '.join(missing)}."
             )
@@ -105,7 +108,7 @@ class Epochs:
             "state['world_size']", state["world_size"], 1
         )
         rows = whole("state['rows']", state.get("rows", 0), 0)
-        rows = rows if -(-rows // step) == batches else batches * step
+        rows = rows if -(-rows // step) == batches else batches * step  # a released state counts batches
         if state["shuffle"] == "device":
             raise ArgumentValueError(
                 "the state is from a shuffle on the device, whose order cannot be made again. Pass seed= or "
@@ -126,18 +129,28 @@ class Epochs:
 
     def _settings(self) -> dict[str, Any]:
         """What a count of rows depends on."""
-        rows, fields, shuffle = self._rows, None, self._batching.shuffle
-        if isinstance(rows, Samples):
-            names = "" if rows.coding is None else repr(rows.coding.features)
-            fields = f"{rows._layout():.200} #{zlib.crc32(ascii(names + rows._layout()).encode()):08x}"
         return {
-            "samples": None if isinstance(rows, SampleStream) else len(rows),
-            "shuffle": shuffle,
+            "samples": None if isinstance(self._rows, SampleStream) else len(self._rows),
+            "shuffle": self._batching.shuffle,
             "sampler": isinstance(self._order, Sized),
-            "fields": fields,
-            # A Loader shuffles in its own way, which its seeds keep.
-            "order": "own" if shuffle is True and self._order is not None else "usual",
+            "fields": self._fields,
+            "order": self._kind_of_order,
         }
+
+    @once
+    def _fields(self) -> str | None:
+        if not isinstance(self._rows, Samples):
+            return None
+        layout, coding = self._rows._layout(), self._rows.coding
+        names = "" if coding is None else repr(coding.features)
+        return f"{layout:.200} #{zlib.crc32(ascii(names + layout).encode()):08x}"
+
+    @once
+    def _kind_of_order(self) -> str:
+        if self._batching.shuffle == "blocks" and not isinstance(self._rows, SampleStream):
+            return f"blocks of {block_rows(self._rows)} rows"
+        # A Loader shuffles in its own way, which its seeds keep.
+        return "own" if self._batching.shuffle and self._order is not None else "usual"
 
 
 class Pass:

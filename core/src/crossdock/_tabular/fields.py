@@ -53,11 +53,6 @@ class Gathered(Field):
     def _made(self, chosen: Any) -> Array:
         return np.asarray(chosen)
 
-    def stand_in(self) -> Array:
-        """An array of its shape and dtype that takes no memory."""
-        none = self[0:0]
-        return np.broadcast_to(np.empty((), none.dtype), (len(self), *none.shape[1:]))
-
 
 def as_field(array: Any) -> Array | Field:
     return array if isinstance(array, np.ndarray) else Gathered(array)

@@ -127,7 +127,7 @@ def permuted(rows: Array, *entropy: int) -> Array:
 def of_epoch(rows: Sized, batching: Batching, epoch: int) -> Any:
     """The order of all rows, on all ranks. `rows` are Samples, an array, or anything with a length."""
     if batching.shuffle == "blocks":
-        return BlockShuffle(len(rows), getattr(rows, "_row_arrays", [rows]), batching.seed, epoch)
+        return BlockShuffle(rows, batching.seed, epoch)
     return shuffled(len(rows), batching.seed, epoch) if batching.shuffle else range(len(rows))
 
 
@@ -142,9 +142,10 @@ def batches(order: Array | range | Iterable[int], batching: Batching, start: int
     """
     step, ranks = batching.step, batching.world_size
     runs: Iterable[Any]
+    first: Any = order
     if hasattr(order, "__getitem__"):
         sliced: Any = order
-        stretch, first = step * max(1, _RUN // step), sliced[:ranks] if ranks > 1 else ()
+        stretch = step * max(1, (order.run if isinstance(order, BlockShuffle) else _RUN) // step)
         # The first run is short, so that the first batch comes at once.
         edges = itertools.chain([start], range(start + step, len(sliced) + stretch, stretch))
         runs = (sliced[low:high] for low, high in itertools.pairwise(edges))
@@ -156,8 +157,9 @@ def batches(order: Array | range | Iterable[int], batching: Batching, start: int
     for run in map(_as_array, runs):
         full = len(run) - len(run) % step
         yield from run[batching.rank : full : ranks].astype(np.intp).reshape(-1, step // ranks)
-        if full < len(run) and (last := batching.last_share(run[full:], _as_array(first))) is not None:
-            yield last
+        if full < len(run):
+            last = batching.last_share(run[full:], _as_array(first[: ranks - 1]))
+            yield from () if last is None else [last]
 
 
 def _as_array(rows: Any) -> Array:

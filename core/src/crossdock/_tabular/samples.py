@@ -16,7 +16,7 @@ from crossdock._node import Handle, Node
 from crossdock._tabular import order
 from crossdock._tabular.assembling import fields_of
 from crossdock._tabular.coding import Coding
-from crossdock._tabular.fields import Cast, Field, Gathered, as_field, gatherer, rows_of, taken
+from crossdock._tabular.fields import Cast, Field, as_field, gatherer, rows_of, taken
 from crossdock._tabular.order import Batching, check_share
 from crossdock._types.datasets import leaves, map_fields
 from crossdock._types.sources import table_of
@@ -162,4 +162,4 @@ class Samples:
 
     @property
     def _row_arrays(self) -> list[Array | Field]:
-        return [each.stand_in() if isinstance(each, Gathered) else each for each in leaves(self._fields)]
+        return list(leaves(self._fields))

@@ -31,6 +31,8 @@ if TYPE_CHECKING:  # the store's modules need POSIX
 class SampleStream:
     """The rows of a stream, from `crossdock.tabular.stream()`. It pickles as a Handle."""
 
+    _has_ended_once = False
+
     def __init__(
         self,
         chunks: Chunks,
@@ -143,8 +145,12 @@ class SampleStream:
                 done += len(rows)
         if self.bounded and self._like is None and self._furthest[1] is not None:
             self._shared_coding(self._furthest[1])
-        if pending and (last := _last_batch(batching, done, pending, first, joiners)) is not None:
-            yield last
+        if pending:  # only the end of a stream tells that a step is not full
+            if not self._has_ended_once:
+                self._has_ended_once = True
+                warn_of_repeats(batching, done)
+            if (last := _last_batch(batching, done, pending, first, joiners)) is not None:
+                yield last
 
     def _samples(self, chunks: Iterable[Node]) -> Iterator[Samples]:
         growing, layout = None, None
@@ -221,8 +227,6 @@ def _joined(pieces: list[Any], joiners: list[Any]) -> Any:
 def _last_batch(
     batching: Batching, done: int, pending: list[Any], first: list[Any], joiners: list[Any]
 ) -> Any:
-    """Only the end of a stream tells that a step is not full."""
-    warn_of_repeats(batching, done)
     rest = done % batching.step
     share = batching.last_share(np.arange(rest), rest + np.arange(len(first)))
     if share is None:

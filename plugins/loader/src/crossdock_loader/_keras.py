@@ -67,7 +67,6 @@ class _AsPyDataset:
     def _trial(self: Any) -> Any:
         epochs, self._epochs = self._epochs, copy.copy(self._epochs)
         try:
-            self.set_epoch(epochs.state_dict()["epoch"] + 2)  # a position that the copy does not share
             return iter(self)
         finally:
             self._epochs = epochs

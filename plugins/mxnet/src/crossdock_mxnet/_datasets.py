@@ -71,7 +71,11 @@ class Rows(Stored, mx.gluon.data.ArrayDataset):  # type: ignore[misc]
             return _as_tuples(to_mxnet, self._samples.take(index))
         row = range(len(self))[index]
         if self._readers is None:  # no cached_property: a forked worker could inherit its lock held
-            self._readers = _as_tuples(_row_reader, self._samples.arrays)
+            in_place = self._samples.in_place
+            are_made = any(array is None for _, array in cd.tabular.named_fields(in_place))
+            self._readers = False if are_made else _as_tuples(_row_reader, in_place)
+        if self._readers is False:  # all the rows of a view, for one, would be a private copy
+            return _as_tuples(lambda array: _row_reader(array)(0), self._samples.take([row]))
         return _as_tuples(lambda read: read(row), self._readers)
 
     def __reduce__(self) -> tuple[Any, ...]:

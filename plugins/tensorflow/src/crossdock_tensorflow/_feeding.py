@@ -33,11 +33,22 @@ def without_nulls(array: Array) -> Array:
 
 
 class _Feed(cd.tabular.Epochs):
-    """The blocks of one epoch after another. tf.data reads ahead, so only whole epochs are counted."""
+    """The blocks of one epoch after another. Only whole epochs are counted.
+
+    tf.data reads ahead, so it reports back when the last block of an epoch has been asked for.
+    """
 
     def __init__(self, rows: Any, blocks_of: Callable[[Any], Iterator[Any]], **options: Any) -> None:
         super().__init__(rows, **options)
-        self._blocks_of = blocks_of
+        self._blocks_of, self._epoch = blocks_of, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        super().set_epoch(epoch)
+        self._epoch = int(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The start of the epoch that is under way, or else of the next."""
+        return super().state_dict() | {"epoch": self._epoch}
 
     def load_state_dict(self, state: Any) -> None:
         if isinstance(state, Mapping) and (state.get("rows") or state.get("batches")):
@@ -46,11 +57,38 @@ class _Feed(cd.tabular.Epochs):
                 "of one. Call set_epoch(), or use a Loader."
             )
         super().load_state_dict(state)
+        self._epoch = int(state["epoch"])
 
-    def blocks(self) -> Iterator[Any]:
+    def _reach(self, epoch: Any) -> None:
+        self._epoch = int(epoch)
+
+    def _numbered(self) -> Iterator[tuple[int, Any]]:
+        """Each block, with the epoch to resume at once it has been received."""
         this = self.begin()
-        for block in this.counted(self._blocks_of(this), lambda _: 0):
-            yield map_fields(lambda array: to_tensor(without_nulls(array)), block)
+        for is_last, block in self._blocks_of(this):
+            yield this.epoch + is_last, _tensors(block)
+
+    def fetched_ahead(self, signature: Any) -> Any:
+        """`blocks_of` gives `(is_last, block)`."""
+
+        def received(epoch: Any, block: Any) -> Any:
+            with tf.control_dependencies([tf.numpy_function(self._reach, [epoch], [])]):
+                return tf.nest.map_structure(tf.identity, block)
+
+        signature = tf.TensorSpec((), tf.int64), signature
+        blocks = tf.data.Dataset.from_generator(self._numbered, output_signature=signature)
+        return blocks.prefetch(1).map(tf.autograph.experimental.do_not_convert(received))
+
+    def on_demand(self) -> Iterator[Any]:
+        """`blocks_of` gives blocks."""
+        this = self.begin()
+        self._reach(this.epoch)
+        yield from map(_tensors, self._blocks_of(this))
+        self._reach(this.epoch + 1)
+
+
+def _tensors(block: Any) -> Any:
+    return map_fields(lambda array: to_tensor(without_nulls(array)), block)
 
 
 def _probe(samples: Samples) -> Any:
@@ -101,12 +139,14 @@ def feed(samples: Samples, *, fixed_size: bool) -> Any:
     together = 1 if is_padded else max(_BLOCK_BYTES // (_row_bytes(samples) * (size or 1)), 1)
 
     def blocks(this: Any) -> Iterator[Any]:
-        batches = this.indices()
-        while some := list(itertools.islice(batches, together if size else 1)):
-            yield samples.take(np.concatenate(some))
+        batches, left = this.indices(), source.batch_count
+        while left:  # the last batch comes alone, so that asking for it marks the end of the epoch
+            some = list(itertools.islice(batches, max(min(together if size else 1, left - 1), 1)))
+            left -= len(some)
+            yield not left, samples.take(np.concatenate(some))
 
-    source = _Feed(samples, blocks, **{} if size else {"batch_size": together, "rank": 0})
-    elements = tf.data.Dataset.from_generator(source.blocks, output_signature=signature).prefetch(1)
+    source: _Feed = _Feed(samples, blocks, **{} if size else {"batch_size": together, "rank": 0})
+    elements = source.fetched_ahead(signature)
     if not is_padded:
         elements = elements.unbatch() if size is None else elements.rebatch(size, drop_remainder=fixed_size)
     length = len(samples) if size is None else samples.batch_count
@@ -118,8 +158,8 @@ def feed(samples: Samples, *, fixed_size: bool) -> Any:
 def feed_uneven(samples: Samples, sizes: Sequence[int]) -> Any:
     """Batches of the given sizes."""
     spans = list(itertools.pairwise([0, *itertools.accumulate(sizes)]))
-    source = _Feed(samples, lambda _: (samples.take(np.arange(*span)) for span in spans))
-    batches = tf.data.Dataset.from_generator(source.blocks, output_signature=_signature(samples)).prefetch(1)
+    source = _Feed(samples, lambda _: ((s == spans[-1], samples.take(np.arange(*s))) for s in spans))
+    batches = source.fetched_ahead(_signature(samples))
     return _finished(batches, len(sizes), source, samples.coding, batched=True)
 
 
@@ -135,7 +175,7 @@ def feed_stream(stream: SampleStream, *, fixed_size: bool) -> Any:
             made.coding = stream.coding
 
     feed, signature = _Feed(stream, blocks), _signature(first, size if fixed_size else None)
-    elements = tf.data.Dataset.from_generator(feed.blocks, output_signature=signature)
+    elements = tf.data.Dataset.from_generator(feed.on_demand, output_signature=signature)
     dataset = _finished(
         elements if size else elements.unbatch(), None, feed, stream.coding, batched=bool(size)
     )

@@ -138,9 +138,9 @@ class BatchDataset(Stored, Passes):
         on_device = self._placement is not None and self._placement.shuffle_seed is not None
         return super().state_dict() | ({"shuffle": "device"} if on_device else {})
 
-    def load_state_dict(self, state: Any) -> None:
-        """Make the next pass go on from `state`, with its seed. From here on the host shuffles."""
-        super().load_state_dict(state)
+    def _load(self, state: Any) -> None:
+        """From here on the host shuffles."""
+        super()._load(state)
         if self._placement is not None:
             self._placement = self._placement._replace(shuffle_seed=None)
 

@@ -1,0 +1,249 @@
+"""Ranks share an epoch out, and a job goes on from its state on any hardware."""
+
+import functools
+import itertools
+import pickle
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import crossdock as cd
+from support import epochs
+from support.epochs import numbered, plain, put_numbered, rows_of
+
+SHUFFLES = [False, True, "blocks"]
+
+
+@pytest.fixture
+def get(store):
+    put_numbered(store, 50)
+    return functools.partial(store.get, framework="numpy", label="y")
+
+
+JOBS = st.fixed_dictionaries(
+    {
+        "batch_size": st.integers(1, 9),
+        "world_size": st.integers(1, 4),
+        "remainder": st.sampled_from(["pad", "drop", "uneven"]),
+        "drop_last": st.booleans(),
+        "workers": st.integers(1, 3),
+        "steps": st.integers(0, 4),
+    }
+)
+
+
+def dealt(order, rest, rank, batch_size, world_size, remainder, drop_last):
+    """The batches of a rank, worked out on plain lists."""
+    if remainder == "pad":
+        rest = rest + (order * world_size)[: -len(rest) % world_size]
+    elif remainder == "drop":
+        rest = rest[: len(rest) - len(rest) % world_size]
+    mine = rest[rank::world_size]
+    batches = [mine[at : at + batch_size] for at in range(0, len(mine), batch_size)]
+    return [batch for batch in batches if len(batch) == batch_size or not drop_last]
+
+
+@settings(max_examples=150)
+@given(
+    rows=st.integers(0, 70) | st.integers(250, 600),
+    chunks=st.none() | st.integers(1, 5),
+    shuffle=st.sampled_from(SHUFFLES),
+    epoch=st.integers(0, 2),
+    jobs=st.lists(JOBS, min_size=1, max_size=3),
+)
+def test_jobs_of_any_shape_go_on_from_each_other(rows, chunks, shuffle, epoch, jobs):
+    if chunks is None:
+        source = cd.put(np.arange(rows))
+    else:
+        with cd.connect().stream(source := "stream") as writer:
+            for chunk in np.array_split(np.arange(rows), chunks):
+                writer.write(chunk)
+    make = functools.partial(cd.get, source, framework="numpy", shuffle=shuffle)
+    alone = make(batch_size=1000, seed=3)
+    alone.set_epoch(epoch)
+    state, done = alone.state_dict(), 0
+    order = [row for batch in alone for row in batch.tolist()]
+    assert sorted(order) == list(range(rows))
+    for job in jobs:
+        workers, steps = job.pop("workers"), job.pop("steps")
+        for rank in reversed(range(job["world_size"])):
+            expected, batches = dealt(order, order[done:], rank, **job), make(rank=rank, **job)
+            if chunks is None:
+                assert len(batches) == len(dealt(order, order, rank, **job))
+            for worker in range(workers):
+                batches.load_state_dict(state)
+                found = batches.begin(worker, workers).arrays()
+                assert [batch.tolist() for batch in found] == expected[worker::workers]
+        batches.load_state_dict(state)
+        steps = min(steps, len(expected))
+        assert [batch.tolist() for batch in itertools.islice(batches, steps)] == expected[:steps]
+        state, done = plain(batches.state_dict()), done + steps * job["batch_size"] * job["world_size"]
+    cd.delete(source)
+
+
+@pytest.mark.parametrize("shuffle", SHUFFLES)
+@pytest.mark.parametrize("name", ["table", "stream"])
+def test_tables_and_streams_are_shared_out_and_resumed(get, name, shuffle):
+    epochs.check_ranks_share_the_rows(functools.partial(get, name), shuffle)
+    epochs.check_resuming_on_other_ranks(functools.partial(get, name), shuffle)
+
+
+@pytest.mark.parametrize("shuffle", SHUFFLES)
+def test_a_long_epoch_resumes_anywhere(store, shuffle):
+    """It is longer than the runs in which an order is read."""
+    make = functools.partial(store.get, store.put(np.arange(150_001)), framework="numpy", shuffle=shuffle)
+    order = np.concatenate(list(make(batch_size=100_000, seed=0)))
+    first = make(batch_size=333, rank=1, world_size=3, remainder="uneven")
+    head, second = list(itertools.islice(first, 70)), make(batch_size=1000)
+    second.load_state_dict(first.state_dict())
+    np.testing.assert_array_equal(np.concatenate(head), order[1 : 70 * 999 : 3])
+    np.testing.assert_array_equal(np.concatenate(list(second)), order[70 * 999 :])
+
+
+def test_a_stream_without_batches_resumes_within_its_chunks(get):
+    first, second = get("stream"), get("stream")
+    seen = rows_of(first, 2)
+    second.load_state_dict(first.state_dict())
+    assert (len(seen), seen + rows_of(second)) == (14, list(range(50)))
+
+
+def test_the_ranks_of_a_bounded_stream_count_as_one_reader(store):
+    def read(rank):
+        how = {"batch_size": 3, "rank": rank, "world_size": 2, "remainder": "pad"}
+        return rows_of(batches := store.get("flow", framework="numpy", label="y", timeout=60, **how)), batches
+
+    with ThreadPoolExecutor(2) as pool:
+        with store.stream("flow", limit="16KiB") as writer:
+            ranks = pool.map(read, range(2))
+            for start in range(0, 101, 5):
+                writer.write(numbered(101)[start : start + 5])
+        (even, batches), (odd, _) = ranks
+    assert (even, odd) == (list(range(0, 101, 2)), [*range(1, 101, 2), 0])
+    with pytest.raises(ValueError, match="only at the start of an epoch"):
+        batches.load_state_dict(batches.state_dict() | {"rows": 6, "batches": 1})
+
+
+def test_a_pickled_copy_is_the_same_rank_at_the_same_place(get):
+    batches = get("table", batch_size=4, shuffle="blocks", rank=1, world_size=2)
+    rows_of(batches, 2)
+    batches.load_state_dict(batches.state_dict())
+    assert rows_of(pickle.loads(pickle.dumps(batches))) == rows_of(batches)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "cause"),
+    [
+        (numbered(51), {}, "samples=50"),
+        (numbered(50).rename(columns={"x": "z"}), {}, "fields="),
+        (numbered(50), {"dtype": "float64"}, "fields="),
+        (numbered(50), {"shuffle": "blocks"}, "shuffle=True"),
+    ],
+)
+def test_a_state_of_other_rows_is_refused(get, store, rows, options, cause):
+    first = get("table", batch_size=4, shuffle=True)
+    rows_of(first, 1)
+    other = get(store.put(rows), **{"batch_size": 4, "shuffle": True} | options)
+    before = other.state_dict()
+    with pytest.raises(ValueError, match=cause):
+        other.load_state_dict(first.state_dict())
+    assert other.state_dict() == before
+
+
+@pytest.mark.parametrize("change", [{"epoch": -1}, {"rows": "4"}, {"seed": None}, {"batch_size": 0}])
+def test_a_damaged_state_is_refused(get, change):
+    batches = get("table", batch_size=4)
+    with pytest.raises(cd.ArgumentValueError, match=next(iter(change))):
+        batches.load_state_dict(batches.state_dict() | change)
+
+
+@pytest.fixture
+def launched(monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+
+
+def test_auto_is_the_only_rank_without_a_launcher(get):
+    assert rows_of(get("table", batch_size=4, rank="auto")) == list(range(50))
+
+
+@pytest.mark.parametrize("name", ["table", "stream"])
+def test_auto_reads_the_launchers_variables(get, launched, name):
+    assert rows_of(get(name, batch_size=4, rank="auto")) == list(range(1, 50, 2))
+    assert get(name, batch_size=4, rank="auto", shuffle=True).state_dict()["seed"] == 0
+
+
+def test_auto_refuses_half_a_launcher(get, launched, monkeypatch):
+    monkeypatch.delenv("RANK")
+    with pytest.raises(ValueError, match="RANK and WORLD_SIZE"):
+        get("table", batch_size=4, rank="auto")
+
+
+@pytest.mark.parametrize("name", ["table", "stream"])
+def test_a_rank_that_gets_all_rows_is_warned_once(get, launched, name):
+    with pytest.warns(UserWarning, match="one of 2 ranks") as caught:
+        assert rows_of(batches := get(name, batch_size=4)) == rows_of(batches) == list(range(50))
+    assert len(caught) == 1
+    assert rows_of(get(name, batch_size=4, rank=0)) == list(range(50))
+
+
+def test_local_rows_and_whole_arrays_bring_no_warning(get, launched):
+    assert rows_of(get("table", batch_size=4, local=True)) == rows_of([get("table")])
+
+
+@pytest.mark.parametrize("name", ["table", "stream"])
+def test_the_default_padding_of_an_unshuffled_pass_is_warned_of(get, name):
+    how = {"batch_size": 4, "rank": 2, "world_size": 3}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        batches = get(name, **how)
+        assert rows_of(batches) == rows_of(batches) == [*range(2, 50, 3), 0]
+    assert ["remainder='uneven'" in str(each.message) for each in caught] == [True]
+    for quiet in ({"remainder": "pad"}, {"shuffle": True}):
+        assert len(rows_of(get(name, **how | quiet))) == 17
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"rank": 2, "world_size": 2}, "not below world_size=2"),
+        ({"rank": -1}, "rank="),
+        ({"rank": "first"}, "rank="),
+        ({"world_size": 0}, "world_size="),
+        ({"rank": "auto", "world_size": 2}, "finds world_size="),
+        ({"rank": "auto", "local": True}, "local=True"),
+        ({"remainder": "keep"}, "remainder="),
+        ({"shuffle": "block"}, "'blocks'"),
+        ({"rank": 0, "world_size": 2, "batch_size": None}, "need batch_size="),
+    ],
+)
+def test_bad_options_name_their_cause(get, options, cause):
+    with pytest.raises(cd.CrossdockError, match=cause):
+        get("table", **{"batch_size": 4} | options)
+
+
+def test_a_tensor_is_cast_batch_by_batch(store):
+    pixels = np.arange(60, dtype="u1").reshape(10, 2, 3)
+    name, stored = store.put(pixels), store.ls()
+    batches = list(store.get(name, framework="numpy", batch_size=4, dtype="float32"))
+    assert list(map(len, batches)) == [4, 4, 2]
+    np.testing.assert_array_equal(np.concatenate(batches), pixels.astype("f4"), strict=True)
+    assert store.ls() == stored
+
+
+def test_a_cast_that_would_change_an_integer_is_refused(store):
+    batches = store.get(store.put(np.array([1, 300])), framework="numpy", batch_size=2, dtype="uint8")
+    with pytest.raises(cd.ConversionError, match="300"):
+        list(batches)
+
+
+def test_epochs_order_anything_with_a_length():
+    first, second = (cd.tabular.Epochs("abcdefg", batch_size=2, shuffle=True) for _ in range(2))
+    this = first.begin()
+    seen = next(this.counted(this.indices())).tolist()
+    second.load_state_dict(first.state_dict())
+    assert sorted(seen + np.concatenate(list(second.begin().indices())).tolist()) == list(range(7))
+    with pytest.raises(ValueError, match="batch_size="):
+        cd.tabular.Epochs("abc").batch_count  # noqa: B018

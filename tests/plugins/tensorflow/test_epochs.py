@@ -1,0 +1,51 @@
+"""Ranks share out a tf.data epoch, and a job resumes at the start of one."""
+
+import functools
+
+import numpy as np
+import pytest
+
+from support import epochs
+from support.epochs import plain, put_numbered, rows_of
+
+
+@pytest.fixture(params=["table", "stream"])
+def make(store, request):
+    put_numbered(store, 50)
+    return functools.partial(store.get, request.param, framework="tensorflow", label="y", stack=True)
+
+
+@pytest.mark.parametrize("shuffle", [False, "blocks"])
+def test_ranks_share_the_rows(make, shuffle):
+    epochs.check_ranks_share_the_rows(make, shuffle)
+
+
+def test_the_order_is_that_of_every_framework(make):
+    how = {"batch_size": 4, "shuffle": True, "rank": 1, "world_size": 3}
+    ours, theirs = make(**how), make(**how, framework="numpy")
+    assert [rows_of(ours), rows_of(ours)] == [rows_of(theirs), rows_of(theirs)]
+
+
+def test_a_state_is_the_start_of_the_epoch_that_is_not_finished(make):
+    dataset, resumed = (make(batch_size=4, shuffle=True, seed=seed) for seed in (1, 2))
+    rows_of(dataset)
+    between, second = plain(dataset.state_dict()), iter(dataset)
+    seen = rows_of(second, 11)
+    assert dataset.state_dict() == between
+    resumed.load_state_dict(between)
+    assert rows_of(resumed) == seen + rows_of(second)
+    assert dataset.state_dict() == resumed.state_dict() == between | {"epoch": 2}
+
+
+def test_the_last_batch_ends_the_epoch_as_keras_expects(store):
+    dataset = store.get(store.put(np.arange(10)), framework="tensorflow", batch_size=4, dtype="float32")
+    batches = iter(dataset)
+    found = [(next(batches).dtype.name, dataset.state_dict()["epoch"]) for _ in range(len(dataset))]
+    assert found == [("float32", 0), ("float32", 0), ("float32", 1)]
+
+
+def test_a_state_from_the_middle_of_an_epoch_is_refused(make):
+    other = make(batch_size=4, framework="numpy")
+    rows_of(other, 1)
+    with pytest.raises(ValueError, match="only at the start"):
+        make(batch_size=4).load_state_dict(other.state_dict())

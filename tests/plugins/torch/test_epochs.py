@@ -1,0 +1,162 @@
+"""The order of an epoch is the same with any workers and device, and loaders resume in it."""
+
+import copy
+import functools
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+from torchdata.stateful_dataloader import StatefulDataLoader
+
+from support import epochs
+from support.epochs import put_numbered, rows_of
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:'set_vital' is deprecated"),  # torchdata calls it
+    pytest.mark.filterwarnings("ignore:This DataLoader will create"),  # more workers than cores
+]
+FORKED = {"num_workers": 2, "multiprocessing_context": "fork"}
+WORKERS = {"none": {}, "forked": FORKED, "persistent": FORKED | {"persistent_workers": True}}
+
+
+@pytest.fixture
+def get(store):
+    put_numbered(store, 50)
+    return functools.partial(store.get, framework="torch", label="y")
+
+
+@pytest.fixture
+def make(get):
+    return functools.partial(get, "table", batch_size=4, shuffle=True, seed=1)
+
+
+def passes(batches, count):
+    return [rows_of(batches) for _ in range(count)]
+
+
+@pytest.mark.parametrize("shuffle", [False, True, "blocks"])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("table", {}),
+        ("table", {"device": "cpu"}),
+        ("table", {"device": "cpu", "resident": True}),
+        ("stream", {}),
+        ("stream", {"device": "cpu"}),
+    ],
+)
+def test_ranks_share_an_epoch_and_others_resume_it(get, name, options, shuffle):
+    make = functools.partial(get, name, **options)
+    epochs.check_ranks_share_the_rows(make, shuffle)
+    epochs.check_resuming_on_other_ranks(make, shuffle)
+
+
+@pytest.mark.parametrize("workers", ["forked", "persistent"])
+@pytest.mark.parametrize("name", ["table", "stream"])
+def test_a_seed_fixes_each_epoch_under_workers(get, name, workers):
+    make = functools.partial(get, name, batch_size=4, shuffle=True, seed=1)
+    loader, found = DataLoader(make(), batch_size=None, **WORKERS[workers]), []
+    for seed in (0, 0, 7):  # with the same one, torch gives two sets of workers the same seeds
+        torch.manual_seed(seed)
+        found.append(rows_of(loader))
+    assert found == passes(make(), 3)
+    assert len(set(map(tuple, found))) == 3
+
+
+def test_spawned_workers_count_epochs_too(make):
+    batches = make()
+    spawned = DataLoader(batches, batch_size=None, num_workers=1, multiprocessing_context="spawn")
+    forked = DataLoader(batches, batch_size=None, **FORKED)
+    assert [rows_of(forked), rows_of(spawned), rows_of(forked)] == passes(make(), 3)
+
+
+@pytest.mark.parametrize("workers", WORKERS)
+def test_workers_follow_set_epoch_and_a_loaded_state(make, workers):
+    expected, earlier = passes(make(), 4), make()
+    batches = make(seed=2)
+    loader = DataLoader(batches, batch_size=None, **WORKERS[workers])
+    rows_of(loader)
+    earlier.set_epoch(2)
+    rows_of(earlier, 3)
+    batches.load_state_dict(earlier.state_dict())
+    batches.set_epoch(2)
+    assert passes(loader, 2) == [expected[2][12:], expected[3]]
+    for epoch in (1, 1, 2):
+        batches.set_epoch(epoch)
+        assert rows_of(loader) == expected[epoch]
+
+
+def test_set_epoch_does_not_split_the_workers_of_a_pass_that_has_begun(make):
+    """Lightning makes its first iterator before it announces the epoch."""
+    batches, moved = make(), torch.multiprocessing.get_context("fork").Event()
+    loader = DataLoader(batches, batch_size=None, worker_init_fn=lambda at: at and moved.wait(60), **FORKED)
+    begun = iter(loader)
+    first = rows_of(begun, 1)
+    batches.set_epoch(2)
+    moved.set()
+    assert [first + rows_of(begun), rows_of(loader)] == passes(make(), 3)[::2]
+
+
+def test_the_parent_of_workers_has_no_state(make):
+    batches = make()
+    rows_of(DataLoader(batches, batch_size=None, **FORKED), 2)
+    with pytest.raises(ValueError, match="StatefulDataLoader"):
+        batches.state_dict()
+    batches.set_epoch(1)
+    assert batches.state_dict()["epoch"] == 1
+
+
+@pytest.mark.parametrize("workers", WORKERS)
+@pytest.mark.parametrize(("name", "stop"), [("table", 3), ("table", 7), ("table", None), ("stream", 3)])
+def test_a_stateful_loader_resumes_exactly(get, name, stop, workers):
+    def loader(seed):
+        batches = get(name, batch_size=4, shuffle=True, seed=seed, rank=1, world_size=2)
+        return StatefulDataLoader(batches, batch_size=None, **WORKERS[workers])
+
+    unbroken, resumed = loader(1), loader(2)
+    first, second = rows_of(unbroken), iter(unbroken)
+    rows_of(second, stop)
+    state = copy.deepcopy(unbroken.state_dict())
+    expected = [rows_of(second), rows_of(unbroken)] if stop else passes(unbroken, 2)
+    resumed.load_state_dict(state)
+    assert passes(resumed, 2) == expected
+    assert sorted(expected[1]) != expected[1] != first
+
+
+def test_a_stateful_loader_resumes_the_single_rows_of_a_stream(get):
+    first, second = (StatefulDataLoader(get("stream"), batch_size=4, **FORKED) for _ in range(2))
+    seen = rows_of(first, 3)
+    second.load_state_dict(first.state_dict())
+    assert sorted(seen + rows_of(second)) == list(range(50))
+
+
+def test_copies_count_their_epochs_alone(make):
+    batches = make()
+    rows_of(batches)
+    twin = DataLoader(pickle.loads(pickle.dumps(batches)), batch_size=None, **FORKED)
+    assert passes(twin, 2) == passes(batches, 2)
+
+
+def test_a_shuffle_on_the_device_gives_no_state_to_resume_from(make):
+    on_device, on_host = make(device="cpu", seed=None), make()
+    rows_of(on_device, 2)
+    with pytest.raises(ValueError, match="shuffle on the device"):
+        make(device="cpu", seed=None).load_state_dict(on_device.state_dict())
+    rest = iter(on_host)
+    next(rest)
+    on_device.load_state_dict(on_host.state_dict())
+    assert rows_of(on_device) == rows_of(rest)
+
+
+@pytest.mark.parametrize("options", [{}, {"device": "cpu"}, {"device": "cpu", "resident": True}])
+def test_a_tensor_comes_in_batches_of_the_dtype(store, options):
+    pixels = np.arange(30, dtype="u1").reshape(10, 3)
+    how = {"framework": "torch", "batch_size": 2, "rank": 1, "world_size": 2} | options
+    for dtype in ({}, {"dtype": "float32"}):
+        batches = list(store.get(store.put(pixels), **how, **dtype))
+        assert list(map(len, batches)) == [2, 2, 1]
+        np.testing.assert_array_equal(
+            torch.cat(batches), pixels[1::2].astype(dtype.get("dtype", "u1")), strict=True
+        )
