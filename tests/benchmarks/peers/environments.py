@@ -22,6 +22,8 @@ PINS = {
         "pyarrow==27.0.0",
         "torch==2.13.0",
     ],
+    "datasets": ["datasets==5.2.0", "numpy==2.4.6", "pandas==3.1.2", "pyarrow==27.0.0", "torch==2.13.0"],
+    "mosaic": ["mosaicml-streaming==0.13.0", "numpy==2.1.3", "torch==2.13.0"],
 }
 # Only its torch module is used, and it requires every framework that it supports.
 WITHOUT_DEPENDENCIES = {"vineyard": ["vineyard-ml==0.24.2"]}

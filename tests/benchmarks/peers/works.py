@@ -105,8 +105,8 @@ def _get(client, keys, expected, read):
     return times
 
 
-def epoch(client):
-    x, y = values.samples()
+def epoch(client, rows=None):
+    x, y = (array[:rows] for array in values.samples())
     expected = values.digest({"x": x, "y": y})
     key = client.put_samples(x, y)
     with client.reader() as call:
@@ -141,4 +141,5 @@ WORKS = {
     "wide": lambda client: transfer(client, values.wide_frame()),
     "dict": lambda client: transfer(client, values.arrays()),
     "epoch": epoch,
+    "short_epoch": lambda client: epoch(client, 200_000),
 }

@@ -1,0 +1,245 @@
+"""Epochs: a table larger than memory, the shuffle by blocks, ranks, and other libraries' loaders.
+
+Name parts (disk, start, ranks, peers) to run only those. `disk` needs 4 GB under build/.
+"""
+
+import contextlib
+import ctypes
+import functools
+import mmap
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import xgboost
+from measure import MIB, duration, medians, private_bytes, report, scratch_store, seconds
+from peers import environments, isolation
+from pyarrow import parquet
+
+import crossdock as cd
+import crossdock_files
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+ROWS, WIDTH, CLASSES, BATCH = 12_000_000, 32, 10, 1024
+READ_AHEAD = 128 * MIB  # of the shuffle by blocks, which counts against the memory that the job may use
+PEERS = {"datasets": "datasets:Rows", "ray": "ray:Objects", "mosaic": "mosaic:Shards"}
+
+
+def pieces(rows, size=200_000):
+    """A table that is sorted by its label, in which the classes overlap."""
+    random = np.random.default_rng(0)
+    centres = random.normal(0, 0.4, (WIDTH, CLASSES)).astype("f4")
+    for start in range(0, rows, size):
+        y = np.arange(start, min(start + size, rows)) * CLASSES // rows
+        x = random.standard_normal((WIDTH, len(y)), "f4") + centres[:, y]
+        yield pa.table({f"x{at}": column for at, column in enumerate(x)} | {"y": y})
+
+
+@contextlib.contextmanager
+def watched(work, detail="", **target):
+    """Report the most private memory that the block adds."""
+    before, found, done, began = private_bytes(), [0], threading.Event(), time.perf_counter()
+
+    def watch():
+        while not done.wait(0.02):
+            found.append(private_bytes() - before)
+
+    (thread := threading.Thread(target=watch)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+    detail = detail or f"in {time.perf_counter() - began:.1f} s"
+    detail += f"; the process had {before / 1e6:.0f} MB before"
+    report(f"private memory that {work} adds", max(found) / 1e6, " MB", detail, **target)
+
+
+def mapped(folder):
+    """The address, size and file of each mapping under `folder`."""
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        if (path := line.split(maxsplit=5)[-1]).startswith(folder) and os.path.exists(path):
+            start, stop = (int(number, 16) for number in line.split()[0].split("-"))
+            yield start, stop - start, path
+
+
+def evict(folder):
+    """Drop the mapped files from the page cache, with what has only just been read ahead."""
+    for address, size, path in list(mapped(folder)):
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(address), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
+        with open(path, "rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def read_evicting(sizes, folder, budget):
+    """Go through the byte counts `sizes`, and evict all before more than `budget` can be in memory."""
+    held = 0
+    for size in sizes:
+        if (held := held + size) > budget - READ_AHEAD:
+            evict(folder)
+            held = 0
+
+
+def file_reads(path):
+    buffer = bytearray(MIB)
+    with open(path, "rb", buffering=0) as file:
+        yield from iter(lambda: file.readinto(buffer), 0)
+
+
+def cold_epochs(get, folder):
+    blocks, in_order = (get("table", batch_size=BATCH, shuffle=shuffle) for shuffle in ("blocks", False))
+    _, size, matrix = max(mapped(folder), key=lambda each: each[1])
+    os.sync()
+    evict(folder)
+
+    def timed(sizes):
+        return lambda: read_evicting(sizes(), folder, size / 3)
+
+    def of(batches):
+        return timed(lambda: (x.nbytes + y.nbytes for x, y in batches))
+
+    works = of(blocks), of(in_order), timed(lambda: file_reads(matrix))
+    with watched('an epoch with `shuffle="blocks"`', f"{size / 1e9:.1f} GB on disk", at_most=300):
+        works[0]()
+    evict(folder)
+    ours, *others = medians(*works, rounds=3, after=lambda: evict(folder))
+    for name, theirs in zip(("an unshuffled epoch", "`read()` of the file"), others, strict=True):
+        report(
+            f'`shuffle="blocks"` on disk, with the page cache evicted to a third of the table, over {name}',
+            theirs / ours,
+            "x",
+            f"{size / ours / 1e9:.2f} and {size / theirs / 1e9:.2f} GB/s",
+            at_least=0.7,
+        )
+
+
+def accuracy(batches, valid):
+    """Of softmax regression after one epoch of SGD, in percent."""
+    weights, bias = np.zeros((WIDTH, CLASSES), "f4"), np.zeros(CLASSES, "f4")
+    for x, y in batches:
+        error = np.exp(x @ weights + bias)
+        error /= error.sum(1, keepdims=True)
+        error[np.arange(len(y)), y] -= 1
+        weights -= 0.1 / len(y) * (x.T @ error)
+        bias -= 0.1 * error.mean(0)
+    return 100 * np.mean(np.concatenate([(x @ weights + bias).argmax(1) == y for x, y in valid]))
+
+
+def disk():
+    BUILD.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="crossdock-bench-", dir=BUILD) as folder:
+        store, file = cd.connect(f"{folder}/store"), f"{folder}/table.parquet"
+        plain = {"compression": None, "use_dictionary": False, "write_statistics": False}
+        with parquet.ParquetWriter(file, next(pieces(10)).schema, **plain) as writer:
+            for piece in pieces(ROWS):
+                writer.write(piece)
+        with watched(f"`ingest` of {os.path.getsize(file) / 1e9:.1f} GB"):
+            crossdock_files.ingest(file, store=store, name="table", progress=False)
+        os.remove(file)
+        get = functools.partial(store.get, framework="numpy", label="y")
+        with watched("building its matrix"):
+            get("table", batch_size=BATCH)
+        cold_epochs(get, folder)
+        with watched("`split` of it"):
+            train, valid = store.split("table", [0.8, 0.2])
+        with watched("`coding` with `scale=True`"):
+            cd.tabular.coding(train, label="y", scale=True)
+        full, blocks, none = (
+            accuracy(get(train, batch_size=BATCH, shuffle=shuffle, seed=0), get(valid, batch_size=BATCH))
+            for shuffle in (True, "blocks", False)
+        )
+        report(
+            'accuracy that `shuffle="blocks"` loses to a full shuffle, on a table sorted by its label',
+            full - blocks,
+            " points",
+            f"{blocks:.2f}% and {full:.2f}%; unshuffled {none:.2f}%",
+            at_most=1,
+        )
+        with watched(f"XGBoost with `external_memory=` on {ROWS // 5 * WIDTH * 4 / 1e6:.0f} MB of it"):
+            how = {"framework": "xgboost", "quantile": True, "external_memory": folder, "max_bin": 32}
+            xgboost.train({"max_bin": 32, "max_depth": 3}, get(valid, **how), 1)
+
+
+def start():
+    with scratch_store() as store:
+        for name, rows in {"large": 500_000_000, "small": 10_000}.items():
+            column = np.broadcast_to(np.int8(1), rows).copy()
+            store.put(pa.table({"x": column, "y": column}), name=name)
+        del column
+        get = functools.partial(store.get, framework="numpy", batch_size=BATCH, shuffle="blocks")
+        middle = get("large").state_dict() | {"rows": 300_000 * BATCH, "batches": 300_000}
+
+        def first_batch(name, state=None):
+            batches = get(name)
+            if state is not None:
+                batches.load_state_dict(state)
+            return next(iter(batches))
+
+        works = [("small",), ("large",), ("large", middle)]
+        small, *large = medians(*(functools.partial(first_batch, *work) for work in works), rounds=25)
+        for when, taken in zip(("", " after a resume"), large, strict=True):
+            work = f"get and first batch of 500M rows by blocks{when}, over that of 10,000 rows"
+            report(work, taken / small, "x", f"{duration(taken)} and {duration(small)}", at_most=10)
+
+
+def as_rank(rank, world_size, together):
+    how = {"label": "y", "batch_size": BATCH, "shuffle": True, "rank": rank, "world_size": world_size}
+    together.wait()
+    return seconds(lambda: next(iter(cd.get("table", framework="numpy", **how))))
+
+
+def ranks():
+    table, times, added = pa.concat_tables(pieces(2_000_000)).combine_chunks(), {1: [], 2: []}, {}
+    spawn = multiprocessing.get_context("spawn")
+    with scratch_store() as store, spawn.Manager() as manager, spawn.Pool(2) as pool:
+        for world_size in (2, 1) * 6:
+            store.put(table, name="table")
+            store.gc()
+            before, together = used(store), manager.Barrier(world_size)
+            jobs = [(rank, world_size, together) for rank in range(world_size)]
+            times[world_size].append(max(pool.starmap(as_rank, jobs, chunksize=1)))
+            added[world_size] = used(store) - before
+    one, two = (statistics.median(times[world_size][1:]) for world_size in (1, 2))
+    sizes = f"{added[2] / 1e6:.0f} and {added[1] / 1e6:.0f} MB"
+    report("what two ranks add to the store, over one process", added[2] / added[1], "x", sizes, at_most=1)
+    work = "the slower of two ranks' time to its first batch of a new table, over one process's"
+    report(work, two / one, "x", f"{duration(two)} and {duration(one)}", at_most=1)
+
+
+def used(store):
+    files = [file.stat() for file in Path(store.path).rglob("*") if file.is_file()]
+    return sum({file.st_ino: file.st_size for file in files}.values())
+
+
+def peers():
+    folder, times, digests = Path(os.environ.get("BENCH_PEERS_ENVIRONMENTS") or BUILD / "peers"), {}, set()
+    for system, client in ({"crossdock": "crossdock:Store"} | PEERS).items():
+        try:
+            python = environments.python(system, folder)
+        except subprocess.CalledProcessError:
+            print(f"| a shuffled epoch in {system} | absent | | it does not install |", flush=True)
+            continue
+        kinds, digest = isolation.run_session(python, client, ["short_epoch"])["short_epoch"]
+        times[system] = statistics.median(kinds["epoch"])
+        digests.add(digest)
+    assert len(digests) == 1, "the systems had different data"
+    detail = ", ".join(f"{system} {duration(taken)}" for system, taken in times.items())
+    ours = times.pop("crossdock")
+    if times:
+        work = (
+            "shuffled torch epoch, 200,000 x 32, over the best of `datasets`, Ray Data and MosaicML streaming"
+        )
+        report(work, min(times.values()) / ours, "x", detail, at_least=10)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("disk", "start", "ranks", "peers"):
+        {"disk": disk, "start": start, "ranks": ranks, "peers": peers}[part]()
