@@ -12,6 +12,7 @@ import pytest
 import crossdock as cd
 from support.numbered import FRAME, ROWS, X, Y
 from support.processes import is_mapped, run
+from support.sameness import assert_same
 
 
 class Tensor:
@@ -53,8 +54,8 @@ def test_numpy_gives_x_and_y_that_view_the_store(store):
     store.put(FRAME, name="t")
     with cd.for_numpy():
         x, y = cd.get("t", label="y")
-    np.testing.assert_array_equal(x, X, strict=True)
-    np.testing.assert_array_equal(y, Y, strict=True)
+    assert_same(x, X)
+    assert_same(y, Y)
     big = store.put(pd.DataFrame(np.ones((100_000, 3))).assign(y=1))
     assert all(is_mapped(each.ctypes.data) for each in cd.get(big, framework="numpy", label="y"))
     assert "numpy" not in [each.name for each in cd.plugins()]
@@ -81,7 +82,7 @@ def test_every_kind_of_rows_comes_as_the_frameworks_tensors(store, get):
         (get(pa.Table.from_pandas(FRAME), label="y")[0], X),
         (get(frames, label="y")[0], X),
     ]:
-        np.testing.assert_array_equal(got.array, expected, strict=True)
+        assert (got.array.dtype, got.array.tolist()) == (expected.dtype, expected.tolist())
     assert get(FRAME)["text"].tolist() == FRAME.text.tolist()
     assert get(np.array(["a"])).tolist() == ["a"]
 

@@ -360,7 +360,7 @@ def test_a_table_in_blocks_gives_what_it_gives_whole(store, as_kind, monkeypatch
         (statistics, "_AT_ONCE", 2),
     ):
         monkeypatch.setattr(module, name, value)
-    parts = [store.stage(as_kind(part)) for part in (table[:100], table[100:100], table[100:])]
+    parts = [store.stage(as_kind(table)[start:stop]) for start, stop in ((0, 100), (100, 100), (100, rows))]
     name = store.assemble(parts) if partitions else store.put(as_kind(table))
     learned = cd.tabular.coding(name, **options)
     assert dataclasses.replace(learned, scales=whole.scales) == whole

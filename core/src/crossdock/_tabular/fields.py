@@ -17,6 +17,7 @@ from crossdock._tabular.numbers import Target, fitted
 from crossdock._types.columns.arrays import Pieces, Selected, as_objects, composed, is_arrow, select
 from crossdock._types.columns.column import Column
 from crossdock._types.columns.table import column_of
+from crossdock._types.datasets import map_fields
 from crossdock._types.numpy.dtypes import DType
 from crossdock._types.views import arrays as views
 
@@ -195,12 +196,16 @@ def taken(field: Array | Field, rows: slice | Array) -> Array:
 
 def gatherer(fields: Any, convert: Callable[[Array], Any] | None) -> Callable[[Array], Any]:
     """A function from positions to those rows of `fields`. It runs for each batch, so it decides nothing."""
-    if isinstance(fields, tuple):
-        inner = [gatherer(field, convert) for field in fields]
+
+    def of_field(field: Any) -> Callable[[Array], Any]:
+        is_plain = type(field) is np.ndarray and field.flags.c_contiguous and field.flags.aligned
+        take = functools.partial(field.take, axis=0) if is_plain else field.__getitem__
+        return take if convert is None else lambda rows: convert(take(rows))
+
+    def of_several(inner: Any) -> Callable[[Array], Any]:
+        if isinstance(inner, dict):
+            return lambda rows: {name: gather(rows) for name, gather in inner.items()}
         return lambda rows: tuple([gather(rows) for gather in inner])
-    if isinstance(fields, dict):
-        named = {name: gatherer(field, convert) for name, field in fields.items()}
-        return lambda rows: {name: gather(rows) for name, gather in named.items()}
-    is_plain = type(fields) is np.ndarray and fields.flags.c_contiguous and fields.flags.aligned
-    take = functools.partial(fields.take, axis=0) if is_plain else fields.__getitem__
-    return take if convert is None else lambda rows: convert(take(rows))
+
+    gather: Callable[[Array], Any] = map_fields(of_field, fields, pack=of_several)
+    return gather

@@ -35,7 +35,7 @@ class GrowingCoding:
         own = make_coding(table, self._request, self._like)
         if self._like is None:
             self._refuse_mixed(table, own)
-            own.dtypes.update(_nullable(table, own))
+            own.dtypes.update(_nullable(table, own) if self.coding is None else ())
         if (
             own.pad and self._like is None
         ):  # by chance, the lists of another column may differ in length in a later chunk

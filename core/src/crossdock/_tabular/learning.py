@@ -112,8 +112,8 @@ class _Learner:
         coding.onehot.extend(self._named("onehot", lambda name, given: self._is_coded(name, given)))
         for key, given in self._steps.get("inputs", {}).items():
             coding.inputs[key] = self._expanded("inputs", given)
-        for learned in for_each(self._learn, self._features, table):
-            for field, (name, value) in learned.items():
+        for name, learned in zip(names, for_each(self._learn, self._features, table), strict=True):
+            for field, value in learned.items():
                 held = getattr(coding, field)
                 held.append(name) if isinstance(held, list) else held.update({name: value})
 
@@ -231,8 +231,8 @@ class _Learner:
             f"{shortlist(features)}."
         )
 
-    def _learn(self, feature: Feature) -> dict[str, tuple[Any, Any]]:
-        """For each field of the Coding that has something of this feature: its name, and what that is."""
+    def _learn(self, feature: Feature) -> dict[str, Any]:
+        """What each field of the Coding holds of this feature. A list holds only its name."""
         name, found, request = feature.name, self._profiles[feature.name], self._request
         learned: dict[str, Any] = {}
         is_named = name in self._categorical or name in self.coding.onehot
@@ -252,7 +252,7 @@ class _Learner:
                 learned["dtypes"] = found.dtype.name, found.has_nulls
         if found.kind == "text" and not is_named and "uncoded" not in learned:
             learned["text"] = None
-        return {field: (name, value) for field, value in learned.items()}
+        return learned
 
     def _check_may_stay(self, name: Any, found: Profile) -> None:
         request, is_file = self._request, found.holds.startswith(("bytes", "struct", "objects of type dict"))

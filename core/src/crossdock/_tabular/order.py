@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
+import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
@@ -93,7 +94,7 @@ def batching(options: Mapping[str, Any]) -> Batching:
     if remainder not in (None, "pad", "drop", "uneven"):
         raise ArgumentValueError(f"remainder= takes 'pad', 'drop' or 'uneven', not {remainder!r}.")
     # Drawn once, so that every process that gets a copy shuffles alike.
-    seed = int.from_bytes(np.random.default_rng().bytes(8)) >> 1 if seed is None else whole("seed", seed, 0)
+    seed = int.from_bytes(os.urandom(8)) >> 1 if seed is None else whole("seed", seed, 0)
     size = None if size is None else whole("batch_size", size, 1)
     shuffle = shuffle if isinstance(shuffle, str) else bool(shuffle)
     return Batching(size, shuffle, seed, drop_last, rank, world_size, remainder)

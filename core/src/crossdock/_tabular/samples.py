@@ -16,7 +16,7 @@ from crossdock._node import Handle, Node
 from crossdock._tabular import order
 from crossdock._tabular.assembling import fields_of
 from crossdock._tabular.coding import Coding
-from crossdock._tabular.fields import Cast, Field, as_field, gatherer, rows_of, taken
+from crossdock._tabular.fields import Cast, Field, as_field, gatherer, rows_of
 from crossdock._tabular.order import Batching, check_share
 from crossdock._types.datasets import leaves, map_fields
 from crossdock._types.sources import table_of
@@ -117,11 +117,19 @@ class Samples:
             raise IndexError(
                 f"rows are chosen by a sequence of integers, not by values of dtype {rows.dtype}."
             )
-        if len(rows) and rows.min() < 0:
+        if not self._is_plain and len(rows) and rows.min() < 0:
             if rows.min() < -self._rows:
                 raise IndexError(f"index {rows.min()} is out of bounds for {self._rows} rows.")
             rows = np.where(rows < 0, rows.astype(np.intp) + self._rows, rows)
-        return map_fields(functools.partial(taken, rows=rows), self._fields)
+        return self._gather(rows)
+
+    @once
+    def _is_plain(self) -> bool:
+        return not any(isinstance(field, Field) for field in leaves(self._fields))
+
+    @once
+    def _gather(self) -> Callable[[Array], Any]:
+        return gatherer(self._fields, None)
 
     @property
     def batch_size(self) -> int | None:

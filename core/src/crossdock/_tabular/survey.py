@@ -58,6 +58,11 @@ class Profile(NamedTuple):
 
 
 def profile(table: Table, feature: Feature) -> Profile:
+    key = "profile", feature.column, feature.part
+    return table.computed(key, lambda: (_profile if table.is_one_block else _of_blocks)(feature, table))
+
+
+def _of_blocks(feature: Feature, table: Table) -> Profile:
     found = list(table.each(functools.partial(_profile, feature), feature.column))
     telling = [each for each in found if not each.is_blank] or [max(found, key=lambda each: len(each.shape))]
     first = next((each for each in telling if each.kind == "other"), telling[0])

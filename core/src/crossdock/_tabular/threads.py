@@ -19,9 +19,9 @@ _MOST_THREADS = 4  # each holds a few copies of a column
 
 def for_each(function: Callable[[T], R], items: Sequence[T], table: Table) -> list[R]:
     """The results in order, or the error of the first item that has one."""
-    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(items))
+    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(items)) if table.rows >= _LEAST_ROWS else 1
     # Once the main thread has ended, a pool takes no work.
-    if threads < 2 or table.rows < _LEAST_ROWS or not threading.main_thread().is_alive():
+    if threads < 2 or not threading.main_thread().is_alive():
         return list(map(function, items))
     with ThreadPoolExecutor(threads, "crossdock-columns") as pool:
         return list(pool.map(function, items))

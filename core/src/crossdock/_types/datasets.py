@@ -17,13 +17,18 @@ from crossdock._types.checks import checked, require
 DATASET = "crossdock::Dataset"
 
 
-def map_fields(function: Callable[[Any], Any], fields: Any) -> Any:
-    """`fields` with `function` applied to each array in it."""
+def map_fields(
+    function: Callable[[Any], Any], fields: Any, *, pack: Callable[[Any], Any] | None = None
+) -> Any:
+    """`fields` with `function` applied to each array in it, and then `pack` to each new tuple and dict."""
+    mapped: Any
     if isinstance(fields, tuple):
-        return tuple([map_fields(function, field) for field in fields])
-    if isinstance(fields, dict):
-        return {name: map_fields(function, field) for name, field in fields.items()}
-    return function(fields)
+        mapped = tuple([map_fields(function, field, pack=pack) for field in fields])
+    elif isinstance(fields, dict):
+        mapped = {name: map_fields(function, field, pack=pack) for name, field in fields.items()}
+    else:
+        return function(fields)
+    return mapped if pack is None else pack(mapped)
 
 
 def named_fields(fields: Any, where: str = "") -> Iterator[tuple[str, Any]]:
@@ -36,11 +41,9 @@ def named_fields(fields: Any, where: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def leaves(fields: Any) -> Iterator[Any]:
-    if isinstance(fields, tuple | dict):
-        for field in fields.values() if isinstance(fields, dict) else fields:
-            yield from leaves(field)
-    else:
-        yield fields
+    found: list[Any] = []
+    map_fields(found.append, fields)
+    return iter(found)
 
 
 def build_dataset(fields: Any, builders: BuilderContext) -> Node:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import dask
-from dask.dataframe.utils import make_meta
+from dask.base import compute
+from dask.dataframe.dispatch import make_meta
+from dask.delayed import delayed
 
 import crossdock as cd
 
@@ -16,6 +17,6 @@ def resolve_each_partition(node: cd.Node, resolvers: cd.ResolverContext) -> tupl
 
     def each(function: Callable[[Any], Any], column: Any) -> Any:
         partitions = frame[[column]].to_delayed()
-        return dask.compute(*(dask.delayed(function, pure=False)(partition) for partition in partitions))
+        return compute(*(delayed(function, pure=False)(partition) for partition in partitions))
 
     return make_meta(frame), each

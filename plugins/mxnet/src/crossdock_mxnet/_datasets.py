@@ -17,11 +17,9 @@ from crossdock_mxnet._runtime import mx
 
 def _as_tuples(convert: Callable[[Any], Any], fields: Any) -> Any:
     """gluon's DataLoader cannot batch a dict, so one becomes a tuple of its values."""
-    if isinstance(fields, tuple | dict):
-        return tuple(
-            [_as_tuples(convert, f) for f in (fields.values() if isinstance(fields, dict) else fields)]
-        )
-    return convert(fields)
+    return cd.tabular.map_fields(
+        convert, fields, pack=lambda f: tuple(f.values()) if isinstance(f, dict) else f
+    )
 
 
 def _row_reader(array: Array) -> Callable[[int], Any]:

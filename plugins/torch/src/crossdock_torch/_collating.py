@@ -84,20 +84,18 @@ def _plain(sample: Any) -> Any:
     return dict(sample) if type(sample) is _FirstDict else sample
 
 
-def _as_collated(fields: Any, *, in_tuple: bool = False) -> Any:
-    """torch turns a tuple into a list, and gathers the text in one into a tuple."""
+def _as_collated(fields: Any) -> Any:
+    """torch turns a tuple into a list, and gathers the text in one into a tuple. Only a dict keeps a list."""
     if isinstance(fields, tuple):
-        return [_as_collated(field, in_tuple=True) for field in fields]
-    if isinstance(fields, dict):
-        return {name: _as_collated(field) for name, field in fields.items()}
-    return tuple(fields) if in_tuple and isinstance(fields, list) else fields
+        return list(fields)
+    return {name: list(field) if isinstance(field, tuple) else field for name, field in fields.items()}
 
 
 def _collate(batch: Any, *, collate_fn_map: Any = None) -> Any:
     fields = batch.whole() if isinstance(batch, Batch) else None
     if fields is None:
         return collate([_plain(sample) for sample in batch], collate_fn_map=collate_fn_map)
-    return _as_collated(fields)
+    return map_fields(lambda field: tuple(field) if type(field) is list else field, fields, pack=_as_collated)
 
 
 default_collate_fn_map[_FirstTuple] = default_collate_fn_map[_FirstDict] = _collate

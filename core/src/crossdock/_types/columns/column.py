@@ -52,8 +52,13 @@ class Column:
         """Such a column may have lost its kind and shape."""
         if self.kind != "number":
             return False
-        head = Column("number", self.values[:1], None if self.nulls is None else self.nulls[:1])
-        return bool(head.null_or_nan().all() and self.null_or_nan().all())
+        if (
+            self.values.size
+            and (first := self.values.item(0)) == first
+            and not (self.nulls is not None and self.nulls.item(0))
+        ):
+            return False  # without reading the rest
+        return bool(self.null_or_nan().all())
 
     def with_shape(self, shape: tuple[int, ...]) -> Column:
         """Itself or, if it has another shape because it is all null, nulls of this shape."""

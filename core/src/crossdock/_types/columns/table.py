@@ -70,11 +70,11 @@ class Table(abc.ABC):
     def check_learnable(self, option: str) -> None:  # noqa: B027
         """Raise unless means and counts may be learned from these rows."""
 
-    @property
+    @once
     def is_small(self) -> bool:
         return self.nbytes <= WHOLE_BYTES
 
-    @property
+    @once
     def is_one_block(self) -> bool:
         return self.is_small
 
@@ -88,7 +88,7 @@ class Table(abc.ABC):
 
     def each(self, function: Callable[[Table], T], only: Any = None) -> Iterator[T]:
         """`function(block)` for each block. One that reads `only` one column can run on another host."""
-        blocks = self.blocks()[::-1]
+        blocks = [self] if self.is_one_block else self.blocks()[::-1]
         while blocks:
             yield blocks.pop().run(function)
 
@@ -144,13 +144,17 @@ class Table(abc.ABC):
 
     def column(self, position: int) -> Column:
         """All its rows at once, so ask a block."""
-        return self.computed(position, lambda: self._column(position))
+        column: Column = self._kept.get(position) or self._kept.setdefault(position, self._column(position))
+        return column
 
     def _column(self, position: int) -> Column:
+        if neighbours := self.neighbours(position):  # as in a frame of thousands of columns
+            column = from_numpy(neighbours[0].rows[neighbours[1]], stored=True)
+            column.neighbours = neighbours
+            return column
         array = self.array(position)
         column = column_of(chosen := select(array))
         column.stored &= chosen is array or isinstance(array, np.ndarray)
-        column.neighbours = self.neighbours(position)
         return column
 
     def __getitem__(self, name: object) -> Column:

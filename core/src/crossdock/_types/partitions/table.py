@@ -21,6 +21,8 @@ from crossdock._types.partitions.vocabulary import MOST_VALUES, VOCABULARY
 class JoinedTable(Table):
     """Tables with the same columns, one after another. Each is a block, which an error calls a `word`."""
 
+    is_one_block = False
+
     def __init__(self, members: Mapping[int, Node | Handle], resolvers: ResolverContext, word: str) -> None:
         self._members, self._resolvers, self._word = members, resolvers, word
 
@@ -64,10 +66,6 @@ class JoinedTable(Table):
         if hasattr(arrays[0], "categories"):
             arrays = with_all_categories(arrays, f"column {self.names[position]!r}")
         return Pieces(arrays)
-
-    @property
-    def is_one_block(self) -> bool:
-        return False
 
     def blocks(self) -> list[Table]:
         if self.is_small:
