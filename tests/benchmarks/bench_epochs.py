@@ -29,7 +29,8 @@ import crossdock_files
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 ROWS, WIDTH, CLASSES, BATCH = 12_000_000, 32, 10, 1024
-READ_AHEAD = 128 * MIB  # of the shuffle by blocks, which counts against the memory that the job may use
+EVICT_EVERY = 64 * MIB
+LIBC, MADV_PAGEOUT = ctypes.CDLL(None), 21
 PEERS = {"datasets": "datasets:Rows", "ray": "ray:Objects", "mosaic": "mosaic:Shards"}
 
 
@@ -72,53 +73,82 @@ def mapped(folder):
 
 
 def evict(folder):
-    """Drop the mapped files from the page cache, with what has only just been read ahead."""
+    """Drop the mapped files from the page cache."""
     for address, size, path in list(mapped(folder)):
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(address), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
+        LIBC.madvise(ctypes.c_void_p(address), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
         with open(path, "rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def read_evicting(sizes, folder, budget):
-    """Go through the byte counts `sizes`, and evict all before more than `budget` can be in memory."""
-    held = 0
-    for size in sizes:
-        if (held := held + size) > budget - READ_AHEAD:
-            evict(folder)
-            held = 0
+def cached_bytes(array):
+    """How much of a mapped array is in the page cache."""
+    pages = np.zeros(array.nbytes // mmap.PAGESIZE, np.uint8)
+    start = ctypes.c_void_p(array.ctypes.data // mmap.PAGESIZE * mmap.PAGESIZE)
+    assert LIBC.mincore(start, ctypes.c_size_t(len(pages) * mmap.PAGESIZE), pages.ctypes) == 0
+    return int(np.count_nonzero(pages & 1)) * mmap.PAGESIZE
 
 
-def file_reads(path):
+def evicting_epoch(samples):
+    """A function that reads an epoch, and evicts the features that it has used, as a cap on memory would.
+
+    It returns the most bytes that were in the page cache, if it is asked to look.
+    """
+    (x, y), group = samples.arrays, mmap.PAGESIZE // (4 * WIDTH)
+    every, when = EVICT_EVERY // x[:BATCH].nbytes, np.empty(len(x), np.int32)
+    when[samples.order()] = np.arange(len(x)) // (BATCH * every)
+    last_use, spans = when.reshape(-1, group).max(1), []
+    for turn in range(last_use.max() + 1):
+        edges = np.flatnonzero(np.diff(last_use == turn, prepend=False, append=False))
+        pages = x.ctypes.data // mmap.PAGESIZE + edges.reshape(-1, 2) + [1, 0]
+        spans.append((pages * mmap.PAGESIZE).tolist())
+
+    def epoch(looks=False):
+        most = 0
+        for number, _ in enumerate(samples.batches(), 1):
+            if number % every == 0:
+                most = max(most, looks and cached_bytes(x) + cached_bytes(y))
+                for start, stop in spans[number // every - 1]:
+                    LIBC.madvise(ctypes.c_void_p(start), ctypes.c_size_t(stop - start), MADV_PAGEOUT)
+        return most
+
+    return epoch
+
+
+def read_file(path):
     buffer = bytearray(MIB)
     with open(path, "rb", buffering=0) as file:
-        yield from iter(lambda: file.readinto(buffer), 0)
+        while file.readinto(buffer):
+            if file.tell() % EVICT_EVERY == 0:
+                os.posix_fadvise(file.fileno(), 0, file.tell(), os.POSIX_FADV_DONTNEED)
 
 
-def cold_epochs(get, folder):
-    blocks, in_order = (get("table", batch_size=BATCH, shuffle=shuffle) for shuffle in ("blocks", False))
+def cold_epochs(store, folder):
+    how = {"label": "y", "batch_size": BATCH}
+    blocks, in_order = (
+        evicting_epoch(
+            cd.tabular.samples(store.node("table"), cd.default_resolver_context, shuffle=each, **how)
+        )
+        for each in ("blocks", False)
+    )
     _, size, matrix = max(mapped(folder), key=lambda each: each[1])
     os.sync()
     evict(folder)
-
-    def timed(sizes):
-        return lambda: read_evicting(sizes(), folder, size / 3)
-
-    def of(batches):
-        return timed(lambda: (x.nbytes + y.nbytes for x, y in batches))
-
-    works = of(blocks), of(in_order), timed(lambda: file_reads(matrix))
     with watched('an epoch with `shuffle="blocks"`', f"{size / 1e9:.1f} GB on disk", at_most=300):
-        works[0]()
+        cached = blocks(looks=True)
+    report(
+        "that table, over the most of it in the page cache",
+        size / cached,
+        "x",
+        "evicted as it goes",
+        at_least=3,
+    )
     evict(folder)
-    ours, *others = medians(*works, rounds=3, after=lambda: evict(folder))
+    ours, *others = medians(
+        blocks, in_order, lambda: read_file(matrix), rounds=3, after=lambda: evict(folder)
+    )
     for name, theirs in zip(("an unshuffled epoch", "`read()` of the file"), others, strict=True):
-        report(
-            f'`shuffle="blocks"` on disk, with the page cache evicted to a third of the table, over {name}',
-            theirs / ours,
-            "x",
-            f"{size / ours / 1e9:.2f} and {size / theirs / 1e9:.2f} GB/s",
-            at_least=0.7,
-        )
+        detail = f"{size / ours / 1e9:.2f} and {size / theirs / 1e9:.2f} GB/s"
+        report(f"that epoch from disk, over {name}", theirs / ours, "x", detail, at_least=0.7)
 
 
 def accuracy(batches, valid):
@@ -147,7 +177,7 @@ def disk():
         get = functools.partial(store.get, framework="numpy", label="y")
         with watched("building its matrix"):
             get("table", batch_size=BATCH)
-        cold_epochs(get, folder)
+        cold_epochs(store, folder)
         with watched("`split` of it"):
             train, valid = store.split("table", [0.8, 0.2])
         with watched("`coding` with `scale=True`"):

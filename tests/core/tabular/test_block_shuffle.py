@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import threading
 import tracemalloc
 
 import numpy as np
@@ -79,21 +80,26 @@ def test_the_first_batch_of_500_million_rows_makes_no_order_of_them_all(start):
         tracemalloc.stop()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is asked to read ahead")
-def test_a_view_is_read_ahead_in_its_source(store, monkeypatch):
+@pytest.fixture
+def asked(monkeypatch):
+    """The ranges that are read ahead. Each thread that asks for them ends before the next batch."""
+    if sys.platform != "linux":
+        pytest.skip("only Linux is asked to read ahead")
+    start = threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: start(thread) or thread.join())
+    return calls_of(monkeypatch, mapping, "will_need")
+
+
+def test_a_view_is_read_ahead_in_its_source(store, asked):
     rows = store.get(name := store.put(np.zeros((1100, 2**17), np.uint8)))
-    view, asked = (
-        store.view(name, rows=np.delete(np.arange(1100), np.s_[::20])),
-        calls_of(monkeypatch, mapping, "will_need"),
-    )
+    view = store.view(name, rows=np.delete(np.arange(1100), np.s_[::20]))
     assert sum(map(len, store.get(view, framework="numpy", batch_size=64, shuffle="blocks"))) == 1045
     # A region has two blocks, and the first is needed before anything is read ahead.
     assert 0.45 < sum(nbytes for _, nbytes in asked) / rows.nbytes < 0.55
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is asked to read ahead")
-def test_large_rows_are_read_ahead_once_and_not_far(monkeypatch):
-    rows, asked = np.empty((256 * 12, 2**17), np.uint8), calls_of(monkeypatch, mapping, "will_need")
+def test_large_rows_are_read_ahead_once_and_not_far(asked):
+    rows = np.empty((256 * 12, 2**17), np.uint8)
     for number, batch in enumerate(blocks(rows, 256).begin().indices()):
         firsts = [(address - rows.ctypes.data) // 2**17 for address, _ in asked]
         assert 2 * len(asked) <= (number + 5) * 256

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import sys
+import threading
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,9 @@ class BlockShuffle:
         self._turns = random.permutation(self._blocks)
         self._shifts = random.integers([[self._blocks], [self._pieces]], size=(2, _REGIONS))
         self._latest: tuple[int, Array] = (-1, np.empty(0, np.intp))
+        self._permutations: dict[int, Array] = {}
         self._told = -1
+        self._reader: threading.Thread | None = None
 
     def __len__(self) -> int:
         return self._rows
@@ -82,18 +85,35 @@ class BlockShuffle:
         if self._latest[0] != at:
             turn, piece = divmod(at, self._pieces)
             # Not before the second round, which leaves the first batch only its own rows to wait for.
-            while self._blocks > 1 and self._latest[0] >= 0 and self._told < min(turn + 1, self._blocks - 1):
-                self._told = max(self._told + 1, turn)
-                for start in self._open_blocks(self._told).tolist() if sys.platform == "linux" else ():
-                    for array in self._arrays:
-                        _read_ahead(array, start, start + self._pieces * self._piece)
+            if self._latest[0] >= 0 and self._blocks > 1 and sys.platform == "linux":
+                self._read_up_to(turn)
             starts = self._open_blocks(turn) + (piece + self._shifts[1]) % self._pieces * self._piece
             even = _REGIONS * self._piece
             left = np.arange(self._start(at) - at * even, self._start(at + 1) - (at + 1) * even)
+            np.random.default_rng([*self._entropy, 1, at]).shuffle(starts)
             rows = np.concatenate([(starts[:, None] + np.arange(self._piece)).ravel(), self._even + left])
-            np.random.default_rng([*self._entropy, at + 1]).shuffle(rows)
-            self._latest = at, rows
+            self._latest = at, rows.take(self._permutation(len(rows)))
         return self._latest[1]
+
+    def _permutation(self, rows: int) -> Array:
+        """Rounds share it, and differ in the order of their pieces. A new one costs as much as a gather."""
+        if rows not in self._permutations:
+            self._permutations[rows] = np.random.default_rng([*self._entropy, 2]).permutation(rows)
+        return self._permutations[rows]
+
+    def _read_up_to(self, turn: int) -> None:
+        """Ask for the blocks of this turn and the next, on a thread: that takes as long as gathering them."""
+        turns = range(max(self._told + 1, turn), min(turn + 2, self._blocks))
+        if turns and not (self._reader and self._reader.is_alive()):
+            self._told = turns[-1]
+            self._reader = threading.Thread(target=self._read, args=(turns,), daemon=True)
+            self._reader.start()
+
+    def _read(self, turns: range) -> None:
+        for turn in turns:
+            for start in self._open_blocks(turn).tolist():
+                for array in self._arrays:
+                    _read_ahead(array, start, start + self._pieces * self._piece)
 
 
 def _read_ahead(array: Any, start: int, stop: int) -> None:
