@@ -26,6 +26,7 @@ nav:
   - index.md
   - install.md
   - concepts.md
+  - guides/training.md
   - Using it:
       - store.md
       - types.md

@@ -307,6 +307,8 @@ def test_padding_and_scaling_refuse_what_they_would_change():
         x_of(two, pad={"a": 0, "b": 0}, length=2)
     with pytest.raises(cd.ConversionError, match="'mass' holds infinity"):
         x_of(TRAIN.assign(mass=np.inf), missing=-1, scale=True)
+    with pytest.raises(cd.ConversionError, match="'mass' is so often infinite"):
+        x_of(TRAIN.assign(mass=[np.inf, -np.inf] * 3), missing="median")
     coding = cd.tabular.coding(TRAIN.dropna(), features="mass", scale=True)
     with pytest.raises(cd.ConversionError, match=r"1e\+300, which float32 cannot hold"):
         x_of(TRAIN.assign(mass=1e300), like=coding)

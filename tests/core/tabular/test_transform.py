@@ -186,11 +186,13 @@ def test_text_for_a_number_is_no_unknown_category():
 
 
 def test_no_rows_and_what_is_no_rows(coding):
-    assert coding.transform([]).shape == (0, 5)
+    assert (coding.transform([]).shape, coding.transform(iter([ROW])).shape) == ((0, 5), (1, 5))
     with pytest.raises(cd.ConversionError, match="in row 0, a row is a dict"):
         coding.transform([[3, "b"]])
     with pytest.raises(cd.ConversionError, match="lacks the column 'km'"):
         coding.transform(TRAIN.drop(columns="km"))
+    with pytest.raises(TypeError, match=r"row\.to_dict"):
+        coding.transform(TRAIN.iloc[0, :1])
     with pytest.raises(TypeError, match="not this str"):
         coding.transform(json.dumps({"km": 3}))
 

@@ -294,8 +294,9 @@ TEXTS = [f"a text that is shown, number {row}" for row in range(40)] + ["a text 
         pa.array([text and [text] for text in TEXTS], pa.list_view(pa.string())),
         pa.array([text and [text] for text in TEXTS], pa.list_(pa.string_view(), 1)),
         pa.array([text and {"text": text} for text in TEXTS], pa.struct([("text", pa.string_view())])),
+        pa.array([text and [(1, text)] for text in TEXTS], pa.map_(pa.int8(), pa.string_view())),
     ],
-    ids=["levels", "text", "list", "list view", "fixed list", "struct"],
+    ids=["levels", "text", "list", "list view", "fixed list", "struct", "map"],
 )
 def test_a_put_leaves_out_what_taken_rows_still_refer_to(store, source):
     for rows in ([*range(40), 41], [*range(1, 40)]):
@@ -303,6 +304,14 @@ def test_a_put_leaves_out_what_taken_rows_still_refer_to(store, source):
         stored = store.put(view)
         assert b"hidden" not in ObjectFile(store, stored).path.read_bytes()
         assert store.get(stored).equals(store.get(view))
+
+
+def test_a_put_leaves_out_the_text_that_an_arrow_column_of_pandas_refers_to(store):
+    frame = pd.DataFrame({"text": pd.arrays.ArrowExtensionArray(pa.array(TEXTS, pa.string_view()))})
+    for source in (frame, frame.text):
+        stored = store.put(store.view(source, rows=slice(1, 40)))
+        assert b"hidden" not in ObjectFile(store, stored).path.read_bytes()
+        assert pa.array(pd.DataFrame(store.get(stored)).text).to_pylist() == TEXTS[1:40]
 
 
 def test_a_put_stores_the_copy_and_nothing_that_was_left_out(store, tmp_path):

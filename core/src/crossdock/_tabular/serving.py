@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 def transform(coding: Coding, rows: Any, name: str | None, stack: bool, dtype: Any) -> Any:
     framework, dtype = framework_of(name), numeric_dtype("dtype", dtype)
     stack = (flag("stack", stack) and not coding.pad) or coding.data is not None or bool(coding.inputs)
-    rows = [rows] if isinstance(rows, Mapping) else rows
+    if type(rows) is dict or isinstance(rows, Mapping):
+        rows = [rows]
+    elif isinstance(rows, Iterator):
+        rows = list(rows)
     is_listed = isinstance(rows, list | tuple)
     x = shortcut.transform(coding, rows, framework.default_missing, dtype) if stack and is_listed else None
     if x is None:
@@ -60,6 +63,8 @@ def _table(coding: Coding, rows: Any) -> Table:
             f"transform() takes a dict, a list of dicts or a table, not this {type(rows).__name__}."
         )
     table = table_of(active.build(rows, None, False, {}), active.default_resolver_context, local=False)
+    if table.is_column and coding.features != table.names:
+        raise ArgumentTypeError("transform() takes a table, not one column. For one row, pass row.to_dict().")
     for name in coding.features:
         if name not in table:
             raise ConversionError(f"the table lacks the column {name!r}.{did_you_mean(name, table.names)}")

@@ -80,6 +80,12 @@ def _moments(feature: Feature, element: tuple[int, ...], block: Table) -> tuple[
 
 def median(table: Table, feature: Feature, element: tuple[int, ...]) -> float:
     """Exact, and 0 for no values. The column is never held whole, unless it is short."""
+    if not np.isfinite(found := _median(table, feature, element)):
+        raise ConversionError(f"column {feature.name!r} is so often infinite that it has no finite median.")
+    return found
+
+
+def _median(table: Table, feature: Feature, element: tuple[int, ...]) -> float:
     read = functools.partial(_present, feature, element)
     if table.is_one_block:
         numbers = table.run(read)

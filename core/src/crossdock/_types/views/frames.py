@@ -24,6 +24,7 @@ from crossdock._types.python import inline
 from crossdock._types.python.items import ITEMS, read_items
 from crossdock._types.typenames import GLOBAL_FRAME, VIEW
 from crossdock._types.views.rows import Rows, indexer, positions, within
+from crossdock._types.views.tables import without_other_rows
 from crossdock._types.views.view import Added, View
 
 Wanted = Sequence[int] | None  # the positions of some columns, or all
@@ -59,11 +60,23 @@ def pandas_copy(view: View, rows: Rows, wanted: Wanted, resolvers: ResolverConte
 
 
 def without_other_labels(value: Any) -> Any:
-    """The levels of a MultiIndex still have the labels of the rows and columns that were not taken."""
+    """The levels of a MultiIndex still have the labels that were not taken, and Arrow's views their text."""
     for axis in ("index", "columns")[: value.ndim]:
         if isinstance(labels := getattr(value, axis), pd.MultiIndex):
             setattr(value, axis, labels.remove_unused_levels())
+    if value.ndim == 1:
+        return _compacted(value)
+    for at, dtype in enumerate(value.dtypes.tolist()):
+        if isinstance(dtype, pd.ArrowDtype):
+            value.isetitem(at, _compacted(value.iloc[:, at]).array)
     return value
+
+
+def _compacted(series: Any) -> Any:
+    if not isinstance(series.dtype, pd.ArrowDtype):
+        return series
+    values = pd.arrays.ArrowExtensionArray(without_other_rows(series.array.__arrow_array__()))
+    return pd.Series(values, series.index, name=series.name).__finalize__(series)
 
 
 @checked

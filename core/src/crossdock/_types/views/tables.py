@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from crossdock._errors import ConversionError
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.arrow.flatten import is_view
@@ -38,7 +40,9 @@ def without_other_rows(value: Any) -> Any:
         columns = list(map(without_other_rows, value.columns))
         return type(value).from_arrays(columns, schema=value.schema) if columns else value
     kind = value.type
-    if "_view" not in str(kind) or pa.types.is_dictionary(kind):
+    if not re.search(
+        "(string|binary|list)_view", str(getattr(kind, "storage_type", kind))
+    ) or pa.types.is_dictionary(kind):
         return value
     if isinstance(value, pa.ChunkedArray):
         return pa.chunked_array(list(map(without_other_rows, value.chunks)), kind)
@@ -52,8 +56,15 @@ def without_other_rows(value: Any) -> Any:
     if pa.types.is_fixed_size_list(kind):
         items = value.values.slice(value.offset * kind.list_size, len(value) * kind.list_size)
         return type(value).from_arrays(without_other_rows(items), type=kind, mask=nulls)
+    if pa.types.is_map(kind):
+        return pa.array(value.to_pylist(), kind)
+    if isinstance(kind, pa.BaseExtensionType):
+        return pa.ExtensionArray.from_storage(kind, without_other_rows(value.storage))
     if not is_list(kind):
-        return value
+        raise ConversionError(
+            f"a copy of its {kind} would keep the text of rows that the view leaves out. Cast the views in "
+            "that column to large_string or large_binary first."
+        )
     items, lengths = without_other_rows(value.flatten()), value.value_lengths().fill_null(0)
     ends = pa.array(np.append(0, lengths.to_numpy().cumsum()), lengths.type)
     places = (ends[:-1], lengths) if isinstance(value, pa.ListViewArray | pa.LargeListViewArray) else (ends,)
