@@ -1,9 +1,17 @@
 """MosaicML streaming: uncompressed shards on tmpfs, with no remote copy."""
 
-from streaming import MDSWriter, StreamingDataset
+import sys
+import types
+
 from torch.utils.data import DataLoader
 
 from peers.clients import Client
+
+# These hold only example datasets, and import torchvision, which does not load beside every build of torch.
+for _unused in ("streaming.multimodal", "streaming.text", "streaming.vision"):
+    sys.modules[_unused] = types.ModuleType(_unused)
+
+from streaming import MDSWriter, StreamingDataset  # noqa: E402
 
 
 class Shards(Client):
