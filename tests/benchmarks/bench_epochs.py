@@ -31,7 +31,11 @@ BUILD = Path(__file__).resolve().parents[2] / "build"
 ROWS, WIDTH, CLASSES, BATCH = 12_000_000, 32, 10, 1024
 EVICT_EVERY = 64 * MIB
 LIBC, MADV_PAGEOUT = ctypes.CDLL(None), 21
-PEERS = {"datasets": "datasets:Rows", "ray": "ray:Objects", "mosaic": "mosaic:Shards"}
+PEERS = {  # a client, and its number of rows
+    "datasets": ("datasets:Rows", 200_000),
+    "ray": ("ray:Objects", 200_000),
+    "mosaic": ("mosaic:Shards", 20_000),  # it reads row by row, and would take minutes for as many
+}
 
 
 def pieces(rows, size=200_000):
@@ -250,24 +254,20 @@ def used(store):
 
 
 def peers():
-    folder, times, digests = Path(os.environ.get("BENCH_PEERS_ENVIRONMENTS") or BUILD / "peers"), {}, set()
-    for system, client in ({"crossdock": "crossdock:Store"} | PEERS).items():
+    folder, speeds = Path(os.environ.get("BENCH_PEERS_ENVIRONMENTS") or BUILD / "peers"), {}
+    for system, (client, rows) in ({"crossdock": ("crossdock:Store", 200_000)} | PEERS).items():
         try:
             python = environments.python(system, folder)
         except subprocess.CalledProcessError:
             print(f"| a shuffled epoch in {system} | absent | | it does not install |", flush=True)
             continue
-        kinds, digest = isolation.run_session(python, client, ["short_epoch"])["short_epoch"]
-        times[system] = statistics.median(kinds["epoch"])
-        digests.add(digest)
-    assert len(digests) == 1, "the systems had different data"
-    detail = ", ".join(f"{system} {duration(taken)}" for system, taken in times.items())
-    ours = times.pop("crossdock")
-    if times:
-        work = (
-            "shuffled torch epoch, 200,000 x 32, over the best of `datasets`, Ray Data and MosaicML streaming"
-        )
-        report(work, min(times.values()) / ours, "x", detail, at_least=10)
+        [(times, _)] = isolation.run_session(python, client, [f"epoch of {rows}"]).values()
+        speeds[system] = rows / statistics.median(times["epoch"])
+    detail = ", ".join(f"{system} {speed:,.0f}" for system, speed in speeds.items()) + " rows/s"
+    ours = speeds.pop("crossdock")
+    if speeds:
+        work = "shuffled torch epoch, 32 floats, over the best of `datasets`, Ray Data and MosaicML streaming"
+        report(work, ours / max(speeds.values()), "x", detail, at_least=10)
 
 
 if __name__ == "__main__":

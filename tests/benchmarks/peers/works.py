@@ -141,5 +141,6 @@ WORKS = {
     "wide": lambda client: transfer(client, values.wide_frame()),
     "dict": lambda client: transfer(client, values.arrays()),
     "epoch": epoch,
-    "short_epoch": lambda client: epoch(client, 200_000),
+    "epoch of 200000": lambda client: epoch(client, 200_000),
+    "epoch of 20000": lambda client: epoch(client, 20_000),
 }
