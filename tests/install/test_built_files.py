@@ -89,7 +89,8 @@ def test_an_extra_brings_its_plugin_and_framework_and_no_other(wheels, extra):
     ours, others = archives.closure(wheels, extra)
     assert ours == {"crossdock", "crossdock-core", *(f"crossdock-{plugin}" for plugin in plugins)}
     frameworks = {need.name for need in others} & set(FRAMEWORKS.values())
-    assert frameworks == {FRAMEWORKS[plugin] for plugin in plugins & set(FRAMEWORKS)}
+    readers = {"scikit-learn"} if "files" in plugins else set()  # for LIBSVM
+    assert frameworks == {FRAMEWORKS[plugin] for plugin in plugins & set(FRAMEWORKS)} | readers
 
 
 @pytest.mark.parametrize("plugin", ["tensorflow", "xgboost"])

@@ -117,7 +117,7 @@ def test_leaving_early_cancels_the_requests():
                 raise
 
     next(iter(Loader(Stalling(), num_workers=2)))
-    assert sorted(cancelled) == started != []
+    assert sorted(cancelled) == sorted(started) != []
 
 
 def test_an_async_getitems_is_awaited_once_for_a_batch():

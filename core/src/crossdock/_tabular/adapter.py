@@ -54,7 +54,9 @@ def register(
     The last four replace what is returned. Each is a resolver, which may declare options of its own and
     passes the others on to `samples` or `stream`. `tensor` is used where no batches are asked for.
     """
-    if not callable(to_tensor) and (to_tensor is not None or dataset is None or stream is None):
+    if to_tensor is None and (dataset is None or stream is None):
+        raise ArgumentTypeError("register() with None for to_tensor needs both dataset= and stream=.")
+    if to_tensor is not None and not callable(to_tensor):
         raise ArgumentTypeError(
             f"register() takes a function from a numpy array to a tensor, not {to_tensor!r}."
         )

@@ -75,19 +75,27 @@ class Processes:
     def result(self, task: Task) -> Any:
         ticket = self._tickets[task]
         remote = self._remote(ticket)
-        while ticket not in remote.replies:
-            with self._exclusive():
-                for each in self._remotes:
-                    if each.process.poll() is not None:
-                        while each.channel.is_readable(0):  # to learn which batch it did not deliver
-                            each.receive()
-                        raise each.death()
-                if ticket not in remote.replies and remote.channel.is_readable(0.2):
-                    remote.receive()
+        try:
+            while ticket not in remote.replies:
+                self._listen(remote, ticket)
+        except KeyboardInterrupt:  # also between two turns, or a worker that hangs would stay
+            self.close()
+            raise
         reply, blocks = remote.replies.pop(self._tickets.pop(task))
         if isinstance(reply, replies.Error):
             raise reply.open(self._classes)
         return reply.open(blocks, self._classes, copy=sum(each.lent for each in self._remotes) > _MOST_LENT)
+
+    def _listen(self, remote: Remote, ticket: int) -> None:
+        """Wait a moment for a reply, and then let other threads have their turn."""
+        with self._exclusive():
+            for each in self._remotes:
+                if each.process.poll() is not None:
+                    while each.channel.is_readable(0):  # to learn which batch it did not deliver
+                        each.receive()
+                    raise each.death()
+            if ticket not in remote.replies and remote.channel.is_readable(0.2):
+                remote.receive()
 
     def leave(self, unfinished: list[Task]) -> None:
         for task in unfinished:
