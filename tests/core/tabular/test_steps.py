@@ -391,3 +391,22 @@ def test_a_coding_shows_what_it_learned_as_text():
         "&lt;b&gt;a",
     ):
         assert shown in html
+
+
+@pytest.mark.parametrize("length", [None, 3, 40])
+@pytest.mark.parametrize("kind", [pa.list_(pa.int32()), pa.large_list(pa.float64())])
+@pytest.mark.parametrize("chunks", [1, 3])
+def test_shuffled_lists_are_padded_with_nothing_of_their_neighbours(chunks, kind, length):
+    lists = [[row] * (row * 7 % 9) for row in range(60)]
+    pieces = [pa.array([[-5], *lists[at : at + 60 // chunks]], kind)[1:] for at in range(0, 60, 60 // chunks)]
+    table = cd.put(pa.table({"ids": pa.chunked_array(pieces), "row": range(60)}))
+    options = {"pad": -1, "batch_size": 4, "shuffle": True, "seed": 0} | (
+        {"length": length} if length else {}
+    )
+    seen = []
+    for batch in cd.get(table, framework="numpy", **options):
+        chosen = [lists[row] for row in batch["row"]]
+        width = length or max(map(len, chosen))
+        assert batch["ids"].tolist() == [(items + [-1] * width)[:width] for items in chosen]
+        seen += batch["row"].tolist()
+    assert sorted(seen) == list(range(60))

@@ -114,6 +114,8 @@ class Padded(Field):
         (starts, buffers), array, lists = self._chunks, self.array, []
         while isinstance(array, Selected):
             array, rows = array.array, np.asarray(composed(array.rows, rows))
+        if len(buffers) == 1 and (padded := self._from_windows(*buffers[0], rows)) is not None:
+            return padded
         chunks = starts.searchsorted(rows, "right") - 1
         for chunk, row in zip(chunks.tolist(), (rows.astype(np.intp) - starts[chunks]).tolist(), strict=True):
             offsets, items = buffers[chunk]
@@ -123,6 +125,19 @@ class Padded(Field):
         padded = np.full((len(lists), width), self._fill, self._dtype)
         if lists:
             padded[np.arange(width) < np.array(list(map(len, lists)))[:, None]] = np.concatenate(lists)
+        return padded
+
+    def _from_windows(self, offsets: memoryview, items: Array, rows: Array) -> Array | None:
+        """Takes as many numbers from the start of each list as a row is wide. None if they run out."""
+        bounds = np.asarray(offsets)
+        firsts = bounds[:-1][rows]
+        lengths = bounds[1:][rows] - firsts
+        width = self._length or int(lengths.max(initial=0))
+        if not width or int(firsts.max(initial=0)) + width > len(items):
+            return None
+        windows = np.ndarray((len(items) - width + 1, width), items.dtype, items.data, 0, items.strides * 2)
+        padded = np.full((len(rows), width), self._fill, self._dtype)
+        np.copyto(padded, windows[firsts], "unsafe", np.arange(width, dtype=lengths.dtype) < lengths[:, None])
         return padded
 
     def _made(self, chosen: Any) -> Array:
