@@ -18,7 +18,7 @@ from crossdock._errors import (
     shortlist,
     type_name,
 )
-from crossdock._kernel import active
+from crossdock._kernel import active, progress
 from crossdock._node import MAX_TREE_DEPTH, Handle, Node, lazy_buffers, unchecked_node
 from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM, VIEW
 
@@ -34,7 +34,8 @@ def save(value: Any, path: str | os.PathLike[str], *, allow_pickle: bool = False
 
     path, allow_pickle = _file_path(path, "save(value, path)"), check_allow_pickle(allow_pickle)
     node = _Gathering().whole(active.build(value, None, allow_pickle, {}), 0)
-    saved.write(node, path, _refuse_what_load_would)
+    with progress.shown("saving"):
+        saved.write(node, path, _refuse_what_load_would)
 
 
 def load(
@@ -51,7 +52,7 @@ def load(
 
     path, allow_pickle = _file_path(path, "load(path)"), check_allow_pickle(allow_pickle)
     context = active.resolvers_for(framework)
-    with about(path):
+    with about(path), progress.shown("loading"):
         node = saved.read(path)[1]
         verify_offsets(node)  # anyone can make a checksum
         return active.resolve(node, context, None, allow_pickle, options, mapped=True)

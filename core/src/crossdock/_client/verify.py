@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 
 from crossdock._errors import ConversionError, CorruptObject, name_subject
-from crossdock._kernel import active
+from crossdock._kernel import active, progress
 from crossdock._node import Node, ObjectID
 from crossdock._store import handles, names, reading
 from crossdock._store.directory import Directory, ids_in
@@ -18,14 +18,17 @@ _WITH_OFFSETS = {
 
 
 def verify(directory: Directory) -> list[CorruptObject]:
-    faults = []
-    for object_id in sorted({*ids_in(directory.objects), *ids_in(directory.retired)}):
-        try:
-            _verify_object(directory, object_id)
-        except CorruptObject as error:
-            name = names.name_at(f"{directory.objects}/{object_id}")
-            name_subject(error, object_id if name is None else f"{name!r} ({object_id})")
-            faults.append(CorruptObject(str(error)))  # without the traceback, which would hold the object
+    faults, ids = [], sorted({*ids_in(directory.objects), *ids_in(directory.retired)})
+    with progress.shown("verifying") as line:
+        for number, object_id in enumerate(ids, 1):
+            line.title = f"verifying object {number:,} of {len(ids):,}"
+            line.show()
+            try:
+                _verify_object(directory, object_id)
+            except CorruptObject as error:
+                name = names.name_at(f"{directory.objects}/{object_id}")
+                name_subject(error, object_id if name is None else f"{name!r} ({object_id})")
+                faults.append(CorruptObject(str(error)))  # a traceback would hold the object
     return faults
 
 

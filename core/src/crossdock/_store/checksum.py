@@ -14,6 +14,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from crossdock._kernel import progress
 from crossdock._store.parallel import for_each_piece
 
 Read = Callable[[int, int], bytes | memoryview]
@@ -31,10 +32,14 @@ def crc32(size: int, read: Read) -> int:
     if size <= _SHARE:
         return _folded(read, 0, size)
     half = -(-size // 2)
-    halves = {}
+    halves, advance = {}, progress.counter("checking", size)
+
+    def counted(start: int, stop: int) -> bytes | memoryview:
+        advance(stop - start)
+        return read(start, stop)
 
     def check(start: int) -> None:
-        halves[start] = _folded(read, start, min(start + half, size))
+        halves[start] = _folded(counted, start, min(start + half, size))
 
     # Each step in numpy is so short that further threads would mostly wait for the interpreter.
     for_each_piece(size, check, step=half)

@@ -6,7 +6,9 @@ import errno
 import os
 import time
 import zlib
+from collections.abc import Callable
 
+from crossdock._kernel import progress
 from crossdock._kernel.buffers import Joined, LazyBuffer
 from crossdock._node import ObjectID
 from crossdock._store import system
@@ -54,11 +56,13 @@ class Image:
             _write_all(descriptor, [memoryview(self._head(zlib.crc32(content)) + content)], 0)
             return
         whole = Joined([memoryview(self._head(None)), data])
+        advance = progress.counter("writing", self.size)
         if in_memory and system.LINUX and self.size >= HUGE_PAGE:
-            _write_on_huge_pages(descriptor, whole)
+            _write_on_huge_pages(descriptor, whole, advance)
             return
         for start in range(0, self.size, HUGE_PAGE):
             _write_piece(descriptor, whole, start)
+            advance(HUGE_PAGE)
             if not in_memory and start:  # the first piece is yet to get its checksum
                 system.start_writeback(descriptor, start, HUGE_PAGE)
         if not in_memory:
@@ -88,7 +92,7 @@ def reserve(descriptor: int, size: int, *, in_memory: bool) -> Mapping:
     return mapping
 
 
-def _write_on_huge_pages(descriptor: int, whole: LazyBuffer) -> None:
+def _write_on_huge_pages(descriptor: int, whole: LazyBuffer, advance: Callable[[int], None]) -> None:
     """Only for tmpfs: on a disk, collapsing succeeds without reserving the space."""
     os.ftruncate(descriptor, whole.nbytes)
     mapping = Mapping(descriptor, whole.nbytes, shared=True, writable=True, locked=False)
@@ -99,6 +103,7 @@ def _write_on_huge_pages(descriptor: int, whole: LazyBuffer) -> None:
             whole.copy_into(mapping.view()[start : start + HUGE_PAGE], start)
         else:
             _write_piece(descriptor, whole, start)
+        advance(HUGE_PAGE)
 
     try:
         for_each_piece(whole.nbytes, write)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from crossdock._client.connect import default_store
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError, Unsupported
-from crossdock._kernel import active
+from crossdock._kernel import active, progress
 from crossdock._kernel.converter import refuse_unknown
 from crossdock._kernel.json import dump_json
 from crossdock._kernel.resolvers import ResolverContext
@@ -125,10 +125,11 @@ def samples(
 
     if isinstance(like, Node) and like.handle is None:  # it has no id to put in the key
         like = make_coding(table, asked, _basis(like))
-    if isinstance(table, ViewTable) and table.shares_matrix:
-        prepared = prepare_part(table, asked, like, learn, _key)
-    else:
-        prepared = build() if node.handle is None else node.handle.derived(_key(asked, like), build)
+    with progress.shown("building the matrix"):
+        if isinstance(table, ViewTable) and table.shares_matrix:
+            prepared = prepare_part(table, asked, like, learn, _key)
+        else:
+            prepared = build() if node.handle is None else node.handle.derived(_key(asked, like), build)
     known = like if isinstance(like, Coding) else None
     return _warned(Samples(node if needs_table(prepared) else None, prepared, batches, coding=known))
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from crossdock._errors import ArgumentValueError, ConversionError, did_you_mean, shortlist
+from crossdock._kernel import progress
 from crossdock._tabular import statistics, survey, targets, times
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.fields import as_lists, items_of
@@ -105,17 +106,27 @@ class _Learner:
             raise ConversionError(
                 f"times= makes the feature {twice!r}, but a column has that name. Rename it."
             )
-        self._profiles = dict(zip(names, for_each(self._profile, self._features, table), strict=True))
+        self._profiles = dict(zip(names, self._each("reading columns", self._profile), strict=True))
         coding.pad.update(self._padded())
         self._categorical = set(self._named("categorical", lambda name, _: self._is_scalar(name)))
         self._scaled = set(self._named("scale", lambda name, _: self._is_scalable(name)))
         coding.onehot.extend(self._named("onehot", lambda name, given: self._is_coded(name, given)))
         for key, given in self._steps.get("inputs", {}).items():
             coding.inputs[key] = self._expanded("inputs", given)
-        for name, learned in zip(names, for_each(self._learn, self._features, table), strict=True):
+        for name, learned in zip(names, self._each("counting", self._learn), strict=True):
             for field, value in learned.items():
                 held = getattr(coding, field)
                 held.append(name) if isinstance(held, list) else held.update({name: value})
+
+    def _each(self, step: str, function: Callable[[Feature], Any]) -> list[Any]:
+        def counted(feature: Feature) -> Any:
+            result = function(feature)
+            advance(1)
+            return result
+
+        with progress.shown("learning a Coding"):
+            advance = progress.counter(step, len(self._features))
+            return for_each(counted, self._features, self._table)
 
     def _profile(self, feature: Feature) -> Profile:
         found = survey.profile(self._table, feature)

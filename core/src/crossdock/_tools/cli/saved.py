@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from crossdock._client.connect import require_posix
 from crossdock._client.saving import about
 from crossdock._errors import CrossdockError
+from crossdock._kernel import progress
 from crossdock._node import Node
 from crossdock._tools.cli.commands import Report
 from crossdock._types import checks
@@ -29,7 +30,7 @@ def _verified(path: str) -> Node:
     from crossdock._client.verify import verify_node, verify_offsets
     from crossdock._store import saved
 
-    with about(path), checks.verifying():
+    with about(path), checks.verifying(), progress.shown("verifying"):
         node = saved.read(path)[1]
         verify_offsets(node)
         verify_node(None, node)
