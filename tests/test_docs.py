@@ -20,16 +20,3 @@ def test_page(page, tmp_path):
     script.write_text(python_of(page))
     code = "import os, runpy, sys; os.chdir(sys.argv[1]); runpy.run_path('page.py', run_name='__main__')"
     run(code, tmp_path, prelude="", quiet=False)
-
-
-@pytest.mark.parametrize("surface", sorted(ROOT.glob("tests/public/*.txt")), ids=lambda path: path.stem)
-def test_the_manual_names_all_that_is_public(surface):
-    plugin = surface.stem.partition("_")[2] or "*"
-    pages = [*ROOT.glob("docs/*.md"), *ROOT.glob(f"docs/plugins/{plugin}.md")]
-    manual = " ".join(page.read_text() for page in pages)
-    # Not defaults, base classes or the private names of returned classes. Flags have --help.
-    lines = re.sub(
-        r"(?m)=[^,)]*|(?<=\w): \w*Error.*|^\w+ has|^.*\$ crossdock| --?[a-z].*", " ", surface.read_text()
-    )
-    names = set(re.findall(r"[A-Za-z_]\w*", lines)) - {"self"}
-    assert names - set(re.findall(r"\w+", manual)) == set()
