@@ -53,7 +53,7 @@ def duration(time_taken):
 
 
 def report(work, figure, unit, detail, *, at_least=None, at_most=None):
-    """Print one row of the table in docs/performance.md."""
+    """Print one figure beside its target. docs/performance.md gives the figures without the targets."""
     target, missed = "", False
     if at_least is not None:
         target, missed = f"at least {at_least}{unit}", figure < at_least

@@ -2,7 +2,6 @@
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from peers.plan import SYSTEMS
@@ -10,7 +9,6 @@ from peers.results import factor
 
 INK, WIN, LOSS = "#767b82", "#2a7de1", "#d4590f"
 STYLE = {"font.size": 10, "text.color": INK, "xtick.color": INK, "ytick.color": INK, "svg.hashsalt": "peers"}
-TARGET = {"marker": "D", "markersize": 6, "color": "white", "markeredgecolor": "#24292f", "linestyle": ""}
 TICKS = {0.001: "1/1000", 0.01: "1/100", 0.1: "1/10", 1: "1x", 10: "10x", 100: "100x", 1000: "1000x"}
 
 
@@ -18,37 +16,31 @@ def draw(results, path):
     with mpl.rc_context(STYLE):
         figure = Figure(figsize=(10, 1.3 + 0.29 * len(results)), layout="constrained")
         peers, files = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
-        _panel(peers, "crossdock against the faster of Vineyard and Ray", results, targets=True)
-        _panel(files, "against plain files on tmpfs", results, targets=False)
+        _panel(peers, "crossdock against the faster of Vineyard and Ray", results, of_peers=True)
+        _panel(files, "against plain files on tmpfs", results, of_peers=False)
         peers.set_yticks(range(len(results)), [result.row.title for result in results])
         peers.set_ylim(len(results) - 0.4, -0.6)
         legend = [
             Patch(color=WIN, label="crossdock is faster"),
             Patch(color=LOSS, label="crossdock is slower"),
-            Line2D([], [], label="target", **TARGET),
         ]
-        figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
+        figure.legend(handles=legend, loc="outside lower center", ncols=2, frameon=False)
         figure.savefig(path, transparent=True, metadata={"Date": None})
 
 
-def _panel(axes, title, results, *, targets):
+def _panel(axes, title, results, *, of_peers):
     shown = [1]
     for at, result in enumerate(results):
         if at and result.row.work != results[at - 1].row.work:
             axes.axhline(at - 0.5, color=INK, alpha=0.35, linewidth=0.6)
-        other = result.peer if targets else result.times.get("files")
+        other = result.peer if of_peers else result.times.get("files")
         if (ratio := result.over(other)) is None:
             continue
         colour = WIN if ratio >= 1 else LOSS
         axes.barh(at, ratio - 1, left=1, height=0.6, color=colour)
         shown.append(ratio)
-        label = factor(ratio) + f" than {SYSTEMS[other.system]}" * targets
+        label = factor(ratio) + f" than {SYSTEMS[other.system]}" * of_peers
         _beside(axes, at, 6, label, color=colour)
-        if targets and result.row.target:
-            axes.plot(result.row.target, at, **TARGET)
-            shown.append(result.row.target)
-            if result.missed:
-                _beside(axes, at, 148, "missed", color=LOSS, weight="bold")
     axes.set_xscale("log")
     axes.set_xticks(list(TICKS), list(TICKS.values()))
     axes.set_xlim(min(0.5, *shown) / 1.3, max(2, *shown) * 1.3)

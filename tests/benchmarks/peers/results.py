@@ -26,11 +26,6 @@ class Result(NamedTuple):
         ours = self.times.get("crossdock")
         return ours and other and other.seconds / ours.seconds
 
-    @property
-    def missed(self):
-        ratio = self.over(self.peer)
-        return None not in (ratio, self.row.target) and ratio < self.row.target
-
 
 def summarise(samples, works):
     """A Result for each row of `works`, from `samples[way, work][kind]`."""

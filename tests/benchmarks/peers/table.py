@@ -31,7 +31,7 @@ TOUCHED = """\
 
 def page(results):
     systems = [system for system in SYSTEMS if any(system in result.times for result in results)]
-    head = ["work", *map(SYSTEMS.get, systems), "over the better peer", "target", "over plain files"]
+    head = ["work", *map(SYSTEMS.get, systems), "over the better peer", "over plain files"]
     lines = [head, ["---"] * len(head), *(_cells(result, systems) for result in results)]
     table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
     return f"{table}\n{METHOD}{TOUCHED * TOUCH}\n{_setting(systems)}\n"
@@ -43,11 +43,8 @@ def time_of(time):
 
 def _cells(result, systems):
     times = [time_of(result.times[system]) if system in result.times else "" for system in systems]
-    target = f"{result.row.target}x" if result.row.target else ""
-    if target and result.over(result.peer):
-        target += ", **missed**" if result.missed else ", met"
     peer, files = (_ratio(result.over(other)) for other in (result.peer, result.times.get("files")))
-    return [result.row.title, *times, peer, target, files]
+    return [result.row.title, *times, peer, files]
 
 
 def _ratio(ratio):
