@@ -17,6 +17,7 @@ plugins:
           paths: [core/src]
           options:
             filters: ["!^_", "!^test_"]
+            inherited_members: true
             members_order: source
             show_if_no_docstring: true
             show_root_heading: true
@@ -26,7 +27,11 @@ nav:
   - index.md
   - install.md
   - concepts.md
-  - guides/training.md
+  - Guides:
+      - guides/training.md
+      - guides/text.md
+      - guides/large.md
+      - guides/framework.md
   - Using it:
       - store.md
       - types.md
