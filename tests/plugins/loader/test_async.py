@@ -170,6 +170,12 @@ def test_a_missing_file_is_named_but_not_its_signature(server, tmp_path):
     assert Files([f"{server}/found"])[0] == b"/found"
 
 
+def test_a_signed_url_is_sent_as_it_is_written(server):
+    files = Files([f"{server}/a%3Ab?key=x%2Fy%3D&sig=%7e", f"{server}/a b?c=é"])
+    sent = [b"/a%3Ab?key=x%2Fy%3D&sig=%7e", b"/a%20b?c=%C3%A9"]
+    assert [files[0], files[1]] == next(iter(Loader(files, 2))) == sent
+
+
 def test_any_url_of_fsspec_is_read(server, tmp_path):
     (tmp_path / "a").write_bytes(b"file")
     options = {"simplecache": {"cache_storage": str(tmp_path / "cached")}}

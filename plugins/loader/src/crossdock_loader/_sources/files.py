@@ -14,6 +14,7 @@ from crossdock_loader._sources.lists import compact
 
 _URL = re.compile(r"(?:\w+::)*[A-Za-z][\w+.-]+://")
 _WEB = ("http://", "https://")
+_WITH_QUERY = re.compile(r"https?://[!->@-~]+\?[!-~]+")  # and nothing that needs escaping
 
 
 class Files:
@@ -82,10 +83,13 @@ class Files:
         member, _, archive = url.partition("::")
         if url.startswith(_WEB) or not archive:  # in a web address, "::" is no chain
             # fsspec's own cache would open a new pool of connections for the threads of each epoch.
-            site = os.getpid(), "web" if url.startswith(_WEB) else "/".join(url.split("/", 3)[:3])
+            place, options = "web" if url.startswith(_WEB) else "/".join(url.split("/", 3)[:3]), {}
+            if _WITH_QUERY.fullmatch(url):  # a signature covers its exact text, so %2F must not become "/"
+                place, options = "signed", {"encoded": True}
+            site = os.getpid(), place
             system = self._async_systems.get(site)
             if system is None:
-                system = fsspec.url_to_fs(member, **self._storage_options)[0]
+                system = fsspec.url_to_fs(member, **options | self._storage_options)[0]
                 if system.async_impl:
                     self._async_systems[site] = system
             return system, system._strip_protocol(url)
