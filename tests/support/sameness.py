@@ -1,5 +1,6 @@
 """A stricter equality than any library's: class, dtype, labels, metadata and the bits of every float."""
 
+import dataclasses
 import datetime as dt
 import struct
 from collections import OrderedDict
@@ -32,6 +33,11 @@ def _dict(got, put):
     _items(list(got.items()), list(put.items()))
     if isinstance(put, OrderedDict):
         assert_same(vars(got), vars(put))
+
+
+def _coding(got, put):
+    for field in dataclasses.fields(put):  # and not what it has worked out from them
+        assert_same(getattr(got, field.name), getattr(put, field.name))
 
 
 def _set(got, put):
@@ -187,5 +193,5 @@ _CHECKS = [
     (pa.ChunkedArray, _chunked),
     ((pa.Table, pa.RecordBatch), _arrow_table),
     (pa.Schema, _schema),
-    (cd.tabular.Coding, lambda got, put: _dict(vars(got), vars(put))),
+    (cd.tabular.Coding, _coding),
 ]

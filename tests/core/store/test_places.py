@@ -68,6 +68,7 @@ def test_a_directory_of_another_user_is_refused(default_path, monkeypatch):
 
 READ_ONLY = """
     cd.convert(np.ones(1)), cd.connect(sys.argv[2]).verify()  # imports, which another user may not read
+    cd.connect(sys.argv[2]).ls()
     if sys.argv[3] == "mode" and os.geteuid() == 0:
         os.setuid(65534)
     store = cd.connect(sys.argv[1])

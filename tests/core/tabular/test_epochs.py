@@ -229,7 +229,8 @@ def test_a_tensor_is_cast_batch_by_batch(store):
     name, stored = store.put(pixels), store.ls()
     batches = list(store.get(name, framework="numpy", batch_size=4, dtype="float32"))
     assert list(map(len, batches)) == [4, 4, 2]
-    np.testing.assert_array_equal(np.concatenate(batches), pixels.astype("f4"), strict=True)
+    assert {batch.dtype.name for batch in batches} == {"float32"}
+    assert np.concatenate(batches).tolist() == pixels.tolist()
     assert store.ls() == stored
 
 
