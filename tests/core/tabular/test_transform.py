@@ -159,15 +159,15 @@ def test_a_time_without_an_offset_is_in_the_training_zone(coding, when):
     [
         ({"km": ...}, "the key 'km' is absent"),
         ({"km": "3"}, "column 'km' takes numbers, not the str '3'"),
-        ({"km": [3]}, r"column 'km' has rows of shape \(1,\)"),
+        ({"km": [3]}, "column 'km' takes one number, not a list. For several rows"),
         ({"km": None}, "column 'km' has missing values"),
         ({"km": 1e300}, r"column 'km' holds 1e\+300"),
         ({"km": 10**400}, "column 'km' holds integers too large"),
         ({"when": "01/02/2024"}, "column 'when' holds '01/02/2024'.*not a time"),
         ({"when": 1_700_000_000}, "column 'when' holds 1700000000.*not a time"),
-        ({"town": "z"}, "column 'town' has values that like= never saw: 'z'"),
+        ({"town": "z"}, "column 'town' has values that like= never saw: 'z'.* when the Coding is made"),
         ({"town": {"a": 1}}, "column 'town' takes one value"),
-        ({"user": "9"}, "column 'user' takes values such as 7, not '9'"),
+        ({"user": "9"}, "column 'user' takes numbers such as 7, not '9'"),
     ],
 )
 def test_a_bad_request_names_the_column_and_the_row(coding, change, message):
@@ -181,11 +181,47 @@ def test_a_bad_request_names_the_column_and_the_row(coding, change, message):
 def test_text_for_a_number_is_no_unknown_category():
     coding = cd.tabular.coding(TRAIN, features="user", categorical="user", unknown="other")
     assert coding.transform([{"user": 9.0}, {"user": 8}]).tolist() == [[1], [2]]
-    with pytest.raises(cd.ConversionError, match="'user' takes values such as 7"):
+    with pytest.raises(cd.ConversionError, match="'user' takes numbers such as 7"):
         coding.transform({"user": "9"})
 
 
+@pytest.mark.parametrize(
+    "step", [{}, {"rare": 1}, {"unknown": "other"}, {"unknown": "missing", "missing": -1}]
+)
+@pytest.mark.parametrize(
+    ("trained", "later", "sort"),
+    [
+        (["01067", "10115"], [10115, 10115], "text"),
+        ([1067, 10115], ["10115", "10115"], "numbers"),
+        (["a", "b"], [b"a", b"b"], "text"),
+        ([False, True], ["True", "False"], "numbers"),
+        (pd.date_range("2020", periods=2, tz="UTC"), pd.date_range("2020", periods=2), "times with a zone"),
+        (pd.date_range("2020", periods=2).date, pd.date_range("2020", periods=2), "dates"),
+    ],
+)
+def test_a_column_of_another_type_is_no_unknown_category(trained, later, sort, step):
+    trained, later = (pd.DataFrame({"zip": pd.Categorical(each), "y": [0, 1]}) for each in (trained, later))
+    coding = cd.tabular.coding(trained, label="y", **step)
+    with pytest.raises(cd.ConversionError, match=f"'zip' takes {sort} such as .* in row 0"):
+        cd.convert(later, framework="numpy", label="y", like=coding)
+    with pytest.raises(cd.ConversionError, match=f"'zip' takes {sort} such as"):
+        coding.transform(later)
+
+
+def test_a_category_of_another_type_that_no_row_has_does_no_harm():
+    coding = cd.tabular.coding(pd.DataFrame({"zip": ["a", "b"]}), stack=True, unknown="other")
+    later = pd.DataFrame({"zip": pd.Categorical(["b", "c"], [5, "b", "c"])})
+    assert coding.transform(later).tolist() == [[1], [2]]
+
+
+def test_a_label_among_the_features_is_warned_of():
+    with pytest.warns(UserWarning, match="the label 'km' is among the features"):
+        assert cd.tabular.coding(TRAIN, label="km", features=["km", "town"]).features == ["km", "town"]
+
+
 def test_no_rows_and_what_is_no_rows(coding):
+    with pytest.raises(TypeError, match="not this NoneType"):
+        coding.transform(None)
     assert (coding.transform([]).shape, coding.transform(iter([ROW])).shape) == ((0, 5), (1, 5))
     with pytest.raises(cd.ConversionError, match="in row 0, a row is a dict"):
         coding.transform([[3, "b"]])

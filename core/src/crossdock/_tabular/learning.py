@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -88,6 +89,12 @@ class _Learner:
         if "length" in self._steps and "pad" not in self._steps:
             raise ArgumentValueError("length= needs pad=, the number to fill shorter lists with.")
         columns = feature_columns(table, request)
+        if request.data is None and (leaked := [n for n in listed(request.label, table) if n in columns]):
+            warnings.warn(
+                f"the label {shortlist(leaked)} is among the features, so a model can read its answer. Leave "
+                "it out of them, or name it in exclude=.",
+                stacklevel=2,
+            )
         parts, zones = self._times(columns)
         self.coding = coding = Coding(
             features=columns,

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime as dt
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -65,6 +67,8 @@ def coded(column: Column, index: Mapping[Any, int], count: int, target: Target, 
     codes, own = column.factorized
     stranger = count if unknown == "other" else _UNKNOWN
     lookup = [index.get(value, stranger) for value in own]
+    if stranger in lookup:
+        _check_sorts(codes, own, index, target)
     narrow = np.min_scalar_type(-count - 2)
     is_same = lookup == list(range(len(own)))
     recoded = codes.astype(narrow, copy=False) if is_same else np.array([*lookup, _NULL], narrow)[codes]
@@ -87,6 +91,32 @@ def coded(column: Column, index: Mapping[Any, int], count: int, target: Target, 
         )
     # Even with a chosen dtype, a code that is rounded would mean another category.
     return fitted(Column("number", recoded, nulls), dataclasses.replace(target, may_round=False))
+
+
+def _check_sorts(codes: Array, own: Any, index: Mapping[Any, int], target: Target) -> None:
+    """The number 10115 is no new category where the text "10115" is known: it was read as another type."""
+    sorts = [None if value in index else _sort_of(value) for value in own]
+    for sort in set(sorts) - {None}:
+        if index and not any(_sort_of(known) == sort for known in index):
+            rows = np.array([*(each == sort for each in sorts), False])[codes]
+            if rows.any():
+                known = next(iter(index))
+                raise target.fault(
+                    f"takes {_sort_of(known)} such as {known!r:.80}, not {own[codes[rows.argmax()]]!r:.80}, "
+                    f"which is in row {rows.argmax() + target.first_row}. Give it the type that it had in "
+                    "training."
+                )
+
+
+def _sort_of(value: Any) -> str:
+    """Values of different sorts are never equal."""
+    if isinstance(value, str | bytes):
+        return "text" if isinstance(value, str) else "bytes"
+    if isinstance(value, dt.datetime):
+        return "times with a zone" if value.tzinfo else "times without a zone"
+    if isinstance(value, dt.date):
+        return "dates"
+    return "numbers" if isinstance(value, Number | np.bool_) else "other values"
 
 
 def scaled(column: Column, mean: Any, deviation: Any, target: Target) -> Array:

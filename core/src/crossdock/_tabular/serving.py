@@ -40,7 +40,12 @@ def transform(coding: Coding, rows: Any, name: str | None, stack: bool, dtype: A
     x = shortcut.transform(coding, rows, framework.default_missing, dtype) if stack and is_listed else None
     if x is None:
         request = Request(dtype=dtype, stack=stack, default_missing=framework.default_missing, uncoded="data")
-        x = _of_dicts(coding, rows, request) if is_listed else _x(coding, _table(coding, rows), request)
+        try:
+            x = _of_dicts(coding, rows, request) if is_listed else _x(coding, _table(coding, rows), request)
+        except ConversionError as error:
+            if "Pass missing=" in str(error) or "Pass unknown=" in str(error):
+                raise ConversionError(f"{error} That option is given when the Coding is made.") from None
+            raise
     if framework.to_tensor is not None:
         return map_fields(framework.convert, x)
     resolvers = active.resolvers_for(name)
@@ -58,7 +63,7 @@ def transform(coding: Coding, rows: Any, name: str | None, stack: bool, dtype: A
 
 
 def _table(coding: Coding, rows: Any) -> Table:
-    if isinstance(rows, str | bytes | np.ndarray):
+    if rows is None or isinstance(rows, str | bytes | numbers.Number | np.ndarray):
         raise ArgumentTypeError(
             f"transform() takes a dict, a list of dicts or a table, not this {type(rows).__name__}."
         )
@@ -111,6 +116,10 @@ class _Dicts(Table):
         if not any(name in each for each in (coding.categories, coding.times, coding.text, coding.uncoded)):
             dtype = np.dtype(coding.dtypes.get(name, ["float64"])[0])
             values = [_number(value, name, dtype) for value in values]
+            if name not in coding.shapes and name not in coding.pad and list in map(type, values):
+                raise ConversionError(
+                    f"column {name!r} takes one number, not a list. For several rows, give a list of dicts."
+                )
         return object_array(values)
 
     def _column(self, position: int) -> Column:
@@ -165,7 +174,4 @@ def _category(value: Any, name: Any, index: Mapping[Any, int]) -> Any:
         return time if time.tzinfo else time.replace(tzinfo=sample.tzinfo)
     if isinstance(value, str) and isinstance(sample, bytes):
         return value.encode()
-    # A value of the wrong type is a mistake of the caller's, and no new category.
-    if sample is not None and value not in index and isinstance(value, str) != isinstance(sample, str):
-        raise ConversionError(f"column {name!r} takes values such as {sample!r:.80}, not {value!r:.80}.")
     return value
