@@ -51,3 +51,12 @@ def no_cycle_collector():
     gc.disable()
     yield
     gc.enable()
+
+
+@pytest.fixture
+def archive(request):
+    """What a release pickled, from the archive beside the test's file."""
+    from support import released
+
+    with released.unpacked(request.path) as unpacked:
+        yield unpacked

@@ -3,16 +3,9 @@
 import pickle
 
 import numpy as np
-import pytest
 
 from crossdock_loader import Loader
 from support import released
-
-
-@pytest.fixture
-def archive():
-    with released.unpacked(__file__) as unpacked:
-        yield unpacked
 
 
 def test_released_pickles_give_what_they_gave(archive):

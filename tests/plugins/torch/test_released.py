@@ -2,15 +2,7 @@
 
 import pickle
 
-import pytest
-
 from support import released
-
-
-@pytest.fixture
-def archive():
-    with released.unpacked(__file__) as unpacked:
-        yield unpacked
 
 
 def test_released_pickles_give_what_they_gave(archive):
