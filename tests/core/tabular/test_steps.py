@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
-from crossdock._tabular import statistics
+from crossdock._tabular.learning import statistics
 from crossdock._types.columns import table as tables
 from support.processes import bytes_in
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crossdock as cd
-from crossdock._tabular import serving, shortcut
+from crossdock._tabular.serving import few_rows, transform
 from crossdock._tabular.times import PARTS
 
 ROWS = 12
@@ -135,9 +135,9 @@ def coding():
 
 def test_the_usual_request_takes_the_short_way_and_the_long_way_agrees(coding, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(serving, "prepare", None)
+        patch.setattr(transform, "prepare", None)
         short = coding.transform(ROW)
-    monkeypatch.setattr(shortcut, "transform", lambda *_: None)
+    monkeypatch.setattr(few_rows, "transform", lambda *_: None)
     assert bits(short) == bits(coding.transform(ROW)) == bits(np.array([[0, 1, 1, 1, 10]], "float32"))
 
 

@@ -15,9 +15,9 @@ from crossdock._errors import ArgumentValueError, ConversionError, shortlist
 from crossdock._kernel.display import TitledTable
 from crossdock._kernel.once import once
 from crossdock._node import Node
-from crossdock._tabular import serving
 from crossdock._tabular.options import LEARNED, Policy
-from crossdock._tabular.survey import Feature, features_of
+from crossdock._tabular.profiles import Feature, features_of
+from crossdock._tabular.serving.transform import transform
 from crossdock._types.checks import checked
 from crossdock._types.columns.table import canonical
 from crossdock._types.python.items import build_items, read_items
@@ -94,7 +94,7 @@ class Coding:
         self, rows: Any, *, framework: str | None = None, stack: bool = True, dtype: Any = None
     ) -> Any:
         """The input of a model, as in training. `rows` is a dict for one row, a list of dicts, or a table."""
-        return serving.transform(self, rows, framework, stack, dtype)
+        return transform(self, rows, framework, stack, dtype)
 
     def decode(self, codes: Any) -> Any:
         """The classes that `codes` stand for, in lists of the same shape. Several labels lie side by side."""

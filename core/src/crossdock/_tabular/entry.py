@@ -18,11 +18,13 @@ from crossdock._kernel.converter import refuse_unknown
 from crossdock._kernel.json import dump_json
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
-from crossdock._tabular.assembling import needs_table
 from crossdock._tabular.coding import CODING, CODING_WITH_STEPS, Coding
-from crossdock._tabular.elsewhere import spread_table
 from crossdock._tabular.growing import chunk_table, coding_of_chunks
-from crossdock._tabular.learning import as_asked, make_coding
+from crossdock._tabular.learning.learner import as_asked, make_coding
+from crossdock._tabular.learning.remote import spread_table
+from crossdock._tabular.matrix.parts import prepare_part
+from crossdock._tabular.matrix.prepare import prepare
+from crossdock._tabular.matrix.reading import needs_table
 from crossdock._tabular.options import (
     LATER_OPTIONS,
     RANK_OPTIONS,
@@ -36,8 +38,6 @@ from crossdock._tabular.options import (
     request,
 )
 from crossdock._tabular.order import Batching, batching, warn_of_repeats
-from crossdock._tabular.parts import prepare_part
-from crossdock._tabular.prepare import prepare
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.selection import is_free
 from crossdock._tabular.streamed import SampleStream

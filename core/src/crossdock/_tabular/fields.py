@@ -13,13 +13,13 @@ import numpy as np
 from crossdock._errors import ConversionError
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.once import once
-from crossdock._tabular.numbers import Target, fitted
+from crossdock._tabular.matrix.numbers import Target, fitted
 from crossdock._types.columns.arrays import Pieces, Selected, as_objects, composed, is_arrow, select
 from crossdock._types.columns.column import Column
 from crossdock._types.columns.table import column_of
 from crossdock._types.datasets import map_fields
 from crossdock._types.numpy.dtypes import DType
-from crossdock._types.views import arrays as views
+from crossdock._types.views import tensors as views
 
 
 class Field(abc.ABC):

@@ -10,7 +10,7 @@ from crossdock._errors import ConversionError
 from crossdock._kernel.active import default_resolver_context
 from crossdock._node import Node
 from crossdock._tabular.coding import Coding
-from crossdock._tabular.learning import make_coding
+from crossdock._tabular.learning.learner import make_coding
 from crossdock._tabular.options import Request
 from crossdock._tabular.selection import labels_of
 from crossdock._types.columns.stored import StoredTable

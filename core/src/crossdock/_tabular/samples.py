@@ -14,14 +14,14 @@ from crossdock._kernel.display import TitledTable, printable
 from crossdock._kernel.once import once
 from crossdock._node import Handle, Node
 from crossdock._tabular import order
-from crossdock._tabular.assembling import fields_of
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.fields import Cast, Field, as_field, gatherer, rows_of
+from crossdock._tabular.matrix.reading import fields_of
 from crossdock._tabular.order import Batching, check_share
 from crossdock._types.datasets import leaves, map_fields
 from crossdock._types.sources import table_of
 from crossdock._types.typenames import VIEW
-from crossdock._types.views import arrays as views
+from crossdock._types.views import tensors as views
 from crossdock._types.views.table import ViewTable
 from crossdock._types.views.view import View
 

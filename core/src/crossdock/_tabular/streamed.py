@@ -16,10 +16,10 @@ from crossdock._node import Node
 from crossdock._tabular.coding import Coding, build_coding
 from crossdock._tabular.fields import Field
 from crossdock._tabular.growing import GrowingCoding, chunk_table, coding_of_chunks
-from crossdock._tabular.learning import make_coding
+from crossdock._tabular.learning.learner import make_coding
+from crossdock._tabular.matrix.prepare import prepare
 from crossdock._tabular.options import Request
 from crossdock._tabular.order import Batching, check_share, shuffled, warn_of_repeats
-from crossdock._tabular.prepare import prepare
 from crossdock._tabular.samples import Samples
 from crossdock._types.datasets import leaves, map_fields
 from crossdock._types.numpy.tensors import TENSOR

@@ -16,7 +16,7 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._types.columns.arrays import is_arrow, select
 from crossdock._types.columns.table import Table
 from crossdock._types.numpy.arrays import object_array
-from crossdock._types.views.given import as_array, for_each_row, position_of, whole_table_for
+from crossdock._types.views.arguments import as_array, for_each_row, position_of, whole_table_for
 from crossdock._types.views.rows import Rows
 from crossdock._types.views.view import View
 

@@ -19,8 +19,8 @@ from crossdock._types.columns.arrays import Selected, select
 from crossdock._types.datasets import DATASET, build_dataset, map_fields
 from crossdock._types.numpy.tensors import TENSOR, tensor_node
 from crossdock._types.typenames import VIEW
-from crossdock._types.views.arrays import fields_of
 from crossdock._types.views.rows import indexer, within
+from crossdock._types.views.tensors import fields_of
 from crossdock._types.views.view import View
 
 
@@ -32,11 +32,11 @@ def copy_value(view: View, resolvers: ResolverContext) -> Any:
 @checked
 def _value(node: Node, view: View, resolvers: ResolverContext) -> Any:
     if view.is_pandas:
-        from crossdock._types.views.frames import pandas_copy
+        from crossdock._types.views.pandas_copy import pandas_copy
 
         return pandas_copy(view, range(len(view.here.rows)), None, resolvers)
     if view.is_arrow:
-        from crossdock._types.views.tables import arrow_copy
+        from crossdock._types.views.arrow_copy import arrow_copy
 
         return arrow_copy(view, resolvers)
     if view.typename == "crossdock::SparseMatrix":
@@ -109,11 +109,11 @@ def build_copy(node: Node, builders: BuilderContext) -> Node:
     view.check_here(False)
     resolvers = active.current_resolvers()._bound(builders._request)
     if view.is_pandas:
-        from crossdock._types.views.frames import without_other_labels
+        from crossdock._types.views.pandas_copy import without_other_labels
 
         return builders(without_other_labels(copy_value(view, resolvers)))
     if view.is_arrow:
-        from crossdock._types.views.tables import without_other_rows
+        from crossdock._types.views.arrow_copy import without_other_rows
 
         return builders(without_other_rows(copy_value(view, resolvers)))
     return copy_node(view, resolvers, builders)

@@ -32,10 +32,10 @@ from crossdock._types.numpy.tensors import TENSOR
 from crossdock._types.python import inline
 from crossdock._types.shapes import shape_of
 from crossdock._types.typenames import GLOBAL_TENSOR, VIEW
+from crossdock._types.views.arguments import for_each_row, other_index, position_of, table_for
 from crossdock._types.views.choosing import choose
 from crossdock._types.views.drafts import ViewDraft
-from crossdock._types.views.frames import pandas_copy
-from crossdock._types.views.given import for_each_row, other_index, position_of, table_for
+from crossdock._types.views.pandas_copy import pandas_copy
 from crossdock._types.views.rows import positions, same
 from crossdock._types.views.view import Added, View, Window
 

@@ -18,8 +18,8 @@ from crossdock._node import Node
 from crossdock._types.typenames import VIEW
 from crossdock._types.views import dealing
 from crossdock._types.views.drafts import ViewDraft
-from crossdock._types.views.keys import Keys, Timeline, read_keys
 from crossdock._types.views.making import whole_number
+from crossdock._types.views.split_keys import Keys, Timeline, read_keys
 from crossdock._types.views.view import View
 
 

@@ -12,7 +12,7 @@ from crossdock._types.columns.stored import StoredTable
 from crossdock._types.columns.table import Notes, Table, canonical
 from crossdock._types.partitions.table import PartitionedTable
 from crossdock._types.typenames import GLOBAL_FRAME, VIEW
-from crossdock._types.views.arrays import chosen
+from crossdock._types.views.tensors import chosen
 from crossdock._types.views.view import Added, View
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from crossdock._errors import ArgumentValueError, ConversionError
 from crossdock._kernel.buffers import Array
 from crossdock._node import Node
-from crossdock._tabular import numbers, survey
-from crossdock._tabular.matrix import Parts, row_major
-from crossdock._tabular.numbers import FLOAT32, INT64, Target, not_numbers
+from crossdock._tabular import profiles
+from crossdock._tabular.matrix import numbers
+from crossdock._tabular.matrix.numbers import FLOAT32, INT64, Target, not_numbers
+from crossdock._tabular.matrix.row_major import Parts, row_major
 from crossdock._tabular.options import LEARNED, Request
 from crossdock._tabular.selection import labels_of
 from crossdock._types.columns.column import Column
@@ -79,8 +80,8 @@ def weights(table: Table, name: Any, coding: Coding) -> Node:
     return row_major(table, parts, FLOAT32, ())
 
 
-def _profile(table: Table, name: Any) -> survey.Profile:
-    found = survey.profile(table, survey.Feature(name, name))
+def _profile(table: Table, name: Any) -> profiles.Profile:
+    found = profiles.profile(table, profiles.Feature(name, name))
     if found.kind == "other":
         raise not_numbers(name, found.holds, "Convert it to numbers first.")
     return found

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crossdock._tabular.numbers import FLOAT32
+from crossdock._tabular.matrix.numbers import FLOAT32
 from crossdock._tabular.options import Policy
-from crossdock._tabular.survey import Feature
+from crossdock._tabular.profiles import Feature
 from crossdock._tabular.times import FINE, PARTS
 
 if TYPE_CHECKING:

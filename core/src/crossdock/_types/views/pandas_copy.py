@@ -23,8 +23,8 @@ from crossdock._types.partitions.layout import Partitions
 from crossdock._types.python import inline
 from crossdock._types.python.items import ITEMS, read_items
 from crossdock._types.typenames import GLOBAL_FRAME, VIEW
+from crossdock._types.views.arrow_copy import without_other_rows
 from crossdock._types.views.rows import Rows, indexer, positions, within
-from crossdock._types.views.tables import without_other_rows
 from crossdock._types.views.view import Added, View
 
 Wanted = Sequence[int] | None  # the positions of some columns, or all

@@ -13,7 +13,7 @@ from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionE
 from crossdock._kernel import active
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._types.columns.table import Table
-from crossdock._types.views.frames import pandas_copy
+from crossdock._types.views.pandas_copy import pandas_copy
 from crossdock._types.views.table import ViewTable
 from crossdock._types.views.view import View
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, cast
 from crossdock._errors import ConversionError
 from crossdock._kernel.active import default_resolver_context
 from crossdock._node import Node
-from crossdock._tabular import survey
+from crossdock._tabular import profiles
 from crossdock._tabular.coding import Coding
+from crossdock._tabular.matrix.prepare import prepare
 from crossdock._tabular.options import Request
-from crossdock._tabular.prepare import prepare
+from crossdock._tabular.profiles import Feature
 from crossdock._tabular.selection import labels_of, listed
-from crossdock._tabular.survey import Feature
 from crossdock._types.views.table import ViewTable
 
 if TYPE_CHECKING:  # the store's modules need POSIX
@@ -76,4 +76,4 @@ def _has_dtypes_of_base(table: ViewTable, asked: Request, coding: Coding) -> boo
         features += [
             each for each in coding._features if each.name not in (*coding.text, *coding.uncoded, *coding.pad)
         ]
-    return all(survey.profile(table, each) == survey.profile(table.base, each) for each in features)
+    return all(profiles.profile(table, each) == profiles.profile(table.base, each) for each in features)

@@ -10,7 +10,7 @@ import numpy as np
 
 from crossdock._errors import ConversionError
 from crossdock._kernel.buffers import Array
-from crossdock._tabular.survey import Feature
+from crossdock._tabular.profiles import Feature
 from crossdock._types.columns.table import Table
 
 _DIGIT = 16  # bits of the median that one pass settles

@@ -20,8 +20,8 @@ from crossdock._node import Handle
 from crossdock._types.columns.arrays import select
 from crossdock._types.columns.table import canonical
 from crossdock._types.numpy.arrays import object_array
+from crossdock._types.views.arguments import for_each_row, position_of, whole_table_for
 from crossdock._types.views.choosing import without_views
-from crossdock._types.views.given import for_each_row, position_of, whole_table_for
 from crossdock._types.views.rows import narrow
 from crossdock._types.views.view import View
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crossdock._errors import ArgumentValueError
-from crossdock._tabular import numbers
 from crossdock._tabular.fields import as_lists, items_of
-from crossdock._tabular.matrix import OneHot
-from crossdock._tabular.numbers import FLOAT32, FLOAT64, INT64, Target, not_numbers
+from crossdock._tabular.matrix import numbers
+from crossdock._tabular.matrix.numbers import FLOAT32, FLOAT64, INT64, Target, not_numbers
+from crossdock._tabular.matrix.row_major import OneHot
 from crossdock._tabular.options import Request
-from crossdock._tabular.survey import Feature, Profile
+from crossdock._tabular.profiles import Feature, Profile
 from crossdock._types.columns.arrays import select
 from crossdock._types.columns.column import Column
 from crossdock._types.columns.table import Table

@@ -12,13 +12,15 @@ import numpy as np
 
 from crossdock._errors import ArgumentValueError, ConversionError, did_you_mean, shortlist
 from crossdock._kernel import progress
-from crossdock._tabular import statistics, survey, targets, times
+from crossdock._tabular import profiles, times
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.fields import as_lists, items_of
-from crossdock._tabular.numbers import not_numbers
+from crossdock._tabular.learning import statistics
+from crossdock._tabular.matrix import targets
+from crossdock._tabular.matrix.numbers import not_numbers
 from crossdock._tabular.options import LEARNED, Request
+from crossdock._tabular.profiles import Feature, Profile
 from crossdock._tabular.selection import check_agrees, check_columns, feature_columns, labels_of, listed
-from crossdock._tabular.survey import Feature, Profile
 from crossdock._tabular.threads import for_each
 from crossdock._types.columns.arrays import select
 from crossdock._types.columns.column import RAGGED
@@ -136,11 +138,11 @@ class _Learner:
             return for_each(counted, self._features, self._table)
 
     def _profile(self, feature: Feature) -> Profile:
-        found = survey.profile(self._table, feature)
+        found = profiles.profile(self._table, feature)
         if found.is_blank and feature.part is None:  # a part may have no value where its split's source has
             table, column = self._table.basis(feature.column)
             if table is not self._table or table.coded_elsewhere(table.position(column)):
-                basis = survey.profile(table, Feature(column, column))
+                basis = profiles.profile(table, Feature(column, column))
                 elsewhere = basis.is_blank and table.coded_elsewhere(table.position(column))
                 return Profile("text", has_nulls=True) if elsewhere else basis
         return found
@@ -175,7 +177,7 @@ class _Learner:
                 raise not_numbers(name, found.holds, "Convert it to numbers first.")
             targets.missing_of(name, self._request.missing)
             if found.kind != "number" or names is not None:
-                classes[name] = names or survey.values(self._table, feature, found.kind)
+                classes[name] = names or profiles.values(self._table, feature, found.kind)
         return classes if as_list else next(iter(classes.values()), None)
 
     def _padded(self) -> dict[Any, float]:
@@ -279,7 +281,7 @@ class _Learner:
             raise not_numbers(name, found.holds)
 
     def _categories(self, feature: Feature, found: Profile) -> dict[str, Any]:
-        values = survey.values(self._table, feature, found.kind)
+        values = profiles.values(self._table, feature, found.kind)
         if found.holds == "bytes" and max(map(len, values), default=0) > _LONGEST_BYTES:
             raise ConversionError(
                 f"column {feature.name!r} holds long bytes, such as files, which are no categories. Name it "
@@ -287,7 +289,7 @@ class _Learner:
             )
         if "rare" not in self._steps:
             return {"categories": values}
-        counts, least = survey.counts(self._table, feature), self._steps["rare"]
+        counts, least = profiles.counts(self._table, feature), self._steps["rare"]
         rare = [value for value in values if counts[value] < least]
         return {"categories": [v for v in values if counts[v] >= least], **({"rare": rare} if rare else {})}
 

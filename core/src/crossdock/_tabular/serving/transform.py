@@ -12,13 +12,13 @@ import numpy as np
 from crossdock._errors import ArgumentTypeError, ConversionError, did_you_mean
 from crossdock._kernel import active
 from crossdock._kernel.buffers import Array
-from crossdock._tabular import shortcut
-from crossdock._tabular.assembling import fields_of
 from crossdock._tabular.fields import taken
 from crossdock._tabular.framework import framework_of
+from crossdock._tabular.matrix.prepare import prepare
+from crossdock._tabular.matrix.reading import fields_of
 from crossdock._tabular.options import Request, numeric_dtype
 from crossdock._tabular.order import flag
-from crossdock._tabular.prepare import prepare
+from crossdock._tabular.serving import few_rows
 from crossdock._types.columns.column import Column
 from crossdock._types.columns.table import Table
 from crossdock._types.datasets import map_fields
@@ -37,7 +37,7 @@ def transform(coding: Coding, rows: Any, name: str | None, stack: bool, dtype: A
     elif isinstance(rows, Iterator):
         rows = list(rows)
     is_listed = isinstance(rows, list | tuple)
-    x = shortcut.transform(coding, rows, framework.default_missing, dtype) if stack and is_listed else None
+    x = few_rows.transform(coding, rows, framework.default_missing, dtype) if stack and is_listed else None
     if x is None:
         request = Request(dtype=dtype, stack=stack, default_missing=framework.default_missing, uncoded="data")
         try:

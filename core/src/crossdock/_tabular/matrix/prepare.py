@@ -17,13 +17,14 @@ import numpy as np
 from crossdock._errors import ConversionError
 from crossdock._kernel.active import default_builder_context
 from crossdock._node import Node
-from crossdock._tabular import survey, targets
-from crossdock._tabular.features import FeatureReader
-from crossdock._tabular.matrix import Parts, row_major
-from crossdock._tabular.numbers import FLOAT32, INT64, not_numbers
+from crossdock._tabular import profiles
+from crossdock._tabular.matrix import targets
+from crossdock._tabular.matrix.features import FeatureReader
+from crossdock._tabular.matrix.numbers import FLOAT32, INT64, not_numbers
+from crossdock._tabular.matrix.row_major import Parts, row_major
 from crossdock._tabular.options import Request
+from crossdock._tabular.profiles import Feature
 from crossdock._tabular.selection import listed
-from crossdock._tabular.survey import Feature
 from crossdock._tabular.threads import for_each
 from crossdock._types.columns.arrays import is_arrow, select
 from crossdock._types.columns.column import Column
@@ -73,7 +74,7 @@ class _Fields:
         for feature in features:
             if feature.name in self._coding.uncoded:
                 raise not_numbers(
-                    feature.name, survey.profile(self._table, feature).holds or "uncoded values"
+                    feature.name, profiles.profile(self._table, feature).holds or "uncoded values"
                 )
         is_codes = bool(self._coding.inputs) and all(map(reader.is_code, features))
         dtype = INT64 if is_codes else self._request.dtype or FLOAT32
@@ -93,7 +94,7 @@ class _Fields:
             list(table.each(functools.partial(self._reader.check_text, feature)))
             self.meta["uncoded"][key] = table.position(name)
         elif name in self._coding.uncoded or self._stays_decimal(
-            name, found := survey.profile(table, feature)
+            name, found := profiles.profile(table, feature)
         ):
             self.meta["uncoded"][key] = table.position(name)
         else:
@@ -102,7 +103,7 @@ class _Fields:
                 found = found._replace(dtype=dtype, has_nulls=found.has_nulls or settled[1])
             self.add_numbers(key, feature, self._reader.dtype_alone(feature, found))
 
-    def _stays_decimal(self, name: Any, found: survey.Profile) -> bool:
+    def _stays_decimal(self, name: Any, found: profiles.Profile) -> bool:
         coding = self._coding
         is_asked_for = any(name in each for each in (coding.categories, coding.scales, coding.fills))
         if not found.decimal or is_asked_for or self._request.dtype is not None:
@@ -119,7 +120,7 @@ class _Fields:
 
     def add_kept(self, key: str, name: Any) -> None:
         feature, position = Feature(name, name), self._table.position(name)
-        found = survey.profile(self._table, feature)
+        found = profiles.profile(self._table, feature)
         self.meta["keep"].append(position)
         if found.kind != "number" or found.has_nulls or found.decimal:
             self.meta["uncoded"][key] = position

@@ -1,0 +1,1 @@
+"""From a table and its Coding to the numbers that a model takes."""
