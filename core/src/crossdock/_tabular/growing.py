@@ -15,6 +15,7 @@ from crossdock._tabular.options import Request
 from crossdock._tabular.selection import labels_of
 from crossdock._types.columns.stored import StoredTable
 from crossdock._types.columns.table import Table
+from crossdock._types.partitions.table import JoinedTable
 
 
 def chunk_table(chunk: Node) -> Table:
@@ -84,3 +85,23 @@ def coding_of_chunks(chunks: Iterable[Node], request: Request, like: Coding | No
     for chunk in chunks:
         growing.add(chunk_table(chunk))
     return growing.coding
+
+
+def coding_of_stream(node: Node, request: Request, like: Coding | None) -> Coding:
+    """It waits for the end, since any chunk may bring new categories."""
+    from crossdock._types.streams.reader import Chunks
+
+    chunks = Chunks(node)
+    if chunks.bounded:
+        raise ConversionError(
+            "finding the coding of a bounded stream would use it up. Read its dataset's `coding`."
+        )
+    if like is None and request.needs_all_rows:
+        members = {at: chunk.handle or chunk for at, chunk in enumerate(chunks.read())}
+        joined = JoinedTable(members, default_resolver_context, "chunk")
+        found = make_coding(joined, request, None) if members else None
+    else:
+        found = coding_of_chunks(chunks.read(), request, like)
+    if found is None:
+        raise ConversionError("a stream with no chunks has no coding.")
+    return found

@@ -20,6 +20,8 @@ __all__ = ["Batching"]  # released pickles look for it here
 
 Policy: TypeAlias = 'float | Literal["nan", "error", "mean", "median"]'
 LEARNED = ("mean", "median")
+# Where a column may come that has no numeric meaning: nowhere, in the dict form, or also as `data=`.
+Uncodable: TypeAlias = Literal["none", "fields", "data"]
 
 
 class ColumnOptions(TypedDict, total=False):
@@ -80,7 +82,7 @@ class Request:
     steps: dict[str, Any] = field(default_factory=dict)
     stack: bool = True
     default_missing: Policy = "error"  # the framework's, for features that `missing` says nothing of
-    uncoded: Literal["none", "fields", "data"] = "none"  # where a column may come that is not numbers
+    uncoded: Uncodable = "none"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "unknown_is_missing" in state:  # a released pickle
@@ -95,6 +97,13 @@ class Request:
         learning = [f"missing={policy!r}" for policy in policies if policy in LEARNED]
         return next(iter(learning + [f"{name}=" for name in ("scale", "rare") if name in self.steps]), None)
 
+    @property
+    def needs_all_rows(self) -> str | None:
+        """Also one under which a new category would add a one-hot feature, or move the code of other."""
+        if self.learns or "onehot" in self.steps:
+            return self.learns or "onehot="
+        return "unknown='other'" if self.unknown == "other" else None
+
     def key(self) -> dict[str, Any]:
         """In plain values."""
         return {name: each.str if isinstance(each, np.dtype) else each for name, each in vars(self).items()}
@@ -106,8 +115,15 @@ class Request:
         )
 
 
-def request(options: Mapping[str, Any], like: Any = None, *, stacks_by_default: bool = True) -> Request:
-    """`like` is the Coding that like= names, if it names one."""
+def read_request(
+    options: Mapping[str, Any],
+    like: Any,
+    *,
+    default_stack: bool,
+    default_missing: Policy = "error",
+    uncoded: Uncodable,
+) -> Request:
+    """`like` is what like= names. Only a Coding has a say here."""
     label, data, weight = options.get("label"), options.get("data"), options.get("weight")
     if weight is not None and label is None:
         raise ArgumentValueError("weight= needs label=: a sample is (x, y, weight).")
@@ -123,7 +139,7 @@ def request(options: Mapping[str, Any], like: Any = None, *, stacks_by_default: 
         missing = {canonical(name): _policy(policy) for name, policy in missing.items()}
     elif missing is not None:
         missing = _policy(missing)
-    stack = _stack(options, like, stacks_by_default and label is not None)
+    stack = _stack(options, like, default_stack)
     return Request(
         _names("label", label, ordered=True),
         _names("features", options.get("features"), ordered=True),
@@ -137,6 +153,8 @@ def request(options: Mapping[str, Any], like: Any = None, *, stacks_by_default: 
         unknown,
         steps,
         stack,
+        default_missing,
+        uncoded,
     )
 
 

@@ -62,8 +62,7 @@ class SampleStream:
     @property
     def columns(self) -> list[Any] | None:
         """The names of all columns, or None for arrays or no chunks. It waits for the first chunk."""
-        first = self._chunks.peek(0)
-        return None if first is None or first.typename == TENSOR else chunk_table(first).names
+        return column_names(self._chunks)
 
     @property
     def coding(self) -> Coding | None:
@@ -210,6 +209,11 @@ class SampleStream:
                 "parallel streams are coded like the first chunk of the first, which is not here. Pass like=."
             )
         return make_coding(chunk_table(first), self._request, None)
+
+
+def column_names(chunks: Chunks) -> list[Any] | None:
+    first = chunks.peek(0)
+    return None if first is None or first.typename == TENSOR else chunk_table(first).names
 
 
 def _joiner(field: Array | Field) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import warnings
 from collections.abc import Callable
@@ -14,11 +13,11 @@ from crossdock._errors import ArgumentValueError, ConversionError, did_you_mean,
 from crossdock._kernel import progress
 from crossdock._tabular import profiles, times
 from crossdock._tabular.coding import Coding
-from crossdock._tabular.fields import as_lists, items_of
 from crossdock._tabular.learning import statistics
 from crossdock._tabular.matrix import targets
 from crossdock._tabular.matrix.numbers import not_numbers
 from crossdock._tabular.options import LEARNED, Request
+from crossdock._tabular.padding import items_of, lists_in
 from crossdock._tabular.profiles import Feature, Profile
 from crossdock._tabular.selection import check_agrees, check_columns, feature_columns, labels_of, listed
 from crossdock._tabular.threads import for_each
@@ -42,45 +41,6 @@ def make_coding(table: Table, request: Request, like: Coding | Table | None) -> 
             raise ConversionError(f"in the table that like= names, {error}") from None
     check_agrees(table, request, like.features, like.data)
     return like
-
-
-def as_asked(like: Coding, request: Request) -> Coding:
-    """`like` with the `missing=` and `unknown=` that are given beside it. Other steps cannot change."""
-    for name, given in request.steps.items():
-        if given != like.steps.get(name):
-            made = f"with {name}={like.steps[name]!r:.200}" if name in like.steps else f"without {name}="
-            raise ArgumentValueError(
-                f"like= was made {made}, so {name}={given!r:.200} cannot be given beside it. Leave it out, "
-                "or make the coding with it."
-            )
-    missing = like.missing if request.missing is None else request.missing
-    if isinstance(missing, dict) and like.missing is not None:
-        earlier = like.missing
-        missing = (earlier if isinstance(earlier, dict) else dict.fromkeys(like.features, earlier)) | missing
-    unknown, memo = request.unknown or like.unknown, like._refreshed()._worked_out.memo
-    if (missing, unknown) == (like.missing, like.unknown):
-        return like
-    if (key := repr((missing, unknown))) not in memo:
-        memo[key] = _overridden(like, dataclasses.replace(like, missing=missing, unknown=unknown))
-    changed: Coding = memo[key]
-    return changed
-
-
-def _overridden(like: Coding, changed: Coding) -> Coding:
-    not_filled = {*like.categories, *like.text, *like.pad, *like.uncoded}
-    for feature in like._features:
-        policy = changed._policy(feature, "error")
-        if policy in LEARNED and feature.name not in not_filled and policy != like._policy(feature, "error"):
-            raise ArgumentValueError(
-                f"like= has not learned the {policy} of {feature.name!r}. Make the coding with "
-                f"missing={policy!r}."
-            )
-    if like.onehot and changed.cardinalities != like.cardinalities:
-        raise ArgumentValueError(
-            "this missing= or unknown= would add or remove the one-hot features for other, which like= has "
-            "fixed. Make the coding with the same options."
-        )
-    return changed
 
 
 class _Learner:
@@ -323,5 +283,5 @@ def _zones(name: Any, block: Table) -> list[Any]:
 
 
 def _item_dtype(name: Any, block: Table) -> str | None:
-    lists = as_lists(select(block.array(block.position(name))), name)
+    lists = lists_in(block, name)
     return None if "null" in str(lists.type) else str(items_of(lists, name).dtype.name)

@@ -31,13 +31,13 @@ T = TypeVar("T")
 EACH_PARTITION = "crossdock::EachPartition"
 
 
-def spread_table(node: Node, store: Store | None) -> Table | None:
+def remote_table(node: Node, store: Store | None) -> Table | None:
     """If other hosts have some of its rows, and the active framework can reach them."""
     resolvers = active.current_resolvers()
     if node.typename not in (GLOBAL_FRAME, VIEW) or resolvers._registered(EACH_PARTITION) is None:
         return None
     is_spread = View(node).is_spread if node.typename == VIEW else Partitions(node).missing
-    return _SpreadTable(node, resolvers._bound(Request(store or default_store()))) if is_spread else None
+    return _RemoteTable(node, resolvers._bound(Request(store or default_store()))) if is_spread else None
 
 
 def _table(value: Any) -> Table:
@@ -48,7 +48,7 @@ def _on_partition(function: Callable[[Table], T], partition: Any) -> list[T]:
     return list(_table(partition).each(function))
 
 
-class _SpreadTable(Table):
+class _RemoteTable(Table):
     """It has no rows here, so it can only be surveyed."""
 
     rows = nbytes = 0
@@ -76,7 +76,7 @@ class _SpreadTable(Table):
     @once
     def _base(self) -> Table:
         assert self._view is not None
-        return _SpreadTable(self._view.base, self._resolvers)
+        return _RemoteTable(self._view.base, self._resolvers)
 
     def basis(self, name: Any) -> tuple[Table, Any]:
         view, position = self._view, self.position(name)

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crossdock._errors import ArgumentValueError
-from crossdock._tabular.fields import as_lists, items_of
 from crossdock._tabular.matrix import numbers
 from crossdock._tabular.matrix.numbers import FLOAT32, FLOAT64, INT64, Target, not_numbers
 from crossdock._tabular.matrix.row_major import OneHot
 from crossdock._tabular.options import Request
+from crossdock._tabular.padding import items_of, lists_in
 from crossdock._tabular.profiles import Feature, Profile
-from crossdock._types.columns.arrays import select
 from crossdock._types.columns.column import Column
 from crossdock._types.columns.table import Table
 from crossdock._types.numpy.dtypes import DType
@@ -115,7 +114,7 @@ class FeatureReader:
 
     def lists(self, feature: Feature, dtype: DType, block: Table) -> Any:
         """Of a padded column, as Arrow lists that are safe to cast to `dtype`. A null counts as empty."""
-        lists = as_lists(select(block.array(block.position(feature.column))), feature.name)
+        lists = lists_in(block, feature.name)
         target = self._target(feature, dtype, block)
         if lists.null_count:
             target.fill(lists.is_null().to_numpy())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
 from crossdock._errors import ConversionError
@@ -11,66 +10,59 @@ from crossdock._kernel.active import default_resolver_context
 from crossdock._node import Node
 from crossdock._tabular import profiles
 from crossdock._tabular.coding import Coding
-from crossdock._tabular.matrix.prepare import prepare
+from crossdock._tabular.matrix.prepare import PREPARED, prepare
 from crossdock._tabular.options import Request
 from crossdock._tabular.profiles import Feature
+from crossdock._tabular.recipe import Recipe
 from crossdock._tabular.selection import labels_of, listed
 from crossdock._types.views.table import ViewTable
 
 if TYPE_CHECKING:  # the store's modules need POSIX
     from crossdock._store.handles import StoredHandle
 
-Key = Callable[[Request, Coding | Node | None], str]
 
-
-def prepare_part(
-    table: ViewTable, asked: Request, like: Coding | Node | None, learn: Callable[[], Coding], key: Key
-) -> Node:
+def prepare_part(table: ViewTable, recipe: Recipe) -> Node:
     """What `prepare` makes of the base, with `meta["of_base"]`, or else of the part alone.
 
     The part's own derived object then only notes which it is, and the Coding that was learned.
     """
-    own, base, request = (
-        table.view.node.handle,
-        cast("StoredHandle", table.view.base.handle),
-        asked.for_coded(),
-    )
-    assert own is not None
-    found: list[Node] = []
-
-    def of_base(coding: Coding) -> Node:
-        def build() -> Node:
-            node = prepare(table.base, asked, coding)
-            node.meta["of_base"] = True
-            return node
-
-        # Each fold learns another Coding, so its matrix takes the place of the one before.
-        return base._derived_in(key(request, None), f"parts {key(request, coding)}", build)
+    shared: Node | None = None
 
     def build() -> Node:
-        coding = learn()
+        nonlocal shared
+        coding = recipe.coding_of(table)
         with contextlib.suppress(ConversionError):  # which a row outside the part may have caused
-            if _has_dtypes_of_base(table, asked, coding):
-                found.append(of_base(coding))
-                members = {} if coding is like else {"coding": coding._worked_out.node}
-                return Node("crossdock::Prepared", {"in_base": True}, members=members)
-        return prepare(table, asked, coding)
+            if _has_dtypes_of_base(table, recipe.request, coding):
+                shared = _prepare_base(table, recipe.request, coding)
+                members = {} if coding is recipe.like else {"coding": coding._worked_out.node}
+                return Node(PREPARED, {"in_base": True}, members=members)
+        return prepare(table, recipe.request, coding)
 
-    note = own.derived(key(asked, like), build)
-    if not note.meta.get("in_base"):
-        return note
-    return (
-        found[0]
-        if found
-        else of_base(like if isinstance(like, Coding) else default_resolver_context(note.members["coding"]))
+    assert table.view.node.handle is not None
+    own = table.view.node.handle.derived(recipe.key(), build)
+    if not own.meta.get("in_base"):
+        return own
+    return shared or _prepare_base(
+        table, recipe.request, recipe.like or default_resolver_context(own.members["coding"])
     )
 
 
-def _has_dtypes_of_base(table: ViewTable, asked: Request, coding: Coding) -> bool:
+def _prepare_base(table: ViewTable, request: Request, coding: Coding) -> Node:
+    def build() -> Node:
+        node = prepare(table.base, request, coding)
+        node.meta["of_base"] = True
+        return node
+
+    # Each fold learns another Coding, so its matrix takes the place of the one before.
+    family, key = Recipe(request.for_coded()).key(), Recipe(request.for_coded(), coding).key()
+    return cast("StoredHandle", table.view.base.handle)._derived_in(family, f"parts {key}", build)
+
+
+def _has_dtypes_of_base(table: ViewTable, request: Request, coding: Coding) -> bool:
     """Outside a matrix, a dtype follows the values: a null in another part could make floats of integers."""
-    names = [*labels_of(table, asked)[0], *listed(asked.keep, table)]
+    names = [*labels_of(table, request)[0], *listed(request.keep, table)]
     features = [Feature(name, name) for name in names]
-    if not asked.stack and not coding.inputs:
+    if not request.stack and not coding.inputs:
         if "categorical" in coding.steps:  # whose NaNs no profile tells of
             return False
         features += [

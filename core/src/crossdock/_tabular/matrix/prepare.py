@@ -34,6 +34,8 @@ from crossdock._types.numpy.dtypes import DType
 if TYPE_CHECKING:
     from crossdock._tabular.coding import Coding
 
+PREPARED = "crossdock::Prepared"
+
 Settled = Mapping[Any, tuple[Any, bool]]
 """For features that other rows decide: their dtype (or None for their own), and whether they have nulls."""
 
@@ -58,7 +60,7 @@ def prepare(table: Table, request: Request, coding: Coding, settled: Settled | N
         made.members["weight"] = targets.weights(table, request.weight, coding)
     for at, name in enumerate(listed(request.keep, table)):
         made.add_kept(f"k{at}", name)
-    return Node("crossdock::Prepared", made.meta, members=made.members)
+    return Node(PREPARED, made.meta, members=made.members)
 
 
 class _Fields:

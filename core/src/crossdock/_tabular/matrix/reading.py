@@ -9,7 +9,8 @@ import numpy as np
 
 from crossdock._kernel.active import default_resolver_context
 from crossdock._node import Node
-from crossdock._tabular.fields import Padded, Uncoded
+from crossdock._tabular.fields import Uncoded
+from crossdock._tabular.padding import Padded
 from crossdock._types.columns.table import Table
 
 if TYPE_CHECKING:
