@@ -138,3 +138,17 @@ def test_an_arrow_table_is_prepared_without_a_framework(store):
     store.put(pa.table({"x": [1.5], "y": ["a"]}), name="t")
     code = "print(cd.tabular.coding('t', label='y').classes, 'torch' in sys.modules)"
     assert run(code) == "['a'] False"
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("at", [0, 31, 32, 99])
+def test_a_fault_is_found_in_its_own_column_among_many_that_are_read_together(store, order, at):
+    def first_row(value, **options):
+        numbers = np.ones((1000, 100), order=order)
+        numbers[0, at] = value
+        node = store.node(store.put(pd.DataFrame(numbers, copy=False)))
+        return cd.tabular.samples(node, cd.default_resolver_context, stack=True, **options).arrays[0][0]
+
+    with pytest.raises(cd.ConversionError, match=f"column {at} holds 1e\\+300"):
+        first_row(1e300)
+    assert first_row(np.nan, missing=7).tolist() == [7 if each == at else 1 for each in range(100)]

@@ -220,7 +220,7 @@ class _WorkedOut:
 
 
 def _fields(coding: Coding) -> dict[str, Any]:
-    return {each.name: getattr(coding, each.name) for each in dataclasses.fields(coding)}
+    return {name: getattr(coding, name) for name in Coding.__dataclass_fields__}
 
 
 def _is_set(value: Any) -> bool:

@@ -17,6 +17,8 @@ from crossdock._types.columns.stored import StoredTable
 from crossdock._types.columns.table import Table
 from crossdock._types.partitions.table import JoinedTable
 
+_GROWING = ("categories", "classes", "text")
+
 
 def chunk_table(chunk: Node) -> Table:
     if chunk.typename == "crossdock::Bytes":
@@ -64,6 +66,8 @@ def _nullable(table: Table, coding: Coding) -> dict[Any, tuple[str, bool]]:
 
 
 def _grown(earlier: Coding, later: Coding) -> Coding:
+    """`earlier` itself if nothing is new, so that what has been worked out from it serves again."""
+
     def union(old: Any, new: Any) -> Any:
         if old is None or new is None:
             return new if old is None else old
@@ -71,13 +75,10 @@ def _grown(earlier: Coding, later: Coding) -> Coding:
             return {name: union(old.get(name), new.get(name)) for name in {**old, **new}}
         return list(dict.fromkeys([*old, *new]))
 
-    return dataclasses.replace(
-        earlier,
-        categories=union(earlier.categories, later.categories),
-        classes=union(earlier.classes, later.classes),
-        shapes={k: v for k, v in later.shapes.items() if k not in earlier.uncoded} | earlier.shapes,
-        text=union(earlier.text, later.text),
-    )
+    grown = {name: union(getattr(earlier, name), getattr(later, name)) for name in _GROWING}
+    grown["shapes"] = {k: v for k, v in later.shapes.items() if k not in earlier.uncoded} | earlier.shapes
+    is_same = all(value == getattr(earlier, name) for name, value in grown.items())
+    return earlier if is_same else dataclasses.replace(earlier, **grown)
 
 
 def coding_of_chunks(chunks: Iterable[Node], request: Request, like: Coding | None) -> Coding | None:

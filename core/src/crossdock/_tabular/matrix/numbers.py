@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import datetime as dt
+import functools
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ def not_numbers(name: Any, holds: str, remedy: str = "") -> ConversionError:
     return ConversionError(f"column {name!r} holds {holds}, which has no numeric meaning. {remedy}")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Target:
     """What one column is to become, and what to advise if it cannot."""
 
@@ -145,9 +146,10 @@ def fitted(column: Column, target: Target) -> Array:
         return values
     if column.decimal and target.dtype.kind in "biu":
         raise target.fault(f"holds decimal fractions, so it needs a float {target.dtype_option}=.")
-    with np.errstate(invalid="ignore"):
-        extremes = column.extremes()
-    nulls = column.null_or_nan() if np.isnan(extremes).any() else column.nulls
+    if _holds_every(target.dtype, values.dtype) and (column.nulls is None or not column.nulls.any()):
+        return values
+    low, high = extremes = column.extremes()
+    nulls = column.null_or_nan() if low != low or high != high else column.nulls
     if nulls is None or not nulls.any():
         _check_cast(values, extremes, target)
         return values
@@ -158,10 +160,17 @@ def fitted(column: Column, target: Target) -> Array:
             f"Choose another missing= or {target.dtype_option}=."
         )
     present = np.where(nulls, values.dtype.type(0), values)
-    _check_cast(present, (present.min(), present.max()), target)
+    _check_cast(present, Column("number", present).extremes(), target)
     filled = present.astype(target.dtype, copy=False)
     np.copyto(filled, np.array(fill, target.dtype), where=nulls)
     return filled
+
+
+@functools.cache
+def _holds_every(dtype: DType, source: DType) -> bool:
+    """Whether no value of `source` needs a look. Floats may be NaN, and numpy lets int64 round to float64."""
+    is_wider = dtype.kind in "biu" or dtype.itemsize > source.itemsize * (1 + (dtype.kind == "c"))
+    return source.kind in "biu" and is_wider and np.can_cast(source, dtype)
 
 
 def holds_all(dtype: DType, fill: Any) -> bool:
@@ -171,10 +180,17 @@ def holds_all(dtype: DType, fill: Any) -> bool:
 
 def holds(dtype: DType, number: Any) -> bool:
     """Whether `number` stays itself in `dtype`, apart from the rounding of a float."""
+    low, high = _range_of(dtype)
     if dtype.kind in "fc":
-        return not float(np.finfo(dtype).max) < abs(number) < float("inf")
-    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        return not high < abs(number) < float("inf")
     return bool(low <= number <= high and number == int(number))
+
+
+@functools.cache
+def _range_of(dtype: DType) -> tuple[float, float]:
+    if dtype.kind in "fc":
+        return float(np.finfo(dtype).min), float(np.finfo(dtype).max)
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def _check_cast(values: Array, extremes: tuple[Any, Any], target: Target) -> None:
@@ -184,7 +200,7 @@ def _check_cast(values: Array, extremes: tuple[Any, Any], target: Target) -> Non
     remedy = f"Pass a wider {target.dtype_option}=." if target.dtype_option else "Scale it down first."
     if source.kind == "c" and dtype.kind != "c":
         raise target.fault(f"holds complex numbers, which {dtype} cannot hold. {remedy}")
-    low, high = (number.item() for number in extremes)
+    low, high = extremes
     if source.kind == "c" or float("inf") in (-low, high):  # the extremes say nothing of the finite values
         finite = np.concatenate([part[np.isfinite(part)] for part in (values.real, values.imag)])
         suspects = [finite.min().item(), finite.max().item(), *((low, high) if source.kind == "f" else ())]

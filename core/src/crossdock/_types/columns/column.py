@@ -15,16 +15,24 @@ from crossdock._kernel.once import once
 
 RAGGED = "sequences of different lengths"
 
+_READ_TOGETHER = 256 << 10  # bytes of short columns, for which a call each would take longer than the reading
+
 
 class Neighbours:
     """Columns of one dtype that lie in one array. Reading them together is faster, in either order."""
 
     def __init__(self, rows: Array) -> None:
         self.rows = rows
+        self._extremes: dict[int, tuple[Any, Any]] = {}
 
-    @once
-    def extremes(self) -> tuple[Array, Array]:
-        return self.rows.min(axis=1), self.rows.max(axis=1)
+    def extremes(self, row: int) -> tuple[Any, Any]:
+        if row not in self._extremes:
+            own = self.rows[row]
+            together = max(_READ_TOGETHER // own.nbytes, 1) if own.flags.c_contiguous else len(self.rows)
+            first = row - row % together
+            found = zip(*_extremes(self.rows[first : first + together], axis=1), strict=True)
+            self._extremes.update(enumerate(found, first))
+        return self._extremes[row]
 
 
 @dataclass
@@ -92,11 +100,15 @@ class Column:
         return codes, found.tolist()
 
     def extremes(self) -> tuple[Any, Any]:
-        """The least and greatest number, or NaN if there is one."""
-        if self.neighbours is not None and not self.values.flags.c_contiguous:
-            neighbours, row = self.neighbours
-            return neighbours.extremes[0][row], neighbours.extremes[1][row]
-        return self.values.min(), self.values.max()
+        """The least and greatest of one or more numbers, as Python's own, or NaN if there is one."""
+        if self.neighbours is None:
+            return _extremes(self.values, axis=None)
+        return self.neighbours[0].extremes(self.neighbours[1])
+
+
+def _extremes(values: Array, axis: int | None) -> tuple[Any, Any]:
+    with np.errstate(invalid="ignore"):
+        return values.min(axis).tolist(), values.max(axis).tolist()
 
 
 def _factorized(text: Any) -> tuple[Array, list[Any]]:
@@ -105,7 +117,9 @@ def _factorized(text: Any) -> tuple[Array, list[Any]]:
         codes = np.fromiter((found.setdefault(each, len(found) - 1) for each in text), np.int64, len(text))
         return codes, list(found)[1:]
     chunks = text.dictionary_encode().chunks  # which all have the same dictionary
-    indices = [chunk.indices.fill_null(-1).to_numpy() for chunk in chunks]
+    indices = [
+        (each.indices.fill_null(-1) if each.null_count else each.indices).to_numpy() for each in chunks
+    ]
     codes = indices[0] if len(chunks) == 1 else np.concatenate([np.empty(0, np.int32), *indices])
     return codes, chunks[-1].dictionary.to_pylist() if chunks else []
 

@@ -81,7 +81,7 @@ class StoredTable(Table):
         return _read_array(self._node, self, position)
 
     def neighbours(self, position: int) -> tuple[Neighbours, int] | None:
-        return self._in_blocks.get(position) if self._node.typename == _FRAME else None
+        return self._in_blocks.get(position)
 
     @once
     def _schema(self) -> Any:
@@ -91,6 +91,8 @@ class StoredTable(Table):
 
     @once
     def _in_blocks(self) -> dict[int, tuple[Neighbours, int]]:
+        if self._node.typename != _FRAME:
+            return {}
         from crossdock._types.pandas.frames import stored_blocks
 
         blocks = [(Neighbours(rows), positions.tolist()) for rows, positions in stored_blocks(self._node)]
@@ -104,9 +106,15 @@ def _nbytes(node: Node) -> int:
 
 @checked
 def _read_names(node: Node, table: StoredTable) -> Any:
-    if node.typename == _FRAME:
-        return table._resolvers.default(node.members["columns"]).tolist()
-    return table._schema.names if node.typename in TABLES else ["values"]
+    if node.typename != _FRAME:
+        return table._schema.names if node.typename in TABLES else ["values"]
+    index = node.members["columns"].open()
+    values = index.members["values"].open() if "values" in index.members else None
+    if values and values.meta.get("storage") == "pyarrow":  # text, for which making an Index takes longest
+        text = table._resolvers.default(values.members["values"])
+        if not text.null_count:
+            return text.to_pylist()
+    return table._resolvers.default(index).tolist()
 
 
 @checked

@@ -139,6 +139,8 @@ class Table(abc.ABC):
         return self.computed(("array", position), lambda: self._array(position))
 
     def in_one_piece(self, position: int) -> bool:
+        if self.neighbours(position):
+            return True
         array = self.array(position)
         return not isinstance(array, Pieces | Selected) and getattr(array, "num_chunks", 1) == 1
 
