@@ -3,8 +3,10 @@
 import dataclasses
 import datetime as dt
 import decimal
+import json
 import pickle
 
+import dateutil.tz
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -410,3 +412,37 @@ def test_shuffled_lists_are_padded_with_nothing_of_their_neighbours(chunks, kind
         assert batch["ids"].tolist() == [(items + [-1] * width)[:width] for items in chosen]
         seen += batch["row"].tolist()
     assert sorted(seen) == list(range(60))
+
+
+def test_a_time_in_a_zone_of_dateutil_has_parts():
+    table = pd.DataFrame(
+        {"t": pd.date_range("2020-01-01 09:00", periods=2, tz=dateutil.tz.tzoffset(None, 7200))}
+    )
+    batches = cd.convert(table, framework="numpy", times="hour", stack=True, batch_size=2)
+    assert [x.tolist() for (x,) in batches] == [[[9], [9]]]
+    assert batches.coding.transform({"t": "2020-07-01T10:00Z"}).tolist() == [[12]]
+
+
+def test_missing_for_a_time_beside_like_wins_over_what_was_said_of_its_parts():
+    table = pd.DataFrame({"t": pd.to_datetime(["2020-01-02 03:00", None])})
+    like = cd.tabular.coding(table, times=["day", "hour"], missing={"t_day": -1, "t_hour": -2})
+    for missing, filled in (
+        ({"t": -7}, [-7, -7]),
+        ({"t": -7, "t_day": -8}, [-8, -7]),
+        ({"t_day": 0}, [0, -2]),
+    ):
+        (x,) = cd.convert(table, framework="numpy", like=like, missing=missing, stack=True)
+        assert x.tolist() == [[2, 3], filled]
+
+
+@pytest.mark.parametrize(("stray", "kind"), [(-1, "int64"), (-2, "int64"), (-100, "int8"), (9, "uint8")])
+def test_a_class_label_that_has_no_name_is_missing(stray, kind):
+    def table(names, labels):
+        noted = {"info": {"features": {"y": {"_type": "ClassLabel", "names": names}}}}
+        return pa.table(
+            {"x": [0, 0], "y": pa.array(labels, kind)}, metadata={"huggingface": json.dumps(noted)}
+        )
+
+    like = cd.tabular.coding(table(["cat", "dog"], [0, 1]), label="y", missing={"y": -1})
+    _, y = cd.convert(table(["dog", "cat"], [0, stray]), framework="numpy", label="y", like=like)
+    assert y.tolist() == [1, -1]

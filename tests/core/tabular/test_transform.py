@@ -3,11 +3,13 @@
 import datetime as dt
 import json
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import pytz
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -172,10 +174,57 @@ def test_a_time_without_an_offset_is_in_the_training_zone(coding, when):
 )
 def test_a_bad_request_names_the_column_and_the_row(coding, change, message):
     bad = {name: value for name, value in (ROW | change).items() if value is not ...}
-    with pytest.raises(cd.ConversionError, match=f"in row 2, {message}"):
+    with pytest.raises(cd.ConversionError, match=f"in row 2, {message}") as raised:
         coding.transform([ROW, ROW, bad, ROW])
+    assert str(raised.value).count("in row") == 1
     with pytest.raises(cd.ConversionError, match=f"in row 0, {message}"):
         coding.transform(bad)
+
+
+def test_only_a_request_is_told_where_missing_and_unknown_are_given(coding):
+    for change in ({"km": [1.0, None, 2.0]}, {"town": ["a", "z", "b"]}):
+        with pytest.raises(cd.ConversionError, match=r"first in row 1\. Pass .* when the Coding is made\.$"):
+            coding.transform(TRAIN.assign(**change))
+        with pytest.raises(cd.ConversionError, match=r"first in row 1\. Pass .*(those rows|with them)\.$"):
+            cd.convert(TRAIN.assign(**change), framework="numpy", label="y", like=coding)
+
+
+def test_an_error_gets_no_hint_for_what_a_request_says(coding):
+    with pytest.raises(cd.ConversionError, match=r"not the str 'Pass missing='\.$"):
+        coding.transform(ROW | {"km": "Pass missing="})
+
+
+SINGLES, TENTHS = np.array([0.1, 0.2], "float32"), [Decimal("0.1"), Decimal("0.2")]
+SEASONS = ["2020-01-01T00:00", "2020-07-01T00:00"]
+FINE = ["2020-01-01T00:00:00.000000001", "2020-01-01T00:00:00.000000002"]
+TWICE = ["2020-10-25T00:30Z", "2020-10-25T01:30Z"]  # both are 2:30 in Paris
+
+
+@pytest.mark.parametrize(
+    ("column", "sent"),
+    [
+        (SINGLES, [0.1, 0.2]),
+        (SINGLES.astype("float16"), [0.1, 0.2]),
+        (pd.Categorical(SINGLES), [0.1, 0.2]),
+        (pa.array(SINGLES).dictionary_encode(), [0.1, 0.2]),
+        (pa.array(TENTHS).dictionary_encode(), [0.1, 0.2]),
+        (TENTHS, TENTHS),
+        (pd.Categorical(pd.to_datetime(FINE)), FINE),
+        (pd.Categorical(pd.to_datetime(SEASONS).tz_localize(pytz.timezone("Europe/Paris"))), SEASONS),
+        (pd.Categorical(pd.to_datetime(TWICE).tz_convert("Europe/Paris")), TWICE),
+        (pd.Categorical(pd.to_datetime(SEASONS).date), ["2020-01-01", "2020-07-01"]),
+        ([b"a", b"b"], ["a", "b"]),
+    ],
+)
+def test_a_category_as_json_writes_it_is_not_other(column, sent):
+    table = (pa.table if isinstance(column, pa.Array) else pd.DataFrame)({"a": column})
+    coding = cd.convert(cd.tabular.coding(table, categorical="a", unknown="other"))
+    assert coding.transform([{"a": value} for value in sent]).tolist() == [[0], [1]]
+
+
+def test_a_double_is_not_rounded_to_a_category():
+    coding = cd.tabular.coding(pd.DataFrame({"a": [0.5, 2.0**53]}), categorical="a", unknown="other")
+    assert coding.transform([{"a": 0.50000001}, {"a": 2**53 + 1}, {"a": 2**53}]).tolist() == [[2], [2], [1]]
 
 
 def test_text_for_a_number_is_no_unknown_category():

@@ -20,6 +20,7 @@ from crossdock._tabular.profiles import Feature, features_of
 from crossdock._tabular.serving.transform import transform
 from crossdock._types.checks import checked
 from crossdock._types.columns.table import canonical
+from crossdock._types.numpy.dtypes import DType
 from crossdock._types.python.items import build_items, read_items
 from crossdock._types.python.zones import decode_zone, encode_zone
 
@@ -172,6 +173,10 @@ class Coding:
         if policy not in LEARNED:
             return policy
         return len(self.categories[name]) if name in self.categories else self.fills.get(name, "nan")
+
+    def _dtype(self, name: Any) -> DType:
+        """Of a feature in training."""
+        return np.dtype(self.dtypes[name][0] if name in self.dtypes else np.float64)
 
     @property
     def _unknown(self) -> str:

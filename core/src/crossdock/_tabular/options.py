@@ -6,7 +6,7 @@ import dataclasses
 import numbers
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, ClassVar, Literal, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -83,6 +83,7 @@ class Request:
     stack: bool = True
     default_missing: Policy = "error"  # the framework's, for features that `missing` says nothing of
     uncoded: Uncodable = "none"
+    after_advice: ClassVar[str] = ""  # what an error adds to its advice to pass missing= or unknown=
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "unknown_is_missing" in state:  # a released pickle

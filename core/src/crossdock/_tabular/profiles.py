@@ -31,8 +31,8 @@ class Feature(NamedTuple):
         def clock() -> Any:
             return times.clock(select(block.array(at)), self.zone, self.column, block.first_row)
 
-        read = block.computed((at, self.zone), clock)
-        return block.computed((at, self.zone, part), lambda: times.part_of(read, part))
+        key = at, repr(self.zone)  # dateutil's zones have no hash
+        return block.computed((*key, part), lambda: times.part_of(block.computed(key, clock), part))
 
 
 def features_of(columns: list[Any], parts: dict[Any, list[str]], zones: dict[Any, Any]) -> list[Feature]:

@@ -70,8 +70,12 @@ def _as_asked(like: Coding, request: Request) -> Coding:
             )
     missing = like.missing if request.missing is None else request.missing
     if isinstance(missing, dict) and like.missing is not None:
-        earlier = like.missing
-        missing = (earlier if isinstance(earlier, dict) else dict.fromkeys(like.features, earlier)) | missing
+        earlier = (
+            like.missing if isinstance(like.missing, dict) else dict.fromkeys(like.features, like.missing)
+        )
+        # What is said of a time holds for its parts, whatever was said of those before.
+        parts = {each.name for each in like._features if each.part and each.column in missing}
+        missing = {name: policy for name, policy in earlier.items() if name not in parts} | missing
     unknown, memo = request.unknown or like.unknown, like._refreshed()._worked_out.memo
     if (missing, unknown) == (like.missing, like.unknown):
         return like

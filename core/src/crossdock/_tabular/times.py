@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime as dt
 import re
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import numpy as np
 
 from crossdock._errors import ConversionError
 from crossdock._kernel.buffers import Array
+from crossdock._tabular.matrix.numbers import in_row
 from crossdock._types.columns.arrays import as_objects, is_arrow
 from crossdock._types.columns.column import Column
 
@@ -67,8 +69,9 @@ def clock(array: Any, zone: Any, name: Any, first_row: int) -> tuple[Array, Arra
     """Whole days since 1970 and nanoseconds since midnight in `zone`, and which rows are null."""
     times = _as_index(array)
     if times is None:
-        rows = enumerate(as_objects(array), first_row)
-        read = np.array([_read(value, zone, name, row) for row, value in rows], np.int64).reshape(-1, 3)
+        where = (in_row("", row, len(array), first_row) for row in range(len(array)))
+        found = [_read(value, zone, name, at) for value, at in zip(as_objects(array), where, strict=True)]
+        read = np.array(found, np.int64).reshape(-1, 3)
         return read[:, 0].copy(), read[:, 1], read[:, 2] > 0
     ticks = _in_zone(times, zone, name).to_numpy()
     nulls, tick = np.isnat(ticks), int(np.timedelta64(1, times.unit) / np.timedelta64(1, "ns"))
@@ -86,23 +89,26 @@ def _in_zone(times: Any, zone: Any, name: Any, where: str = "") -> Any:
     return times if times.tz is None else times.tz_convert(zone).tz_localize(None)
 
 
-def _read(value: Any, zone: Any, name: Any, row: int) -> tuple[int, int, bool]:
+def timestamp(value: Any, name: Any, where: str = "") -> Any:
+    """A time, a date or ISO 8601 text, as a `pandas.Timestamp`."""
     import pandas as pd
 
+    with contextlib.suppress(ValueError):
+        if isinstance(value, str):
+            parsed = dt.datetime.fromisoformat(value)  # pandas would guess at 01/02/2024
+            return pd.Timestamp(value if FINE.search(value) else parsed)
+        if isinstance(value, dt.date | np.datetime64):
+            return pd.Timestamp(value)
+    raise ConversionError(
+        f"column {name!r} holds {value!r:.80}{where}, which is not a time. Give a timestamp, or ISO 8601 "
+        "text such as '2024-01-31T09:30:00Z'."
+    )
+
+
+def _read(value: Any, zone: Any, name: Any, where: str) -> tuple[int, int, bool]:
     if value is None:
         return 0, 0, True
-    try:
-        if not isinstance(value, str | dt.date | np.datetime64):
-            raise ValueError
-        # Python checks the text, since pandas would guess at 01/02/2024.
-        parsed = dt.datetime.fromisoformat(value) if isinstance(value, str) else value
-        time = pd.Timestamp(value if isinstance(value, str) and FINE.search(value) else parsed)
-    except ValueError:
-        raise ConversionError(
-            f"column {name!r} holds {value!r:.80} in row {row}, which is not a time. Give a timestamp, or "
-            "ISO 8601 text such as '2024-01-31T09:30:00Z'."
-        ) from None
-    time = _in_zone(time, zone, name, f" in row {row}")
+    time = _in_zone(timestamp(value, name, where), zone, name, where)
     return time.toordinal() - _EPOCH, _since(time) + time.nanosecond, False
 
 

@@ -21,7 +21,7 @@ from crossdock._tabular.padding import items_of, lists_in
 from crossdock._tabular.profiles import Feature, Profile
 from crossdock._tabular.selection import check_agrees, check_columns, feature_columns, labels_of, listed
 from crossdock._tabular.threads import for_each
-from crossdock._types.columns.arrays import select
+from crossdock._types.columns.arrays import is_arrow, select
 from crossdock._types.columns.column import RAGGED
 from crossdock._types.columns.table import Table
 
@@ -224,7 +224,9 @@ class _Learner:
             learned["uncoded"] = None
         elif self._is_coded(name, is_named):
             learned |= self._categories(feature, found)
-            learned |= {"dtypes": ("int64", True)} if found.may_lack_code else {}
+            narrow = self._narrow_floats(feature, found, learned["categories"])
+            if narrow or found.may_lack_code:
+                learned["dtypes"] = narrow or "int64", found.may_lack_code
         elif found.kind == "number":
             learned |= {"shapes": found.shape} if found.shape else {}
             learned |= self._statistics(feature, found)
@@ -252,6 +254,18 @@ class _Learner:
         counts, least = profiles.counts(self._table, feature), self._steps["rare"]
         rare = [value for value in values if counts[value] < least]
         return {"categories": [v for v in values if counts[v] >= least], **({"rare": rare} if rare else {})}
+
+    def _narrow_floats(self, feature: Feature, found: Profile, values: list[Any]) -> str | None:
+        """The dtype of categories such as float32, to which `transform` must round the 0.1 of a request."""
+        dtype = found.dtype
+        if found.kind == "category" and values and isinstance(values[0], float):
+            none = select(self._table.array(self._table.position(feature.column)), slice(0, 0))
+            dtype = (
+                none.type.value_type.to_pandas_dtype()
+                if is_arrow(none)
+                else np.asarray(none.categories).dtype
+            )
+        return np.dtype(dtype).name if dtype in (np.float16, np.float32) else None
 
     def _statistics(self, feature: Feature, found: Profile) -> dict[str, Any]:
         policy, is_scaled = self.coding._policy(feature, "error"), feature.name in self._scaled

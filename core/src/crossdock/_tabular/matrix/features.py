@@ -36,9 +36,14 @@ class FeatureReader:
         return feature.name in self._counts and feature.name not in self._onehot
 
     def _target(self, feature: Feature, dtype: DType, block: Table) -> Target:
-        missing = self._coding._missing(feature, self._request.default_missing)
+        request = self._request
         return Target(
-            feature.name, dtype, self._request.dtype is not None, missing, first_row=block.first_row
+            feature.name,
+            dtype,
+            may_round=request.dtype is not None,
+            missing=self._coding._missing(feature, request.default_missing),
+            first_row=block.first_row,
+            after_advice=request.after_advice,
         )
 
     def numbers(self, feature: Feature, dtype: DType, block: Table) -> tuple[Column, Any]:
@@ -107,7 +112,7 @@ class FeatureReader:
 
     def padded_dtype(self, name: Any) -> DType:
         asked = None if self._coding.data is None else self._request.dtype
-        dtype, fill = asked or np.dtype(self._coding.dtypes[name][0]), self._coding.pad[name]
+        dtype, fill = asked or self._coding._dtype(name), self._coding.pad[name]
         if not numbers.holds(dtype, fill):
             raise ArgumentValueError(f"column {name!r} holds {dtype}, so pad={fill} cannot fill it.")
         return dtype

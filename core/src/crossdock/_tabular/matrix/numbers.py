@@ -33,6 +33,11 @@ def not_numbers(name: Any, holds: str, remedy: str = "") -> ConversionError:
     return ConversionError(f"column {name!r} holds {holds}, which has no numeric meaning. {remedy}")
 
 
+def in_row(lead: str, row: Any, rows: int, first_row: int) -> str:
+    """For a message about one of the `rows` of a block. The only row of a table needs no number."""
+    return "" if (rows, first_row) == (1, 0) else f"{lead} in row {first_row + row}"
+
+
 @dataclass(slots=True)
 class Target:
     """What one column is to become, and what to advise if it cannot."""
@@ -44,18 +49,20 @@ class Target:
     dtype_option: str = "dtype"
     is_feature: bool = True
     first_row: int = 0
+    after_advice: str = ""
 
     def fault(self, problem: str) -> ConversionError:
         return ConversionError(f"{'it' if self.name is ... else f'column {self.name!r}'} {problem}")
 
     def refuse_nulls(self, nulls: Array, kind: str = "missing values") -> None:
-        rows = np.flatnonzero(nulls.reshape(len(nulls), -1).any(axis=1)) + self.first_row
+        rows = np.flatnonzero(nulls.reshape(len(nulls), -1).any(axis=1))
+        where = in_row(f" in {len(rows):,} of its rows, first", rows[0], len(nulls), self.first_row)
         remedy = (
             "Pass missing= a number, 'nan', 'median' or a dict of those by column, or drop those rows."
             if self.is_feature
             else f"Drop those rows, or fill them with missing={{{self.name!r}: number}}."
         )
-        raise self.fault(f"has {kind} in {len(rows):,} of its rows, first in row {rows[0]}. {remedy}")
+        raise self.fault(f"has {kind}{where}. {remedy}{self.after_advice}")
 
     def fill(self, nulls: Array) -> Any:
         if self.missing == "error":
@@ -77,14 +84,15 @@ def coded(column: Column, index: Mapping[Any, int], count: int, target: Target, 
         if unknown != "missing":
             remedy = "Pass unknown='missing' or unknown='other'" if target.is_feature else "Drop those rows"
             strangers = shortlist((own[code] for code in np.unique(codes[strange])), 5)
+            where = in_row(", first", strange.argmax(), len(codes), target.first_row)
             raise target.fault(
-                f"has values that like= never saw: {strangers}, first in row "
-                f"{strange.argmax() + target.first_row}. {remedy}, or train with them."
+                f"has values that like= never saw: {strangers}{where}. {remedy}, or train with them."
+                f"{target.after_advice}"
             )
         if target.missing == "error":
-            target.refuse_nulls(strange, "unknown categories, which count as missing,")
+            target.refuse_nulls(strange, "unknown categories (which count as missing)")
     nulls = recoded < 0
-    if target.is_feature and target.missing in range(count) and nulls.any():
+    if target.is_feature and is_code(target.missing, count) and nulls.any():
         warnings.warn(
             f"missing={target.missing} is the code of a category of the column {target.name!r}, so its nulls "
             "become that category. Pass a number that is no code, such as -1.",
@@ -94,6 +102,11 @@ def coded(column: Column, index: Mapping[Any, int], count: int, target: Target, 
     return fitted(Column("number", recoded, nulls), dataclasses.replace(target, may_round=False))
 
 
+def is_code(missing: Any, count: int) -> bool:
+    """`missing in range(count)` would go through all codes, unless it is an int."""
+    return isinstance(missing, int | float) and 0 <= missing < count and missing == int(missing)
+
+
 def _check_sorts(codes: Array, own: Any, index: Mapping[Any, int], target: Target) -> None:
     """The number 10115 is no new category where the text "10115" is known: it was read as another type."""
     sorts = [None if value in index else _sort_of(value) for value in own]
@@ -101,11 +114,11 @@ def _check_sorts(codes: Array, own: Any, index: Mapping[Any, int], target: Targe
         if index and not any(_sort_of(known) == sort for known in index):
             rows = np.array([*(each == sort for each in sorts), False])[codes]
             if rows.any():
-                known = next(iter(index))
+                known, row = next(iter(index)), rows.argmax()
+                where = in_row(", which is", row, len(codes), target.first_row)
                 raise target.fault(
-                    f"takes {_sort_of(known)} such as {known!r:.80}, not {own[codes[rows.argmax()]]!r:.80}, "
-                    f"which is in row {rows.argmax() + target.first_row}. Give it the type that it had in "
-                    "training."
+                    f"takes {_sort_of(known)} such as {known!r:.80}, not {own[codes[row]]!r:.80}{where}. "
+                    "Give it the type that it had in training."
                 )
 
 

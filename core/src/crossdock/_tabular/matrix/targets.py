@@ -53,7 +53,8 @@ def labels(table: Table, request: Request, coding: Coding) -> Node:
 def _label(column: Column, own: list[str] | None, classes: list[Any] | None, target: Target) -> Array:
     """`own` are the names that the column's integers have, if another library has noted some."""
     if own is not None and classes and classes != own and isinstance(classes[0], str):
-        codes = np.where(column.null_or_nan() | (column.values >= len(own)), -1, column.values)
+        is_named = ~column.null_or_nan() & (column.values >= 0) & (column.values < len(own))
+        codes = np.where(is_named, column.values.astype(np.int64), -1)
         column, own = Column("category", codes, categories=own), None
     if classes is not None and classes != own and not column.shape:
         index = {value: code for code, value in enumerate(classes)}

@@ -1,7 +1,7 @@
 """The usual request, in microseconds: a few rows of plain values, which become a matrix of floats.
 
 It does in Python's own floats what `prepare` does in float64 arrays, so both round alike. Whatever is unusual
-or wrong it leaves to `serving`, which also has the errors.
+or wrong it leaves to `transform.py`, which also has the errors.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crossdock._tabular.matrix.numbers import FLOAT32
+from crossdock._tabular.matrix.numbers import FLOAT32, is_code
 from crossdock._tabular.options import Policy
 from crossdock._tabular.profiles import Feature
 from crossdock._tabular.times import FINE, PARTS
@@ -98,7 +98,7 @@ class _Plan:
 
     def _number(self, name: Any, fill: Any) -> Step:
         mean, deviation = self._coding.scales.get(name, (0.0, 1.0))
-        trained = np.dtype(self._coding.dtypes.get(name, ["float64"])[0])
+        trained = self._coding._dtype(name)
         narrow = trained.type if trained.kind == "f" and trained.itemsize < 8 else None
         exact = 2**53 if name in self._coding.scales or self._dtype == np.float64 else 2**24
         largest, widest = float(np.finfo(self._dtype).max), float(np.finfo(narrow or np.float64).max)
@@ -125,7 +125,7 @@ class _Plan:
         index, count = coding._worked_out.codes[name], len(coding.categories[name])
         if count >= 2**24:
             raise _Unusual
-        if fill is not None and (fill in range(count) or abs(fill) > 2**24):
+        if fill is not None and (is_code(fill, count) or abs(fill) > 2**24):
             fill = None
         stranger = {"other": count, "missing": fill}.get(coding._unknown)
         kind = type(next(iter(index), ""))
