@@ -11,8 +11,9 @@ from crossdock._kernel.context import Request
 from crossdock._node import Handle, Node
 from crossdock._store import changes, handles, names
 from crossdock._store.writing import Image
-from crossdock._types.views import making
-from crossdock._types.views.drafts import ViewDraft, link
+from crossdock._types.views.adding import with_added
+from crossdock._types.views.choosing import with_columns, with_rows, with_windows
+from crossdock._types.views.drafts import ViewDraft, about_source, link
 from crossdock._types.views.splitting import Splitter
 
 if TYPE_CHECKING:
@@ -35,14 +36,14 @@ class Viewing:
         is_whole = handles.directory_of(handle) is not None
         name = names.name_at(f"{store._directory.objects}/{handle.id}") if is_whole else None
         self._source = handle.open()
-        self._about = making.about(self._source, name)
+        self._about = about_source(self._source, name)
 
     def view(self, rows: Any, add: Any, columns: Any, window: Any, step: Any, name: str | None) -> Handle:
         builders = active.current_builders()._bound(self._request)
-        draft = making.with_rows(ViewDraft.like(self._source, self._about), rows, self._resolvers)
-        draft = making.with_added(draft, add, self._resolvers, builders)
-        draft = making.with_columns(draft, columns, self._resolvers)
-        return self._stored(making.with_windows(draft, window, step).node(), name)
+        draft = with_rows(ViewDraft.same_as(self._source, self._about), rows, self._resolvers)
+        draft = with_added(draft, add, self._resolvers, builders)
+        draft = with_columns(draft, columns, self._resolvers)
+        return self._stored(with_windows(draft, window, step).node(), name)
 
     def split(
         self, shares: Any, by: Mapping[str, Any], gap: Any, seed: Any, named: list[Any] | None

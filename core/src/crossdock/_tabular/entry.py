@@ -6,7 +6,6 @@ of rows (`order`, `epochs`), a batch (`samples`), and the framework (`adapter`).
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
@@ -34,7 +33,7 @@ from crossdock._tabular.options import (
     read_request,
 )
 from crossdock._tabular.order import Batching, batching, warn_of_repeats
-from crossdock._tabular.recipe import VERSION, Recipe
+from crossdock._tabular.recipe import Recipe
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.selection import is_free
 from crossdock._tabular.streamed import SampleStream, column_names
@@ -43,11 +42,10 @@ from crossdock._types.columns.table import Table
 from crossdock._types.datasets import DATASET
 from crossdock._types.numpy.tensors import TENSOR
 from crossdock._types.partitions.layout import Partitions, chosen
-from crossdock._types.partitions.tensors import joined_rows
-from crossdock._types.sources import kind_of, table_of
+from crossdock._types.partitions.tensors import shared_rows
+from crossdock._types.sources import ViewTable, kind_of, table_of
 from crossdock._types.typenames import COLUMNS, GLOBAL_FRAME, GLOBAL_TENSOR, STREAM, TABLES, VIEW
 from crossdock._types.views.copies import copied_view
-from crossdock._types.views.table import ViewTable
 from crossdock._types.views.view import View
 
 if TYPE_CHECKING:  # the store's modules need POSIX
@@ -211,12 +209,8 @@ def _of_arrays(node: Node, resolvers: ResolverContext, local: bool, options: Map
     if node.typename == VIEW:
         View(node).check_here(local)
     elif node.typename == GLOBAL_TENSOR:
-        here, handle = chosen(layout := Partitions(node), local), node.handle
-        build = functools.partial(joined_rows, node, resolvers, local)
-        if len(layout.ids) == 1:
-            node = here[0].open()
-        else:
-            node = build() if handle is None else handle.derived(f"{VERSION} rows", build)
+        here = chosen(layout := Partitions(node), local)
+        node = here[0].open() if len(layout.ids) == 1 else shared_rows(node, resolvers, local)
     dtype = numeric_dtype("dtype", options.get("dtype"))
     return Samples(node, None, batching(options), dtype and dtype.name)
 

@@ -17,7 +17,7 @@ from crossdock._types.columns.arrays import Selected, as_objects, select
 from crossdock._types.columns.column import Column
 from crossdock._types.datasets import map_fields
 from crossdock._types.numpy.dtypes import DType
-from crossdock._types.views import tensors as views
+from crossdock._types.views.tensors import select_later
 
 
 class Field(abc.ABC):
@@ -60,7 +60,7 @@ def as_field(array: Any) -> Array | Field:
 def rows_of(field: Array | Field, rows: range | Array) -> Array | Field:
     """The same field with only these rows, which stay where they are."""
     if not isinstance(field, Field):
-        return as_field(views.chosen(field, rows))
+        return as_field(select_later(field, rows))
     fewer = copy.copy(field)
     fewer.array = Selected(field.array, rows)
     return fewer

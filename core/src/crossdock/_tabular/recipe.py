@@ -19,7 +19,7 @@ from crossdock._types.sources import table_of
 from crossdock._types.typenames import STREAM
 
 # Releases may share a store. Raise this whenever the same options would prepare something else.
-VERSION = "crossdock.tabular 2"
+_VERSION = "crossdock.tabular 2"
 
 
 class Recipe(NamedTuple):
@@ -52,7 +52,7 @@ class Recipe(NamedTuple):
         handle = self.like_table and self.like_table.handle
         like = handle and handle.key if self.like is None else self.like._worked_out.digest
         try:
-            return dump_json(inline.encode([VERSION, self.request.key(), like])).hex()
+            return dump_json(inline.encode([_VERSION, self.request.key(), like])).hex()
         except Unsupported as error:
             raise ArgumentTypeError(
                 f"the options hold {error.args[0]}, which cannot name a column."

@@ -19,10 +19,9 @@ from crossdock._tabular.fields import Cast, Field, as_field, gatherer, rows_of
 from crossdock._tabular.matrix.reading import fields_of
 from crossdock._tabular.order import Batching, check_share
 from crossdock._types.datasets import leaves, map_fields
-from crossdock._types.sources import table_of
+from crossdock._types.sources import ViewTable, table_of
 from crossdock._types.typenames import VIEW
-from crossdock._types.views import tensors as views
-from crossdock._types.views.table import ViewTable
+from crossdock._types.views.tensors import arrays_of
 from crossdock._types.views.view import View
 
 
@@ -55,7 +54,7 @@ class Samples:
             self._fields = self._of_table(self._prepared)
         elif self._source is not None:
             is_view, resolve = self._source.typename == VIEW, default_resolver_context
-            arrays = views.fields_of(View(self._source), resolve) if is_view else resolve(self._source)
+            arrays = arrays_of(View(self._source)) if is_view else resolve(self._source)
             self._fields = map_fields(as_field, arrays) if dtype is None else Cast(arrays, np.dtype(dtype))
         self._rows = len(next(leaves(self._fields)))
 

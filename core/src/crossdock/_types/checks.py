@@ -32,7 +32,7 @@ def verifying() -> Iterator[None]:
 
 
 def checked(reader: F) -> F:
-    """Report whatever `reader(node, ...)` trips over as a CorruptObject."""
+    """Report whatever `reader(node, ...)` trips over as a CorruptObject. Only its typename is read."""
 
     @functools.wraps(reader)
     def read(node: Node, *args: Any, **options: Any) -> Any:

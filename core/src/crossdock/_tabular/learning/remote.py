@@ -16,8 +16,8 @@ from crossdock._types.columns.stored import StoredTable
 from crossdock._types.columns.table import Notes, Table
 from crossdock._types.partitions.categories import joined_categories
 from crossdock._types.partitions.layout import Partitions
+from crossdock._types.sources import check_training
 from crossdock._types.typenames import GLOBAL_FRAME, VIEW
-from crossdock._types.views.table import check_training
 from crossdock._types.views.view import Added, View
 
 if TYPE_CHECKING:

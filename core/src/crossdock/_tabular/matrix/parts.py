@@ -15,7 +15,7 @@ from crossdock._tabular.options import Request
 from crossdock._tabular.profiles import Feature
 from crossdock._tabular.recipe import Recipe
 from crossdock._tabular.selection import labels_of, listed
-from crossdock._types.views.table import ViewTable
+from crossdock._types.sources import ViewTable
 
 if TYPE_CHECKING:  # the store's modules need POSIX
     from crossdock._store.handles import StoredHandle

@@ -167,9 +167,7 @@ def _first_of_view(node: Node, known: dict[str, Any], count: int) -> Node | None
     for rows in (min(count, len(view.here.rows)), 0):
         kept = range(rows) if view.here.kept is None else view.here.kept[:rows]
         with contextlib.suppress(ConversionError):
-            return copy_node(
-                View(ViewDraft.like(node, {}).taking(kept).node()), resolve, default_builder_context
-            )
+            return copy_node(View(ViewDraft.same_as(node, {}).taking(kept).node()), default_builder_context)
     return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 
@@ -55,9 +56,15 @@ def resolve_global_tensor(node: Node, resolvers: ResolverContext, *, local: bool
     return _filled(*_blocks(node, resolvers, local))
 
 
+def shared_rows(node: Node, resolvers: ResolverContext, local: bool) -> Node:
+    """The blocks as one Tensor of whole rows, which is joined once for all processes."""
+    build = functools.partial(_joined_rows, node, resolvers, local)
+    return build() if node.handle is None else node.handle.derived("joined rows", build)
+
+
 @checked
-def joined_rows(node: Node, resolvers: ResolverContext, local: bool) -> Node:
-    """The same as one Tensor of whole rows. Where it can, it copies only as it is written."""
+def _joined_rows(node: Node, resolvers: ResolverContext, local: bool) -> Node:
+    """Where it can, it copies only as it is written."""
     blocks, lengths = _blocks(node, resolvers, local)
     shape = tuple(map(sum, lengths))
     if shape[1:] != Partitions(node).shape[1:]:

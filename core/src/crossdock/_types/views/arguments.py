@@ -1,7 +1,8 @@
-"""Arguments that have a value for each row, in whatever form the caller has them."""
+"""What the arguments of `view`, `split` and `folds` share: arrays in any form, names, and whole numbers."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Set
 from typing import Any
 
@@ -11,10 +12,9 @@ import pyarrow as pa
 
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError, type_name
 from crossdock._kernel import active
-from crossdock._kernel.resolvers import ResolverContext
 from crossdock._types.columns.table import Table
+from crossdock._types.sources import ViewTable
 from crossdock._types.views.pandas_copy import pandas_copy
-from crossdock._types.views.table import ViewTable
 from crossdock._types.views.view import View
 
 _AS_THEY_ARE = (
@@ -43,14 +43,14 @@ def as_array(value: Any, what: str) -> Any:
     return found
 
 
-def for_each_row(value: Any, view: View, what: str, resolvers: ResolverContext) -> Any:
+def for_each_row(value: Any, view: View, what: str) -> Any:
     """The same, once it is seen to line up with the rows of `view`."""
     array = as_array(value, what)
     if len(array) != view.shape[0]:
         raise ArgumentValueError(f"{what} has {len(array):,} values for {view.shape[0]:,} rows.")
     if isinstance(array, pd.Series) and view.is_pandas:
         view.check_here(False)
-        if not array.index.equals(pandas_copy(view, range(view.shape[0]), [], resolvers).index):
+        if not array.index.equals(pandas_copy(view, wanted=[]).index):
             raise other_index(what)
     return array
 
@@ -62,16 +62,16 @@ def other_index(what: str) -> ArgumentValueError:
     )
 
 
-def table_for(view: View, option: str, resolvers: ResolverContext) -> Table:
+def table_for(view: View, option: str) -> Table:
     if not (view.is_pandas or view.is_arrow) or len(view.shape) != 2:
-        raise ConversionError(f"{option} needs named columns, and a {view.typename} has none.")
-    return ViewTable(view, resolvers)
+        raise ConversionError(f"{option} needs named columns, and a {view.source.typename} has none.")
+    return ViewTable(view)
 
 
-def whole_table_for(view: View, option: str, remedy: str, resolvers: ResolverContext) -> Table:
+def whole_table_for(view: View, option: str, remedy: str) -> Table:
     if view.is_spread and view.here.kept is not None:
         raise ConversionError(f"{option} reads every row, but other hosts have some partitions. {remedy}")
-    return table_for(view, option, resolvers)
+    return table_for(view, option)
 
 
 def position_of(table: Table, name: Any, option: str) -> int:
@@ -86,3 +86,20 @@ def position_of(table: Table, name: Any, option: str) -> int:
         raise ConversionError(
             f"{option}= names {name!r}, and several columns have that name. Rename them."
         ) from None
+
+
+def whole_number(value: Any, option: str, least: int) -> int:
+    if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__"):
+        raise ArgumentTypeError(f"{option}= takes a whole number, not {value!r:.80}.")
+    if not least <= (number := operator.index(value)) < 2**64:
+        raise ArgumentValueError(f"{option}= takes a number from {least} up, and under 2**64, not {value!r}.")
+    return number
+
+
+def without_views(array: Any) -> Any:
+    """Few of Arrow's functions take text as views, which is how Polars gives it."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    kind = array.type
+    if pa.types.is_dictionary(kind) and kind.value_type in list(plain):
+        return array.cast(pa.dictionary(kind.index_type, plain[kind.value_type], kind.ordered))
+    return array.cast(plain[kind]) if kind in list(plain) else array

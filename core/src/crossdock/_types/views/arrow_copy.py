@@ -10,26 +10,25 @@ import numpy as np
 import pyarrow as pa
 
 from crossdock._errors import ConversionError
-from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.arrow.flatten import is_view
 from crossdock._types.arrow.tables import ARRAY, CHUNKED_ARRAY, RECORD_BATCH, resolve_schema
 from crossdock._types.columns.arrays import select
 from crossdock._types.columns.arrow import is_list
-from crossdock._types.views.table import ViewTable
+from crossdock._types.sources import ViewTable
 from crossdock._types.views.view import Added, View
 
 
-def arrow_copy(view: View, resolvers: ResolverContext) -> Any:
-    table = ViewTable(view, resolvers)
+def arrow_copy(view: View) -> Any:
+    table = ViewTable(view)
     columns = [select(table.array(at)) for at in range(len(table.names))]
-    if view.typename in (ARRAY, CHUNKED_ARRAY):
-        return columns[0] if view.typename == CHUNKED_ARRAY else _one_chunk(columns[0])
+    if view.source.typename in (ARRAY, CHUNKED_ARRAY):
+        return columns[0] if view.source.typename == CHUNKED_ARRAY else _one_chunk(columns[0])
     schema = _schema(view)
     if not columns:
         meta = {"rows": table.rows, "columns": []}
-        return resolvers.default(Node(view.copy_typename, meta, {"schema": schema.serialize()}))
-    if view.typename == RECORD_BATCH:
+        return view.resolvers.default(Node(view.copy_typename, meta, {"schema": schema.serialize()}))
+    if view.source.typename == RECORD_BATCH:
         return pa.RecordBatch.from_arrays(list(map(_one_chunk, columns)), schema=schema)
     return pa.Table.from_arrays(columns, schema=schema)
 

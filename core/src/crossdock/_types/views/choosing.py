@@ -1,8 +1,10 @@
-"""The argument `rows=`, as row numbers."""
+"""The arguments that choose from a source: `rows=`, `columns=` and `window=`."""
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+from collections.abc import Iterable, Set
 from typing import Any
 
 import numpy as np
@@ -14,16 +16,32 @@ from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionE
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._types.columns.arrays import is_arrow, select
-from crossdock._types.columns.table import Table
+from crossdock._types.columns.table import Table, canonical
 from crossdock._types.numpy.arrays import object_array
-from crossdock._types.views.arguments import as_array, for_each_row, position_of, whole_table_for
-from crossdock._types.views.rows import Rows
-from crossdock._types.views.view import View
+from crossdock._types.numpy.tensors import TENSOR
+from crossdock._types.typenames import GLOBAL_TENSOR
+from crossdock._types.views.arguments import (
+    as_array,
+    for_each_row,
+    position_of,
+    table_for,
+    whole_number,
+    whole_table_for,
+    without_views,
+)
+from crossdock._types.views.drafts import ViewDraft
+from crossdock._types.views.rows import Rows, same
+from crossdock._types.views.view import View, Window
 
+_TENSORS = (TENSOR, "crossdock::MaskedTensor", GLOBAL_TENSOR)
 _FORMS = "a slice, positions, a boolean mask or a pyarrow.compute expression"
 
 
-def choose(rows: Any, view: View, resolvers: ResolverContext) -> Rows:
+def with_rows(draft: ViewDraft, rows: Any, resolvers: ResolverContext) -> ViewDraft:
+    return draft if rows is None else draft.taking(_row_numbers(rows, View(draft.node(), resolvers)))
+
+
+def _row_numbers(rows: Any, view: View) -> Rows:
     total = view.shape[0]
     if isinstance(rows, slice):
         try:
@@ -35,7 +53,7 @@ def choose(rows: Any, view: View, resolvers: ResolverContext) -> Rows:
     if isinstance(rows, range):
         _refuse_outside(min(rows[0], rows[-1]), max(rows[0], rows[-1]), total)
     if isinstance(rows, pc.Expression):
-        table = whole_table_for(view, "an expression in rows=", "Pass a mask or positions.", resolvers)
+        table = whole_table_for(view, "an expression in rows=", "Pass a mask or positions.")
         return _matching(rows, table)
     try:
         given = as_array(rows, "rows=")
@@ -43,7 +61,7 @@ def choose(rows: Any, view: View, resolvers: ResolverContext) -> Rows:
         raise ArgumentTypeError(f"rows= takes {_FORMS}, not {rows!r:.80}.") from None
     array = _numbers(given)
     if array.dtype.kind == "b":
-        for_each_row(given, view, "the mask in rows=", resolvers)
+        for_each_row(given, view, "the mask in rows=")
         return np.flatnonzero(array)
     if not len(array):
         return range(0)
@@ -101,8 +119,9 @@ def _matching(expression: Any, table: Table) -> Array:
             raise ConversionError(
                 "rows= refers to a column by its position, but Arrow cannot take all columns. Use its name."
             )
+        usable = usable or {"": pa.nulls(block.rows)}  # an expression of no column has a value for each row
         steps = [
-            acero.Declaration("table_source", acero.TableSourceNodeOptions(pa.table(usable or _rows(block)))),
+            acero.Declaration("table_source", acero.TableSourceNodeOptions(pa.table(usable))),
             acero.Declaration("project", acero.ProjectNodeOptions([expression])),
         ]
         try:
@@ -123,11 +142,6 @@ def _matching(expression: Any, table: Table) -> Array:
     return np.concatenate(found)
 
 
-def _rows(block: Table) -> dict[str, Any]:
-    """An expression of no column still has a value for each row."""
-    return {"": pa.nulls(block.rows)}
-
-
 def _as_arrow(block: Table, name: Any) -> Any:
     array = select(block.array(position_of(block, name, "rows")))
     if is_arrow(array):
@@ -138,10 +152,34 @@ def _as_arrow(block: Table, name: Any) -> Any:
         return None
 
 
-def without_views(array: Any) -> Any:
-    """Few of Arrow's functions take text as views, which is how Polars gives it."""
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    kind = array.type
-    if pa.types.is_dictionary(kind) and kind.value_type in list(plain):
-        return array.cast(pa.dictionary(kind.index_type, plain[kind.value_type], kind.ordered))
-    return array.cast(plain[kind]) if kind in list(plain) else array
+def with_columns(draft: ViewDraft, names: Any, resolvers: ResolverContext) -> ViewDraft:
+    if names is None:
+        return draft
+    table = table_for(View(draft.node(), resolvers), "columns=")
+    if isinstance(names, Set):
+        raise ArgumentTypeError("columns= takes a list of names. A set has no order.")
+    is_one = isinstance(names, str | bytes) or not isinstance(names, Iterable)
+    names = [names] if is_one or (isinstance(names, tuple) and names in table.names) else list(names)
+    chosen = [position_of(table, canonical(name), "columns") for name in names]
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise ArgumentValueError(f"columns= takes one or more names, each once, not {shortlist(names)}.")
+    columns = draft.columns or range(len(table.names))
+    return dataclasses.replace(draft, columns=[columns[at] for at in chosen])
+
+
+def with_windows(draft: ViewDraft, size: Any, step: Any) -> ViewDraft:
+    if size is None:
+        if step is not None:
+            raise ArgumentValueError(
+                "step= needs window=. For every nth row, pass rows=slice(None, None, n)."
+            )
+        return draft
+    window = Window(whole_number(size, "window", 1), whole_number(size if step is None else step, "step", 1))
+    if draft.about["of"] not in _TENSORS:
+        raise ConversionError(f"window= needs a tensor, not a {draft.about['of']}.")
+    if window.size > len(draft.rows):
+        raise ArgumentValueError(f"window={window.size:,} is longer than the {len(draft.rows):,} rows.")
+    rows = range(window.count(len(draft.rows)))
+    if draft.window or not same(draft.rows, range(draft.base_shape[0])):
+        draft = ViewDraft.over(draft.node(), draft.about)
+    return dataclasses.replace(draft, rows=rows, window=window, stored_rows=None)

@@ -20,39 +20,35 @@ from crossdock._types.datasets import DATASET, build_dataset, map_fields
 from crossdock._types.numpy.tensors import TENSOR, tensor_node
 from crossdock._types.typenames import VIEW
 from crossdock._types.views.rows import indexer, within
-from crossdock._types.views.tensors import fields_of
+from crossdock._types.views.tensors import arrays_of
 from crossdock._types.views.view import View
 
 
-def copy_value(view: View, resolvers: ResolverContext) -> Any:
-    """Of the rows that are here. A run of rows is not copied at all."""
-    return _value(view.node, view, resolvers)
-
-
 @checked
-def _value(node: Node, view: View, resolvers: ResolverContext) -> Any:
+def copy_value(view: View) -> Any:
+    """Of the rows that are here. A run of rows is not copied at all."""
     if view.is_pandas:
         from crossdock._types.views.pandas_copy import pandas_copy
 
-        return pandas_copy(view, range(len(view.here.rows)), None, resolvers)
+        return pandas_copy(view)
     if view.is_arrow:
         from crossdock._types.views.arrow_copy import arrow_copy
 
-        return arrow_copy(view, resolvers)
-    if view.typename == "crossdock::SparseMatrix":
-        return _sparse(view, resolvers)
-    return map_fields(_whole, fields_of(view, resolvers))
+        return arrow_copy(view)
+    if view.source.typename == "crossdock::SparseMatrix":
+        return _sparse(view)
+    return map_fields(_whole, arrays_of(view))
 
 
 def _whole(array: Any) -> Any:
     return select(array) if isinstance(array, Selected) else array
 
 
-def _sparse(view: View, resolvers: ResolverContext) -> Any:
+def _sparse(view: View) -> Any:
     rows, inner = view.rows, view.inner
     while inner is not None:
         rows, inner = within(inner.rows, rows), inner.inner
-    matrix = resolvers.default(view.source)
+    matrix = view.resolvers.default(view.source)
     if matrix.format in ("csr", "csc", "lil"):
         return matrix[indexer(rows), :]
     # Some rows of a few diagonals may have as many diagonals as values.
@@ -69,14 +65,14 @@ class _CopyOf:
         return None
 
 
-def copy_node(view: View, resolvers: ResolverContext, builders: BuilderContext) -> Node:
+def copy_node(view: View, builders: BuilderContext) -> Node:
     """Of the rows that are here. Those of a tensor are gathered only as they are written."""
     if view.copy_typename == TENSOR:
-        node = _tensor(fields_of(view, resolvers), builders)
-    elif view.typename == DATASET:
-        node = build_dataset(copy_value(view, resolvers), builders)
+        node = _tensor(arrays_of(view), builders)
+    elif view.source.typename == DATASET:
+        node = build_dataset(copy_value(view), builders)
     else:
-        node = builders(copy_value(view, resolvers))
+        node = builders(copy_value(view))
     node._origin = _CopyOf(view.node)
     return node
 
@@ -85,8 +81,8 @@ def as_copy(node: Node, resolvers: ResolverContext, local: bool = False) -> Node
     """The copy of a view, for a resolver that knows none. Any other Node stays as it is."""
     if node.typename != VIEW:
         return node
-    (view := View(node)).check_here(local)
-    return copy_node(view, resolvers, active.current_builders()._bound(Request(None, resolvers.allow_pickle)))
+    (view := View(node, resolvers)).check_here(local)
+    return copy_node(view, active.current_builders()._bound(Request(None, resolvers.allow_pickle)))
 
 
 def copied_view(node: Node) -> Node:
@@ -105,15 +101,14 @@ def _tensor(array: Any, builders: BuilderContext) -> Node:
 
 def build_copy(node: Node, builders: BuilderContext) -> Node:
     """What `put` stores of a view. Nothing that it left out comes along."""
-    view = View(node)
+    view = View(node, active.current_resolvers()._bound(builders._request))
     view.check_here(False)
-    resolvers = active.current_resolvers()._bound(builders._request)
     if view.is_pandas:
         from crossdock._types.views.pandas_copy import without_other_labels
 
-        return builders(without_other_labels(copy_value(view, resolvers)))
+        return builders(without_other_labels(copy_value(view)))
     if view.is_arrow:
         from crossdock._types.views.arrow_copy import without_other_rows
 
-        return builders(without_other_rows(copy_value(view, resolvers)))
-    return copy_node(view, resolvers, builders)
+        return builders(without_other_rows(copy_value(view)))
+    return copy_node(view, builders)

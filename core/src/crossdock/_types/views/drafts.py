@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._errors import ConversionError
+from crossdock._errors import ConversionError, shortlist
 from crossdock._node import Handle, Node
+from crossdock._types.datasets import DATASET
 from crossdock._types.python import inline
 from crossdock._types.shapes import shape_of
 from crossdock._types.typenames import VIEW
@@ -19,6 +20,26 @@ from crossdock._types.views.view import HELD_OUT, MOST_LEVELS, TRAINING, Added, 
 
 def link(member: Node | Handle) -> Node | Handle:
     return member if isinstance(member, Handle) else member.handle or member
+
+
+def about_source(source: Node, name: str | None) -> dict[str, Any]:
+    """The meta that a view of `source` starts with. It raises unless that can be viewed."""
+    if source.typename == VIEW:
+        return {key: source.meta[key] for key in ("of", "source", "name", "part") if key in source.meta}
+    shape = shape_of(source)
+    if not shape or (source.typename == "crossdock::SparseMatrix" and len(shape) != 2):
+        remedy = "Read it to its end, and put or assemble its chunks." if "Stream" in source.typename else ""
+        raise ConversionError(
+            f"a {source.typename}{'' if shape is None else f' of shape {shape}'} has no rows to choose from. "
+            f"A source is a table, a tensor, a sparse matrix or a dataset. {remedy}".rstrip()
+        )
+    if source.typename == DATASET and (others := source.members.keys() - {"fields"}):
+        raise ConversionError(
+            f"this dataset also holds what only {shortlist(others)} can choose rows of. Make the view of the "
+            "table that it was made of, or of its arrays."
+        )
+    assert source.handle is not None
+    return {"of": source.typename, "source": source.handle.id} | ({} if name is None else {"name": name})
 
 
 @dataclass(frozen=True)
@@ -43,7 +64,7 @@ class ViewDraft:
         return ViewDraft(link(source), shape, range(shape[0]), about)
 
     @staticmethod
-    def like(source: Node, about: dict[str, Any]) -> ViewDraft:
+    def same_as(source: Node, about: dict[str, Any]) -> ViewDraft:
         """All of `source`. If that is a view, this has the same base."""
         if source.typename != VIEW:
             return ViewDraft.over(source, about)
@@ -52,9 +73,7 @@ class ViewDraft:
             Added(each.name, link(each.values)) if isinstance(each, Added) else each for each in view.columns
         ]
         stored = {name: link(each) for name, each in source.members.items() if name in ("rows", "mask")}
-        return ViewDraft(
-            link(view.base), shape_of(view.base) or (), view.rows, about, view.window, columns, stored
-        )
+        return ViewDraft(link(view.base), view.base_shape, view.rows, about, view.window, columns, stored)
 
     def taking(self, rows: Rows) -> ViewDraft:
         if same(rows, range(len(self.rows))):
@@ -68,13 +87,12 @@ class ViewDraft:
             )
             if found is None:
                 found = rows if same(draft.rows, range(len(draft.rows))) else within(draft.rows, rows)
-                known.append(
-                    (draft, found := narrow(found, total) if isinstance(found, np.ndarray) else found)
-                )
+                found = narrow(found, total) if isinstance(found, np.ndarray) else found
+                known.append((draft, found))
             return dataclasses.replace(draft, rows=found, stored_rows=None)
 
         columns = self.columns and [
-            Added(each.name, taken(ViewDraft.like(each.values.open(), {})).node())
+            Added(each.name, taken(ViewDraft.same_as(each.values.open(), {})).node())
             if isinstance(each, Added)
             else each
             for each in self.columns
@@ -90,11 +108,8 @@ class ViewDraft:
         total, *tail = self.base_shape
         meta, members = dict(self.about), {"base": self.base}
         if self.window is not None:
-            meta["window"], total, tail = (
-                list(self.window),
-                self.window.count(total),
-                [self.window.size, *tail],
-            )
+            meta["window"] = list(self.window)
+            total, tail = self.window.count(total), [self.window.size, *tail]
         where, held = ({}, self.stored_rows) if self.stored_rows else encode_rows(self.rows, total)
         if self.columns is not None:
             meta["columns"], tail = _entries(self.columns, members), [len(self.columns)]

@@ -12,10 +12,10 @@ from crossdock._types.views.view import View
 
 
 def resolve_view(node: Node, resolvers: ResolverContext, *, local: bool | None = None, **options: Any) -> Any:
-    view = View(node)
+    view = View(node, resolvers)
     with_local = options if local is None else {**options, "local": local}
     is_in_batches = local is not None and options.get("batch_size") is not None  # a Tensor takes no local=
-    converter = resolvers._converter(view.typename if is_in_batches else view.copy_typename)
+    converter = resolvers._converter(view.source.typename if is_in_batches else view.copy_typename)
     knows_views = converter.yields or converter.alone  # it is from `tabular.register`
     if knows_views and (local is None or converter.takes("local")):
         return resolvers._run(converter, node, with_local)
@@ -24,7 +24,7 @@ def resolve_view(node: Node, resolvers: ResolverContext, *, local: bool | None =
         copy = as_copy(node, resolvers, local)
         return resolvers._run(converter, copy, with_local if converter.takes("local") else options)
     view.check_here(local)  # a built-in resolver would only make the same value of its Node again
-    return resolvers._run(Converter(lambda *_: copy_value(view, resolvers), converter.subject), node, options)
+    return resolvers._run(Converter(lambda *_: copy_value(view), converter.subject), node, options)
 
 
 @hookimpl

@@ -30,8 +30,9 @@ from crossdock._types.views.view import Added, View
 Wanted = Sequence[int] | None  # the positions of some columns, or all
 
 
-def pandas_copy(view: View, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
-    """Some of the view's rows that are here, as a DataFrame or a Series."""
+def pandas_copy(view: View, rows: Rows | None = None, wanted: Wanted = None) -> Any:
+    """Some or all of the view's rows that are here, as a DataFrame or a Series."""
+    rows, resolvers = range(len(view.here.rows)) if rows is None else rows, view.resolvers
     columns: Sequence[int | Added] | None = wanted
     if view.columns is not None:
         columns = view.columns if wanted is None else [view.columns[at] for at in wanted]
@@ -40,7 +41,7 @@ def pandas_copy(view: View, rows: Rows, wanted: Wanted, resolvers: ResolverConte
     if view.inner is None:
         frame = _copy(view.base, base_rows, of_base, resolvers)
     else:
-        frame = pandas_copy(view.inner, base_rows, of_base, resolvers)
+        frame = pandas_copy(view.inner, base_rows, of_base)
     if columns is None or of_base is None or len(of_base) == len(columns):
         return frame
     attrs, frame.attrs = frame.attrs, {}  # which pandas would copy into every column
@@ -82,7 +83,7 @@ def _compacted(series: Any) -> Any:
 @checked
 def _copy(node: Node, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
     if node.typename == VIEW:
-        return pandas_copy(View(node), rows, wanted, resolvers)
+        return pandas_copy(View(node, resolvers), rows, wanted)
     if node.typename == GLOBAL_FRAME:
         return _of_partitions(Partitions(node), rows, wanted, resolvers)
     chosen = indexer(rows)

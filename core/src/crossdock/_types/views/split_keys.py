@@ -15,13 +15,11 @@ import pyarrow as pa
 
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError
 from crossdock._kernel.buffers import Array
-from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle
 from crossdock._types.columns.arrays import select
 from crossdock._types.columns.table import canonical
 from crossdock._types.numpy.arrays import object_array
-from crossdock._types.views.arguments import for_each_row, position_of, whole_table_for
-from crossdock._types.views.choosing import without_views
+from crossdock._types.views.arguments import for_each_row, position_of, whole_table_for, without_views
 from crossdock._types.views.rows import narrow
 from crossdock._types.views.view import View
 
@@ -32,15 +30,15 @@ class Keys(NamedTuple):
     values: Any  # of each code: an Index
 
 
-def read_keys(view: View, option: str, given: Any, resolvers: ResolverContext) -> Keys:
+def read_keys(view: View, option: str, given: Any) -> Keys:
     """`given` is the name of a column, or an array. Only the distinct values of each block are kept."""
     is_name = pd.api.types.is_scalar(given) or (isinstance(given, tuple) and len(given) != view.shape[0])
     if isinstance(given, Handle) or not is_name:
         what = f"{option}="
-        blocks: Any = [for_each_row(given, view, what, resolvers)]
+        blocks: Any = [for_each_row(given, view, what)]
     else:
         what = f"{option}={given!r}"
-        table = whole_table_for(view, what, "Pass an array with a value for each row.", resolvers)
+        table = whole_table_for(view, what, "Pass an array with a value for each row.")
         at = position_of(table, canonical(given), option)
         blocks = (select(block.array(at)) for block in table.slices())
     codes, found, start = [], [], 0

@@ -17,8 +17,8 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.typenames import VIEW
 from crossdock._types.views import dealing
+from crossdock._types.views.arguments import whole_number
 from crossdock._types.views.drafts import ViewDraft
-from crossdock._types.views.making import whole_number
 from crossdock._types.views.split_keys import Keys, Timeline, read_keys
 from crossdock._types.views.view import View
 
@@ -42,7 +42,7 @@ class Splitter:
         self._gap, self._seed, self._resolvers = gap, whole_number(seed, "seed", 0), resolvers
         # A part already has the categories of its base, so its own parts can share the base's matrix.
         is_flat = source.typename == VIEW and (view := View(source)).is_part and view.added is None
-        self._draft = (ViewDraft.like if is_flat else ViewDraft.over)(source, about)
+        self._draft = (ViewDraft.same_as if is_flat else ViewDraft.over)(source, about)
         self._total = len(self._draft.rows)
 
     def split(self, shares: Any) -> list[Node]:
@@ -87,7 +87,7 @@ class Splitter:
 
     def _keys(self) -> Keys:
         ((option, given),) = self._by.items()
-        return read_keys(View(self._draft.node()), option, given, self._resolvers)
+        return read_keys(View(self._draft.node(), self._resolvers), option, given)
 
     def _deal(self, sizes: Array, stratified: Callable[..., Array]) -> Array:
         if not self._by:

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from crossdock._kernel.buffers import Array
-from crossdock._kernel.resolvers import ResolverContext
 from crossdock._types.columns.arrays import Pieces, Selected, select
 from crossdock._types.datasets import map_fields
-from crossdock._types.partitions.tensors import joined_rows
+from crossdock._types.partitions.tensors import shared_rows
 from crossdock._types.views.rows import Rows, indexer
 from crossdock._types.views.view import View
 
 
-def chosen(array: Any, rows: Rows) -> Any:
-    """`array[rows]` where that copies nothing, and else its promise."""
+def select_later(array: Any, rows: Rows) -> Any:
+    """`array[rows]` where that copies nothing, and else a `Selected`, which reads only when it is asked."""
     if isinstance(rows, range) and not isinstance(array, Pieces | Selected | _Windows):
         if isinstance(array, np.ndarray) and rows.step > 0:
             return array[rows.start : rows.stop : rows.step]
@@ -46,26 +44,20 @@ def _windows(array: Any, size: int, starts: Rows) -> Any:
     # Where windows overlap, a write to one would change the others.
     overlap = isinstance(starts, range) and len(starts) > 1 and abs(starts.step) < size
     every = np.lib.stride_tricks.sliding_window_view(array, size, 0, writeable=not overlap)
-    return chosen(np.moveaxis(every, -1, 1), starts)
+    return select_later(np.moveaxis(every, -1, 1), starts)
 
 
-def fields_of(view: View, resolvers: ResolverContext) -> Any:
+def arrays_of(view: View) -> Any:
     """An array for `select` or, of a dataset, nested tuples and dicts of them. They have the rows here."""
-    layout, rows, window = view.layout, view.here.rows, view.window
+    layout, rows, resolve = view.layout, view.here.rows, view.resolvers.default
     if view.inner is not None:
-        whole = fields_of(view.inner, resolvers)
+        whole = arrays_of(view.inner)
     elif layout is None:
-        whole = resolvers.default(view.base)
+        whole = resolve(view.base)
     elif math.prod(layout.grid[1:]) == 1:
-        whole = Pieces([np.asarray(resolvers.default(member)) for member in layout.local.values()])
-    else:
-        whole = _joined(view, resolvers)
-    if window is not None:
-        return _windows(whole, window.size, rows)
-    return map_fields(lambda array: chosen(array, rows), whole)
-
-
-def _joined(view: View, resolvers: ResolverContext) -> Any:
-    """Blocks that each have only a part of every row."""
-    build, handle = functools.partial(joined_rows, view.base, resolvers, True), view.base.handle
-    return resolvers.default(build() if handle is None else handle.derived("views rows", build))
+        whole = Pieces([np.asarray(resolve(member)) for member in layout.local.values()])
+    else:  # each block has only a part of its rows
+        whole = resolve(shared_rows(view.base, view.resolvers, local=True))
+    if view.window is not None:
+        return _windows(whole, view.window.size, rows)
+    return map_fields(lambda array: select_later(array, rows), whole)

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crossdock._errors import ArgumentTypeError, ConversionError, shortlist
+from crossdock._kernel.active import default_resolver_context
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.once import once
+from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
 from crossdock._types.checks import checked, count, require
 from crossdock._types.partitions.layout import Partitions
@@ -46,11 +48,14 @@ class Here(NamedTuple):
 
 
 class View:
+    typename = VIEW  # by which `checked` calls a malformed one
     node: Node
+    resolvers: ResolverContext
+    """With which its source and its added columns are read."""
     base: Node
     """What `rows` are counted in: the first source, or another view."""
-    typename: str
-    """Of the first source."""
+    source: Node
+    """The first source."""
     shape: tuple[int, ...]
     window: Window | None
     """With one, `rows` count the windows of the base."""
@@ -63,14 +68,42 @@ class View:
     inner: View | None
     """The base, if that is a view."""
 
-    def __init__(self, node: Node | Handle, levels: int = 1) -> None:
-        self.node = node.open()
-        _read(self.node, self, levels)
+    @checked
+    def __init__(
+        self, node: Node, resolvers: ResolverContext = default_resolver_context, level: int = 1
+    ) -> None:
+        require(node.typename == VIEW and level <= MOST_LEVELS, "it is a view of too many views")
+        self.node, self.resolvers, meta = node, resolvers, node.meta
+        self.base = node.members["base"].open()
+        self.inner = View(self.base, resolvers, level + 1) if self.base.typename == VIEW else None
+        self.source = self.base if self.inner is None else self.inner.source
+        self.shape = tuple(map(count, meta["shape"]))
+        self.window = Window(*map(count, meta["window"])) if "window" in meta else None
+        require(self.shape and all(self.window or ()), "it has no rows")
+        self.is_part, self.is_training = "part" in meta, meta.get("part", TRAINING) == TRAINING
+        self.columns = self._read_columns(meta["columns"]) if "columns" in meta else None
+
+    def _read_columns(self, entries: list[Any]) -> list[int | Added]:
+        columns: list[int | Added] = []
+        width = self.base_shape[1]
+        for entry in entries:
+            if isinstance(entry, dict):
+                columns.append(Added(inline.decode(entry["name"]), self.node.members[entry["member"]]))
+            else:
+                require(0 <= entry[0] < entry[1] <= width, "a column lies outside its source")
+                columns += range(*entry)
+        require(len(columns) == self.shape[1], "its columns do not fit its shape")
+        return columns
 
     @once
+    def base_shape(self) -> tuple[int, ...]:
+        return shape_of(self.base) or ()
+
+    @once
+    @checked
     def rows(self) -> Rows:
-        rows: Rows = _read_rows(self.node, self)
-        return rows
+        total = self.base_shape[0]
+        return decode_rows(self.node, total if self.window is None else self.window.count(total))
 
     @property
     def added(self) -> dict[int, Added] | None:
@@ -78,15 +111,12 @@ class View:
         return {at: each for at, each in enumerate(self.columns or ()) if isinstance(each, Added)} or None
 
     @property
-    def source(self) -> Node:
-        """The first source."""
-        return self.base if self.inner is None else self.inner.source
-
-    @property
     def copy_typename(self) -> str:
         """That of the first source, with its partitions joined."""
-        kind: str = self.source.meta["of"] if self.typename in GLOBALS else self.typename
-        return "crossdock::Table" if self.typename in GLOBALS and kind == "crossdock::RecordBatch" else kind
+        if self.source.typename not in GLOBALS:
+            return self.source.typename
+        kind: str = self.source.meta["of"]
+        return "crossdock::Table" if kind == "crossdock::RecordBatch" else kind
 
     @property
     def is_pandas(self) -> bool:
@@ -102,7 +132,7 @@ class View:
 
     @once
     def layout(self) -> Partitions | None:
-        return Partitions(self.source) if self.typename in GLOBALS else None
+        return Partitions(self.source) if self.source.typename in GLOBALS else None
 
     @property
     def is_spread(self) -> bool:
@@ -150,30 +180,3 @@ class View:
             f"{self.shape[0] - len(self.here.rows):,} of its {self.shape[0]:,} rows are in partitions that "
             f"are not in this store, but on {shortlist(hosts, 10)}. {part} it under crossdock.for_dask()."
         )
-
-
-@checked
-def _read(node: Node, view: View, levels: int) -> None:
-    require(node.typename == VIEW and levels <= MOST_LEVELS, "it is a view of too many views")
-    meta, view.base = node.meta, node.members["base"].open()
-    view.inner = View(view.base, levels + 1) if view.base.typename == VIEW else None
-    view.typename, view.shape = view.source.typename, tuple(map(count, meta["shape"]))
-    view.window = Window(*map(count, meta["window"])) if "window" in meta else None
-    require(view.shape and all(view.window or ()), "it has no rows")
-    view.is_part, view.is_training = "part" in meta, meta.get("part", TRAINING) == TRAINING
-    view.columns = None
-    if "columns" in meta:
-        width, view.columns = (shape_of(view.base) or ())[1], []
-        for entry in meta["columns"]:
-            if isinstance(entry, dict):
-                view.columns.append(Added(inline.decode(entry["name"]), node.members[entry["member"]]))
-            else:
-                require(0 <= entry[0] < entry[1] <= width, "a column lies outside its source")
-                view.columns += range(*entry)
-        require(len(view.columns) == view.shape[1], "its columns do not fit its shape")
-
-
-@checked
-def _read_rows(node: Node, view: View) -> Rows:
-    total = (shape_of(view.base) or ())[0]
-    return decode_rows(node, total if view.window is None else view.window.count(total))
