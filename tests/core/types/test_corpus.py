@@ -11,7 +11,9 @@ VALUES = corpus()
 @pytest.mark.parametrize("name", VALUES)
 def test_comes_back_exactly(store, name):
     value = VALUES[name]
-    assert_same(store.get(store.put(value)), value)
+    oid = store.put(value)
+    for _ in range(4):  # the later ones go by a plan
+        assert_same(store.get(oid), value)
     assert_same(cd.convert(value), value)
     assert store.verify() == []
 

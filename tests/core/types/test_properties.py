@@ -54,15 +54,21 @@ def steps(length):
     )
 
 
+def assert_comes_back(store, value):
+    store.put(value, name="x")
+    for _ in range(3):  # the last goes by a plan
+        assert_same(store.get("x"), value)
+
+
 @given(PLAIN)
 def test_plain_values(store, value):
-    assert_same(store.get(store.put(value, name="x")), value)
+    assert_comes_back(store, value)
 
 
 @given(st.lists(PLAIN, min_size=1, max_size=3))
 def test_plain_values_packed_or_in_an_object_array(store, items):
     value = objects(*items), items + [items[0] if len(repr(items[0])) < 30 else None] * 1000
-    assert_same(store.get(store.put(value, name="x")), value)
+    assert_comes_back(store, value)
 
 
 @given(st.data(), arrays.nested_dtypes(max_leaves=4), arrays.array_shapes(min_dims=0, max_dims=4, min_side=0))
@@ -70,7 +76,7 @@ def test_arrays_of_any_dtype_and_strides(store, data, dtype, shape):
     array = data.draw(arrays.arrays(dtype, shape))
     array = array[(*(data.draw(steps(length)) for length in array.shape), ...)]
     array = array.transpose(data.draw(st.permutations(range(array.ndim))))
-    assert_same(store.get(store.put(array, name="x")), array)
+    assert_comes_back(store, array)
 
 
 COLUMNS, INDEXES, ARROW = pandas_columns(), pandas_indexes(), arrow_arrays()
@@ -90,7 +96,7 @@ def test_frames(store, data, columns, index, rows):
         st.lists(st.sampled_from(["a", 1, ("a", 1), None, 0.5]), min_size=len(series), max_size=len(series))
     )
     frame.columns = pd.Index(objects(*labels), dtype=object, tupleize_cols=False)
-    assert_same(store.get(store.put(frame, name="x")), frame)
+    assert_comes_back(store, frame)
 
 
 @st.composite
@@ -122,7 +128,7 @@ def arrow_slices(draw):
 
 @given(st.lists(arrow_slices(), min_size=3, max_size=3))
 def test_arrow_slices(store, slices):
-    assert_same(store.get(store.put(slices, name="x")), slices)
+    assert_comes_back(store, slices)
 
 
 @given(

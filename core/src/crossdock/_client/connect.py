@@ -31,7 +31,8 @@ def connect(
     raises StoreFull. The user's own store spills to their cache directory unless `limit` or `spill` is set.
     """
     require_posix()
-    from crossdock._client.store import Store, check_allow_pickle
+    from crossdock._client.arguments import check_allow_pickle
+    from crossdock._client.store import Store
     from crossdock._store import directory, mutex
 
     size, allow_pickle = directory.parse_size(limit), check_allow_pickle(allow_pickle)

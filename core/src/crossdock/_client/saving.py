@@ -29,7 +29,7 @@ def save(value: Any, path: str | os.PathLike[str], *, allow_pickle: bool = False
     The file at `path` is replaced in one step, so a failure or a kill leaves the old one whole.
     """
     require_posix()
-    from crossdock._client.store import check_allow_pickle
+    from crossdock._client.arguments import check_allow_pickle
     from crossdock._store import saved
 
     path, allow_pickle = _file_path(path, "save(value, path)"), check_allow_pickle(allow_pickle)
@@ -46,7 +46,7 @@ def load(
     All of the file is checked first. It needs no store, takes no lock and writes nothing.
     """
     require_posix()
-    from crossdock._client.store import check_allow_pickle
+    from crossdock._client.arguments import check_allow_pickle
     from crossdock._client.verify import verify_offsets
     from crossdock._store import saved
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
-import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from crossdock._client import getting
+from crossdock._client.arguments import check_allow_pickle, check_name, check_reference, whole_object
 from crossdock._client.draft import Draft
 from crossdock._errors import (
     ArgumentTypeError,
@@ -17,10 +15,7 @@ from crossdock._errors import (
     CorruptObject,
     CrossdockError,
     ObjectNotFound,
-    abridged,
-    did_you_mean,
     name_subject,
-    shortlist,
     type_name,
 )
 from crossdock._kernel import active
@@ -29,14 +24,11 @@ from crossdock._kernel.display import TitledTable
 from crossdock._node import ID_PATTERN, Handle, Node, ObjectID
 from crossdock._store import changes, handles, reading
 from crossdock._store.directory import Directory
-from crossdock._store.listing import Entry, Listing, list_entries, some_names
+from crossdock._store.listing import Entry, Listing, list_entries
 from crossdock._store.writing import Image
 
 if TYPE_CHECKING:
     from crossdock._types.streams.writer import StreamWriter
-
-_LONGEST_NAME = 100_000
-_LONGEST_PAUSE = 0.05
 
 
 class Store:
@@ -60,7 +52,7 @@ class Store:
         self, value: Any, *, name: str | None = None, allow_pickle: bool | None = None, **options: Any
     ) -> ObjectID:
         """Store `value`, replacing whatever had this `name`. The options go to its builder."""
-        _check_name(name)
+        check_name(name)
         node = active.build(value, self, self._pickling(allow_pickle), options)
         if isinstance(node, CustomPut):
             return node.function(name)
@@ -79,10 +71,16 @@ class Store:
 
         `timeout` is how many seconds to wait for the name to appear; None waits for ever.
         """
-        context = active.resolvers_for(framework)
-        node = self.node(id_or_name, timeout=timeout)
+        context, pickling = active.resolvers_for(framework), self._pickling(allow_pickle)
+
+        def resolve(node: Node) -> Any:
+            return active.resolve(node, context, self, pickling, options)
+
+        source = self._open(id_or_name, timeout)
         try:
-            return active.resolve(node, context, self, self._pickling(allow_pickle), options)
+            if isinstance(source, Node):
+                return resolve(source)
+            return getting.value_of(source, resolve, None if options else context)
         except CrossdockError as error:
             name_subject(error, repr(id_or_name))
             raise
@@ -102,15 +100,15 @@ class Store:
         """
         from crossdock._client.caching import check_request, find_or_put
 
-        _check_reference(name)
-        _check_name(name)
+        check_reference(name)
+        check_name(name)
         check_request(build, options)
         context, pickling = active.resolvers_for(options.pop("framework", None)), self._pickling(allow_pickle)
         node = find_or_put(
             self._directory, name, key, lambda: self.put(build(), name=name, allow_pickle=pickling)
         )
         if node is None:
-            raise self._not_found(name, 0)
+            raise getting.not_found(self._directory, name)
         try:
             return active.resolve(node, context, self, pickling, options)
         except CrossdockError as error:
@@ -119,19 +117,16 @@ class Store:
 
     def node(self, id_or_name: str | Handle, *, timeout: float | None = 0) -> Node:
         """The stored Node, unresolved. It holds its object while it lives."""
-        if type(id_or_name) is not str and isinstance(id_or_name, Handle):
-            return id_or_name.open()
-        _check_reference(id_or_name)
+        source = self._open(id_or_name, timeout)
         try:
-            file = reading.open_live(self._directory, id_or_name) if timeout == 0 else None
-            return handles.read_node(file or self._wait_for(id_or_name, timeout))
+            return source if isinstance(source, Node) else handles.read_node(source)
         except CorruptObject as error:
             name_subject(error, repr(id_or_name))
             raise
 
     def create(self, shape: int | Sequence[int], dtype: Any, name: str | None = None) -> Draft:
         """A context manager whose `array` is filled in the store itself, and stored when the block ends."""
-        _check_name(name)
+        check_name(name)
         return Draft(self._directory, shape, dtype, name, self._tell_keeper)
 
     def stream(
@@ -144,7 +139,7 @@ class Store:
         """
         from crossdock._types.streams.writer import StreamWriter
 
-        _check_name(name)
+        check_name(name)
         return StreamWriter(self._directory, name, limit, readers, self._build, self._tell_keeper)
 
     def assemble(
@@ -156,7 +151,7 @@ class Store:
         """
         from crossdock._types.partitions.assembly import assemble
 
-        _check_name(name)
+        check_name(name)
         if isinstance(ids, str | set | frozenset) or not isinstance(ids, Iterable):
             raise ArgumentTypeError(f"assemble() takes a list of ids, names or Handles, not {ids!r:.80}.")
         held = list(map(self.handle, ids))
@@ -181,7 +176,7 @@ class Store:
         """
         from crossdock._client.views import Viewing
 
-        _check_name(name)
+        check_name(name)
         return Viewing(self, source).view(rows, add, columns, window, step, name)
 
     def split(
@@ -205,7 +200,7 @@ class Store:
 
         listed = listed_names(names)
         for name in listed or ():
-            _check_name(name)
+            check_name(name)
         by = {"stratify": stratify, "group": group, "time": time}
         return Viewing(self, source).split(shares, by, gap, seed, listed)
 
@@ -234,13 +229,13 @@ class Store:
         """A Handle to an object. An id is also found while the object is unlisted or deleted, but held."""
         if isinstance(id_or_name, Handle):
             return id_or_name
-        _check_reference(id_or_name)
+        check_reference(id_or_name)
         if ID_PATTERN.fullmatch(id_or_name):
             file = reading.open_any(self._directory, ObjectID(id_or_name))
         else:
             file = reading.open_live(self._directory, id_or_name)
         if file is None:
-            raise self._not_found(id_or_name, 0)
+            raise getting.not_found(self._directory, id_or_name)
         return handles.hold(file)
 
     def publish(
@@ -250,7 +245,7 @@ class Store:
 
         When it is deleted or replaced, the hook `crossdock_deleted` of the plugin `keeper` is called.
         """
-        _check_name(name)
+        check_name(name)
         if not isinstance(node, Node):
             raise ArgumentTypeError(f"publish() takes a Node, not a {type_name(type(node))}. Use put().")
         if id is not None and not (isinstance(id, str) and ID_PATTERN.fullmatch(id)):
@@ -261,7 +256,7 @@ class Store:
 
     def exists(self, id_or_name: str | Handle) -> bool:
         """Whether `ls` lists the object. A Handle stands for its id."""
-        return reading.exists(self._directory, _whole_object(id_or_name, "exists"))
+        return reading.exists(self._directory, whole_object(id_or_name, "exists"))
 
     def delete(self, id_or_name: str | Handle | Entry, *, missing_ok: bool = False) -> None:
         """Remove an object. Its space returns once no value, Handle or parent holds it.
@@ -270,7 +265,7 @@ class Store:
         """
         if not isinstance(missing_ok, bool):
             raise ArgumentTypeError(f"missing_ok= takes True or False, not {missing_ok!r}.")
-        reference = id_or_name.id if isinstance(id_or_name, Entry) else _whole_object(id_or_name, "delete")
+        reference = id_or_name.id if isinstance(id_or_name, Entry) else whole_object(id_or_name, "delete")
         removed = changes.delete(self._directory, reference)
         if removed is None and not missing_ok:
             if isinstance(id_or_name, Handle) and self._directory.path_of(reference):
@@ -278,7 +273,7 @@ class Store:
                     f"{reference} has no name or has been deleted already. It goes by itself once no Handle, "
                     "value or parent holds it."
                 )
-            raise self._not_found(reference, 0)
+            raise getting.not_found(self._directory, reference)
         self._tell_keeper(removed)
 
     def ls(self, pattern: str = "*") -> list[Entry]:
@@ -316,6 +311,17 @@ class Store:
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self._table().text())
 
+    def _open(self, id_or_name: str | Handle, timeout: float | None) -> Node | reading.OpenFile:
+        if not isinstance(id_or_name, str):
+            if isinstance(id_or_name, Handle):
+                return id_or_name.open()
+            check_reference(id_or_name)
+        try:
+            return getting.find(self._directory, id_or_name, timeout)
+        except CorruptObject as error:
+            name_subject(error, repr(id_or_name))
+            raise
+
     def _build(self, value: Any, allow_pickle: bool | None = None, /, **options: Any) -> Node:
         node = active.build(value, self, self._pickling(allow_pickle), options)
         if isinstance(node, CustomPut):
@@ -342,64 +348,3 @@ class Store:
 
     def _pickling(self, allow_pickle: bool | None) -> bool:
         return self._allow_pickle if allow_pickle is None else check_allow_pickle(allow_pickle)
-
-    def _wait_for(self, reference: str, timeout: float | None) -> reading.OpenFile:
-        if timeout is not None and not (
-            isinstance(timeout, int | float | np.integer | np.floating) and timeout >= 0
-        ):
-            raise ArgumentValueError(f"timeout= takes seconds, or None to wait for ever, not {timeout!r}.")
-        deadline, pause = time.monotonic() + (math.inf if timeout is None else timeout), 0.001
-        while timeout != 0:
-            if file := reading.open_live(self._directory, reference):
-                return file
-            if (left := deadline - time.monotonic()) <= 0:
-                break
-            time.sleep(min(pause, left))
-            pause = min(pause * 1.5, _LONGEST_PAUSE)
-        raise self._not_found(reference, timeout or 0)
-
-    def _not_found(self, reference: str, waited: float) -> ObjectNotFound:
-        if ID_PATTERN.fullmatch(reference):
-            return ObjectNotFound(
-                f"there is no object {reference} in the store {self.path!r}. It may have been deleted or "
-                "replaced; ls() lists what is there."
-            )
-        known = some_names(self._directory)
-        return ObjectNotFound(
-            f"there is no object named {abridged(repr(reference))} in the store {self.path!r}"
-            + (f" after {waited:g} s." if waited else ".")
-            + f"{did_you_mean(reference, known)} Names there: {shortlist(known, 10)}. "
-            "Put it first, or wait for it with get(timeout=)."
-        )
-
-
-def check_allow_pickle(allow_pickle: object) -> bool:
-    if not isinstance(allow_pickle, bool):  # "false" from a configuration file must not turn it on
-        raise ArgumentTypeError(f"allow_pickle= takes True or False, not {allow_pickle!r}.")
-    return allow_pickle
-
-
-def _check_reference(reference: object) -> None:
-    if not isinstance(reference, str):
-        raise ArgumentTypeError(f"an id or name is text, not a {type_name(type(reference))}.")
-
-
-def _whole_object(reference: str | Handle, call: str) -> str:
-    """The id of a member's Handle is its parent's, which the caller does not mean."""
-    if not isinstance(reference, Handle):
-        _check_reference(reference)
-        return reference
-    if handles.directory_of(reference) is None:
-        raise ArgumentValueError(
-            f"{call}() takes a whole object, and {reference!r} is a member of one. Its .id names the whole."
-        )
-    return reference.id
-
-
-def _check_name(name: str | None) -> None:
-    if name is not None:
-        _check_reference(name)
-        if ID_PATTERN.fullmatch(name):
-            raise ArgumentValueError(f"{name!r} cannot be a name, since it looks like an id. Choose another.")
-        if len(name) > _LONGEST_NAME:
-            raise ArgumentValueError(f"a name has at most {_LONGEST_NAME:,} characters, not {len(name):,}.")

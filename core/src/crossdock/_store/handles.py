@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from crossdock._errors import ArgumentTypeError, CorruptObject, ObjectNotFound, name_subject
 from crossdock._node import Handle, Node, ObjectID
@@ -12,32 +13,48 @@ from crossdock._store import derived, manifest, reading
 from crossdock._store.directory import Directory
 from crossdock._store.manifest import Encoded, Reference
 
+T = TypeVar("T")
+
 
 class _Source:
-    """What the Nodes of one get share. Values made from their buffers do not refer to it."""
+    """What the Nodes and Handles of one get share. Values made from their buffers do not refer to it."""
 
-    __slots__ = ("_directory", "_holder", "_id")
+    __slots__ = ("__weakref__", "_directory", "_id", "holder")
 
-    def __init__(self, directory: Directory, object_id: ObjectID, holder: object) -> None:
-        self._directory = directory
-        self._id = object_id
-        self._holder = holder
+    def __init__(self, file: reading.OpenFile) -> None:
+        self._directory = file.directory
+        self._id = file.id
+        self.holder: object = file.mapping
 
     def handle(self, path: tuple[str, ...]) -> Handle:
         return self.child((self._id, path))
 
     def child(self, reference: Reference) -> Handle:
         # Holding a parent holds its children.
-        return StoredHandle(self._directory, reference, self._holder)
+        return StoredHandle(self._directory, reference, self)
 
 
 def read_node(file: reading.OpenFile, *, readonly: bool = False, thorough: bool = False) -> Node:
     """The root Node of `file`, which is closed."""
     try:
-        text, data, holder = file.contents(readonly=readonly, thorough=thorough)
+        return use_node(file, *file.contents(readonly=readonly, thorough=thorough), lambda node: node)
     finally:
         file.close()
-    return manifest.decode(text, data, _Source(file.directory, file.id, holder))
+
+
+def use_node(file: reading.OpenFile, text: bytes, data: memoryview, use: Callable[[Node], T]) -> T:
+    """`use` the root Node in the contents of `file`, which stays open.
+
+    A pin takes longer than reading a small file does. So it is made only if a Node or Handle is left over.
+    """
+    source = _Source(file)
+    survivor = weakref.ref(source)
+    try:
+        return use(manifest.decode(text, data, source))
+    finally:
+        del source
+        if (left := survivor()) is not None and left.holder is None:
+            left.holder = file.pin()
 
 
 def hold(file: reading.OpenFile) -> StoredHandle:

@@ -18,6 +18,7 @@ VERSION = 1
 MAX_LABEL = 1 << 20
 MAX_MANIFEST = 256 << 20
 SMALL = 64 << 10  # a file up to this size is copied, not mapped, and checked in full on every get
+HEAD = 2048  # bytes that are read first, which for most objects include the label and the manifest
 
 _FIELDS = struct.Struct("<8sII16sQQIIII")
 _CHECKSUM = struct.Struct("<I")  # of the fields and the label
@@ -84,8 +85,14 @@ def data_start(label: bytes, manifest_size: int) -> int:
     return end + -end % ALIGNMENT
 
 
-def read_header(descriptor: int, file_size: int) -> Header:
-    start = os.pread(descriptor, 512, 0)
+def id_in(head: bytes) -> str:
+    """The id at the start of a file, unchecked."""
+    return "o" + head[16:32].hex()
+
+
+def read_header(descriptor: int, file_size: int, head: bytes | None = None) -> Header:
+    """`head` is the start of the file, if that has been read."""
+    start = os.pread(descriptor, HEAD, 0) if head is None else head
     if len(start) < SIZE:
         raise CorruptObject(f"its file is truncated to {len(start)} bytes.")
     magic, version, flags, raw_id, created, size, label_size, manifest_size, manifest_sum, data_sum = (

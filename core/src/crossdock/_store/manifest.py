@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from crossdock._errors import ConversionError, CorruptObject
 from crossdock._kernel.buffers import ALIGNMENT, Buffer, Joined, address_of
+from crossdock._kernel.collector import paused_for
 from crossdock._kernel.json import dump_json, load_json
 from crossdock._node import (
     ID_PATTERN,
@@ -22,6 +23,8 @@ from crossdock._node import (
 from crossdock._store.header import MAX_MANIFEST
 
 Reference = tuple[ObjectID, tuple[str, ...]]  # an object, and the members that lead to a Node in it
+
+BYTES_PER_NODE = 100  # about
 
 _PADDING = memoryview(bytes(ALIGNMENT))
 
@@ -39,11 +42,8 @@ class Encoded:
         self._nodes = 0
         self._first_of_size: dict[int, tuple[Buffer, int] | None] = {}
         self._offsets: dict[tuple[bool, int, int], int] = {}
-        tree = self._encode(root, 0)
-        try:
-            self.manifest = dump_json(tree)
-        except (TypeError, ValueError, RecursionError) as error:
-            raise ConversionError(f"the meta of a Node is not strict JSON: {error}.") from None
+        with paused_for(_parts(root)):
+            self.manifest = _dumped(self._encode(root, 0))
         if len(self.manifest) > MAX_MANIFEST:
             raise ConversionError(
                 f"describing the value takes {len(self.manifest):,} bytes, over the limit of "
@@ -94,6 +94,19 @@ class Encoded:
         return offset
 
 
+def _parts(root: Node) -> int:
+    """Near the root, where a checkpoint has its many tensors."""
+    inner = (len(member.members) for member in root.members.values() if isinstance(member, Node))
+    return len(lazy_buffers(root)) + len(root.members) + sum(inner)
+
+
+def _dumped(tree: dict[str, Any]) -> bytes:
+    try:
+        return dump_json(tree)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ConversionError(f"the meta of a Node is not strict JSON: {error}.") from None
+
+
 def _identity(data: Buffer) -> tuple[bool, int, int]:
     if isinstance(data, memoryview):
         return True, address_of(data), data.nbytes
@@ -107,7 +120,8 @@ class Source(Origin, Protocol):
 def decode(manifest: bytes | memoryview, data: memoryview, source: Source) -> Node:
     """The Node tree, with views into `data`. Every offset is checked before it is used."""
     try:
-        root = _decode(load_json(manifest), data, source, ())
+        with paused_for(len(manifest) // BYTES_PER_NODE):
+            root = _decode(load_json(manifest), data, source, ())
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise CorruptObject(f"its manifest is malformed ({type(error).__name__}: {error}).") from None
     if not isinstance(root, Node):
@@ -126,14 +140,28 @@ def _decode(entry: Any, data: memoryview, source: Source, path: tuple[str, ...])
     typename, meta = entry["type"], entry.get("meta", {})
     if type(typename) is not str or type(meta) is not dict:
         raise ValueError("a Node lacks its typename or meta")
-    buffers: dict[str, Buffer] = {}
-    if "buffers" in entry:
-        for name, (offset, size) in entry["buffers"].items():
-            if offset < 0 or size < 0 or offset + size > len(data) or offset % ALIGNMENT:
-                raise CorruptObject(f"buffer {name!r} of a {typename!r} is misaligned or outside the file.")
-            buffers[name] = data[offset : offset + size]
-    members = {}
-    if "members" in entry:
-        for name, child in entry["members"].items():
-            members[name] = _decode(child, data, source, (*path, name))
+    # The parsed dicts become those of the Node.
+    buffers, members = entry.get("buffers", {}), entry.get("members", {})
+    for name, (offset, size) in buffers.items():
+        if offset < 0 or size < 0 or offset + size > len(data) or offset % ALIGNMENT:
+            raise CorruptObject(f"buffer {name!r} of a {typename!r} is misaligned or outside the file.")
+        buffers[name] = data[offset : offset + size]
+    for name, child in members.items():
+        members[name] = _decode(child, data, source, (*path, name))
     return unchecked_node(typename, meta, buffers, members, source, path)
+
+
+def outline(manifest: bytes) -> Node:
+    """The Nodes of a manifest that `decode` accepts, with a slice for each buffer.
+
+    A reference becomes a Node whose typename is empty.
+    """
+    return _outline(load_json(manifest))
+
+
+def _outline(entry: Any) -> Node:
+    if "object" in entry:
+        return unchecked_node("", {}, {}, {})
+    spans: Any = {name: slice(at, at + size) for name, (at, size) in entry.get("buffers", {}).items()}
+    members: Any = {name: _outline(child) for name, child in entry.get("members", {}).items()}
+    return unchecked_node(entry["type"], entry.get("meta", {}), spans, members)

@@ -103,11 +103,12 @@ def repair_if_needed(directory: Directory) -> None:
 def release(directory: Directory, object_id: str) -> None:
     """A holder has let go: free the object if it is retired and that holder was the last."""
     try:
-        if os.lstat(f"{directory.retired}/{object_id}").st_nlink > 1:
+        path = f"{directory.retired}/{object_id}"
+        if not os.access(path, os.F_OK) or os.lstat(path).st_nlink > 1:  # most are live, and raising is slow
             return
         if _thread.inside:
             _thread.released.append((directory, object_id))
         else:
             change(directory, lambda ledger: lifetime.reap(directory, ledger, object_id), wait=_SHORT_WAIT)
-    except Exception:  # it is live, or we cannot do it now (read-only, interpreter exit): a sweep will
+    except Exception:  # it is gone, or we cannot do it now (read-only, interpreter exit): a sweep will
         return

@@ -16,7 +16,7 @@ from crossdock._node import ID_PATTERN, ObjectID
 from crossdock._store import holds, mutex, names, system
 from crossdock._store.checksum import file_checksum
 from crossdock._store.directory import Directory
-from crossdock._store.header import SMALL, Header, read_header
+from crossdock._store.header import HEAD, SMALL, id_in, read_header
 from crossdock._store.mapping import Mapping
 
 T = TypeVar("T")
@@ -24,6 +24,8 @@ T = TypeVar("T")
 
 class OpenFile:
     """An object file that is held. Close it; what `pin` or `contents` returned then goes on holding it."""
+
+    mapping: Mapping | None = None  # that `contents` has made
 
     def __init__(
         self,
@@ -36,87 +38,84 @@ class OpenFile:
         """The descriptor has a shared lock, unless `hold` has a pin."""
         self.directory = directory
         self.id = object_id
+        self.head = os.pread(descriptor, HEAD, 0)
         self._descriptor = descriptor
         self._size = status.st_size
         self._inode = status.st_ino
         self._hold = hold
+        self._owns_lock = hold is None or hold.pin is None  # until a mapping takes it over
 
     def close(self) -> None:
         system.close_descriptor(self._descriptor)
-        self._hold = None
+        self._hold = self.mapping = None
+        if self._owns_lock:
+            mutex.release(self.directory, self.id)
 
     def pin(self) -> holds.Hold:
         hold = self._hold or holds.Hold(self.directory, self.id, self._inode)
         if hold.pin is None:
-            pin = Mapping(self._descriptor, 1, shared=True, writable=False, locked=True)
-            pin.on_release = functools.partial(mutex.release, self.directory, self.id)
-            hold.pin = pin
+            hold.pin = self._hand_over(Mapping(self._descriptor, 1, shared=True, writable=False, locked=True))
         return hold
+
+    def _hand_over(self, mapping: Mapping) -> Mapping:
+        mapping.on_release = functools.partial(mutex.release, self.directory, self.id)
+        self._owns_lock = False
+        return mapping
 
     def _map(self, *, readonly: bool) -> Mapping:
         mapping = Mapping(self._descriptor, self._size, shared=readonly, writable=not readonly, locked=False)
         if self._hold is None and system.mapping_keeps_lock(self._descriptor):  # a pin would be a second one
-            mapping.hold = holds.Hold(self.directory, self.id, self._inode)
-            mapping.on_release = functools.partial(mutex.release, self.directory, self.id)
+            self._hand_over(mapping).hold = holds.Hold(self.directory, self.id, self._inode)
         else:
             mapping.hold = self.pin()
         return mapping
 
-    def _header(self) -> Header:
-        header = read_header(self._descriptor, self._size)
+    def contents(self, *, readonly: bool = False, thorough: bool = False) -> tuple[bytes, memoryview]:
+        """The checked manifest, and the data. Data that is mapped holds the object, and a copy does not."""
+        header = read_header(self._descriptor, self._size, self.head)
         if header.id != self.id:
             raise CorruptObject(f"its file holds another object, {header.id}.")
-        return header
-
-    def contents(self, *, readonly: bool, thorough: bool) -> tuple[bytes | memoryview, memoryview, object]:
-        """The checked manifest, the data, and what holds the object."""
-        header = self._header()
-        manifest: bytes | memoryview
-        holder: object
-        if header.size <= SMALL and not readonly:
-            # A process can have only about 65,000 mappings, so small values do not keep one.
-            whole = aligned_empty(header.size)
-            if os.preadv(self._descriptor, [whole], 0) != header.size:
-                raise CorruptObject("its file is truncated.")
-            manifest = whole[header.manifest_start : header.manifest_start + header.manifest_size]
-            holder = self.pin()
+        first, start, size = header.manifest_start, header.data_start, header.size
+        if start <= HEAD:
+            manifest = self.head[first : first + header.manifest_size]
         else:
-            manifest = os.pread(self._descriptor, header.manifest_size, header.manifest_start)
-            holder = mapping = self._map(readonly=readonly)
-            whole = mapping.view()
+            manifest = os.pread(self._descriptor, header.manifest_size, first)
         if zlib.crc32(manifest) != header.manifest_checksum:
             raise CorruptObject("its manifest is damaged.")
-        data = whole[header.data_start :]
-        if header.data_checksum is not None and (header.size <= SMALL or thorough):
-            small = header.size <= SMALL
-            found = (
-                zlib.crc32(data) if small else file_checksum(self._descriptor, header.data_start, header.size)
-            )
+        if size <= SMALL and not readonly:
+            # A process can have only about 65,000 mappings, so small values do not keep one.
+            data = aligned_empty(size - start)
+            if os.preadv(self._descriptor, [data], start) != size - start:
+                raise CorruptObject("its file is truncated.")
+        else:
+            self.mapping = self._map(readonly=readonly)
+            data = self.mapping.view()[start:]
+        if header.data_checksum is not None and (size <= SMALL or thorough):
+            found = zlib.crc32(data) if size <= SMALL else file_checksum(self._descriptor, start, size)
             if found != header.data_checksum:
                 raise CorruptObject("its data is damaged.")
-        return manifest, data, holder
+        return manifest, data
 
 
 def _try_open(directory: Directory, folder: str, object_id: ObjectID) -> OpenFile | None:
+    path = f"{folder}/{object_id}"
     try:
-        descriptor = system.open_descriptor(f"{folder}/{object_id}", os.O_RDONLY)
+        descriptor = system.open_descriptor(path, os.O_RDONLY)
     except FileNotFoundError:
         return None
     try:
         hold = holds.find(directory, object_id, descriptor)
         held = (hold and hold.pin) or system.try_lock(descriptor, fcntl.LOCK_SH)
         if held and (status := os.fstat(descriptor)).st_nlink:
-            return OpenFile(directory, object_id, descriptor, status, hold)
+            file = OpenFile(directory, object_id, descriptor, status, hold)
+            # A pool may have given the file to another object before it was locked. Or else it is damaged.
+            if id_in(file.head) == object_id or os.path.exists(path):
+                return file
     except BaseException:
         system.close_descriptor(descriptor)
         raise
     system.close_descriptor(descriptor)
     return None
-
-
-def _twice(directory: Directory, look: Callable[[], T]) -> T:
-    """A first look can fall between two steps of a change, so a miss is confirmed under the mutex."""
-    return look() or mutex.while_unchanged(directory, look)
 
 
 def _follow(directory: Directory, reference: str, look: Callable[[ObjectID], T]) -> T | None:
@@ -152,13 +151,12 @@ def refuse_lost_spill(path: str) -> None:
 
 def open_any(directory: Directory, object_id: ObjectID) -> OpenFile | None:
     """The object with this id, even if it has been deleted and is only held."""
-    return _twice(
-        directory,
-        lambda: (
-            _try_open(directory, directory.objects, object_id)
-            or _try_open(directory, directory.retired, object_id)
-        ),
-    )
+
+    def look(_: ObjectID) -> OpenFile | None:
+        live = _try_open(directory, directory.objects, object_id)
+        return live or _try_open(directory, directory.retired, object_id)
+
+    return look_up(directory, object_id, look)
 
 
 def open_new(directory: Directory, object_id: ObjectID) -> OpenFile:
@@ -177,4 +175,6 @@ def exists(directory: Directory, reference: str) -> bool:
 
 def look_up(directory: Directory, reference: str, look: Callable[[ObjectID], T]) -> T | None:
     """What `look` finds at the id that `reference` names, however the name is replaced meanwhile."""
-    return _twice(directory, lambda: _follow(directory, reference, look))
+    # A first look can fall between two steps of a change, so a miss is confirmed under the mutex.
+    found = _follow(directory, reference, look)
+    return found or mutex.while_unchanged(directory, lambda: _follow(directory, reference, look))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from crossdock._errors import ConversionError
 from crossdock._kernel.buffers import Buffer, byte_view
+from crossdock._kernel.collector import paused_for
 from crossdock._node import Node, unchecked_node
 from crossdock._types.arrow.assemble import assemble
 from crossdock._types.arrow.flatten import Flattener
@@ -46,13 +47,15 @@ def _refuse_invalid(name: str, chunk: Any) -> None:
 
 
 def build_table(table: Any, builders: object) -> Node:
-    chunks = [column.chunks for column in table.columns]
-    return _build(TABLE, schema_bytes(table.schema), table.schema.names, table.num_rows, chunks)
+    with paused_for(table.num_columns):
+        chunks = [column.chunks for column in table.columns]
+        return _build(TABLE, schema_bytes(table.schema), table.schema.names, table.num_rows, chunks)
 
 
 def build_batch(batch: Any, builders: object) -> Node:
-    chunks = [[column] for column in batch.columns]
-    return _build(RECORD_BATCH, schema_bytes(batch.schema), batch.schema.names, batch.num_rows, chunks)
+    with paused_for(batch.num_columns):
+        chunks = [[column] for column in batch.columns]
+        return _build(RECORD_BATCH, schema_bytes(batch.schema), batch.schema.names, batch.num_rows, chunks)
 
 
 def build_array(array: Any, builders: object) -> Node:
@@ -83,7 +86,8 @@ def read_column(node: Node, field: Any, position: int) -> Any:
 
 def _columns(node: Node, schema: Any) -> list[Any]:
     require(len(schema) == len(node.meta["columns"]), "its columns do not fit its schema")
-    return [read_column(node, field, position) for position, field in enumerate(schema)]
+    with paused_for(len(schema)):
+        return [read_column(node, field, position) for position, field in enumerate(schema)]
 
 
 def _without_columns(node: Node, schema: Any) -> Any:

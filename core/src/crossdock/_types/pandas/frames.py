@@ -133,12 +133,15 @@ def stored_blocks(node: Node) -> list[tuple[Any, Any]]:
         require(all(0 <= start < stop <= width for start, stop in runs), "a block lies outside it")
         require(block.shape == (sum(stop - start for start, stop in runs), rows), "a block does not fit it")
         require(_is_block_dtype(block.dtype), "a block has a dtype that pandas does not hold in blocks")
-        positions = [np.arange(start, stop) for start, stop in runs]
-        blocks.append((block, positions[0] if len(runs) == 1 else np.concatenate(positions)))
+        blocks.append((block, positions_of(runs)))
     return blocks
 
 
-def _outside_blocks(node: Node) -> list[int]:
+def positions_of(runs: list[list[int]]) -> Any:
+    return np.arange(*runs[0]) if len(runs) == 1 else np.concatenate([np.arange(*run) for run in runs])
+
+
+def outside_blocks(node: Node) -> list[int]:
     width = node.meta["shape"][1]
     positions: list[int] = []
     reached = 0
@@ -154,11 +157,15 @@ def resolve_frame(node: Node, resolvers: ResolverContext) -> Any:
     index, labels = read_index(node, "index", resolvers), read_index(node, "columns", resolvers)
     require([len(index), len(labels)] == node.meta["shape"], "its labels do not fit its shape")
     blocks = stored_blocks(node)
-    for at in _outside_blocks(node):
+    for at in outside_blocks(node):
         values = read_values(node, f"column{at}", resolvers)
         require(len(values) == len(index), "its columns differ in length")
-        blocks.append((values[None] if isinstance(values, np.ndarray) else values, np.array([at])))
+        blocks.append(block_of_column(values, at))
     return _finish(frame_of_blocks(blocks, index, labels), node, resolvers)
+
+
+def block_of_column(values: Any, position: int) -> tuple[Any, Any]:
+    return values[None] if isinstance(values, np.ndarray) else values, np.array([position])
 
 
 def frame_of_blocks(blocks: list[tuple[Any, Any]], index: Any, labels: Any) -> Any:

@@ -5,7 +5,8 @@ import pandas as pd
 from crossdock._kernel.builders import BuilderContext
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._kernel.specs import hookimpl
-from crossdock._types.pandas import columns, frames, indexes, scalars
+from crossdock._types.pandas import columns, frames, indexes, plans, scalars
+from crossdock._types.plans import PLANNERS
 from crossdock._types.python.scalars import build_scalar
 
 
@@ -29,3 +30,4 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
     resolvers.register(frames.SERIES, frames.resolve_series)
     resolvers.register(indexes.INDEX, indexes.resolve_index)
     resolvers.register(columns.COLUMN, columns.resolve_column)
+    PLANNERS.update({frames.DATA_FRAME: plans.plan_frame, indexes.INDEX: plans.plan_index})

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from crossdock._errors import ConversionError, CrossdockError, Unsupported, locate
 from crossdock._kernel.builders import BuilderContext, too_many_parts
+from crossdock._kernel.collector import paused_for
 from crossdock._kernel.converter import container
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import MAX_NESTING, MAX_NODES, Node
@@ -27,15 +28,16 @@ _CLASSES: dict[str, Any] = {cls.__name__: cls for cls in (tuple, list, dict, Ord
 
 
 def _each(
-    convert: Callable[..., Any], keys: Iterable[Any], members: Iterable[Any], options: Any
+    convert: Callable[..., Any], keys: Iterable[Any], members: Collection[Any], options: Any
 ) -> list[Any]:
-    results = []
-    for key, member in zip(keys, members, strict=True):
-        try:
-            results.append(convert(member, **options))
-        except CrossdockError as error:
-            locate(error, f"[{_short(key)}]")
-            raise
+    results: list[Any] = []
+    try:
+        with paused_for(len(members)):
+            for member in members:
+                results.append(convert(member, **options) if options else convert(member))
+    except CrossdockError as error:
+        locate(error, f"[{_short(list(keys)[len(results)])}]")
+        raise
     return results
 
 
@@ -52,6 +54,11 @@ def _by_position(nodes: list[Node]) -> dict[str, Node]:
 
 @container
 def build_container(value: Any, builders: BuilderContext, **options: Any) -> Node:
+    with paused_for(len(value)):
+        return _build_container(value, builders, options)
+
+
+def _build_container(value: Any, builders: BuilderContext, options: Mapping[str, Any]) -> Node:
     nodes = extent.count_nodes(value, builders._walk.measured if builders._walk else {})
     if nodes > MAX_NODES and not _has_own_plain_builders(builders):
         raise too_many_parts()

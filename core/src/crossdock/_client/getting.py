@@ -1,0 +1,80 @@
+"""From an id or name to a value: finding the file, and the quickest way through it."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from crossdock._errors import ArgumentValueError, ObjectNotFound, abridged, did_you_mean, shortlist
+from crossdock._kernel.collector import paused_for
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._node import ID_PATTERN, Node
+from crossdock._store import handles, manifest, reading
+from crossdock._store.directory import Directory
+from crossdock._store.listing import some_names
+from crossdock._types.plans import Plans
+
+_LONGEST_PAUSE = 0.05
+
+_plans = Plans()
+
+
+def find(directory: Directory, reference: str, timeout: float | None) -> reading.OpenFile:
+    """The live object with this id or name, waited for."""
+    if timeout != 0:
+        return _wait_for(directory, reference, timeout)
+    if (file := reading.open_live(directory, reference)) is None:
+        raise not_found(directory, reference)
+    return file
+
+
+def _wait_for(directory: Directory, reference: str, timeout: float | None) -> reading.OpenFile:
+    if timeout is not None and not (
+        isinstance(timeout, int | float | np.integer | np.floating) and timeout >= 0
+    ):
+        raise ArgumentValueError(f"timeout= takes seconds, or None to wait for ever, not {timeout!r}.")
+    deadline, pause = time.monotonic() + (math.inf if timeout is None else timeout), 0.001
+    while (file := reading.open_live(directory, reference)) is None:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise not_found(directory, reference, timeout or 0)
+        time.sleep(min(pause, left))
+        pause = min(pause * 1.5, _LONGEST_PAUSE)
+    return file
+
+
+def not_found(directory: Directory, reference: str, waited: float = 0) -> ObjectNotFound:
+    if ID_PATTERN.fullmatch(reference):
+        return ObjectNotFound(
+            f"there is no object {reference} in the store {directory.path!r}. It may have been deleted or "
+            "replaced; ls() lists what is there."
+        )
+    known = some_names(directory)
+    return ObjectNotFound(
+        f"there is no object named {abridged(repr(reference))} in the store {directory.path!r}"
+        + (f" after {waited:g} s." if waited else ".")
+        + f"{did_you_mean(reference, known)} Names there: {shortlist(known, 10)}. "
+        "Put it first, or wait for it with get(timeout=)."
+    )
+
+
+def value_of(file: reading.OpenFile, resolve: Callable[[Node], Any], plain: ResolverContext | None) -> Any:
+    """`resolve` the Node of `file`, which is closed. `plain` is its context, if it has no options."""
+    try:
+        text, data = file.contents()
+        if plain is None:
+            return handles.use_node(file, text, data, resolve)
+        with paused_for(len(text) // manifest.BYTES_PER_NODE):
+            if (plan := _plans.find(text, len(data), plain)) is not None:
+                try:
+                    return plan(data)
+                except Exception:  # the data is not as the plan expects. The resolvers know what to do or say
+                    pass
+            value = handles.use_node(file, text, data, resolve)
+            _plans.learn(text, len(data), plain)
+            return value
+    finally:
+        file.close()

@@ -1,0 +1,64 @@
+"""Plans for frames. Most of a get of one goes to its labels, which seldom change."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._node import Node
+from crossdock._types.pandas import frames
+from crossdock._types.plans import Plan, all_spans, filled, plan_of
+from crossdock._types.python import inline
+
+_MOST_LABEL_BYTES = 128 << 10
+
+
+def plan_frame(node: Node, resolvers: ResolverContext) -> Plan | None:
+    if "attrs" in node.members or node.meta["unique_labels"]:
+        return None
+
+    def plan(name: str) -> Plan:
+        return plan_of(node.members[name], resolvers)
+
+    index, labels = plan("index"), plan("columns")
+    blocks = [(plan(f"block{at}"), frames.positions_of(runs)) for at, runs in enumerate(node.meta["blocks"])]
+    others = [(plan(f"column{at}"), at) for at in frames.outside_blocks(node)]
+
+    def frame(data: memoryview) -> Any:
+        parts = [(block(data), positions.copy()) for block, positions in blocks]
+        parts += [frames.block_of_column(column(data), at) for column, at in others]
+        return frames.frame_of_blocks(parts, index(data), labels(data))
+
+    return frame
+
+
+def plan_index(node: Node, resolvers: ResolverContext) -> Plan | None:
+    name = inline.decode(node.meta["names"])[0]
+    if not isinstance(name, str | int | None):
+        return None
+    if "range" in node.meta:
+        numbers = inline.decode(node.meta["range"])
+        return lambda data: pd.RangeIndex.from_range(numbers, name)
+    spans = all_spans(node)
+    is_short = sum(span.stop - span.start for span in spans) <= _MOST_LABEL_BYTES
+    return _Labels(node, resolvers, spans) if is_short else None
+
+
+class _Labels:
+    """Keeps the last index of text, and gives a copy of it while the stored bytes are the same."""
+
+    def __init__(self, node: Node, resolvers: ResolverContext, spans: list[slice]) -> None:
+        self._node, self._resolvers, self._spans = node, resolvers, spans
+        self._last: tuple[bytes, Any, bool] | None = None
+
+    def __call__(self, data: memoryview) -> Any:
+        stored, last = b"".join([data[span] for span in self._spans]), self._last
+        if last is None or last[0] != stored:
+            index = self._resolvers(filled(self._node, data, private=True))  # so that it holds no object
+            if type(index) is not pd.Index or index.inferred_type != "string":
+                return index
+            last = self._last = stored, index, getattr(index.dtype, "storage", None) == "pyarrow"
+        _, index, in_arrow = last
+        return index[:] if in_arrow else index.copy(deep=True)  # Arrow's memory is never written to
