@@ -188,6 +188,16 @@ def test_converters_reach_the_store_but_not_under_convert(store):
     assert seen == [store, None]
 
 
+def test_convert_gives_an_array_to_the_converters_of_the_context_and_otherwise_views_it():
+    array = np.arange(4.0)
+    view = cd.convert(array)
+    assert (view is array, np.shares_memory(view, array), view.tolist()) == (False, True, [0, 1, 2, 3])
+    with cd.resolver_context({"crossdock::Tensor": lambda node, resolvers: -resolvers.default(node)}):
+        assert cd.convert(array).tolist() == [0, -1, -2, -3]
+    with cd.builder_context({np.ndarray: lambda value, builders: builders(value.tolist())}):
+        assert cd.convert(array) == [0, 1, 2, 3]
+
+
 def test_a_task_inherits_a_context_and_a_thread_does_not():
     async def convert_later(go):
         await go.wait()

@@ -74,7 +74,14 @@ def convert(value: Any, *, framework: str | None = None, allow_pickle: bool = Fa
 
     The options go to the resolver.
     """
-    context = resolvers_for(framework)
+    context, builder = resolvers_for(framework), _builders.get()._registered(type(value))
+    if (
+        builder
+        and builder.shortcut
+        and not options
+        and (same := builder.shortcut(value, context)) is not None
+    ):
+        return same
     node = value.open() if isinstance(value, Node | Handle) else build(value, None, allow_pickle, {})
     return resolve(node, context, None, allow_pickle, options)
 
