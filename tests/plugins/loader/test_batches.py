@@ -58,6 +58,15 @@ def test_samples_keep_their_structure(way):
     assert batch["empty"].shape == (2, 0, 4)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "datetime64[s]", "U3", [("a", "i2"), ("b", "f8")]])
+@pytest.mark.parametrize("shape", [(2, 3), (60, 70)])
+def test_samples_of_any_layout_in_memory_keep_their_values(dtype, shape):
+    rows = np.arange(6 * np.prod(shape)).reshape(6, *shape).astype(dtype)
+    backwards, with_gaps = rows[3, ::-1].copy()[::-1], rows[4].repeat(2, axis=1)[:, ::2]
+    samples = [rows[0], rows[1], np.asfortranarray(rows[2]), backwards, with_gaps, rows[5]]
+    np.testing.assert_array_equal(one_batch(samples), rows, strict=True)
+
+
 @pytest.mark.parametrize(
     "samples",
     [[0, 0.5], [True, 2], [np.uint8(1), 300], [np.float32(1), 0.1], [[0, 1], [0.5, 2]], [2**62, 1], [1, 2j]],

@@ -11,7 +11,7 @@ from crossdock_loader import Loader
 X, Y = np.array([[1.0, 0], [0, 2], [3, 0]]), np.array([7, 8, 9])
 
 
-@pytest.mark.parametrize("make", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("make", [np.asarray, sparse.csr_matrix, sparse.dok_array])
 def test_a_tuple_of_arrays_gives_pairs(way, make):
     with Loader((make(X), Y), 2, sampler=[2, 0, 1], **way) as loader:
         assert [(x.tolist(), y.tolist()) for x, y in loader] == [([[3, 0], [1, 0]], [9, 7]), ([[0, 2]], [8])]
@@ -23,7 +23,7 @@ def test_nested_fields_keep_their_structure_under_a_transform():
     assert (batch[0].tolist(), batch[1]) == ((2 * X).tolist(), ["a", "b", "c"])
 
 
-@pytest.mark.parametrize("make", [sparse.csr_matrix, sparse.csc_array, sparse.coo_matrix])
+@pytest.mark.parametrize("make", [sparse.csr_matrix, sparse.csc_array, sparse.coo_matrix, sparse.dok_matrix])
 def test_a_sparse_matrix_gives_dense_batches(make):
     assert [batch.tolist() for batch in Loader(make(X), 2)] == [X[:2].tolist(), X[2:].tolist()]
 

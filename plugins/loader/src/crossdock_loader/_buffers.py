@@ -47,6 +47,10 @@ def lease(block: Block, ended: Callable[[], object] | None = None) -> Array:
     return np.asarray(_Lease(block, ended))
 
 
+def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
 def size_class(nbytes: int) -> int:
     """Few sizes make blocks fit later batches. The pages that no batch touches cost nothing."""
     return max(4096, 1 << (nbytes - 1).bit_length())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import array
-import math
+import io
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import crossdock as cd
-from crossdock_loader._buffers import Allocate, Array
+from crossdock_loader._buffers import Allocate, Array, native
 from crossdock_loader._errors import SampleError
 from crossdock_loader._numbers import NUMBERS, as_array, first_changed
 from crossdock_loader._structure import members, rebuild
@@ -44,30 +44,28 @@ def collate(samples: Iterator[Any], indices: Sequence[int], allocate: Allocate) 
     """
     first = next(samples)
     batch = _Batch(indices, allocate, [])
-    root = _field(batch, "", first)
+    root = _kind(first)(batch, "", first)
     specs = [((len(indices), *field.shape), field.dtype) for field in batch.unallocated]
     for field, out in zip(batch.unallocated, allocate(specs), strict=True):
-        field.out = out
+        field.begin(out)
     batch.unallocated.clear()  # a cycle would keep the batch's memory from being used again
     root.put(first)
     root.extend(samples)
     return root.result
 
 
-def _field(batch: _Batch, path: str, first: Any) -> _Field:
-    return _FIELDS[_kind(first)](batch, path, first)
-
-
-def _kind(value: Any) -> str:
+def _kind(value: Any) -> type[_Field]:
+    if type(value) is np.ndarray:
+        return _Arrays
     if isinstance(value, str | bytes | bytearray):
-        return "object"
+        return _Objects
     if isinstance(value, (*NUMBERS, np.datetime64)):
-        return "number"
+        return _Numbers
     if isinstance(value, Unwritten | memoryview | array.array) or _is_tensor(value):
-        return "array"
+        return _Arrays
     if isinstance(value, list) and value and all(isinstance(item, NUMBERS) for item in value):
-        return "numbers"
-    return "object" if members(value) is None else "container"
+        return _Vectors
+    return _Objects if members(value) is None else _Members
 
 
 def _is_tensor(value: Any) -> bool:
@@ -75,7 +73,7 @@ def _is_tensor(value: Any) -> bool:
 
 
 def _array(value: Any) -> Array | Unwritten:
-    if isinstance(value, Unwritten):
+    if type(value) is np.ndarray or isinstance(value, Unwritten):
         return value
     return as_array(value.asnumpy() if hasattr(value, "asnumpy") else value)  # MXNet has no __array__
 
@@ -88,10 +86,10 @@ def _labels(value: Any) -> list[str]:
 
 def _describe(value: Any) -> str:
     kind = _kind(value)
-    if kind == "array":
+    if kind is _Arrays:
         value = _array(value)
         return f"an array of {value.dtype} with shape {value.shape}"
-    if kind == "numbers":
+    if kind is _Vectors:
         return f"a list of {len(value)} numbers"
     if isinstance(value, tuple | list):
         return f"a {type(value).__name__} of {len(value)}"
@@ -124,52 +122,47 @@ class _Field(abc.ABC):
 
 
 class _Arrays(_Field):
-    out: Array
-
     def __init__(self, batch: _Batch, path: str, first: Any) -> None:
         self._labels, first = _labels(first), _array(first)
         super().__init__(batch, path, first)
-        self.shape, self.dtype = first.shape, first.dtype
-        if not self.dtype.isnative:
-            self.dtype = self.dtype.newbyteorder("=")
-        self._rows = 0
-        # Assigning a small row costs several times what taking its bytes does.
-        is_small = 0 < math.prod(self.shape) * self.dtype.itemsize <= _SMALL_ROW and not self.dtype.hasobject
-        self._pieces: list[bytes] | None = [] if is_small else None
+        self.shape, self.dtype = first.shape, native(first.dtype)
         batch.unallocated.append(self)
+
+    def begin(self, out: Array) -> None:
+        self._out, self._rows, self._bytes = out, 0, io.BytesIO()
+        # Assigning a small row costs about twice what taking its bytes does.
+        self._is_small = 0 < out.nbytes <= _SMALL_ROW * len(out) and not self.dtype.hasobject
 
     def put(self, value: Any) -> None:
         if type(value) is not np.ndarray or value.shape != self.shape or value.dtype != self.dtype:
-            if _kind(value) not in ("array", "number"):
-                raise self._unlike(value)
-            if (
-                self._labels
-                and (labels := _labels(value)) != self._labels
-                and set(labels) == set(self._labels)
-            ):
-                raise SampleError(
-                    f"it has the labels {cd.shortlist(labels, 5)}, which sample {self._batch.indices[0]} has "
-                    "in another order. Select them in one order, or give to_numpy() to stack by position."
-                )
-            given, value = value, _array(value)
-            if value.shape != self.shape or not np.can_cast(value.dtype, self.dtype, "equiv"):
-                raise self._unlike(given)
+            value = self._checked(value)
             if isinstance(value, Unwritten):
-                value.write(row := self.out[self._rows])
-                value = None if self._pieces is None else row
-            else:
-                value = value.astype(self.dtype, copy=False)
-        if self._pieces is not None:
-            self._pieces.append(value.tobytes())
-            return
-        if value is not None:
-            self.out[self._rows, ...] = value
-        self._rows += 1
+                value.write(row := self._out[self._rows])
+                value = row  # numpy assigns an array to itself at no cost
+        if self._is_small:
+            self._bytes.write(value.tobytes())
+        else:
+            self._out[self._rows, ...] = value
+            self._rows += 1
+
+    def _checked(self, given: Any) -> Array | Unwritten:
+        if _kind(given) not in (_Arrays, _Numbers):
+            raise self._unlike(given)
+        if self._labels and (labels := _labels(given)) != self._labels and set(labels) == set(self._labels):
+            raise SampleError(
+                f"it has the labels {cd.shortlist(labels, 5)}, which sample {self._batch.indices[0]} has "
+                "in another order. Select them in one order, or give to_numpy() to stack by position."
+            )
+        value = _array(given)
+        if value.shape != self.shape or not np.can_cast(value.dtype, self.dtype, "equiv"):
+            raise self._unlike(given)
+        return value if isinstance(value, Unwritten) else value.astype(self.dtype, copy=False)
 
     def extend(self, values: Iterator[Any]) -> None:
-        if self._pieces is None:
+        if not self._is_small:
             return super().extend(values)
-        pieces, shape, dtype, ndarray = self._pieces, self.shape, self.dtype, np.ndarray
+        write: Callable[[Any], object] = self._bytes.write
+        shape, dtype, ndarray = self.shape, self.dtype, np.ndarray
         length = shape[0] if len(shape) == 1 else None  # quicker to compare than a shape
         for value in values:  # the usual case of `put`, without the call
             if (
@@ -177,15 +170,22 @@ class _Arrays(_Field):
                 and value.dtype is dtype
                 and (len(value) == length if value.ndim == 1 else value.shape == shape)
             ):
-                pieces.append(value.tobytes())
+                try:
+                    write(value)
+                except ValueError:  # it is not in C order, and probably no later one is
+                    write = self._write_copy
+                    write(value)
             else:
                 self.put(value)
         return None
 
+    def _write_copy(self, value: Array) -> None:
+        self._bytes.write(value.tobytes())
+
     def result(self) -> Array:
-        if self._pieces is not None:
-            self.out.reshape(-1).view(np.uint8).data[:] = b"".join(self._pieces)
-        return self.out
+        if self._is_small:
+            self._out.ravel().view(np.uint8).data[:] = self._bytes.getvalue()
+        return self._out
 
 
 class _Objects(_Field):
@@ -194,7 +194,7 @@ class _Objects(_Field):
         self._values: list[Any] = []
 
     def put(self, value: Any) -> None:
-        if type(value) is not str and _kind(value) != "object":
+        if type(value) is not str and _kind(value) is not _Objects:
             raise self._unlike(value)
         self._values.append(value.copy() if type(value) is bytearray else value)
 
@@ -208,10 +208,10 @@ class _Numbers(_Objects):
     _row_shape: tuple[int, ...] = ()
 
     def put(self, value: Any) -> None:
-        if type(value) not in _PLAIN_NUMBERS or type(value) is not type(self._first):
-            if _kind(value) == "array" and not _array(value).shape:
+        if type(value) is not type(self._first):
+            if _kind(value) is _Arrays and not _array(value).shape:
                 value = as_array(value)[()]
-            if _kind(value) != "number" or _time_type(value) is not _time_type(self._first):
+            if _kind(value) is not _Numbers or _time_type(value) is not _time_type(self._first):
                 raise self._unlike(value)
         self._values.append(value)
 
@@ -241,7 +241,7 @@ class _Vectors(_Numbers):
 
     def put(self, value: Any) -> None:
         plain = type(value) is list and set(map(type, value)) <= _PLAIN_NUMBERS
-        if not (plain or _kind(value) == "numbers") or len(value) != len(self._first):
+        if not (plain or _kind(value) is _Vectors) or len(value) != len(self._first):
             raise self._unlike(value)
         self._values += value
 
@@ -250,7 +250,7 @@ class _Members(_Field):
     def __init__(self, batch: _Batch, path: str, first: Any) -> None:
         super().__init__(batch, path, first)
         parts = members(first) or {}
-        self._fields = {key: _field(batch, f"{path}[{key!r}]", part) for key, part in parts.items()}
+        self._fields = {key: _kind(part)(batch, f"{path}[{key!r}]", part) for key, part in parts.items()}
         self._puts = [field.put for field in self._fields.values()] if type(first) is tuple else None
 
     def put(self, value: Any) -> None:
@@ -266,12 +266,3 @@ class _Members(_Field):
 
     def result(self) -> Any:
         return rebuild(type(self._first), {key: field.result() for key, field in self._fields.items()})
-
-
-_FIELDS: dict[str, Callable[[_Batch, str, Any], _Field]] = {
-    "array": _Arrays,
-    "number": _Numbers,
-    "numbers": _Vectors,
-    "container": _Members,
-    "object": _Objects,
-}

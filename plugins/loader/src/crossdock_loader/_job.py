@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -46,16 +46,19 @@ class Job:
     def make(self, task: Task, allocate: Allocate) -> Any:
         if isinstance(self.source, Rows) and self._transform is None and self._collate_fn is None:
             return self.source.gather(task.indices, allocate)
-        indices: list[int] = task.indices.tolist()
-        cursor = Cursor(task.seed, task.epoch, indices, FETCH)
+        cursor = Cursor(task.seed, task.epoch, task.indices.tolist(), FETCH)
         token = CURSOR.set(cursor)
         try:
-            return self._make(task, indices, cursor, allocate)
+            return self._make(task, cursor, allocate)
         finally:
             CURSOR.reset(token)
 
-    def _make(self, task: Task, indices: list[int], cursor: Cursor, allocate: Allocate) -> Any:
-        samples = self._samples(task, cursor, self._fetch_together(task, indices))
+    def _make(self, task: Task, cursor: Cursor, allocate: Allocate) -> Any:
+        # Each sample is made only when the one before it has been copied: they may be the same buffer.
+        indices = cursor.indices
+        samples = _read(self._fetched(task, indices), task, cursor)
+        if self._transform is not None:
+            samples = _transformed(samples, self._transform, cursor)
         try:
             if self._collate_fn is None:
                 finish = collate(samples, indices, allocate)
@@ -71,24 +74,17 @@ class Job:
             blame(error, several(indices))
             raise
 
-    def _samples(self, task: Task, cursor: Cursor, fetched: Iterator[Any] | None) -> Iterator[Any]:
-        """Each sample is made only when the one before it has been copied: they may be the same buffer."""
-        samples = _read(self.source if fetched is None else _Fetched(fetched), task, cursor)
-        return samples if self._transform is None else _transformed(samples, self._transform, cursor)
-
-    def _fetch_together(self, task: Task, indices: list[int]) -> Iterator[Any] | None:
-        """The samples, if the source gives them all at once."""
-        getitems = getattr(self.source, "__getitems__", None)
+    def _fetched(self, task: Task, indices: list[int]) -> Any:
+        """The samples, if the source gives them all at once. Otherwise the source."""
+        getitems: Any = getattr(self.source, "__getitems__", None)
         if task.fetching is None and getitems is None:
-            return None
+            return self.source
         try:
-            if task.fetching is not None:
-                fetched = task.fetching.result()
-                if type(fetched) is Failure:
-                    raise fetched.error
-            elif getitems is not None:
+            if task.fetching is None:
                 fetched = _call("__getitems__", getitems, list(indices))
-            return iter(_one_each(fetched, len(indices)))
+            elif type(fetched := task.fetching.result()) is Failure:
+                raise fetched.error
+            return _Fetched(fetched, len(indices))
         except Exception as error:
             searchable = task.fetching is None and not isinstance(error, SampleError)
             culprit = _culprit(getitems, indices, type(error), task) if searchable else None
@@ -102,8 +98,13 @@ class Job:
 class _Fetched:
     """Samples that were fetched together, as a source that is read in their order."""
 
-    def __init__(self, samples: Iterator[Any]) -> None:
-        self._samples = samples
+    def __init__(self, fetched: Any, count: int) -> None:
+        if hasattr(fetched, "keys") or not (hasattr(fetched, "__iter__") or hasattr(fetched, "__len__")):
+            raise SampleError(f"__getitems__ must give a list of samples, not a {type(fetched).__name__}.")
+        samples = list(fetched)
+        if len(samples) != count:
+            raise SampleError(f"__getitems__ gave {len(samples)} samples for {count} indices.")
+        self._samples = iter(samples)
 
     def __getitem__(self, index: int) -> Any:
         if type(sample := next(self._samples)) is Failure:
@@ -140,15 +141,6 @@ def _transformed(
             raise stopped("transform=") from error
         cursor.step = FETCH
         yield sample
-
-
-def _one_each(fetched: Any, count: int) -> Sequence[Any]:
-    if hasattr(fetched, "keys") or not (hasattr(fetched, "__iter__") or hasattr(fetched, "__len__")):
-        raise SampleError(f"__getitems__ must give a list of samples, not a {type(fetched).__name__}.")
-    samples = fetched if type(fetched) is list else list(fetched)
-    if len(samples) != count:
-        raise SampleError(f"__getitems__ gave {len(samples)} samples for {count} indices.")
-    return samples
 
 
 def _culprit(getitems: Any, indices: list[int], failure: type, task: Task) -> int | None:

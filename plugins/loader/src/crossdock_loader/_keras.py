@@ -61,8 +61,8 @@ class _AsPyDataset:
             if reading.count == len(self):
                 next(reading.batches, None)  # which ends the epoch
                 reading.batches = None
-        batch = _with_text_tensors(batch)
-        return batch if isinstance(batch, tuple | list | dict) else (batch,)
+        batch = cd.tabular.map_fields(_unlisted, batch)
+        return batch if isinstance(batch, tuple | dict) else (batch,)
 
     def _trial(self: Any) -> Any:
         epochs, self._epochs = self._epochs, copy.copy(self._epochs)
@@ -76,15 +76,13 @@ class _AsPyDataset:
         return object.__new__, (type(self).__bases__[0],), state | {"_reading": None}
 
 
-def _with_text_tensors(batch: Any) -> Any:
+def _unlisted(field: Any) -> Any:
     """Keras would take the list of a text field for as many fields."""
-    if type(batch) is list and batch and all(isinstance(each, str | bytes) for each in batch):
+    if type(field) is list and field and all(isinstance(each, str | bytes) for each in field):
         import tensorflow as tf
 
-        return tf.constant(batch)
-    if isinstance(batch, dict):
-        return {key: _with_text_tensors(field) for key, field in batch.items()}
-    return tuple(map(_with_text_tensors, batch)) if isinstance(batch, tuple | list) else batch
+        return tf.constant(field)
+    return cd.tabular.map_fields(_unlisted, tuple(field)) if isinstance(field, list) else field
 
 
 @functools.cache

@@ -54,21 +54,16 @@ class Loader:
         **options: Any,
     ) -> None:
         self._batch_size = whole("batch_size=", batch_size, 1)
-        ranks = {"rank": rank, "world_size": world_size}
+        is_by_blocks = isinstance(shuffle, str) and shuffle == "blocks"
         batching = {
             "batch_size": self._batch_size,
-            "shuffle": "blocks"
-            if isinstance(shuffle, str) and shuffle == "blocks"
-            else flag("shuffle=", shuffle),
+            "shuffle": shuffle if is_by_blocks else flag("shuffle=", shuffle),
             "seed": None if seed is None else whole("seed=", seed, 0),
             "drop_last": flag("drop_last=", drop_last),
+            "rank": rank if rank in (None, "auto") else whole("rank=", rank, 0),
+            "world_size": None if world_size is None else whole("world_size=", world_size, 1),
             "remainder": choice("remainder=", remainder, "pad", "drop", "uneven"),
             "local": options.get("local"),
-        } | {
-            name: given
-            if given is None or (name, given) == ("rank", "auto")
-            else whole(f"{name}=", given, least)
-            for least, (name, given) in enumerate(ranks.items())
         }
         if shuffle and sampler is not None:
             raise cd.ArgumentValueError(

@@ -1,10 +1,14 @@
-"""The containers that samples and batches are nested in: tuples, lists, mappings and dataclasses."""
+"""The containers that samples and batches are nested in: tuples, lists, mappings and dataclasses.
+
+The core's `map_fields` makes plain tuples and dicts. A batch keeps the classes of a user's containers.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import copy
 import dataclasses
+import sys
 from collections import OrderedDict, UserDict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -14,13 +18,17 @@ import numpy as np
 _LEAVES = {np.ndarray, str, bytes, int, float}  # the usual ones, which are quick to tell
 
 
+def is_sparse(value: Any) -> bool:
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
+
+
 def members(value: Any) -> Mapping[Any, Any] | None:
     """The members of a container by position, key or name. None if `value` is no container."""
     if type(value) in _LEAVES:
         return None
     if isinstance(value, tuple | list):
         return dict(enumerate(value))
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and not is_sparse(value):  # a DOK matrix is a dict too
         return value
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
@@ -57,8 +65,3 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
                 same_class[key] = part
             return same_class
     return rebuild(type(value), mapped)
-
-
-def leaves(value: Any) -> list[Any]:
-    parts = members(value)
-    return [value] if parts is None else [leaf for part in parts.values() for leaf in leaves(part)]

@@ -12,7 +12,7 @@ PATIENCE = 2.0  # seconds that an epoch's end waits for a sample, which then fin
 CLOSED = "the loader was closed during this epoch. Iterate over it again for a new one."
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Task:
     seed: int
     epoch: int

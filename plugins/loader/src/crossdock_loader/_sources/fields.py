@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import crossdock as cd
 from crossdock_loader._numbers import as_array
-from crossdock_loader._structure import leaves, map_leaves
+from crossdock_loader._structure import is_sparse, map_leaves
 
 _AS_SAMPLES = "If its members are the samples, pass them as a list."
-
-
-def is_sparse(value: Any) -> bool:
-    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
 
 
 def is_table(value: Any) -> bool:
@@ -39,7 +34,7 @@ def aligned(source: Any) -> Any:
                 f"Make that a numpy array, or pass one table with label=. {_AS_SAMPLES}"
             )
     arrays = map_leaves(lambda field: field.tocsr() if is_sparse(field) else as_array(field), source)
-    lengths = [array.shape[0] for array in leaves(arrays)]
+    lengths = [array.shape[0] for _, array in cd.tabular.named_fields(arrays)]
     if len(set(lengths)) > 1:
         raise cd.ArgumentValueError(
             f"a tuple or dict of arrays is read row by row, but these have {lengths!r:.80} rows. "

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from typing import Any
 
 import numpy as np
 
 import crossdock as cd
-from crossdock_loader._buffers import Allocate, Array, allocate_new
-from crossdock_loader._sources.fields import aligned, are_fields, is_sparse, is_table
-from crossdock_loader._structure import leaves, map_leaves
+from crossdock_loader._buffers import Allocate, Array, allocate_new, native
+from crossdock_loader._sources.fields import aligned, are_fields, is_table
+from crossdock_loader._structure import is_sparse, map_leaves
 
 
 def open_source(source: Any, store: cd.Store | None, batch_size: int, options: dict[str, Any]) -> Any:
@@ -59,8 +58,8 @@ class Rows:
     def __init__(self, data: Any) -> None:
         self._data = data
         self._arrays = data if isinstance(data, np.ndarray | tuple | dict) or is_sparse(data) else None
-        self._length: int = len(data) if self._arrays is None else leaves(data)[0].shape[0]
-        if self._arrays is None and all(field is not None for field in leaves(data.in_place)):
+        self._length: int = len(data) if self._arrays is None else _leaves(data)[0].shape[0]
+        if self._arrays is None and all(field is not None for field in _leaves(data.in_place)):
             self._arrays = data.in_place
 
     @property
@@ -86,19 +85,18 @@ class Rows:
         return map_leaves(_listed, self._gather(indices, allocate))
 
     def _gather(self, indices: Array, allocate: Allocate) -> Any:
-        whole = self._arrays is not None
-        fields = self._arrays if whole else self._data.take(indices)
-        specs = [((len(indices), *field.shape[1:]), _native(field.dtype)) for field in leaves(fields)]
-        fill = functools.partial(_fill, iter(allocate(specs)), indices if whole else None)
-        return map_leaves(fill, fields)
+        fields, rows = (self._data.take(indices), None) if self._arrays is None else (self._arrays, indices)
+        outs = iter(
+            allocate([((len(indices), *each.shape[1:]), native(each.dtype)) for each in _leaves(fields)])
+        )
+        return map_leaves(lambda field: _fill(next(outs), field, rows), fields)
 
 
-def _native(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return dtype if dtype.isnative else dtype.newbyteorder("=")
+def _leaves(fields: Any) -> list[Any]:
+    return [field for _, field in cd.tabular.named_fields(fields)]
 
 
-def _fill(outs: Any, indices: Array | None, field: Any) -> Array:
-    out: Array = next(outs)
+def _fill(out: Array, field: Any, indices: Array | None) -> Array:
     if indices is None:
         out[...] = field
     elif is_sparse(field):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from crossdock_loader._buffers import Array
+from crossdock_loader._buffers import Array, native
 from crossdock_loader._errors import SampleError
 from crossdock_loader._job import ImageTransform
 from crossdock_loader._numbers import as_array
@@ -47,4 +47,4 @@ def as_image(value: Any, user: str) -> Array:
             f"{user} takes numbers in the shape (height, width) or (height, width, 1 to 4 channels), not a "
             f"{type(value).__name__} of {image.dtype} with shape {np.shape(value)}."
         )
-    return image if image.dtype.isnative else image.astype(image.dtype.newbyteorder("="))
+    return image.astype(native(image.dtype), copy=False)
