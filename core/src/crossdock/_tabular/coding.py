@@ -16,7 +16,7 @@ from crossdock._kernel.display import TitledTable
 from crossdock._kernel.once import once
 from crossdock._node import Node
 from crossdock._tabular.options import LEARNED, Policy
-from crossdock._tabular.profiles import Feature, features_of
+from crossdock._tabular.profiles import Feature
 from crossdock._tabular.serving.transform import transform
 from crossdock._types.checks import checked
 from crossdock._types.columns.table import canonical
@@ -84,9 +84,9 @@ class Coding:
     def feature_names(self) -> list[str]:
         """A name for each column of the feature matrix. A vector `v` is spread into `v_0`, `v_1`, ..."""
         counts, names = self.cardinalities, []
-        for name, *_ in self._features:
-            ends: Any = np.ndindex(self.shapes.get(name, ()))
-            if name in self.onehot:
+        for feature in self._features:
+            ends: Any = np.ndindex(self.shapes.get(name := feature.name, ()))
+            if feature.is_onehot:
                 ends = [(value,) for value in [*self.categories[name], "(other)"][: counts[name]]]
             names += ["_".join(map(str, (name, *end))) for end in ends]
         return names
@@ -121,35 +121,37 @@ class Coding:
         return self._table(f"Coding of {len(self.features)} features").html()
 
     def _table(self, title: str) -> TitledTable:
-        counts = self.cardinalities
-        rows = [(each.name, *self._described(each, counts)) for each in self._features]
+        counts, inputs = self.cardinalities, {key: set(names) for key, names in self.inputs.items()}
+        rows = [(each.name, *self._described(each, counts, inputs)) for each in self._features]
         classes = self.classes if isinstance(self.classes, dict) else {"": self.classes or []}
         rows += [(name, "label", shortlist(values, 8), "") for name, values in classes.items() if values]
         width = 3 + any(row[3] for row in rows)
         header = ("column", "role", "codes from 0 up", "steps")
         return TitledTable(title, header[:width], [row[:width] for row in rows])
 
-    def _described(self, feature: Feature, counts: Mapping[Any, int]) -> tuple[str, str, str]:
+    def _described(
+        self, feature: Feature, counts: Mapping[Any, int], inputs: Mapping[Any, set[Any]]
+    ) -> tuple[str, str, str]:
         name, policy, steps = feature.name, self._policy(feature, "error"), []
         values = self.categories.get(name)
-        role = "text" if name in self.text else "number" if values is None else "category"
+        role = "text" if feature.is_text else "number" if values is None else "category"
         if name in self.pad:
             role, length = "list", self.steps.get("length", "the longest in the batch")
             steps.append(f"padded with {self.pad[name]} to {length}")
-        elif name in self.shapes or name in self.uncoded:
+        elif name in self.shapes or feature.is_uncoded:
             role = f"vector {self.shapes[name]}" if name in self.shapes else "uncoded"
         if name in self.fills and policy in LEARNED:
             steps.append(f"nulls are the {policy}, {_short(self.fills[name])}")
-        elif policy != "error" and name not in self.pad and name not in self.uncoded:
+        elif policy != "error" and name not in self.pad and not feature.is_uncoded:
             steps.append(f"nulls are {'other' if policy in LEARNED else policy}")
         if name in self.scales:
             steps.append("scaled by mean {} and deviation {}".format(*map(_short, self.scales[name])))
         if values is not None and counts[name] > len(values):
             rare = len(self.rare.get(name, ()))
             steps.append(f"other is {len(values)}" + f", with {rare:,} rare values" * bool(rare))
-        steps += ["one-hot"] * (name in self.onehot)
+        steps += ["one-hot"] * feature.is_onehot
         steps += [f"in {feature.zone}"] * (feature.zone is not None)
-        steps += [f"in the input {key!r}" for key, names in self.inputs.items() if name in names]
+        steps += [f"in the input {key!r}" for key, names in inputs.items() if name in names]
         return role, shortlist(values, 8) if values else "", "; ".join(steps)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -160,7 +162,26 @@ class Coding:
 
     @property
     def _features(self) -> list[Feature]:
-        return features_of(self.features, self.times, self.zones)
+        text, onehot, uncoded, found = set(self.text), set(self.onehot), set(self.uncoded), []
+        for column in self.features:
+            for part in self.times.get(column) or [None]:  # type: ignore[list-item]
+                name, zone = column if part is None else f"{column}_{part}", self.zones.get(column)
+                found.append(Feature(name, column, part, zone, name in text, name in onehot, name in uncoded))
+        return found
+
+    @property
+    def _matrices(self) -> dict[Any, list[Feature]]:
+        """The features of each input or, under the key None, of the one matrix."""
+        if not self.inputs:
+            return {None: self._features}
+        by_name = {feature.name: feature for feature in self._features}
+        return {key: [by_name[name] for name in names] for key, names in self.inputs.items()}
+
+    def _is_all_codes(self, features: list[Feature]) -> bool:
+        """Such an input is int64, for an embedding."""
+        return bool(self.inputs) and all(
+            each.name in self.categories and not each.is_onehot for each in features
+        )
 
     def _policy(self, feature: Feature, default: Policy) -> Policy:
         if not isinstance(self.missing, dict):

@@ -22,6 +22,10 @@ class Feature(NamedTuple):
     column: Any
     part: str | None = None
     zone: Any = None
+    # Whether the lists of its Coding name it. Searching those for each feature would take quadratic time.
+    is_text: bool = False
+    is_onehot: bool = False
+    is_uncoded: bool = False
 
     def read(self, block: Table) -> Column:
         if self.part is None:
@@ -33,14 +37,6 @@ class Feature(NamedTuple):
 
         key = at, repr(self.zone)  # dateutil's zones have no hash
         return block.computed((*key, part), lambda: times.part_of(block.computed(key, clock), part))
-
-
-def features_of(columns: list[Any], parts: dict[Any, list[str]], zones: dict[Any, Any]) -> list[Feature]:
-    return [
-        Feature(column if part is None else f"{column}_{part}", column, part, zones.get(column))
-        for column in columns
-        for part in parts.get(column) or [None]  # type: ignore[list-item]
-    ]
 
 
 class Profile(NamedTuple):
@@ -58,8 +54,8 @@ class Profile(NamedTuple):
 
 
 def profile(table: Table, feature: Feature) -> Profile:
-    key = "profile", feature.column, feature.part
-    return table.computed(key, lambda: (_profile if table.is_one_block else _of_blocks)(feature, table))
+    compute = _profile if table.is_one_block else _of_blocks
+    return table.computed(("profile", feature.column, feature.part), lambda: compute(feature, table))
 
 
 def _of_blocks(feature: Feature, table: Table) -> Profile:
@@ -117,6 +113,5 @@ def counts(table: Table, feature: Feature) -> Counter[Any]:
 
 def _counts(feature: Feature, block: Table) -> dict[Any, int]:
     codes, own = feature.read(block).factorized
-    return dict(
-        zip(own, np.bincount(codes.astype(np.intp) + 1, minlength=len(own) + 1)[1:].tolist(), strict=True)
-    )
+    found = np.bincount(codes.astype(np.intp) + 1, minlength=len(own) + 1)[1:]  # the first counts nulls
+    return dict(zip(own, found.tolist(), strict=True))

@@ -26,17 +26,22 @@ from crossdock._types.columns.column import RAGGED
 from crossdock._types.columns.table import Table
 
 _LONGEST_BYTES = 256  # longer values are files, such as images, and no categories
+_SUITED = {
+    "scale": "Only numbers are scaled, and never codes or padded lists.",
+    "onehot": "Only categories and text are: name numbers in categorical= too.",
+    "categorical": "Only single numbers, text and categories are.",
+}
 
 
 def make_coding(table: Table, request: Request, like: Coding | Table | None) -> Coding:
     other = like if isinstance(like, Table) else None
     check_columns(table, request, other, may_lack_excluded=isinstance(like, Coding))
     if like is None:
-        return _Learner(table, request).coding
+        return _Learner(table, request).learn()
     if isinstance(like, Table):
         try:
             check_columns(like, request, table, may_lack_excluded=False)
-            like = _Learner(like, request).coding
+            like = _Learner(like, request).learn()
         except ConversionError as error:
             raise ConversionError(f"in the table that like= names, {error}") from None
     check_agrees(table, request, like.features, like.data)
@@ -46,6 +51,10 @@ def make_coding(table: Table, request: Request, like: Coding | Table | None) -> 
 class _Learner:
     def __init__(self, table: Table, request: Request) -> None:
         self._table, self._request, self._steps = table, request, request.steps
+
+    def learn(self) -> Coding:
+        """It finds the features, reads what each holds, sees which steps apply to it, and then counts."""
+        table, request = self._table, self._request
         if option := request.learns:
             table.check_learnable(option)
         if "length" in self._steps and "pad" not in self._steps:
@@ -58,7 +67,7 @@ class _Learner:
                 stacklevel=2,
             )
         parts, zones = self._times(columns)
-        self.coding = coding = Coding(
+        self._coding = coding = Coding(
             features=columns,
             classes=self._classes(),
             data=request.data,
@@ -77,15 +86,19 @@ class _Learner:
             )
         self._profiles = dict(zip(names, self._each("reading columns", self._profile), strict=True))
         coding.pad.update(self._padded())
-        self._categorical = set(self._named("categorical", lambda name, _: self._is_scalar(name)))
-        self._scaled = set(self._named("scale", lambda name, _: self._is_scalable(name)))
-        coding.onehot.extend(self._named("onehot", lambda name, given: self._is_coded(name, given)))
+        self._categorical = set(self._named("categorical", self._is_scalar))
+        self._scaled = set(self._named("scale", self._is_scalable))
+        coding.onehot.extend(self._named("onehot", self._may_be_onehot))
+        self._must_be_coded = self._categorical.union(coding.onehot)
         for key, given in self._steps.get("inputs", {}).items():
             coding.inputs[key] = self._expanded("inputs", given)
         for name, learned in zip(names, self._each("counting", self._learn), strict=True):
             for field, value in learned.items():
-                held = getattr(coding, field)
-                held.append(name) if isinstance(held, list) else held.update({name: value})
+                if isinstance(held := getattr(coding, field), list):
+                    held.append(name)
+                else:
+                    held[name] = value
+        return coding
 
     def _each(self, step: str, function: Callable[[Feature], Any]) -> list[Any]:
         def counted(feature: Feature) -> Any:
@@ -111,10 +124,10 @@ class _Learner:
         given = self._steps.get("times")
         if given is None:
             return {}, {}
-        zones = {}
+        zones, known = {}, set(columns)
         for name in given if isinstance(given, dict) else columns:
-            if name not in columns:
-                raise self._no_feature("times", name, columns)
+            if name not in known:
+                raise _no_feature("times", name, columns)
             found = self._table.each(functools.partial(_zones, name), name)
             if zone := next(filter(None, found), None):
                 zones[name] = zone[0]
@@ -146,7 +159,7 @@ class _Learner:
         if isinstance(given, dict):
             for name in given.keys() - lists.keys():
                 if name not in self._profiles:
-                    raise self._no_feature("pad", name, self._profiles)
+                    raise _no_feature("pad", name, self._profiles)
                 if not self._profiles[name].is_blank:
                     raise ConversionError(f"pad= names {name!r}, which holds no lists of numbers.")
             return given
@@ -163,73 +176,64 @@ class _Learner:
 
     def _is_scalar(self, name: Any) -> bool:
         found = self._profiles[name]
-        return found.kind != "other" and not found.shape and name not in self.coding.pad
+        return found.kind != "other" and not found.shape and name not in self._coding.pad
 
     def _is_scalable(self, name: Any) -> bool:
         is_numbers = self._profiles[name].kind == "number"
-        return is_numbers and name not in self._categorical and name not in self.coding.pad
+        return is_numbers and name not in self._categorical and name not in self._coding.pad
 
-    def _is_coded(self, name: Any, is_named: bool) -> bool:
-        kind = self._profiles[name].kind
-        coded = kind == "category" or (kind == "text" and (self._request.stack or is_named))
-        return coded or name in self._categorical
+    def _may_be_onehot(self, name: Any) -> bool:
+        """In the dict form, text stays text unless it is named."""
+        kind, codes_text = self._profiles[name].kind, self._request.stack or self._steps["onehot"] is not True
+        return kind == "category" or (kind == "text" and codes_text) or name in self._categorical
 
-    def _named(self, option: str, suits: Callable[[Any, bool], bool]) -> list[Any]:
+    def _named(self, option: str, suits: Callable[[Any], bool]) -> list[Any]:
         """The features that an option names or, for True, all that it suits."""
         given = self._steps.get(option)
-        if given is True or given is None:
-            return [name for name in self._profiles if given and suits(name, False)]
+        if given is True:
+            return list(filter(suits, self._profiles))
         for name in (names := self._expanded(option, given)):
-            if not suits(name, True):
-                remedy = {
-                    "scale": "Only numbers are scaled, and never codes or padded lists.",
-                    "onehot": "Only categories and text are: name numbers in categorical= too.",
-                    "categorical": "Only single numbers, text and categories are.",
-                }[option]
-                raise ConversionError(f"{option}= names {name!r}, which cannot be coded so. {remedy}")
+            if not suits(name):
+                raise ConversionError(
+                    f"{option}= names {name!r}, which cannot be coded so. {_SUITED[option]}"
+                )
         return names
 
     def _expanded(self, option: str, given: Any) -> list[Any]:
         """A time stands for all its parts."""
         names = []
         for name in listed(given, self._table):
-            parts = (
-                [each.name for each in self._features if each.column == name]
-                if name in self.coding.times
-                else []
-            )
-            if not parts and name not in self._profiles:
-                raise self._no_feature(option, name, self._profiles)
-            names += parts or [name]
+            if name in self._coding.times:
+                names += [f"{name}_{part}" for part in self._coding.times[name]]
+            elif name in self._profiles:
+                names.append(name)
+            else:
+                raise _no_feature(option, name, self._profiles)
         if not names and option == "inputs":
             raise ConversionError("inputs= has an input with no columns. Name some, or leave it out.")
         return names
-
-    def _no_feature(self, option: str, name: Any, features: Any) -> ConversionError:
-        return ConversionError(
-            f"{option}= names {name!r}, which is no feature.{did_you_mean(name, features)} The features are "
-            f"{shortlist(features)}."
-        )
 
     def _learn(self, feature: Feature) -> dict[str, Any]:
         """What each field of the Coding holds of this feature. A list holds only its name."""
         name, found, request = feature.name, self._profiles[feature.name], self._request
         learned: dict[str, Any] = {}
-        is_named = name in self._categorical or name in self.coding.onehot
-        if name in self.coding.pad:
+        is_named = name in self._must_be_coded
+        if name in self._coding.pad:
             dtype = self._table.each(functools.partial(_item_dtype, name), name)
             learned["dtypes"] = np.result_type(*(set(dtype) - {None} or [np.int64])).name, False
         elif found.kind == "other" or (found.holds == "bytes" and request.data is not None):
             self._check_may_stay(name, found)
             learned["uncoded"] = None
-        elif self._is_coded(name, is_named):
+        elif is_named or found.kind == "category" or (found.kind == "text" and request.stack):
             learned |= self._categories(feature, found)
             narrow = self._narrow_floats(feature, found, learned["categories"])
             if narrow or found.may_lack_code:
                 learned["dtypes"] = narrow or "int64", found.may_lack_code
         elif found.kind == "number":
             learned |= {"shapes": found.shape} if found.shape else {}
-            learned |= self._statistics(feature, found)
+            policy, is_scaled = self._coding._policy(feature, "error"), name in self._scaled
+            if policy in LEARNED or is_scaled:
+                learned |= statistics.learn(self._table, feature, found, policy, is_scaled)
             if found.dtype != np.float64:
                 learned["dtypes"] = found.dtype.name, found.has_nulls
         if found.kind == "text" and not is_named and "uncoded" not in learned:
@@ -267,29 +271,12 @@ class _Learner:
             )
         return np.dtype(dtype).name if dtype in (np.float16, np.float32) else None
 
-    def _statistics(self, feature: Feature, found: Profile) -> dict[str, Any]:
-        policy, is_scaled = self.coding._policy(feature, "error"), feature.name in self._scaled
-        if policy not in LEARNED and not is_scaled:
-            return {}
-        if found.dtype.kind == "c":
-            raise ConversionError(
-                f"column {feature.name!r} holds complex numbers, from which no step learns."
-            )
-        fills, means, deviations = (np.zeros(found.shape) for _ in range(3))
-        for element in np.ndindex(found.shape):
-            if policy == "mean" or is_scaled:
-                moments, rows = statistics.moments(self._table, feature, element)
-            if policy in LEARNED:
-                fills[element] = (
-                    moments.mean if policy == "mean" else statistics.median(self._table, feature, element)
-                )
-            if is_scaled:
-                if policy not in ("nan", "error"):  # as they are after filling
-                    fill = fills[element] if isinstance(policy, str) else policy
-                    moments = moments.merged(statistics.Moments(rows - moments.rows, float(fill)))
-                means[element], deviations[element] = moments.mean, moments.deviation()
-        learned: dict[str, Any] = {"fills": fills.tolist()} if policy in LEARNED else {}
-        return learned | ({"scales": (means.tolist(), deviations.tolist())} if is_scaled else {})
+
+def _no_feature(option: str, name: Any, features: Any) -> ConversionError:
+    return ConversionError(
+        f"{option}= names {name!r}, which is no feature.{did_you_mean(name, features)} The features are "
+        f"{shortlist(features)}."
+    )
 
 
 def _zones(name: Any, block: Table) -> list[Any]:

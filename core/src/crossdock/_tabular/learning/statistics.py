@@ -10,11 +10,31 @@ import numpy as np
 
 from crossdock._errors import ConversionError
 from crossdock._kernel.buffers import Array
-from crossdock._tabular.profiles import Feature
+from crossdock._tabular.options import LEARNED, Policy
+from crossdock._tabular.profiles import Feature, Profile
 from crossdock._types.columns.table import Table
 
 _DIGIT = 16  # bits of the median that one pass settles
 _AT_ONCE = 1 << 22  # candidates for the median that are few enough to gather
+
+
+def learn(table: Table, feature: Feature, found: Profile, policy: Policy, is_scaled: bool) -> dict[str, Any]:
+    """What the `fills` and the `scales` of a Coding hold of a feature. Each place of a vector has its own."""
+    if found.dtype.kind == "c":
+        raise ConversionError(f"column {feature.name!r} holds complex numbers, from which no step learns.")
+    fills, means, deviations = (np.zeros(found.shape) for _ in range(3))
+    for element in np.ndindex(found.shape):
+        if policy == "mean" or is_scaled:
+            moments, rows = _all_moments(table, feature, element)
+        if policy in LEARNED:
+            fills[element] = moments.mean if policy == "mean" else _median(table, feature, element)
+        if is_scaled:
+            if policy not in ("nan", "error"):  # as they are after filling
+                fill = fills[element] if isinstance(policy, str) else policy
+                moments = moments.merged(Moments(rows - moments.rows, float(fill)))
+            means[element], deviations[element] = moments.mean, moments.deviation()
+    learned: dict[str, Any] = {"fills": fills.tolist()} if policy in LEARNED else {}
+    return learned | ({"scales": (means.tolist(), deviations.tolist())} if is_scaled else {})
 
 
 def _present(feature: Feature, element: tuple[int, ...], block: Table) -> Array:
@@ -54,7 +74,7 @@ class Moments(NamedTuple):
         return float(np.sqrt(variance)) if variance > noise * noise else 1.0
 
 
-def moments(table: Table, feature: Feature, element: tuple[int, ...]) -> tuple[Moments, int]:
+def _all_moments(table: Table, feature: Feature, element: tuple[int, ...]) -> tuple[Moments, int]:
     """Of the values that are not null, and the number of all rows."""
     total, rows = Moments(), 0
     for found, count in table.each(functools.partial(_moments, feature, element), feature.column):
@@ -78,25 +98,21 @@ def _moments(feature: Feature, element: tuple[int, ...], block: Table) -> tuple[
         return Moments(len(numbers), float(near), float(rest), max(float(squares), 0.0)), block.rows
 
 
-def median(table: Table, feature: Feature, element: tuple[int, ...]) -> float:
-    """Exact, and 0 for no values. The column is never held whole, unless it is short."""
-    if not np.isfinite(found := _median(table, feature, element)):
-        raise ConversionError(f"column {feature.name!r} is so often infinite that it has no finite median.")
-    return found
-
-
 def _median(table: Table, feature: Feature, element: tuple[int, ...]) -> float:
+    """Exact, and 0 for no values. The column is never held whole, unless it is short."""
     read = functools.partial(_present, feature, element)
-    if table.is_one_block:
-        numbers = table.run(read)
-        return _middle(numbers) if len(numbers) else 0.0
 
     def each(function: Callable[..., Any], prefix: int, bits: int) -> Iterator[Any]:
         return table.each(functools.partial(function, read, prefix, bits), feature.column)
 
-    if not (rows := int((top := _histogram(each, 0, 0)).sum())):
-        return 0.0
-    return _middle(np.array([_at_rank(each, rank, top) for rank in {(rows - 1) // 2, rows // 2}]))
+    if table.is_one_block:
+        candidates = table.run(read)
+    else:
+        rows = int((top := _histogram(each, 0, 0)).sum())
+        candidates = np.array([_at_rank(each, rank, top) for rank in {(rows - 1) // 2, rows // 2} if rows])
+    if not np.isfinite(found := _middle(candidates) if len(candidates) else 0.0):
+        raise ConversionError(f"column {feature.name!r} is so often infinite that it has no finite median.")
+    return found
 
 
 def _histogram(each: Callable[..., Iterator[Any]], prefix: int, bits: int) -> Array:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crossdock._errors import ArgumentValueError
+from crossdock._errors import ArgumentValueError, ConversionError
 from crossdock._tabular.matrix import numbers
 from crossdock._tabular.matrix.numbers import FLOAT32, FLOAT64, INT64, Target, not_numbers
 from crossdock._tabular.matrix.row_major import OneHot
@@ -24,16 +24,12 @@ if TYPE_CHECKING:
 
 class FeatureReader:
     def __init__(self, coding: Coding, request: Request) -> None:
-        self._coding, self._request = coding, request
-        self._counts, self._onehot = coding.cardinalities, set(coding.onehot)
+        self._coding, self._request, self._counts = coding, request, coding.cardinalities
 
     def shape(self, feature: Feature) -> tuple[int, ...]:
         """Of its numbers in one row."""
         name = feature.name
-        return (self._counts[name],) if name in self._onehot else self._coding.shapes.get(name, ())
-
-    def is_code(self, feature: Feature) -> bool:
-        return feature.name in self._counts and feature.name not in self._onehot
+        return (self._counts[name],) if feature.is_onehot else self._coding.shapes.get(name, ())
 
     def _target(self, feature: Feature, dtype: DType, block: Table) -> Target:
         request = self._request
@@ -59,7 +55,7 @@ class FeatureReader:
             )
         column = column.with_shape(shape)
         if name in coding.categories:
-            return column, self._codes(column, target)
+            return column, self._codes(feature, column, target)
         if column.kind != "number":
             raise target.fault(
                 f"holds {column.kind} values here, but like= has no codes for it. Convert it to numbers."
@@ -68,14 +64,13 @@ class FeatureReader:
             return column, numbers.scaled(column, *coding.scales[name], target)
         return column, numbers.fitted(column, target)
 
-    def _codes(self, column: Column, target: Target) -> Any:
-        coding, name = self._coding, target.name
+    def _codes(self, feature: Feature, column: Column, target: Target) -> Any:
+        coding, name = self._coding, feature.name
         index, count = coding._worked_out.codes[name], len(coding.categories[name])
-        if name not in self._onehot:
-            return numbers.coded(column, index, count, target, coding._unknown)
-        codes = numbers.coded(
-            column, index, count, dataclasses.replace(target, dtype=FLOAT64), coding._unknown
-        )
+        as_codes = dataclasses.replace(target, dtype=FLOAT64) if feature.is_onehot else target
+        codes = numbers.coded(column, index, count, as_codes, coding._unknown)
+        if not feature.is_onehot:
+            return codes
         if target.dtype.kind not in "fc" and (codes != codes).any():
             raise target.fault(
                 f"cannot have its missing values set to nan as {target.dtype}. Choose another missing=."
@@ -85,7 +80,7 @@ class FeatureReader:
     def dtype_alone(self, feature: Feature, found: Profile) -> DType:
         """Outside a matrix, numbers keep their dtype unless that cannot be."""
         coding, name, asked = self._coding, feature.name, self._request.dtype
-        if name in coding.scales or name in self._onehot:
+        if name in coding.scales or feature.is_onehot:
             return asked or FLOAT32
         if name in coding.categories or found.kind != "number":
             dtype, has_nulls = INT64, found.may_lack_code or coding._unknown == "missing"
@@ -109,6 +104,18 @@ class FeatureReader:
             raise target.fault("does not hold text here, but does in like=. Convert it to text.")
         if nulls is not None and nulls.any():
             target.fill(nulls)
+
+    def stays_decimal(self, name: Any, found: Profile) -> bool:
+        """Outside a matrix, decimals become floats only if an option asks for that."""
+        coding = self._coding
+        is_asked_for = any(name in each for each in (coding.categories, coding.scales, coding.fills))
+        if not found.decimal or is_asked_for or self._request.dtype is not None:
+            return False
+        if self._request.uncoded == "none":
+            raise ConversionError(
+                f"column {name!r} holds decimals, which floats would round. Pass dtype= or exclude=."
+            )
+        return True
 
     def padded_dtype(self, name: Any) -> DType:
         asked = None if self._coding.data is None else self._request.dtype

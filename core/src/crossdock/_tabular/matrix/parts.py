@@ -65,7 +65,6 @@ def _has_dtypes_of_base(table: ViewTable, request: Request, coding: Coding) -> b
     if not request.stack and not coding.inputs:
         if "categorical" in coding.steps:  # whose NaNs no profile tells of
             return False
-        features += [
-            each for each in coding._features if each.name not in (*coding.text, *coding.uncoded, *coding.pad)
-        ]
+        coded = (each for each in coding._features if not (each.is_text or each.is_uncoded))
+        features += [each for each in coded if each.name not in coding.pad]
     return all(profiles.profile(table, each) == profiles.profile(table.base, each) for each in features)

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crossdock._errors import ConversionError
 from crossdock._kernel.active import default_builder_context
 from crossdock._node import Node
 from crossdock._tabular import profiles
@@ -41,19 +40,19 @@ Settled = Mapping[Any, tuple[Any, bool]]
 
 
 def prepare(table: Table, request: Request, coding: Coding, settled: Settled | None = None) -> Node:
-    made, features = _Fields(table, request, coding), {feature.name: feature for feature in coding._features}
+    made, features = _Members(table, request, coding), coding._features
     if coding.inputs:
-        for at, names in enumerate(coding.inputs.values()):
-            made.add_matrix(str(at), [features[name] for name in names])
+        for at, of_input in enumerate(coding._matrices.values()):
+            made.add_matrix(str(at), of_input)
     elif not request.stack:
-        for at, feature in enumerate(features.values()):
+        for at, feature in enumerate(features):
             made.add_alone(str(at), feature, (settled or {}).get(feature.name))
     elif coding.data is None or len(features) > 1:
-        made.add_matrix("x", list(features.values()))
-    elif coding.data in coding.pad or coding.data in coding.uncoded:
-        made.add_alone("x", features[coding.data], None)
+        made.add_matrix("x", features)
+    elif coding.data in coding.pad or features[0].is_uncoded:
+        made.add_alone("x", features[0], None)
     else:
-        made.add_numbers("x", next(iter(features.values())), request.dtype or FLOAT32)
+        made.add_numbers("x", features[0], request.dtype or FLOAT32)
     if request.label is not None:
         made.members["y"] = targets.labels(table, request, coding)
     if request.weight is not None:
@@ -63,10 +62,12 @@ def prepare(table: Table, request: Request, coding: Coding, settled: Settled | N
     return Node(PREPARED, made.meta, members=made.members)
 
 
-class _Fields:
+class _Members:
+    """The members and the meta of a prepared Node, field by field."""
+
     def __init__(self, table: Table, request: Request, coding: Coding) -> None:
         self._table, self._request, self._coding = table, request, coding
-        self._reader, self._text = FeatureReader(coding, request), set(coding.text)
+        self._reader = FeatureReader(coding, request)
         self.members = {"coding": coding._worked_out.node}
         self.meta: dict[str, Any] = {"rows": table.rows, "single": table.is_column, "keep": []}
         self.meta |= {"stored": {}, "uncoded": {}, "padded": {}}
@@ -74,12 +75,10 @@ class _Fields:
     def add_matrix(self, key: str, features: list[Feature]) -> None:
         reader = self._reader
         for feature in features:
-            if feature.name in self._coding.uncoded:
-                raise not_numbers(
-                    feature.name, profiles.profile(self._table, feature).holds or "uncoded values"
-                )
-        is_codes = bool(self._coding.inputs) and all(map(reader.is_code, features))
-        dtype = INT64 if is_codes else self._request.dtype or FLOAT32
+            if feature.is_uncoded:
+                holds = profiles.profile(self._table, feature).holds
+                raise not_numbers(feature.name, holds or "uncoded values")
+        dtype = INT64 if self._coding._is_all_codes(features) else self._request.dtype or FLOAT32
 
         def parts(block: Table) -> Parts:
             return for_each(lambda feature: reader.numbers(feature, dtype, block), features, block)
@@ -89,32 +88,19 @@ class _Fields:
 
     def add_alone(self, key: str, feature: Feature, settled: tuple[Any, bool] | None) -> None:
         """One feature by itself. Text stays text."""
-        table, name = self._table, feature.name
+        table, reader, name = self._table, self._reader, feature.name
         if name in self._coding.pad:
             self._add_padded(key, feature)
-        elif name in self._text:
-            list(table.each(functools.partial(self._reader.check_text, feature)))
+        elif feature.is_text:
+            list(table.each(functools.partial(reader.check_text, feature)))
             self.meta["uncoded"][key] = table.position(name)
-        elif name in self._coding.uncoded or self._stays_decimal(
-            name, found := profiles.profile(table, feature)
-        ):
+        elif feature.is_uncoded or reader.stays_decimal(name, found := profiles.profile(table, feature)):
             self.meta["uncoded"][key] = table.position(name)
         else:
             if settled is not None:
                 dtype = found.dtype if settled[0] is None else np.dtype(settled[0])
                 found = found._replace(dtype=dtype, has_nulls=found.has_nulls or settled[1])
-            self.add_numbers(key, feature, self._reader.dtype_alone(feature, found))
-
-    def _stays_decimal(self, name: Any, found: profiles.Profile) -> bool:
-        coding = self._coding
-        is_asked_for = any(name in each for each in (coding.categories, coding.scales, coding.fills))
-        if not found.decimal or is_asked_for or self._request.dtype is not None:
-            return False
-        if self._request.uncoded == "none":
-            raise ConversionError(
-                f"column {name!r} holds decimals, which floats would round. Pass dtype= or exclude=."
-            )
-        return True
+            self.add_numbers(key, feature, reader.dtype_alone(feature, found))
 
     def add_numbers(self, key: str, feature: Feature, dtype: DType) -> None:
         numbers_of = functools.partial(self._reader.numbers, feature, dtype)
@@ -139,13 +125,8 @@ class _Fields:
     ) -> None:
         def is_unchanged(block: Table) -> bool:
             own = feature.read(block)
-            if (
-                not own.stored
-                or own.values.dtype != dtype
-                or (key == "x" and not own.values.flags.c_contiguous)
-            ):
-                return False
-            return numbers_of(block)[1] is own.values
+            fits = own.stored and own.values.dtype == dtype and (key != "x" or own.values.flags.c_contiguous)
+            return fits and numbers_of(block)[1] is own.values
 
         table, position = self._table, self._table.position(feature.column)
         if table.rows and table.in_one_piece(position) and all(table.each(is_unchanged)):
@@ -156,10 +137,8 @@ class _Fields:
     def _add_padded(self, key: str, feature: Feature) -> None:
         """Arrow lists are padded from where they are. Lists of Python's become Arrow lists once."""
         table, dtype = self._table, self._reader.padded_dtype(feature.name)
-        position, lists_of = (
-            table.position(feature.name),
-            functools.partial(self._reader.lists, feature, dtype),
-        )
+        position = table.position(feature.name)
+        lists_of = functools.partial(self._reader.lists, feature, dtype)
         self.meta["padded"][key] = dtype.name
         if is_arrow(empty := select(table.array(position), slice(0, 0))) and "list" in str(empty.type):
             list(table.each(lambda block: len(lists_of(block))))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crossdock._kernel.active import default_resolver_context
+from crossdock._kernel.active import default_resolver_context as resolve
 from crossdock._node import Node
 from crossdock._tabular.fields import Uncoded
 from crossdock._tabular.padding import Padded
@@ -20,22 +20,21 @@ if TYPE_CHECKING:
 def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Coding]) -> Any:
     """Arrays and Fields in the structure of one sample. `table` is needed for what only it holds."""
     meta = prepared.meta
-    fields = {
-        key: default_resolver_context(each) for key, each in prepared.members.items() if key != "coding"
-    }
-    for key, field in fields.items():  # the first release joined text into a member
-        if key not in meta.get("padded", ()) and not isinstance(field, np.ndarray):
-            fields[key] = Uncoded(_chunked(field))
+    padded = meta.get("padded", {})
+    fields = {key: resolve(member) for key, member in prepared.members.items() if key != "coding"}
+    for key, field in fields.items():
+        if not isinstance(field, np.ndarray):  # lists to pad, or the text that the first release joined
+            fields[key] = Uncoded(field if key in padded else _chunked(field))
     if table is not None:
         fields |= {key: Uncoded(table.array(at)) for key, at in meta.get("uncoded", {}).items()}
         for key, at in meta["stored"].items():
             column = table.column(at)
             fields[key] = column.values if column.kind == "number" else Uncoded(table.array(at))
-    for key, dtype in meta.get("padded", {}).items():
+    for key, dtype in padded.items():
         coding = get_coding()
         name = coding.data if key == "x" else coding._features[int(key)].name
-        lists = getattr(fields[key], "array", fields[key])
-        fields[key] = Padded(lists, name, np.dtype(dtype), coding.pad[name], coding.steps.get("length"))
+        lists, length = fields[key].array, coding.steps.get("length")
+        fields[key] = Padded(lists, name, np.dtype(dtype), coding.pad[name], length)
     if meta.get("single") or (table is not None and table.is_column):
         return fields["0"]
     rest = [fields[key] for key in ("y", "weight") if key in fields]

@@ -47,10 +47,8 @@ def row_major(table: Table, parts_of: Callable[[Table], Parts], dtype: DType, sh
     if table.is_small:
         buffers = list(map(side_by_side, blocks))
     else:  # of a copy, so that what a block has read goes once it is written
-        recent, lock = (
-            functools.lru_cache(2)(lambda at: side_by_side(copy.copy(blocks[at]))),
-            threading.Lock(),
-        )
+        recent = functools.lru_cache(2)(lambda at: side_by_side(copy.copy(blocks[at])))
+        lock = threading.Lock()
         sizes = [block.rows * width * dtype.itemsize for block in blocks]
         buffers = [_Later(size, functools.partial(recent, at), lock) for at, size in enumerate(sizes)]
     return tensor_node(dtype, (table.rows, *shape), buffers[0] if len(buffers) == 1 else Joined(buffers))

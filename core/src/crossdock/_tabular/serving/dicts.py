@@ -26,11 +26,16 @@ class DictTable(Table):
     def __init__(self, coding: Coding, rows: Any) -> None:
         self._coding, self._rows = coding, rows
         self.names, self.rows, self.nbytes = coding.features, len(rows), 0
+        self._numbers = {
+            each.name
+            for each in coding._features
+            if not (each.name in coding.categories or each.part or each.is_text or each.is_uncoded)
+        }
 
     def _array(self, position: int) -> Array:
         coding, name = self._coding, self.names[position]
         values = [_value(row, name) for row in self._rows]
-        if not any(name in each for each in (coding.categories, coding.times, coding.text, coding.uncoded)):
+        if name in self._numbers:
             dtype = coding._dtype(name)
             values = [_number(value, name, dtype) for value in values]
             if name not in coding.shapes and name not in coding.pad and list in map(type, values):

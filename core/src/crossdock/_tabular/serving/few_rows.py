@@ -45,28 +45,16 @@ def transform(coding: Coding, rows: Any, default_missing: Policy, dtype: Any) ->
 
 class _Plan:
     def __init__(self, coding: Coding, default_missing: Policy, dtype: np.dtype[Any]) -> None:
-        if (
-            coding.data is not None
-            or coding.uncoded
-            or coding.shapes
-            or dtype not in (np.float32, np.float64)
-        ):
+        is_plain = coding.data is None and not coding.uncoded and not coding.shapes
+        if not is_plain or dtype not in (np.float32, np.float64):
             raise _Unusual
         self._coding, self._default_missing, self._dtype = coding, default_missing, dtype
-        features = {feature.name: feature for feature in coding._features}
+        self._counts = coding.cardinalities
         self._clocks = [(name, _clock(coding.zones.get(name))) for name in coding.times]
-        self._matrices = {
-            key: (
-                [
-                    (features[name].column, self._step(features[name]), name in coding.onehot)
-                    for name in names
-                ],
-                np.int64
-                if coding.inputs and set(names) <= coding.categories.keys() - set(coding.onehot)
-                else dtype,
-            )
-            for key, names in (coding.inputs or {None: list(features)}).items()
-        }
+        self._matrices = {}
+        for key, features in coding._matrices.items():
+            steps = [(each.column, self._step(each), each.is_onehot) for each in features]
+            self._matrices[key] = steps, np.int64 if coding._is_all_codes(features) else dtype
 
     def run(self, rows: Any) -> Any:
         if any(type(row) is not dict for row in rows):
@@ -87,22 +75,22 @@ class _Plan:
         return x if self._coding.inputs else x[None]
 
     def _step(self, feature: Feature) -> Step:
-        coding, name = self._coding, feature.name
-        fill = coding._missing(feature, self._default_missing)
+        fill = self._coding._missing(feature, self._default_missing)
         fill = {"error": None, "nan": math.nan}.get(fill, fill)
-        step = (self._code if name in coding.categories else self._number)(name, fill)
+        step = (self._code if feature.name in self._counts else self._number)(feature, fill)
         if feature.part is None:
             return step
         part = PARTS[feature.part][1]
         return lambda time: step(None if time is None else part(time))
 
-    def _number(self, name: Any, fill: Any) -> Step:
+    def _number(self, feature: Feature, fill: Any) -> Step:
+        name = feature.name
         mean, deviation = self._coding.scales.get(name, (0.0, 1.0))
         trained = self._coding._dtype(name)
         narrow = trained.type if trained.kind == "f" and trained.itemsize < 8 else None
         exact = 2**53 if name in self._coding.scales or self._dtype == np.float64 else 2**24
         largest, widest = float(np.finfo(self._dtype).max), float(np.finfo(narrow or np.float64).max)
-        if name in self._coding.text or trained.kind == "c" or trained.itemsize > 8:
+        if feature.is_text or trained.kind == "c" or trained.itemsize > 8:
             raise _Unusual
 
         def number(value: Any) -> float:
@@ -120,8 +108,8 @@ class _Plan:
 
         return number
 
-    def _code(self, name: Any, fill: Any) -> Step:
-        coding = self._coding
+    def _code(self, feature: Feature, fill: Any) -> Step:
+        coding, name = self._coding, feature.name
         index, count = coding._worked_out.codes[name], len(coding.categories[name])
         if count >= 2**24:
             raise _Unusual
@@ -138,9 +126,9 @@ class _Plan:
                 raise _Unusual
             return found
 
-        if name not in coding.onehot:
+        if not feature.is_onehot:
             return code
-        codes = range(coding.cardinalities[name])
+        codes = range(self._counts[name])
 
         def onehot(value: Any) -> list[Any]:
             found = code(value)
