@@ -6,11 +6,15 @@ import itertools
 import math
 import operator
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError, type_name
 from crossdock._node import Handle, Node
 from crossdock._store import handles, reading
+from crossdock._types.checks import checked
+from crossdock._types.numpy.tensors import read_shape
+from crossdock._types.partitions.merging import form
 from crossdock._types.partitions.partition import Partition, describe
 from crossdock._types.partitions.vocabulary import VOCABULARY, build_vocabulary
 from crossdock._types.typenames import GLOBAL_FRAME, GLOBAL_TENSOR, PARALLEL_STREAM
@@ -20,10 +24,20 @@ if TYPE_CHECKING:
 
 _TYPENAMES = {"Tensor": GLOBAL_TENSOR, "Stream": PARALLEL_STREAM}
 _TYPENAMES |= dict.fromkeys(("DataFrame", "Series", "Table"), GLOBAL_FRAME)
+_shape = checked(read_shape)
 
 
 def assemble(held: Sequence[Handle], grid: Any) -> Node:
-    return _node([describe(handle.id, handle.open(), {}) for handle in held], dict(enumerate(held)), grid)
+    partitions: list[Partition] = []
+    earlier = None
+    for handle in held:
+        node = handle.open()
+        if (found := form(node)) == earlier and "shape" in node.meta:  # which saves reading its column types
+            partitions.append(replace(partitions[-1], id=handle.id, shape=_shape(node)))
+        else:
+            partitions.append(describe(handle.id, node, {}))
+        earlier = found
+    return _node(partitions, dict(enumerate(held)), grid)
 
 
 def build(partitions: Sequence[Partition], store: Store, grid: Any) -> Node:
