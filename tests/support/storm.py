@@ -184,12 +184,18 @@ class Worker:
                 self.stream[1] += 1
         self.stream[2] = 1
 
+    def recycle(self):
+        """Large values in place of each other, each in a file that the pool has kept, if it can."""
+        for _ in range(3):
+            mark = self.mark() * len(SIZES) + len(SIZES) - 1
+            self.change(lambda _, name, mark: self.stores[1].put(array_of(mark), name=name), mark)
+
     def collect(self):
         self.stores[-1].gc()
 
 
 STEPS = {"put": 8, "create": 2, "stage": 2, "link": 2, "delete": 3, "get": 2, "hold": 2, "derive": 2}
-STEPS |= {"write_stream": 1, "collect": 0.5}
+STEPS |= {"write_stream": 1, "recycle": 1, "collect": 0.5}
 _STEPS = [getattr(Worker, name) for name in STEPS]
 
 
@@ -242,7 +248,8 @@ def _count_repairs():
 def main(kills, spill):
     """Storm the default store. Returns the kills by step, and the counts of finished steps and repairs."""
     warnings.simplefilter("ignore", DeprecationWarning)  # of forking beside numpy's idle threads
-    stores = [cd.connect()] * 3 + [cd.connect(limit=limit, spill=spill) for limit in (0, "300KiB")]
+    stores = [cd.connect(), cd.connect(pool="8MiB"), cd.connect(pool="8MiB")]
+    stores += [cd.connect(limit=limit, spill=spill) for limit in (0, "300KiB")]
     workers, hits = [Worker(number, stores) for number in range(WORKERS)], collections.Counter()
     seeds, seconds, repairs = itertools.count(), 0.003, _count_repairs()
     for first in range(0, kills, ROUND):

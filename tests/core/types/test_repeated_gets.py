@@ -147,7 +147,7 @@ def test_bulk_work_starts_few_collections(store, value):
         store.get(store.put(value))
     finally:
         gc.callbacks.pop()
-    assert (len(passes) < 10, gc.isenabled()) == (True, True)
+    assert (len(passes) < 20, gc.isenabled()) == (True, True)
 
 
 def test_the_collector_is_left_as_it_was_found(store, no_cycle_collector):

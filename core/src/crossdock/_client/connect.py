@@ -24,11 +24,13 @@ def connect(
     limit: int | str | None = None,
     spill: str | os.PathLike[str] | Literal[False] | None = None,
     allow_pickle: bool = False,
+    pool: int | str | None = None,
 ) -> Store:
     """Open the store at `path`, else at $CROSSDOCK_STORE, else this user's own in /dev/shm.
 
     A put that would take the store over `limit`, or finds no space, goes to the directory `spill` or
     raises StoreFull. The user's own store spills to their cache directory unless `limit` or `spill` is set.
+    Up to `pool` bytes of what this connection deletes or replaces are kept, which makes later puts faster.
     """
     require_posix()
     from crossdock._client.arguments import check_allow_pickle
@@ -36,6 +38,7 @@ def connect(
     from crossdock._store import directory, mutex
 
     size, allow_pickle = directory.parse_size(limit), check_allow_pickle(allow_pickle)
+    pool_size = directory.parse_size(pool, "pool") or 0
     spill_path = None if spill is None or spill is False else _real_path(spill, "spill")
     if path is None:
         path = os.environ.get("CROSSDOCK_STORE") or directory.default_path()
@@ -44,7 +47,7 @@ def connect(
         directory.claim_default(directory.default_path())
         if spill is None and limit is None:
             spill_path, spill_is_default = directory.default_spill(), True
-    home = directory.Directory(_real_path(path, "path"), size, spill_path, spill_is_default)
+    home = directory.Directory(_real_path(path, "path"), size, spill_path, spill_is_default, pool_size)
     home.create()
     mutex.repair_if_needed(home)
     return Store(home, allow_pickle)

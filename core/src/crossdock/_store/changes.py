@@ -9,12 +9,12 @@ from typing import NamedTuple, TypeVar
 
 from crossdock._errors import ObjectNotFound
 from crossdock._node import ID_PATTERN, ObjectID
-from crossdock._store import lifetime, mutex, names, reading, space, system
+from crossdock._store import lifetime, mutex, names, pool, reading, space, system
 from crossdock._store.directory import Directory, Place
 from crossdock._store.ledger import Ledger
 from crossdock._store.mapping import whole_pages
 from crossdock._store.repair import repair
-from crossdock._store.staging import Staged
+from crossdock._store.staging import Staged, spare_for
 from crossdock._store.writing import Image
 
 T = TypeVar("T")
@@ -30,8 +30,14 @@ class Removed(NamedTuple):
 def write(directory: Directory, image: Image, commit: Callable[[Staged], T], *, optional: bool = False) -> T:
     """Write `image` to a new file, outside the mutex, and hand that file to `commit`."""
 
+    try:
+        spare = spare_for(directory, image.size)
+    except OSError:  # the usual way says what is wrong
+        spare = None
+
     def attempt(place: Place) -> T:
-        staged = Staged(directory, place)
+        nonlocal spare
+        staged, spare = spare or Staged(directory, place), None
         try:
             image.write(staged.descriptor, in_memory=place.in_memory)
             staged.sync()
@@ -39,7 +45,7 @@ def write(directory: Directory, image: Image, commit: Callable[[Staged], T], *, 
         finally:
             staged.close()
 
-    return space.with_room(directory, image.size, attempt, optional=optional)
+    return space.with_room(directory, image.size, attempt, optional=optional, ask_first=spare is None)
 
 
 def put(directory: Directory, image: Image, prepare: Callable[[], None] | None = None) -> Removed | None:
@@ -115,6 +121,7 @@ def publish(
 
 def _reap(directory: Directory, ledger: Ledger, object_id: ObjectID) -> Removed:
     header = names.header_at(f"{directory.retired}/{object_id}")
+    pool.keep(directory, ledger, object_id)
     lifetime.reap(directory, ledger, object_id)
     return Removed(object_id, header and header.keeper())
 

@@ -53,9 +53,12 @@ class Place:
 class Directory:
     """The paths and settings of one store. Making one touches no file."""
 
-    def __init__(self, path: str, limit: int | None, spill: str | None, spill_is_default: bool) -> None:
+    def __init__(
+        self, path: str, limit: int | None, spill: str | None, spill_is_default: bool, pool: int = 0
+    ) -> None:
         self.path = path
         self.limit = limit
+        self.pool = pool
         self.spill = spill
         self.spill_is_default = spill_is_default
         self.objects, self.retired, self.names, self.kids, self.staging = (f"{path}/{f}" for f in _FOLDERS)
@@ -63,7 +66,8 @@ class Directory:
         self.aside = f"{self.staging}/aside.link"  # a link on its way into place, under the mutex
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Directory, (self.path, self.limit, self.spill, self.spill_is_default)
+        # As state, the pool does not keep an earlier release from loading this.
+        return Directory, (self.path, self.limit, self.spill, self.spill_is_default), {"pool": self.pool}
 
     @once
     def home(self) -> Place:
@@ -142,7 +146,7 @@ class Directory:
         return next(filter(os.path.lexists, paths), None)
 
 
-def parse_size(size: Any) -> int | None:
+def parse_size(size: Any, argument: str = "limit") -> int | None:
     if size is None:
         return None
     if isinstance(size, numbers.Real) and not isinstance(size, bool) and 0 <= float(size) < math.inf:
@@ -151,7 +155,7 @@ def parse_size(size: Any) -> int | None:
         re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]i?|)b?\s*", size.lower()) if type(size) is str else None
     )
     if match is None:
-        raise ArgumentValueError(f"limit= takes a number of bytes or text such as '8GiB', not {size!r}.")
+        raise ArgumentValueError(f"{argument}= takes a number of bytes or text such as '8GiB', not {size!r}.")
     return int(float(match[1]) * _UNITS[match[2]])
 
 

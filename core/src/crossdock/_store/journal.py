@@ -17,7 +17,7 @@ from fractions import Fraction
 from crossdock._errors import CorruptObject, StreamError
 from crossdock._kernel.json import dump_json, load_json
 from crossdock._node import ObjectID
-from crossdock._store import lifetime, mutex, names, reading, space, system
+from crossdock._store import lifetime, mutex, names, pool, reading, space, system
 from crossdock._store.directory import Directory, entries
 from crossdock._store.ledger import Ledger
 
@@ -248,6 +248,7 @@ class JournalWriter(Journal):
                 if chunk := names.linked_id(self._link(index)):
                     system.remove(self._link(index))
                     system.remove(f"{self.folder}/{chunk}")
+                    pool.keep(self.directory, ledger, chunk)
                     lifetime.reap(self.directory, ledger, chunk)
             return stop, False
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from crossdock._errors import StoreError, StoreFull
-from crossdock._store import lifetime, mutex, system
+from crossdock._store import lifetime, mutex, pool, system
 from crossdock._store.directory import Directory, Place
 from crossdock._store.header import SMALL
 from crossdock._store.ledger import Ledger
@@ -27,20 +27,29 @@ _ENTRIES_PER_PUT = 32
 _BYTES_PER_ENTRY = 16 << 10
 
 
-def with_room(directory: Directory, size: int, attempt: Callable[[Place], T], *, optional: bool = False) -> T:
+def with_room(
+    directory: Directory,
+    size: int,
+    attempt: Callable[[Place], T],
+    *,
+    optional: bool = False,
+    ask_first: bool = True,
+) -> T:
     """Run `attempt(place)`, which writes `size` bytes, in the first place that has room for them.
 
-    An `optional` file displaces no others.
+    An `optional` file displaces no others. Without `ask_first`, the first attempt has its room at home.
     """
     if directory.path in _unpaid:
         _unpaid[directory.path] -= _ENTRIES_PER_PUT + size // _BYTES_PER_ENTRY
-    return renewing(directory, lambda: _anywhere(directory, size, attempt, optional))
+    return renewing(directory, lambda: _anywhere(directory, size, attempt, optional, ask_first))
 
 
-def _anywhere(directory: Directory, size: int, attempt: Callable[[Place], T], optional: bool) -> T:
+def _anywhere(
+    directory: Directory, size: int, attempt: Callable[[Place], T], optional: bool, ask_first: bool
+) -> T:
     postponed = _unpaid.get(directory.path, 0) > 0
     try:
-        return _at_home(directory, size, attempt, optional)
+        return _at_home(directory, size, attempt, optional, ask_first)
     except StoreFull as full:
         if directory.spill is None:
             raise
@@ -50,7 +59,7 @@ def _anywhere(directory: Directory, size: int, attempt: Callable[[Place], T], op
             _unpaid[directory.path] = 0  # no put is refused without a search
             if not postponed:
                 raise
-    return _anywhere(directory, size, attempt, optional)
+    return _anywhere(directory, size, attempt, optional, True)
 
 
 def renewing(directory: Directory, change: Callable[[], T]) -> T:
@@ -78,7 +87,9 @@ def unwritable(directory: Directory, error: OSError) -> OSError:
     return system.explain_descriptors(error)
 
 
-def _at_home(directory: Directory, size: int, attempt: Callable[[Place], T], optional: bool) -> T:
+def _at_home(
+    directory: Directory, size: int, attempt: Callable[[Place], T], optional: bool, ask_first: bool
+) -> T:
     def make_room(ledger: Ledger) -> None:
         check_room(directory, ledger, size, optional=optional, on_device=True)
 
@@ -88,7 +99,7 @@ def _at_home(directory: Directory, size: int, attempt: Callable[[Place], T], opt
         make_room(ledger)
 
     # Asking first saves writing a large file in vain. Trying again covers what others wrote meanwhile.
-    for prepare in (make_room if size > SMALL else None, free_all):
+    for prepare in (make_room if ask_first and size > SMALL else None, free_all):
         try:
             if prepare is not None:
                 mutex.change(directory, prepare)
@@ -140,6 +151,8 @@ def check_room(
 
 def _search(directory: Directory, ledger: Ledger, optional: bool) -> Iterator[None]:
     """Free more and more, and pause after each step."""
+    pool.empty(directory, ledger)
+    yield
     if optional or directory.spill is None or _unpaid.get(directory.path, 0) <= 0:
         _unpaid[directory.path] = seen = lifetime.sweep(directory, ledger)
         yield

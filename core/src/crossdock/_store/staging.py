@@ -7,7 +7,7 @@ import fcntl
 import functools
 import os
 
-from crossdock._store import mutex, system
+from crossdock._store import mutex, pool, system
 from crossdock._store.directory import Directory, Place
 
 _NO_UNNAMED_FILES = (errno.EOPNOTSUPP, errno.EISDIR, errno.EINVAL)
@@ -35,15 +35,18 @@ def link_unnamed(descriptor: int, path: str) -> None:
 
 
 class Staged:
-    def __init__(self, directory: Directory, place: Place) -> None:
+    def __init__(self, directory: Directory, place: Place, taken: tuple[int, str] | None = None) -> None:
+        """`taken` is the locked descriptor and the path of a file to write over."""
         self.place = place
-        self.descriptor = -1
-        self._path: str | None = None
+        self._path: str | None
+        self.descriptor, self._path = taken or (-1, None)
+        if taken:
+            return
         if (unnamed := open_unnamed(place.folder)) is not None:
             self.descriptor = unnamed
             return
         # A sweep removes such files unless they are locked, so none may run before this one is.
-        path = self._path = f"{place.folder}/o{os.urandom(16).hex()}.part"
+        path = self._path = _new_path(place)
 
         def create(_: object) -> None:
             self.descriptor = system.open_descriptor(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
@@ -79,3 +82,16 @@ class Staged:
         if self.descriptor >= 0:
             descriptor, self.descriptor = self.descriptor, -1
             system.close_descriptor(descriptor)
+
+
+def _new_path(place: Place) -> str:
+    return f"{place.folder}/o{os.urandom(16).hex()}.part"
+
+
+def spare_for(directory: Directory, size: int) -> Staged | None:
+    """A file from the pool, if it has one that suits an object of `size` bytes."""
+    if not pool.is_for(directory, size):
+        return None
+    path = _new_path(directory.home)
+    descriptor = mutex.change(directory, lambda ledger: pool.take(directory, ledger, size, path))
+    return None if descriptor is None else Staged(directory, directory.home, (descriptor, path))

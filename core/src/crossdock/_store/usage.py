@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crossdock._kernel.display import size_text
-from crossdock._store import lifetime, names, space
+from crossdock._store import lifetime, names, pool, space
 from crossdock._store.directory import DIGEST_PATTERN, Directory, entries, ids_in
 
 
@@ -17,10 +17,12 @@ class Usage:
     used: int
     free: int
     held: int  # of `used`: deleted, replaced or unlisted, and kept only because a process has it
+    pooled: int  # of `used` too
 
     def __str__(self) -> str:
         held = f" ({size_text(self.held)} of it deleted but still held)" if self.held else ""
-        return f"{size_text(self.used)} used{held}, {size_text(self.free)} free"
+        pooled = f" ({size_text(self.pooled)} of it in the pool)" if self.pooled else ""
+        return f"{size_text(self.used)} used{held}{pooled}, {size_text(self.free)} free"
 
 
 def usage(directory: Directory) -> Usage:
@@ -29,7 +31,9 @@ def usage(directory: Directory) -> Usage:
     used, free = sum(live.values()) + sum(retired.values()), space.free_bytes(directory.path)
     if directory.limit is not None:
         free = min(free, max(directory.limit - used, 0))
-    return Usage(used, free, sum(size for object_id, size in retired.items() if object_id not in needed))
+    pooled = _family(directory, [pool.OWNER], derived=True)
+    held = sum(retired[object_id] for object_id in retired.keys() - needed - pooled)
+    return Usage(used, free, held, sum(retired.get(object_id, 0) for object_id in pooled))
 
 
 def size_with_parts(directory: Directory, object_id: str) -> int:
