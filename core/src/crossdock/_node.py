@@ -43,6 +43,10 @@ class Handle(abc.ABC):
         """As `derived`, but the others of its `family` that nobody uses are dropped first."""
         return self.derived(key, build)
 
+    def _open_among_many(self) -> Node:
+        """As `open`, but the Node may hold all that this Handle does, which saves a lock of its own."""
+        return self.open()
+
     @property
     def key(self) -> str:
         """Text that stands for this Node alone, in every process. The members of one object share an `id`."""

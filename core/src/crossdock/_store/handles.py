@@ -21,10 +21,10 @@ class _Source:
 
     __slots__ = ("__weakref__", "_directory", "_id", "holder")
 
-    def __init__(self, file: reading.OpenFile) -> None:
-        self._directory = file.directory
-        self._id = file.id
-        self.holder: object = file.mapping
+    def __init__(self, directory: Directory, object_id: ObjectID, holder: object) -> None:
+        self._directory = directory
+        self._id = object_id
+        self.holder = holder
 
     def handle(self, path: tuple[str, ...]) -> Handle:
         return self.child((self._id, path))
@@ -47,7 +47,7 @@ def use_node(file: reading.OpenFile, text: bytes, data: memoryview, use: Callabl
 
     A pin takes longer than reading a small file does. So it is made only if a Node or Handle is left over.
     """
-    source = _Source(file)
+    source = _Source(file.directory, file.id, file.mapping)
     survivor = weakref.ref(source)
     try:
         return use(manifest.decode(text, data, source))
@@ -119,6 +119,16 @@ class StoredHandle(Handle):
             name_subject(error, self.id)
             raise
         return node
+
+    def _open_among_many(self) -> Node:
+        try:
+            is_held = self._holder is not None and not self._reference[1]
+            if is_held and (contents := reading.read_held(self._directory, self.id)):
+                return manifest.decode(*contents, _Source(self._directory, self.id, self._holder))
+        except CorruptObject as error:
+            name_subject(error, self.id)
+            raise
+        return self.open()
 
     def derived(self, key: str, build: Callable[[], Node]) -> Node:
         if not isinstance(key, str):

@@ -166,6 +166,22 @@ def open_new(directory: Directory, object_id: ObjectID) -> OpenFile:
     return file
 
 
+def read_held(directory: Directory, object_id: ObjectID) -> tuple[bytes, memoryview] | None:
+    """The contents of a small object that is held in another way, without a lock. Else None."""
+    for folder in (directory.retired, directory.objects):
+        try:
+            descriptor = system.open_descriptor(f"{folder}/{object_id}", os.O_RDONLY)
+        except FileNotFoundError:
+            continue
+        try:
+            if (status := os.fstat(descriptor)).st_size > SMALL:
+                return None
+            return OpenFile(directory, object_id, descriptor, status, None).contents()
+        finally:
+            system.close_descriptor(descriptor)
+    return None
+
+
 def exists(directory: Directory, reference: str) -> bool:
     def look(object_id: ObjectID) -> bool:
         return os.path.lexists(f"{directory.objects}/{object_id}")

@@ -31,7 +31,7 @@ def assemble(held: Sequence[Handle], grid: Any) -> Node:
     partitions: list[Partition] = []
     earlier = None
     for handle in held:
-        node = handle.open()
+        node = handle._open_among_many()
         if (found := form(node)) == earlier and "shape" in node.meta:  # which saves reading its column types
             partitions.append(replace(partitions[-1], id=handle.id, shape=_shape(node)))
         else:

@@ -9,14 +9,14 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked
 from crossdock._types.partitions.categories import joined_categories
-from crossdock._types.partitions.layout import Partitions, chosen
+from crossdock._types.partitions.layout import Partitions, chosen, opened
 from crossdock._types.partitions.merging import merged
 
 
 @checked
 def resolve_global_frame(node: Node, resolvers: ResolverContext, *, local: bool = False) -> Any:
     """Arrow partitions become the chunks of one Table. pandas has no chunks, so it copies."""
-    partitions = (member.open() for member in chosen(Partitions(node), local).values())
+    partitions = opened(chosen(Partitions(node), local).values())
     # The first stays apart, so that pandas has the last word on labels and attrs, however the rest is merged.
     parts = [resolvers.default(next(partitions)), *map(resolvers.default, merged(partitions))]
     if node.meta["of"] in ("crossdock::Table", "crossdock::RecordBatch"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from crossdock._errors import ArgumentTypeError, ConversionError, shortlist
@@ -78,6 +78,10 @@ def _read(node: Node, layout: Partitions) -> None:
     require(0 < len(layout.ids) == len(layout.hosts) == math.prod(layout.grid), "its grid does not fit it")
     members = ((index, node.members.get(str(index))) for index in range(len(layout.ids)))
     layout.local = {index: member for index, member in members if member is not None}
+
+
+def opened(partitions: Iterable[Node | Handle]) -> Iterator[Node]:
+    return (each if isinstance(each, Node) else each._open_among_many() for each in partitions)
 
 
 def chosen(layout: Partitions, local: object) -> dict[int, Node | Handle]:

@@ -14,7 +14,7 @@ from crossdock._types.columns.stored import StoredTable
 from crossdock._types.columns.table import Notes, Table
 from crossdock._types.partitions.categories import joined_categories
 from crossdock._types.partitions.frames import with_all_categories
-from crossdock._types.partitions.layout import Partitions, chosen
+from crossdock._types.partitions.layout import Partitions, chosen, opened
 from crossdock._types.partitions.vocabulary import MOST_VALUES, VOCABULARY
 
 
@@ -29,8 +29,8 @@ class JoinedTable(Table):
     @once
     def _parts(self) -> list[Table]:
         parts: list[Table] = []
-        for index, member in self._members.items():
-            parts.append(StoredTable(member.open(), self._resolvers))
+        for index, node in zip(self._members, opened(self._members.values()), strict=True):
+            parts.append(StoredTable(node, self._resolvers))
             parts[-1].where = f", {self._word} {index}"
         return parts
 

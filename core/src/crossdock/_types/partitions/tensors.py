@@ -15,7 +15,7 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked, require
 from crossdock._types.numpy.tensors import build_tensor, tensor_node
-from crossdock._types.partitions.layout import Partitions, chosen
+from crossdock._types.partitions.layout import Partitions, chosen, opened
 
 
 def _blocks(node: Node, resolvers: ResolverContext, local: bool) -> tuple[list[Array], list[list[int]]]:
@@ -31,7 +31,7 @@ def _blocks(node: Node, resolvers: ResolverContext, local: bool) -> tuple[list[A
     lengths = [
         [ends[at + 1] - ends[at] for at in ats] for ends, ats in zip(layout.offsets, used, strict=True)
     ]
-    blocks = [np.asarray(resolvers.default(member)) for member in here.values()]
+    blocks = [np.asarray(resolvers.default(block)) for block in opened(here.values())]
     fits = [(block.shape, block.dtype) for block in blocks]
     require(
         fits == [(shape, blocks[0].dtype) for shape in itertools.product(*lengths)], "a block does not fit"
