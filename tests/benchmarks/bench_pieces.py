@@ -1,5 +1,6 @@
 """Streams beside multiprocessing.Queue, and the cost of many partitions."""
 
+import functools
 import multiprocessing
 import time
 
@@ -11,6 +12,7 @@ from measure import duration, medians, report, scratch_store
 import crossdock as cd
 
 BATCHES = 250
+FRAME = pd.DataFrame({"x": np.ones(100), "town": "a", "y": 1})
 
 
 def batch():
@@ -51,11 +53,42 @@ def flow(store, *, by_queue, count=BATCHES):
 
 
 def partitions(store, count):
-    part = pd.DataFrame({"x": np.ones(100), "town": "a", "y": 1})
-    store.assemble([store.stage(part) for _ in range(count)], name="parts")
+    store.assemble([store.stage(FRAME) for _ in range(count)], name="parts")
     assert len(cd.tabular.samples(store.node("parts"), cd.default_resolver_context, label="y")) == 100 * count
     assert len(store.get("parts")) == 100 * count
     store.delete("parts")
+
+
+def round_trip(store, parts):
+    store.assemble([store.stage(part) for part in parts], name="parts")
+    assert len(store.get("parts")) == sum(map(len, parts))
+    store.delete("parts")
+
+
+def beside_puts(store, count):
+    """The puts are unnamed, and are deleted untimed. Like real partitions, the frames differ in layout."""
+    rows = np.arange(100 * count)
+    table = pd.DataFrame({"x": rows / 2, "town": [f"town {row % 1013}" for row in rows], "y": rows % 2})
+    frames, arrays = [table[start : start + 100] for start in rows[::100]], [np.ones(128)] * count
+    made = []
+
+    def puts(values):
+        made.extend(store.put(value) for value in values * 3)
+
+    def tidy():
+        while made:
+            store.delete(made.pop())
+
+    works = [functools.partial(round_trip, store, parts) for parts in (arrays, frames)]
+    works += [functools.partial(puts, values) for values in (arrays, frames)]
+    of_arrays, of_frames, array_puts, frame_puts = medians(*works, rounds=2, after=tidy)
+    for parts, ours, values, theirs in (
+        ("arrays of 1 KiB", of_arrays, "the same arrays", array_puts),
+        ("frames of 100 rows and 3 columns", of_frames, "the same frames", frame_puts),
+        ("frames of 100 rows and 3 columns", of_frames, "arrays of 1 KiB", array_puts),
+    ):
+        work = f"stage, assemble, get and delete {count:,} {parts}, over {3 * count:,} puts of {values}"
+        report(work, ours / theirs, "x", f"{duration(ours)} against {duration(theirs)}", at_most=1)
 
 
 def main():
@@ -76,6 +109,7 @@ def main():
         few, many = medians(lambda: partitions(store, 1000), lambda: partitions(store, 10_000), rounds=3)
         work = "stage, assemble, get and delete 10,000 partitions, over 1,000"
         report(work, many / few, "x", f"{duration(many)} against {duration(few)}", at_most=10)
+        beside_puts(store, 10_000)
 
 
 if __name__ == "__main__":

@@ -223,3 +223,23 @@ def test_a_builder_can_do_the_put_itself_but_only_for_the_whole_value(store):
         for misuse in (lambda v: store.put([v]), store.stage, cd.convert):
             with pytest.raises(cd.ConversionError, match="Put it on its own"):
                 misuse(slice(1))
+
+
+def test_a_damaged_partition_is_named(store):
+    ids = [store.put(FRAME) for _ in range(3)]
+    whole = store.assemble(ids)
+    with open(f"{store.path}/objects/{ids[2]}", "r+b") as file:
+        file.seek(-1, 2)
+        file.write(b"\xff")
+    with pytest.raises(cd.CorruptObject, match=f"{ids[2]}.*its data is damaged"):
+        store.get(whole)
+
+
+def test_the_samples_of_small_partitions_take_no_mapping_for_each(store):
+    """A process can have only about 65,000."""
+    node = store.node(assembled([FRAME.assign(text="t")] * 50))
+    samples = cd.tabular.samples(node, cd.default_resolver_context)
+    store.delete(node.handle)
+    with open("/proc/self/maps") as mappings:
+        assert sum(store.path in line for line in mappings) < 5
+    assert samples.take([49])["text"].tolist() == ["t"]

@@ -132,15 +132,21 @@ def _link_children(directory: Directory, image: Image) -> None:
     folder = f"{directory.kids}/{image.id}"
     os.mkdir(folder, 0o700)
     for child in image.children:
-        path = directory.path_of(child)
-        if path is None:
-            raise ObjectNotFound(f"the value refers to {child}, which is no longer in the store.")
-        links = os.lstat(path).st_nlink
+        path, links = _with_link_count(directory, child)
         os.link(path, f"{folder}/{child}", follow_symlinks=False)
         if os.lstat(path).st_nlink <= links:
             lifetime.rejoin(directory, child, path)
     directory.sync(folder)
     directory.sync(directory.kids)
+
+
+def _with_link_count(directory: Directory, child: str) -> tuple[str, int]:
+    for folder in (directory.retired, directory.objects):  # where there are thousands, they were staged
+        try:
+            return (path := f"{folder}/{child}"), os.lstat(path).st_nlink
+        except FileNotFoundError:
+            continue
+    raise ObjectNotFound(f"the value refers to {child}, which is no longer in the store.")
 
 
 def link_file(directory: Directory, folder: str, object_id: str, staged: Staged) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from crossdock._errors import ConversionError
+from crossdock._kernel.collector import paused_for
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked
@@ -16,9 +17,11 @@ from crossdock._types.partitions.merging import merged
 @checked
 def resolve_global_frame(node: Node, resolvers: ResolverContext, *, local: bool = False) -> Any:
     """Arrow partitions become the chunks of one Table. pandas has no chunks, so it copies."""
-    partitions = opened(chosen(Partitions(node), local).values())
-    # The first stays apart, so that pandas has the last word on labels and attrs, however the rest is merged.
-    parts = [resolvers.default(next(partitions)), *map(resolvers.default, merged(partitions))]
+    here = chosen(Partitions(node), local)
+    partitions = opened(here.values())
+    with paused_for(len(here)):
+        # The first stays apart, so that pandas has the last word on labels and attrs, whatever is merged.
+        parts = [resolvers.default(next(partitions)), *map(resolvers.default, merged(partitions))]
     if node.meta["of"] in ("crossdock::Table", "crossdock::RecordBatch"):
         import pyarrow as pa
 

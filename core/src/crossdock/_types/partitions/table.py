@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from crossdock._errors import ConversionError
+from crossdock._kernel.collector import paused_for
 from crossdock._kernel.once import once
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
@@ -28,10 +29,12 @@ class JoinedTable(Table):
 
     @once
     def _parts(self) -> list[Table]:
-        parts: list[Table] = []
-        for index, node in zip(self._members, opened(self._members.values()), strict=True):
-            parts.append(StoredTable(node, self._resolvers))
-            parts[-1].where = f", {self._word} {index}"
+        with paused_for(len(self._members)):
+            parts: list[Table] = [
+                StoredTable(node, self._resolvers) for node in opened(self._members.values())
+            ]
+        for index, part in zip(self._members, parts, strict=True):
+            part.where = f", {self._word} {index}"
         return parts
 
     @once
