@@ -261,7 +261,7 @@ def peers():
         except subprocess.CalledProcessError:
             print(f"| a shuffled epoch in {system} | absent | | it does not install |", flush=True)
             continue
-        [(times, _)] = isolation.run_session(python, client, [f"epoch of {rows}"]).values()
+        [(times, _)] = isolation.run_sessions([(python, client, [f"epoch of {rows}"])])[0].values()
         speeds[system] = rows / statistics.median(times["epoch"])
     detail = ", ".join(f"{system} {speed:,.0f}" for system, speed in speeds.items()) + " rows/s"
     ours = speeds.pop("crossdock")

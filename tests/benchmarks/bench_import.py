@@ -1,11 +1,10 @@
 """The time of `import crossdock` beside that of `import numpy`, each in a new process."""
 
 import os
-import statistics
 import subprocess
 import sys
 
-from measure import duration, report
+from measure import Median, duration, report
 
 
 def import_time(package):
@@ -16,6 +15,6 @@ def import_time(package):
 
 if __name__ == "__main__":
     times = [(import_time("crossdock"), import_time("numpy")) for _ in range(21)]
-    ours, numpy = map(statistics.median, zip(*times[1:], strict=True))
+    ours, numpy = map(Median, zip(*times[1:], strict=True))
     detail = f"{duration(ours)} against {duration(numpy)}"
     report("`import crossdock` over `import numpy`", ours / numpy, "x", detail, at_most=1.5)

@@ -3,7 +3,6 @@
 import os
 import resource
 import shutil
-import statistics
 import subprocess
 import sys
 import sysconfig
@@ -12,7 +11,7 @@ import time
 
 import h5py
 import numpy as np
-from measure import MIB, duration, report, seconds
+from measure import MIB, Median, duration, report, seconds
 
 ROWS, COLUMNS, RANKS, ROUNDS = 131_072, 1024, 2, 5
 CASES = [(name, readers) for name in ("MC_MR", "VC_STAR") for readers in ("all", "root")]
@@ -72,7 +71,7 @@ def job(path):
         check(read_hdf5(path, "x", name, readers=readers))
 
     rounds = [[alone(), *(together(*case) for case in CASES)] for _ in range(ROUNDS + 1)]
-    theirs, *ours = map(statistics.median, zip(*rounds[1:], strict=True))
+    theirs, *ours = map(Median, zip(*rounds[1:], strict=True))
     if comm.rank == 0:
         for (name, readers), taken in zip(CASES, ours, strict=True):
             report(

@@ -43,26 +43,22 @@ def options():
     return parser.parse_args()
 
 
-def sessions(systems, works):
-    """Each work gets a new server, and every such start is a sample of `start`."""
-    ways = [way for way in WAYS if way.system in systems]
-    for work in [work for work in works if work != "start"] or ["start"] * 3:
-        for way in ways:
-            if work in way.works:
-                also = ["start"] if "start" in works and "start" in way.works and work != "start" else []
-                yield way, [*also, work]
-
-
 def measure(pythons, works):
+    """Each work gets new servers, and every such start is a round of `start`."""
     samples = collections.defaultdict(lambda: collections.defaultdict(list))
     digests = {}
-    for way, names in sessions(pythons, works):
-        print(f"{names[-1]}: {SYSTEMS[way.system]} {way.label}", file=sys.stderr)
-        session = isolation.run_session(pythons[way.system], f"{way.system}:{way.client}", names)
-        for work, (kinds, digest) in session.items():
-            assert digests.setdefault(work, digest) == digest, f"{way.system} had other data for {work}"
-            for kind, times in kinds.items():
-                samples[way, work][kind] += times
+    for work in [work for work in works if work != "start"] or ["start"] * 3:
+        print(work, file=sys.stderr)
+        ways = [way for way in WAYS if way.system in pythons and work in way.works]
+        sessions = []
+        for way in ways:
+            also = ["start"] if "start" in works and "start" in way.works and work != "start" else []
+            sessions.append((pythons[way.system], f"{way.system}:{way.client}", [*also, work]))
+        for way, results in zip(ways, isolation.run_sessions(sessions), strict=True):
+            for name, (kinds, digest) in results.items():
+                assert digests.setdefault(name, digest) == digest, f"{way.system} had other data for {name}"
+                for kind, times in kinds.items():
+                    samples[way, name][kind] += times
     return samples
 
 

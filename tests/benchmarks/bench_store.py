@@ -1,7 +1,6 @@
 """Putting and getting: speed, private memory, and how both grow."""
 
 import functools
-import gc
 import os
 import tempfile
 
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 from measure import MIB, duration, medians, private_bytes, report, scratch_store
 
 import crossdock as cd
+from crossdock._client import getting
 
 
 def large_put(store):
@@ -68,22 +68,20 @@ def large_get(store, kind):
     store.delete("large")
 
 
+def forget_plans():
+    getting._plans = type(getting._plans)()
+
+
 def growth(store, what, make, usual):
-    """Python's cycle collector runs in full only once many objects are made, so it is also shown without."""
     values = [make(usual), make(10 * usual)]
     for verb, work in (
         ("put", lambda at: store.put(values[at], name=str(at))),
         ("get", lambda at: store.get(str(at))),
     ):
-        works = [functools.partial(work, at) for at in (0, 1)]
-        few, many = medians(*works)
-        gc.disable()
-        bare_few, bare_many = medians(*works)
-        gc.enable()
-        detail = (
-            f"{duration(many)}, {duration(few)}; {bare_many / bare_few:.1f}x with the cycle collector off"
-        )
-        report(f"{verb} {10 * usual:,} {what}, over {usual:,}", many / few, "x", detail)
+        # Only the smaller would have a plan, so each get is made a first one.
+        few, many = medians(*(functools.partial(work, at) for at in (0, 1)), after=forget_plans)
+        detail = f"{duration(many)}, {duration(few)}"
+        report(f"{verb} {10 * usual:,} {what}, over {usual:,}", many / few, "x", detail, at_most=13)
 
 
 def wide_frame(width):

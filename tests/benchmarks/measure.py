@@ -1,6 +1,8 @@
 """Timing and reporting for the benchmarks. Every figure is a ratio or a size, measured in one run."""
 
 import contextlib
+import itertools
+import operator
 import os
 import statistics
 import tempfile
@@ -28,8 +30,45 @@ def seconds(work):
     return elapsed
 
 
+class Median(float):
+    """The median of some rounds. Arithmetic is done round by round, so a ratio has a spread too."""
+
+    def __new__(cls, rounds):
+        median = super().__new__(cls, statistics.median(rounds))
+        median.rounds = list(rounds)
+        return median
+
+    def _with(self, operation, other):
+        others = other.rounds if isinstance(other, Median) else itertools.repeat(other)
+        return Median(list(map(operation, self.rounds, others)))
+
+    def __truediv__(self, other):
+        return self._with(operator.truediv, other)
+
+    def __rtruediv__(self, other):
+        return self._with(lambda ours, theirs: theirs / ours, other)
+
+    def __mul__(self, other):
+        return self._with(operator.mul, other)
+
+    __rmul__ = __mul__
+
+
+def middle_half(figure):
+    return statistics.quantiles(figure.rounds, method="inclusive")[::2]
+
+
+def spread(figure):
+    """For after a figure: the range of the middle half of its rounds, or nothing if it has none."""
+    if len(getattr(figure, "rounds", ())) < 2:
+        return ""
+    low, high = middle_half(figure)
+    digits = 0 if low >= 100 else 1 if low >= 10 else 2
+    return f" ({low:,.{digits}f} to {high:,.{digits}f})"
+
+
 def medians(*works, rounds=5, after=None):
-    """The median seconds of each work. They take turns, so that a slow spell of the machine hits all alike.
+    """The Median seconds of each work. They take turns, so that a slow spell of the machine hits all alike.
 
     A first round is not counted, and `after()` runs untimed after every call.
     """
@@ -39,7 +78,7 @@ def medians(*works, rounds=5, after=None):
             taken.append(seconds(work))
             if after is not None:
                 after()
-    return [statistics.median(taken[1:]) for taken in times]
+    return [Median(taken[1:]) for taken in times]
 
 
 def private_bytes():
@@ -59,4 +98,5 @@ def report(work, figure, unit, detail, *, at_least=None, at_most=None):
         target, missed = f"at least {at_least}{unit}", figure < at_least
     elif at_most is not None:
         target, missed = f"at most {at_most}{unit}", figure > at_most
-    print(f"| {work} | {figure:.2f}{unit}{' (missed)' if missed else ''} | {target} | {detail} |", flush=True)
+    result = f"{figure:.2f}{unit}{spread(figure)}{', missed' if missed else ''}"
+    print(f"| {work} | {result} | {target} | {detail} |", flush=True)

@@ -2,7 +2,9 @@
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from measure import middle_half
 
 from peers.plan import SYSTEMS
 from peers.results import factor
@@ -23,8 +25,9 @@ def draw(results, path):
         legend = [
             Patch(color=WIN, label="crossdock is faster"),
             Patch(color=LOSS, label="crossdock is slower"),
+            Line2D([], [], color=INK, label="the middle half of the rounds"),
         ]
-        figure.legend(handles=legend, loc="outside lower center", ncols=2, frameon=False)
+        figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
         figure.savefig(path, transparent=True, metadata={"Date": None})
 
 
@@ -38,7 +41,9 @@ def _panel(axes, title, results, *, of_peers):
             continue
         colour = WIN if ratio >= 1 else LOSS
         axes.barh(at, ratio - 1, left=1, height=0.6, color=colour)
-        shown.append(ratio)
+        low, high = middle_half(ratio)
+        axes.plot([low, high], [at, at], color=INK, linewidth=1.4, solid_capstyle="butt")
+        shown += [ratio, low, high]
         label = factor(ratio) + f" than {SYSTEMS[other.system]}" * of_peers
         _beside(axes, at, 6, label, color=colour)
     axes.set_xscale("log")

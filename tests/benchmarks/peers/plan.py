@@ -17,6 +17,7 @@ class Way(NamedTuple):
 
 WAYS = [
     Way("crossdock", "Store", ("start", "small", "large", "long", "wide", "dict", "epoch")),
+    Way("crossdock", "Pooled", ("large", "long", "wide", "dict"), "pool"),
     Way("vineyard", "Objects", ("start", "small", "large", "long", "wide", "epoch")),
     Way("vineyard", "StateDicts", ("dict",), "as tensors"),
     Way("ray", "Objects", ("start", "small", "large", "long", "wide", "dict", "epoch")),
@@ -31,26 +32,41 @@ class Row(NamedTuple):
     work: str
     samples: str
     target: float | None = None  # crossdock's speed over the better peer's
+    ours: str = "Store"  # the pool has to be asked for, so it has rows of its own
 
 
-def _put_and_get(title, work, put, get):
+def _pair(title, work, samples, target):
+    return [Row(title, work, samples), Row(f"{title}, with a pool", work, samples, target, "Pooled")]
+
+
+def _gets(title, work, target):
     return [
-        Row(f"put {title}, cold", work, "cold put", put),
-        Row(f"put {title}, warm", work, "warm put", put),
-        Row(f"get {title}", work, "warm get", get),
+        Row(f"get {title}", work, "warm get", target),
+        Row(f"get {title}, again", work, "warm again", target),
+        Row(f"get {title}, of a new layout", work, "new get"),
+    ]
+
+
+def _put_and_get(title, work):
+    return [
+        Row(f"put {title}, cold", work, "cold put", 1.2),
+        *_pair(f"put {title}, warm", work, "warm put", 1.2),
+        *_gets(title, work, 1.5),
     ]
 
 
 ROWS = [
     Row("import and start", "start", "start", 4),
-    *_put_and_get("1 KiB", "small", 5, 1.5),
+    Row("put 1 KiB, cold", "small", "cold put", 5),
+    Row("put 1 KiB, warm", "small", "warm put", 5),
+    *_gets("1 KiB", "small", 2),
     Row("put 512 MiB, cold", "large", "cold put", 2.5),
-    Row("put 512 MiB, warm", "large", "warm put"),
-    Row("put, get and read 512 MiB, cold", "large", "cold both", 2.5),
-    Row("put, get and read 512 MiB, warm", "large", "warm both", 1),
-    *_put_and_get("frame 1M x (16 floats, text)", "long", 0.7, 1),
-    *_put_and_get("frame 1,000 x 2,000", "wide", 0.7, 1),
-    *_put_and_get("dict of 300 arrays, 300 MB", "dict", 1, 1),
+    *_pair("put 512 MiB, warm", "large", "warm put", 0.9),
+    Row("put, get and read 512 MiB, cold", "large", "cold both", 3),
+    *_pair("put, get and read 512 MiB, warm", "large", "warm both", 1.2),
+    *_put_and_get("long frame", "long"),
+    *_put_and_get("wide frame", "wide"),
+    *_put_and_get("dict", "dict"),
     Row("shuffled torch epoch, 1M x 32", "epoch", "epoch", 20),
 ]
 WORKS = list(dict.fromkeys(row.work for row in ROWS))

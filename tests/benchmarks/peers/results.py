@@ -1,13 +1,14 @@
 """From samples to medians and ratios."""
 
-import statistics
 from typing import NamedTuple
+
+from measure import Median
 
 from peers.plan import PEERS, ROWS, Row
 
 
 class Time(NamedTuple):
-    seconds: float
+    seconds: Median
     system: str
     way: str
 
@@ -28,14 +29,14 @@ class Result(NamedTuple):
 
 
 def summarise(samples, works):
-    """A Result for each row of `works`, from `samples[way, work][kind]`."""
+    """A Result for each row of `works`, from `samples[way, work][kind]`: a time for each round."""
     results = []
     for row in ROWS:
         if row.work in works:
             times = [
-                Time(statistics.median(kinds[row.samples]), way.system, way.label)
+                Time(Median(kinds[row.samples]), way.system, way.label * (way.system != "crossdock"))
                 for (way, work), kinds in samples.items()
-                if work == row.work
+                if work == row.work and (way.system != "crossdock" or way.client == row.ours)
             ]
             # A system's fastest way comes last, and so stays.
             results.append(Result(row, {time.system: time for time in sorted(times, reverse=True)}))

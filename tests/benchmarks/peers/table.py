@@ -4,22 +4,26 @@ import os
 import platform
 from importlib import metadata
 
-from measure import duration
+from measure import duration, spread
 
 from peers.environments import PINS
 from peers.plan import SYSTEMS
-from peers.results import factor
 from peers.works import TOUCH
 
 METHOD = """\
-- Times are medians from one run, with one system running at a time. A ratio is crossdock's speed over the
-  other's, so under 1x is a loss. Where a system has several ways, the fastest is given and named.
+- The systems take turns, round by round, while the others' servers are idle. Times are medians. A ratio is
+  crossdock's speed over the other's, so under 1x is a loss. It is the median of the rounds' ratios, and its
+  brackets hold the middle half of them. Where another system has several ways, the fastest is named.
+- The long frame has 1M rows of 16 floats and a text, and the wide frame 1,000 rows of 2,000 floats. The dict
+  has 300 arrays of 1 MB. Text has the default dtype of each environment's pandas: objects for Vineyard,
+  Arrow strings for the rest.
+- A *cold* put takes memory that the store has never used. A *warm* put follows a delete of the same value.
 - The reader is another process, and checks every value against the writer's. A get alone reads no data. For
   *put, get and read*, it is a new process each time, whose start is not counted. Ray's reader is an actor.
-- A *cold* put takes memory that the store has never used. A *warm* put follows a delete of the same value.
+- A plain *get* is the reader's first of that object, after others of the same shapes and dtypes. *Again* is
+  its second of that object. In a *new layout*, the lengths or keys differ from all that the reader has seen.
 - *Import and start* includes the server, if there is one, and a first put and get.
-- Text has the default dtype of each environment's pandas: objects for Vineyard, Arrow strings for the rest.
-- An epoch is a full shuffle in batches of 1,024, after a first pass that is checked and not counted.
+- An epoch is a full shuffle in batches of 1,024, right after a pass that is not counted.
   crossdock uses `batch_size=`, Vineyard its `TensorDataset` in a `DataLoader`, and Ray `iter_torch_batches`.
   Plain files use a loop of `take`, which would be as fast on the arrays of any of these stores.
 """
@@ -50,7 +54,7 @@ def _cells(result, systems):
 def _ratio(ratio):
     if ratio is None:
         return ""
-    return f"{ratio:,.2f}x" if ratio >= 1 else f"**{ratio:.2f}x ({factor(ratio)})**"
+    return (f"{ratio:,.2f}x" if ratio >= 1 else f"**{ratio:.2f}x**") + spread(ratio)
 
 
 def _setting(systems):

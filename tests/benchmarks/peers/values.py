@@ -35,6 +35,15 @@ def arrays():
     return {f"layer{at}": array.copy() for at, array in enumerate(_floats((300, 500, 500), np.float32))}
 
 
+def reshaped(value, number):
+    """Nearly the same value, in a layout that no other `number` above 0 gives."""
+    if isinstance(value, np.ndarray):
+        return _floats(len(value) + number)
+    if isinstance(value, dict):
+        return {f"{name}.{number}": array for name, array in value.items()}
+    return value.iloc[:-number].copy()
+
+
 def samples():
     """Features and labels. A label is the number of its row, so a shuffle can be undone."""
     return _floats((1_000_000, 32), np.float32), np.arange(1_000_000)

@@ -1,16 +1,21 @@
-"""The timed work, the same for every system. Each gives its samples, in seconds, and its data's digest."""
+"""The timed work, the same for every system. Each gives the seconds of its rounds, and its data's digest."""
 
 import collections
 import contextlib
+import itertools
 import mmap
 import os
+import statistics
 import time
 
 import numpy as np
 
 from peers import values
+from peers.turns import wait_for_turn
 
 EPOCHS, BATCH = 3, 1024
+ROUNDS = {"cold": 4, "warm": 9, "new": 5}  # all systems keep what the cold ones put
+NEW_LAYOUTS = 10  # at most, in a round. Each small array is one value longer than the last
 TOUCH = os.environ.get("BENCH_PEERS_TOUCH") != "0"
 
 
@@ -27,44 +32,45 @@ def start(client, began):
 
 
 def transfer(client, value, *, objects=1, read=False):
-    """Put `objects` copies of the value in each round, and get each of them once in another process.
+    """Put `objects` copies of the value in each round, and get each of them in another process.
 
     The cold rounds keep all that they put, so each takes memory that the store has never used. The warm
     rounds begin with a delete, so each can take the memory of the last. With `read`, every round has a new
-    reader, and its get includes a read of all the data.
+    reader, and its get includes a read of all the data. Without, last rounds put values of new layouts.
     """
-    expected, size = values.digest(value), values.size(value)
     samples = collections.defaultdict(list)
-    keys = []
+    keys, numbers = [], itertools.count(1)
+    expected, size = values.digest(value), values.size(value)
 
-    def one_round(reader, memory=None):
+    def one_round(reader, phase=None):
+        puts = [(value, expected)] * objects
+        if phase == "new":
+            others = [values.reshaped(value, next(numbers)) for _ in range(min(objects, NEW_LAYOUTS))]
+            puts = [(other, values.digest(other)) for other in others]
         with reader as call:
             call(_wake)
-            if memory == "warm":
+            if phase in ("warm", "new"):
                 client.delete(keys)
-            elif memory == "cold" and TOUCH:
+            elif phase == "cold" and TOUCH:
                 _touch(size * objects)
-            puts = [_put(client, value, keys) for _ in range(objects)]
-            return puts, call(_get, keys[-objects:], expected, read)
+            times = {"put": [_put(client, each, keys) for each, _ in puts]}
+            asked = list(zip(keys[-len(puts) :], [digest for _, digest in puts], strict=True))
+            times["get"] = call(_get, asked, read)
+            times["both"] = list(map(sum, zip(times["put"], times["get"], strict=True)))
+            if phase == "warm" and not read:
+                times["again"] = call(_get, asked, read)
+        for kind, each in times.items():
+            samples[f"{phase} {kind}"].append(statistics.median(each))
 
     with contextlib.nullcontext() if read else client.reader() as lasting:
         reader = client.reader if read else lambda: contextlib.nullcontext(lasting)
         one_round(reader())  # pays for imports and connections
-        for memory in ("cold", "warm"):
-            for _ in _rounds():
-                puts, gets = one_round(reader(), memory)
-                samples[f"{memory} put"] += puts
-                samples[f"{memory} get"] += gets
-                samples[f"{memory} both"] += map(sum, zip(puts, gets, strict=True))
+        for phase, rounds in ROUNDS.items():
+            for _ in range(0 if read and phase == "new" else rounds):
+                wait_for_turn()
+                if client.cold or phase != "cold":
+                    one_round(reader(), phase)
     return samples, expected
-
-
-def _rounds():
-    """Five rounds, or three if they are slow."""
-    began = time.monotonic()
-    yield from range(3)
-    if time.monotonic() - began < 6:
-        yield from range(2)
 
 
 def _touch(size):
@@ -92,9 +98,9 @@ def _put(client, value, keys):
     return time.perf_counter() - began
 
 
-def _get(client, keys, expected, read):
+def _get(client, asked, read):
     times = []
-    for key in keys:
+    for key, expected in asked:
         began = time.perf_counter()
         value = client.get(key)
         if read:
@@ -110,28 +116,33 @@ def epoch(client, rows=None):
     expected = values.digest({"x": x, "y": y})
     key = client.put_samples(x, y)
     with client.reader() as call:
-        return {"epoch": call(_train, key, expected)}, expected
+        call(_check_first_pass, key, expected)
+        times = []
+        for _ in range(EPOCHS):
+            wait_for_turn()
+            times.append(call(_timed_pass, len(y)))
+    return {"epoch": times}, expected
 
 
-def _train(client, key, expected):
+def _check_first_pass(client, key, expected):
     import torch
 
-    one_pass = client.epochs(key, BATCH)
-    # The first pass is checked, and not counted.
-    x, y = (torch.cat(field).numpy() for field in zip(*one_pass(), strict=True))
+    client.one_pass = client.epochs(key, BATCH)
+    x, y = (torch.cat(field).numpy() for field in zip(*client.one_pass(), strict=True))
     order = np.argsort(y)
     assert values.digest({"x": x[order], "y": y[order]}) == expected, "the epoch's rows differ from those put"
     assert np.abs(np.diff(y)).mean() > 0.3 * len(y), (
         "a full shuffle puts neighbours a third of all rows apart"
     )
-    del x, order
-    times = []
-    for _ in range(EPOCHS):
-        began = time.perf_counter()
-        sizes = [len(labels) for _, labels in one_pass()]
-        times.append(time.perf_counter() - began)
-        assert (sum(sizes), max(sizes)) == (len(y), BATCH)
-    return times
+
+
+def _timed_pass(client, rows):
+    collections.deque(client.one_pass(), 0)  # or what was made ahead during others' turns would be free
+    began = time.perf_counter()
+    sizes = [len(labels) for _, labels in client.one_pass()]
+    elapsed = time.perf_counter() - began
+    assert (sum(sizes), max(sizes)) == (rows, BATCH)
+    return elapsed
 
 
 WORKS = {

@@ -14,6 +14,8 @@ class Client:
     - `put_samples(x, y) -> key`, and `epochs(key, size)`: a function that gives one shuffled pass of (x, y).
     """
 
+    cold = True  # whether it has cold rounds
+
     def __init__(self, folder):
         self.folder = folder
 

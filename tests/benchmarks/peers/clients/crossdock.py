@@ -27,3 +27,11 @@ class Store(Client):
     def epochs(self, key, size):
         batches = self.store.get(key, framework="torch", label="y", batch_size=size, shuffle=True)
         return lambda: batches
+
+
+class Pooled(Store):
+    cold = False  # until something is deleted, it is the same as Store
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.store = cd.connect(f"{folder}/store", pool="1GiB")
