@@ -204,3 +204,18 @@ def test_all_hosts_code_their_rows_of_a_part_alike(tmp_path):
         [7],
         [5],
     ]
+
+
+def test_an_error_calls_a_view_by_the_name_of_its_source():
+    cd.put(TABLE, name="flights")
+    train, valid = cd.split("flights", [6, 6], names=[None, "valid"])
+    nameless = cd.view(cd.put(TABLE))
+    for view, subject in (
+        (train, "a training part of 'flights'"),
+        (valid, "a held-out part of 'flights'"),
+        ("valid", "'valid'"),
+        (cd.view("flights", rows=[1]), "a view of 'flights'"),
+        (nameless, repr(nameless)),
+    ):
+        with pytest.raises(cd.ConversionError, match=f"^{subject}: label= names the column 'absent'"):
+            cd.get(view, framework="numpy", label="absent")

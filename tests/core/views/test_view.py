@@ -391,3 +391,13 @@ def test_a_view_that_does_not_fit_its_source_is_corrupt(store, change):
     with pytest.raises(cd.CorruptObject):
         store.get("view")
     assert ["'view'" in str(fault) for fault in store.verify()] == [True]
+
+
+@pytest.mark.parametrize("names", [["p", "b", "q"], ["p", 7, "q"], [7, "p"], [7, 8]])
+@pytest.mark.parametrize("dtype", [None, object, "string"])
+def test_added_columns_are_labelled_as_pandas_would(names, dtype):
+    frame = pd.DataFrame([[1, 2]], columns=pd.Index(["a", "b"], dtype, name="axis"))
+    view = cd.view(frame, add={name: [at] for at, name in enumerate(names)})
+    for at, name in enumerate(names):
+        frame[name] = [at]
+    pd.testing.assert_frame_equal(cd.get(view), frame)

@@ -12,11 +12,12 @@ import numpy as np
 from crossdock._errors import ArgumentValueError, ObjectNotFound, abridged, did_you_mean, shortlist
 from crossdock._kernel.collector import paused_for
 from crossdock._kernel.resolvers import ResolverContext
-from crossdock._node import ID_PATTERN, Node
+from crossdock._node import ID_PATTERN, Handle, Node
 from crossdock._store import handles, manifest, reading
 from crossdock._store.directory import Directory
 from crossdock._store.listing import some_names
 from crossdock._types.plans import Plans
+from crossdock._types.typenames import VIEW
 
 _LONGEST_PAUSE = 0.05
 
@@ -78,3 +79,18 @@ def value_of(file: reading.OpenFile, resolve: Callable[[Node], Any], plain: Reso
             return value
     finally:
         file.close()
+
+
+def subject(id_or_name: str | Handle, source: object) -> str:
+    """What an error calls the object. The Handle of a view says less than the name of its source."""
+    meta = source.meta if isinstance(source, Node) and source.typename == VIEW else {}
+    if isinstance(id_or_name, str) or "name" not in meta:
+        return repr(id_or_name)
+    kind = (
+        "a view"
+        if "part" not in meta
+        else "a training part"
+        if meta["part"] == "training"
+        else "a held-out part"
+    )
+    return f"{kind} of {meta['name']!r}"

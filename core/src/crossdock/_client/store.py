@@ -82,7 +82,7 @@ class Store:
                 return resolve(source)
             return getting.value_of(source, resolve, None if options else context)
         except CrossdockError as error:
-            name_subject(error, repr(id_or_name))
+            name_subject(error, getting.subject(id_or_name, source))
             raise
 
     def cached(

@@ -12,11 +12,12 @@ from crossdock._types.views.view import View
 
 
 def resolve_view(node: Node, resolvers: ResolverContext, *, local: bool | None = None, **options: Any) -> Any:
+    """A resolver that `tabular.register` made gets the view itself, and any other gets its copy."""
     view = View(node, resolvers)
     with_local = options if local is None else {**options, "local": local}
     is_in_batches = local is not None and options.get("batch_size") is not None  # a Tensor takes no local=
     converter = resolvers._converter(view.source.typename if is_in_batches else view.copy_typename)
-    knows_views = converter.yields or converter.alone  # it is from `tabular.register`
+    knows_views = converter.yields or converter.alone
     if knows_views and (local is None or converter.takes("local")):
         return resolvers._run(converter, node, with_local)
     converter, local = resolvers._converter(view.copy_typename), False if local is None else local

@@ -37,7 +37,7 @@ def pandas_copy(view: View, rows: Rows | None = None, wanted: Wanted = None) -> 
     if view.columns is not None:
         columns = view.columns if wanted is None else [view.columns[at] for at in wanted]
     of_base = None if columns is None else [each for each in columns if not isinstance(each, Added)]
-    base_rows, kept = within(view.here.rows, rows), view.here.kept
+    base_rows = within(view.here.rows, rows)
     if view.inner is None:
         frame = _copy(view.base, base_rows, of_base, resolvers)
     else:
@@ -45,19 +45,32 @@ def pandas_copy(view: View, rows: Rows | None = None, wanted: Wanted = None) -> 
     if columns is None or of_base is None or len(of_base) == len(columns):
         return frame
     attrs, frame.attrs = frame.attrs, {}  # which pandas would copy into every column
-    blocks, labels, others = [], frame.columns, (column for _, column in frame.items())
+    blocks, others = [], (column for _, column in frame.items())
+    rows = rows if view.here.kept is None else within(view.here.kept, rows)  # as an added column counts them
     for at, each in enumerate(columns):
-        if isinstance(each, Added):
-            column = _copy(each.values.open(), rows if kept is None else within(kept, rows), None, resolvers)
-            labels = labels.insert(at, each.name)
-        else:
-            column = next(others)
-        blocks.append(
-            _block(np.asarray(column.array) if isinstance(column.dtype, np.dtype) else column.array, at)
-        )
+        column = _copy(each.values.open(), rows, None, resolvers) if isinstance(each, Added) else next(others)
+        values = np.asarray(column.array) if isinstance(column.dtype, np.dtype) else column.array
+        blocks.append(_block(values, at))
+    labels = _inserted(
+        frame.columns, {at: each.name for at, each in enumerate(columns) if isinstance(each, Added)}
+    )
     return _finished(
         frame_of_blocks(blocks, frame.index, labels), attrs, not frame.flags.allows_duplicate_labels
     )
+
+
+def _inserted(labels: Any, names: dict[int, Any]) -> Any:
+    """pandas chooses the dtype. Text is then joined at once, as each insert would slow all later ones."""
+    first, *rest = names.items()
+    labels = labels.insert(*first)
+    if isinstance(labels.dtype, pd.StringDtype) and all(isinstance(name, str) for _, name in rest):
+        listed = labels.tolist()
+        for at, name in rest:
+            listed.insert(at, name)
+        return pd.Index(listed, labels.dtype, name=labels.name)
+    for at, name in rest:
+        labels = labels.insert(at, name)
+    return labels
 
 
 def without_other_labels(value: Any) -> Any:
