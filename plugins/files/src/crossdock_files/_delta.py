@@ -126,7 +126,7 @@ def _on_disk(place: Place, root: str) -> Iterator[str]:
         return
     with tempfile.TemporaryDirectory(prefix="crossdock-") as folder:
         log, start = os.path.join(root, "_delta_log"), 0
-        if place.is_entry(note := f"{log}/_last_checkpoint"):
+        if place.is_one_file(note := f"{log}/_last_checkpoint"):
             place.download(note, copy := f"{folder}/_checkpoint")
             with open(copy, "rb") as file:
                 start = json.load(file)["version"]

@@ -7,7 +7,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from crossdock_files._errors import log, place, shown
+from crossdock_files._errors import shown
 from crossdock_files._files import File
 
 _SAMPLE_BYTES = 1 << 18
@@ -65,11 +65,9 @@ def _guessed(file: File, quietly: bool) -> str:
     encoding = best["encoding"] or "utf-8"
     if not encoding.startswith("utf") and not quietly:
         words = dict.fromkeys(sample.decode(encoding, "replace").split())
-        log.warning(
-            "%s",
-            f"{place(file.name)}: the text is not UTF-8, and is read as {encoding}, which gives "
-            f"{shown(' '.join(words))}. Pass encoding={encoding!r} if that is right, or "
-            "else the file's encoding=.",
+        file.warn(
+            f"the text is not UTF-8, and is read as {encoding}, which gives {shown(' '.join(words))}. Pass "
+            f"encoding={encoding!r} if that is right, or else the file's encoding=."
         )
     return encoding
 

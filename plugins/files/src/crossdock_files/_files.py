@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import crossdock as cd
 from crossdock_files import _compression, _limits
-from crossdock_files._errors import place, reason
+from crossdock_files._errors import log, place, reason
 
 if TYPE_CHECKING:
     from crossdock_files._delta import Entry
@@ -39,6 +39,9 @@ class File:
 
     def error(self, problem: str, line: int | None = None) -> cd.ConversionError:
         return cd.ConversionError(f"{place(self.name, line)}: {problem}")
+
+    def warn(self, remark: str, line: int | None = None) -> None:
+        log.warning(f"{place(self.name, line)}: {remark}")
 
     def lacks(self, what: str, name: str, known: Collection[str]) -> cd.ConversionError:
         return self.error(

@@ -19,7 +19,6 @@ from crossdock_files._places import Disk, Place, Remote, is_data
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Sequence[Path]
 
-_WILDCARD = re.compile(r"[*?[]")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -38,7 +37,7 @@ def find(paths: Paths, storage_options: dict[str, Any] | None) -> list[File]:
         name = _urls.public(given) if isinstance(place, Remote) else path
         if isinstance(place, Remote) and _urls.is_http(path):  # a query is no glob, and there are no folders
             files.append(place.file(path, name))
-        elif _is_one_file(place, path):
+        elif place.is_one_file(path):
             files.append(place.file(path, name) if isinstance(place, Remote) else place.file(path))
             named.append((place, path))
         elif found := _several(place, path):
@@ -58,13 +57,6 @@ def _located(path: str, storage_options: dict[str, Any] | None) -> tuple[Place, 
         if not _urls.is_local(system):
             return Remote(system), path
     return Disk(), path if os.path.lexists(path) else os.path.expanduser(path)
-
-
-def _is_one_file(place: Place, path: str) -> bool:
-    if isinstance(place, Remote):
-        return place.is_entry(path)
-    # A name may have brackets of its own.
-    return not place.is_folder(path) and (place.is_entry(path) or not _WILDCARD.search(path))
 
 
 def _several(place: Place, path: str) -> list[File]:
@@ -100,9 +92,8 @@ def _point_out_hidden(place: Place, found: Iterable[str], wanted: set[str]) -> N
     left = [name for name in found if name not in wanted and os.path.basename(name).startswith("_")]
     if left := [place.shown(name) for name in left if os.path.splitext(name)[1] in suffixes]:
         log.warning(
-            "%s",
             f"a folder or a wildcard leaves out names that start with '_', here {cd.shortlist(left, 3)}. "
-            "To read them too, add them to a list of paths.",
+            "To read them too, add them to a list of paths."
         )
 
 

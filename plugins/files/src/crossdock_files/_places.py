@@ -7,6 +7,7 @@ import errno
 import functools
 import glob
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterator
@@ -25,7 +26,10 @@ def is_data(name: str) -> bool:
 class Disk:
     has_one_root = True
     is_folder = staticmethod(os.path.isdir)
-    is_entry = staticmethod(os.path.lexists)
+
+    def is_one_file(self, path: str) -> bool:
+        """A name that exists is no glob, since it may have brackets of its own."""
+        return not os.path.isdir(path) and (os.path.lexists(path) or not re.search(r"[*?[]", path))
 
     def shown(self, path: str) -> str:
         return path
@@ -91,7 +95,7 @@ class Remote:
     def is_folder(self, path: str) -> bool:
         return bool(self._system.isdir(path))
 
-    def is_entry(self, path: str) -> bool:
+    def is_one_file(self, path: str) -> bool:
         return bool(self._system.isfile(path))
 
     def shown(self, path: str) -> str:

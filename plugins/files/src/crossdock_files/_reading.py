@@ -31,12 +31,8 @@ def read(
     Tables come as a `pyarrow.Table`, arrays as numpy's or scipy's, and LIBSVM as `(X, y)`. With
     `stream=True` the result is an iterator over blocks of rows. The other options are the format's.
     """
-    files = find(path, storage_options)
     with contextlib.ExitStack() as cleanup:
-        for file in files:
-            cleanup.callback(file.close)
-        cleanup.enter_context(_within_memory(files[0]))
-        content = _open(files, format, options)
+        content = _open(cleanup.enter_context(_found(path, storage_options)), format, options)
         return _chunks(content, cleanup.pop_all()) if stream else content.load()
 
 
@@ -57,13 +53,11 @@ def ingest(
     if standard error is a terminal, or as `progress` says.
     """
     target = cd.connect(store) if store is None or isinstance(store, str | os.PathLike) else store
-    files = find(path, storage_options)
-    with contextlib.ExitStack() as cleanup:
-        for file in files:
-            cleanup.callback(file.close)
-        if progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
-            cleanup.enter_context(_progress_bar(files))
-        cleanup.enter_context(_within_memory(files[0]))
+    is_shown = progress or (progress is None and sys.stderr is not None and sys.stderr.isatty())
+    with (
+        _found(path, storage_options) as files,
+        _progress_bar(files) if is_shown else contextlib.nullcontext(),
+    ):
         content = _open(files, format, options)
         if not stream:
             return content.put(target, name)
@@ -98,13 +92,17 @@ def _chunks(content: Content, cleanup: contextlib.ExitStack) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def _within_memory(file: File) -> Iterator[None]:
+def _found(path: Paths, storage_options: dict[str, Any] | None) -> Iterator[list[File]]:
+    files = find(path, storage_options)
     try:
-        yield
+        yield files
     except cd.CrossdockError:
         raise
     except MemoryError as error:
-        raise file.too_large(error) from error
+        raise files[0].too_large(error) from error
+    finally:
+        for file in files:
+            file.close()
 
 
 @contextlib.contextmanager

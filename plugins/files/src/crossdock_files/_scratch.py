@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import math
 import mmap
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,12 +42,21 @@ def allocate(layouts: Sequence[tuple[tuple[int, ...], np.dtype[Any]]]) -> list[N
     ]
 
 
-class Growing:
-    """A vector whose length is not known beforehand. It is in a file if `spilled`."""
+@contextlib.contextmanager
+def growing(*dtypes: Any, spilled: bool) -> Iterator[list[Growing]]:
+    """A vector of each dtype. They are in files if `spilled`."""
+    with contextlib.ExitStack() as files:
+        yield [
+            Growing(dtype, files.enter_context(tempfile.TemporaryFile()) if spilled else None)
+            for dtype in dtypes
+        ]
 
-    def __init__(self, dtype: Any, spilled: bool) -> None:
-        self._dtype = np.dtype(dtype)
-        self._file = tempfile.TemporaryFile() if spilled else None  # noqa: SIM115 - see close()
+
+class Growing:
+    """A vector whose length is not known beforehand."""
+
+    def __init__(self, dtype: Any, file: IO[bytes] | None) -> None:
+        self._dtype, self._file = np.dtype(dtype), file
         self._parts = [np.empty(0, dtype)]
         self.size = 0
 
@@ -69,7 +79,3 @@ class Growing:
         (converted,) = allocate([(values.shape, np.dtype(dtype))])
         np.copyto(converted, values, casting="unsafe")
         return converted
-
-    def close(self) -> None:
-        if self._file is not None:
-            self._file.close()

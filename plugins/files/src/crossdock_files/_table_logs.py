@@ -50,9 +50,7 @@ def current(
     logged = {}
     for table, found in members.items():
         if table.kind == _SPARK_STREAM:
-            log.warning(
-                "%s", f"{_described(place, table)} Its log is not read: a failed batch may count twice."
-            )
+            log.warning(f"{_described(place, table)} Its log is not read: a failed batch may count twice.")
             continue
         if table.kind != _DELTA:
             raise cd.ConversionError(
@@ -75,9 +73,8 @@ def point_out(place: Place, name: str) -> None:
     folder, base = os.path.split(name)
     if _DATA_FILE.fullmatch(base) and (table := _finder(place)(place.absolute(folder))):
         log.warning(
-            "%s",
             f"{_described(place, table)} Files that are named one by one are read without its log, so "
-            f"they may hold deleted rows.{' Pass the folder instead.' * (table.kind == _DELTA)}",
+            f"they may hold deleted rows.{' Pass the folder instead.' * (table.kind == _DELTA)}"
         )
 
 

@@ -45,7 +45,7 @@ class Tables(Content, Generic[Piece]):
         """At least one unconverted block, and the same ones on every call."""
 
     @abc.abstractmethod
-    def convert(self, piece: Piece) -> tuple[Any, object]:
+    def convert(self, file: File, piece: Piece, /) -> tuple[Any, object]:
         """A Table, and the guess that it was made with. This runs on several threads."""
 
     def guess(self) -> object:
@@ -117,7 +117,7 @@ class Tables(Content, Generic[Piece]):
         return [index for index, (guess, _, _) in kept.items() if guess != best]
 
     def _table(self, file: File, piece: Piece) -> tuple[Any, object]:
-        table, guess = self.convert(piece)
+        table, guess = self.convert(file, piece)
         for key, type in self._keys.items():
             if key not in table.column_names:
                 value = pa.scalar(file.keys.get(key), pa.string()).cast(type)
@@ -169,10 +169,9 @@ def joined_columns(found: Mapping[File, Sequence[str]], wanted: Sequence[str] | 
     if lacking and not wanted:
         file, others = next(iter(lacking)), len(lacking) - 1
         log.warning(
-            "%s",
             f"{place(file.name)} lacks {cd.shortlist(lacking[file])}, which {widest.name!r} has"
             f"{f', and {others} more of the files lack columns' * bool(others)}. They are null there. Name "
-            "the columns with columns= if that is right.",
+            "the columns with columns= if that is right."
         )
     return names
 

@@ -72,11 +72,8 @@ def is_sparse(value: Any) -> bool:
 
 def plain(value: Any) -> Any:
     """A framework's tensor, dataset or model as numpy's arrays."""
-    if isinstance(value, np.ndarray | Mapping | list | tuple | int | float | complex | str) or is_sparse(
-        value
-    ):
-        return value
-    return cd.convert(value, framework="default")
+    is_plain = isinstance(value, np.ndarray | Mapping | list | tuple | int | float | complex | str)
+    return value if is_plain or is_sparse(value) else cd.convert(value, framework="default")
 
 
 def array(value: Any, what: str = "the value") -> NDArray[Any]:
@@ -152,10 +149,6 @@ def _columns(schema: Any) -> str:
     return ", ".join(f"{field.name!r} ({field.type})" for field in schema)[:400]
 
 
-def _is_rows(values: list[Any]) -> bool:
-    return all(isinstance(row, Mapping) for row in values)
-
-
 def _is_pandas(value: Any, cls: str) -> bool:
     return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], cls))
 
@@ -177,7 +170,7 @@ def _table(value: Any, keep_pandas: bool) -> Any:
         return pa.table(value)
     if isinstance(value, Mapping):
         return _from_columns(value)
-    if isinstance(value, list) and value and _is_rows(value):
+    if isinstance(value, list) and value and all(isinstance(row, Mapping) for row in value):
         for name, items in _coercion.by_key(value, "a row").items():
             _coercion.check(items, f"column {name!r}")
         return pa.Table.from_struct_array(pa.array(value))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 import io
 import re
@@ -22,7 +21,7 @@ from crossdock_files._content import BLOCK_SIZE, Content
 from crossdock_files._errors import reason, shown
 from crossdock_files._files import File
 from crossdock_files._formats.sparse_npz import sparse_row_blocks
-from crossdock_files._scratch import Growing
+from crossdock_files._scratch import growing
 from crossdock_files._text import Block
 
 _REAL = r"-?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:nan|inf|infinity))"
@@ -57,6 +56,7 @@ class _MatrixMarket(Content):
         self._block_size = block_size
         self._headers = [_header(file, block_size) for file in files]
         first = self._headers[0]
+        self._dtype = _FIELDS[first.field][1]
         for header in self._headers:
             if (header.dense, header.field, header.shape[1]) != (first.dense, first.field, first.shape[1]):
                 raise header.file.error(
@@ -83,11 +83,7 @@ class _MatrixMarket(Content):
             return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
         shape = sum(header.shape[0] for header in self._headers), self._headers[0].shape[1]
         index_type = np.int32 if max(shape) < 2**31 else np.int64
-        with contextlib.ExitStack() as cleanup:
-            data, rows, columns = (
-                cleanup.enter_context(contextlib.closing(Growing(dtype, spilled)))
-                for dtype in (_FIELDS[self._headers[0].field][1], index_type, index_type)
-            )
+        with growing(self._dtype, index_type, index_type, spilled=spilled) as (data, rows, columns):
             above = 0
             for header in self._headers:
                 for part in self._parsed(header):
@@ -98,10 +94,10 @@ class _MatrixMarket(Content):
             return sparse.coo_matrix((data.array(), (rows.array(), columns.array())), shape)
 
     def _dense(self, header: _Header, spilled: bool) -> Any:
-        with contextlib.closing(Growing(_FIELDS[header.field][1], spilled)) as growing:
+        with growing(self._dtype, spilled=spilled) as (numbers,):
             for part in self._parsed(header):
-                growing.append(part.ravel())
-            values = growing.array()
+                numbers.append(part.ravel())
+            values = numbers.array()
         if header.symmetry == "general":
             return values.reshape(header.shape, order="F")
         matrix = np.zeros(header.shape, values.dtype)

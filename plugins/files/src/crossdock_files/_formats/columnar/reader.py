@@ -19,7 +19,7 @@ from crossdock_files._row_ids import RowIds, row_ids
 from crossdock_files._tables import Tables, joined_columns
 
 
-class Columnar(Tables[tuple[File, Any]]):
+class Columnar(Tables[Any]):
     declared = True
     title: str
 
@@ -53,19 +53,18 @@ class Columnar(Tables[tuple[File, Any]]):
     def _count_rows(self, file: File) -> int:
         return sum(batch.num_rows for batch in self._read_batches(file, None))
 
-    def pieces(self) -> Iterator[tuple[File, tuple[File, Any]]]:
+    def pieces(self) -> Iterator[tuple[File, Any]]:
         for file in self.files:
             with file.reading(self.title):
                 ids, done = self._row_ids.get(file), 0
                 batches = self._vectors.unpacked(file, self._read_batches(file, self._stored[file] or None))
                 for table in regrouped(batches, self._block_size):
-                    yield file, (file, ids.added(table, done) if ids else table)
+                    yield file, ids.added(table, done) if ids else table
                     done += table.num_rows
             file.reached(1)
-        yield self.files[0], (self.files[0], self._schema.empty_table())
+        yield self.files[0], self._schema.empty_table()
 
-    def convert(self, piece: tuple[File, Any]) -> tuple[Any, object]:
-        file, table = piece
+    def convert(self, file: File, table: Any) -> tuple[Any, object]:
         table = table.replace_schema_metadata(self._schema.metadata)
         if table.schema.equals(self._schema, check_metadata=True):
             return table, None

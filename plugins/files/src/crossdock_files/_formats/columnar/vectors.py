@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crossdock_files import _limits
-from crossdock_files._errors import log, place
 from crossdock_files._files import File
 
 _LIST = pa.list_(pa.float64())
@@ -62,7 +61,7 @@ class Vectors:
         longest = max(_limits.SPARSE_VECTOR_LENGTH, int(lengths[~sparse].max(initial=0)))
         if (length := lengths.max(initial=0)) <= longest:
             return longest
-        log.warning("%s", f"{place(file.name)}: {_too_long(name, length)}, so they stay structs. {_REMEDY}")
+        file.warn(f"{_too_long(name, length)}, so they stay structs. {_REMEDY}")
         return None
 
     def _dense(self, file: File, name: str, vectors: Any) -> Any:

@@ -131,7 +131,7 @@ class Column:
         if self._proven is None and self.reading is not NOTHING and self._readings[-1] is TEXT:
             self.position = len(self._readings) - 1  # nothing but words such as NA
         if self._remark is not None:
-            log.warning("%s", self._remark)
+            log.warning(self._remark)
             self._remark = None
 
     def _read(self, reading: Reading, cells: _Cells) -> Any:

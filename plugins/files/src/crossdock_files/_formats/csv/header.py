@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from crossdock_files._errors import log, place, shown
+from crossdock_files._errors import shown
 from crossdock_files._files import File
 
 _VALUE = re.compile(r"[-+\u2212]?[.,]?\d[\d.,:/T \xa0\u202f-]*([eE][-+]?\d+)?Z?|true|false", re.IGNORECASE)
@@ -96,10 +96,10 @@ def without_numpys_mark(file: File, rows: list[Row], delimiter: str, mentioned: 
     if not numeric or counted or len(cells) != len(data[0].cells) or header.cells[0] in mentioned:
         return rows
     if delimiter != " ":
-        log.warning(
-            "%s",
-            f"{place(file.name, header.line)}: the # of the header is taken for a comment mark, so the first "
-            f"column is {shown(cells[0])}. To keep the mark, pass skip_rows={header.line - 1}.",
+        file.warn(
+            f"the # of the header is taken for a comment mark, so the first column is {shown(cells[0])}. "
+            f"To keep the mark, pass skip_rows={header.line - 1}.",
+            header.line,
         )
     return [header._replace(text=header.text[2:], cells=cells), *data]
 
@@ -124,11 +124,10 @@ def count_titles(file: File, rows: Sequence[Row], stated: bool) -> int:
     if skipped := [row for row in titles if not (wide and len(row.cells) == 1 and row.text.startswith(b"#"))]:
         named = ", ".join(f"line {row.line} ({shown(row.text)})" for row in skipped[:3])
         more = f" and all up to line {skipped[-1].last_line}" * (len(skipped) > 3)
-        log.warning(
-            "%s",
-            f"{place(file.name, header.line)}: {shown(header.text)} is taken for the header, which skips "
-            f"{named}{more}. Pass skip_rows={header.line - 1} if that is right, or else the number of lines "
-            "above the header.",
+        file.warn(
+            f"{shown(header.text)} is taken for the header, which skips {named}{more}. Pass "
+            f"skip_rows={header.line - 1} if that is right, or else the number of lines above the header.",
+            header.line,
         )
     return count
 
@@ -171,7 +170,7 @@ def _question_first_row(file: File, rows: Sequence[Row]) -> None:
     if dated or ((prose or second.after_gap) and _names_values(second, data)):
         raise file.error(_either(first, second), first.line)
     if prose or second.after_gap:
-        log.warning("%s: %s The first is taken.", place(file.name, first.line), _either(first, second))
+        file.warn(f"{_either(first, second)} The first is taken.", first.line)
 
 
 def _likely_titles(file: File, rows: Sequence[Row]) -> int:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from crossdock_files import _limits, _text
-from crossdock_files._errors import log, place, shown
+from crossdock_files._errors import shown
 from crossdock_files._files import File
 from crossdock_files._formats.csv.dialect import Dialect
 from crossdock_files._formats.csv.header import (
@@ -58,7 +58,7 @@ def find_layout(
     guessed = delimiter is None
     if delimiter is None:
         delimiter = _guess_delimiter(sample, preferred, quoting)
-    _refuse_wide(sample, Dialect(delimiter, quoting, spaced=delimiter != " "), most_fields)
+    _refuse_wide(sample, _tentative(delimiter, quoting), most_fields)
     rows = _rows(sample, delimiter, quoting)
     if not rows:
         raise file.error("the file has only empty rows.")
@@ -75,9 +75,8 @@ def find_layout(
     titles = 0 if known else count_titles(file, rows, stated=header is True)
     first, data = rows[titles], rows[titles + 1 :]
     for row in [*(title for title in rows[:titles] if title.last_line > title.line), first]:
-        dialect = Dialect(delimiter, quoting, spaced=delimiter != " ")
-        # A stray quote would hide rows.
-        list(dialect.whole_records([Block(file, row.text + b"\n", row.line)], longest_line))
+        record = Block(file, row.text + b"\n", row.line)  # a stray quote in it would hide rows
+        list(_tentative(delimiter, quoting).whole_records([record], longest_line))
     if header is None and is_data(first, data):
         raise file.error(
             f"{shown(first.text)} looks like data, not like column names. Pass header=False (with names=, "
@@ -85,8 +84,7 @@ def find_layout(
             first.line,
         )
     if guessed and _has_columns_of_spaces(first, data):
-        where = place(file.name, first.line)
-        log.warning("%s: the file is read as one column. If spaces separate more, pass delimiter=' '.", where)
+        file.warn("the file is read as one column. If spaces separate more, pass delimiter=' '.", first.line)
     width = max(widest, len(names or ())) if pad_rows else len(first.cells)
     cells = [""] * width if header is False else first.cells
     if header is not False and trails_a_delimiter(first, data):
@@ -109,6 +107,11 @@ def too_wide(count: int, limit: int) -> str:
     return f"it has {count:,} columns, and the limit is {limit:,}.{remedy}"
 
 
+def _tentative(delimiter: str, quoting: bool) -> Dialect:
+    """Until the first rows have shown whether spaces follow the delimiters, they may."""
+    return Dialect(delimiter, quoting, spaced=delimiter != " ")
+
+
 def _refuse_wide(sample: Block, dialect: Dialect, limit: int) -> None:
     if sample.data.count(dialect.delimiter.encode()) >= limit:
         for offset, record in itertools.islice(dialect.records(sample), _SAMPLE_LINES):
@@ -129,7 +132,7 @@ def _sample(file: File, encoding: str | None, skipped: int, longest_line: int) -
 
 def _rows(sample: Block, delimiter: str, quoting: bool) -> list[Row]:
     """The first rows that are not empty."""
-    dialect = Dialect(delimiter, quoting, spaced=delimiter != " ")
+    dialect = _tentative(delimiter, quoting)
     rows: list[Row] = []
     line, gap = sample.line, False
     for _, text in dialect.records(sample):

@@ -29,7 +29,7 @@ _FIRST_GUESS = 64 << 10  # bytes that are converted first: a block is far slower
 _TOTAL = re.compile(rb'[\s",;|]*(grand )?(totals?|totaal|totale|sum|summe|gesamt):?"?[,;\t|]', re.IGNORECASE)
 
 
-class CsvTables(Tables[tuple[Layout, Block]]):
+class CsvTables(Tables[Block]):
     def __init__(
         self,
         preferred: str,
@@ -55,8 +55,8 @@ class CsvTables(Tables[tuple[Layout, Block]]):
         self._pad_rows, self._limit = pad_rows, _limits.line_bytes(block_size)
         for file in files if header is None and names is None and not skip_rows else ():
             _foreign.refuse_json(file)
-        self._layouts = [
-            find_layout(
+        self._layouts = layouts = {
+            file: find_layout(
                 file,
                 preferred=preferred,
                 delimiter=delimiter,
@@ -71,20 +71,20 @@ class CsvTables(Tables[tuple[Layout, Block]]):
                 most_fields=_limits.FIELDS if self.columns else _limits.COLUMNS,
             )
             for file in files
-        ]
-        layouts, given = dict(zip(files, self._layouts, strict=True)), arrow_types(types)
+        }
+        given = arrow_types(types)
         found = {file: layout.names if self.columns else _named(layout) for file, layout in layouts.items()}
         if header is False and names is None and not self.columns:
             _require_one_width(found)
         named = joined_columns(found, self.columns)
         widest = max(files, key=lambda file: len(found[file]))
-        others = (name for layout in self._layouts for name in layout.names)
+        others = (name for layout in layouts.values() for name in layout.names)
         every = dict.fromkeys([*layouts[widest].names, *others])
         require_columns(files[0], given, list(every), "types")
         if len(self.columns or every) > _limits.COLUMNS:
             raise widest.error(too_wide(len(self.columns or every), _limits.COLUMNS))
         self._optional = set() if self.columns or header is False else set(every) - set(named)
-        self._delimiters = {layout.dialect.delimiter for layout in self._layouts}
+        self._delimiters = {layout.dialect.delimiter for layout in layouts.values()}
         conventions = readings.Conventions(decimal, dayfirst, "," in self._delimiters)
         guesses = readings.guesses(conventions)
         self._columns = [
@@ -99,27 +99,24 @@ class CsvTables(Tables[tuple[Layout, Block]]):
         self._filled: dict[File, set[int]] = {file: set() for file in files}
         self._dropped: dict[File, set[int]] = {file: set() for file in files}
         if files[0].size > self._block_size > _FIRST_GUESS:
-            self.convert(next(self._pieces(_FIRST_GUESS))[1])
+            self.convert(*next(self.pieces(_FIRST_GUESS)))
 
-    def pieces(self) -> Iterator[tuple[File, tuple[Layout, Block]]]:
-        return self._pieces(self._block_size)
-
-    def _pieces(self, size: int) -> Iterator[tuple[File, tuple[Layout, Block]]]:
-        for file, layout in zip(self.files, self._layouts, strict=True):
-            blocks = _text.blocks(file, size, self._encoding, limit=self._limit)
+    def pieces(self, size: int | None = None) -> Iterator[tuple[File, Block]]:
+        for file, layout in self._layouts.items():
+            blocks = _text.blocks(file, size or self._block_size, self._encoding, limit=self._limit)
             blocks = _text.without_first_lines(blocks, layout.lines_before)
             if self._skip_footer:
                 blocks = _text.without_last_lines(blocks, self._skip_footer)
             block = None
             for block in layout.dialect.whole_records(blocks, self._limit):
-                yield file, (layout, block)
+                yield file, block
             if block is None:
-                yield file, (layout, Block(file, b"\n", layout.lines_before + 1))
+                yield file, Block(file, b"\n", layout.lines_before + 1)
             elif self._skip_footer is None:
                 self._look_for_totals(block)
 
-    def convert(self, piece: tuple[Layout, Block]) -> tuple[Any, object]:
-        layout, block = piece
+    def convert(self, file: File, block: Block) -> tuple[Any, object]:
+        layout = self._layouts[file]
         if layout.dialect.spaced:
             block = layout.dialect.without_padding(block)
         direct = {column.name: found for column in self._columns if (found := column.direct())}
@@ -129,11 +126,11 @@ class CsvTables(Tables[tuple[Layout, Block]]):
             cells, block = self._split(layout, block)
 
         if cells.num_rows:
-            self._filled[block.file].add(block.line)
+            self._filled[file].add(block.line)
 
         def locate(row: int) -> str:
             offsets = (offset for offset, record in layout.dialect.records(block) if record)
-            return place(block.file.name, block.line_at(next(itertools.islice(offsets, row, None), 0)))
+            return place(file.name, block.line_at(next(itertools.islice(offsets, row, None), 0)))
 
         arrays, guess = {}, []
         for column, raw in zip(self._columns, map(_joined, cells.columns), strict=True):
@@ -160,7 +157,7 @@ class CsvTables(Tables[tuple[Layout, Block]]):
                 )
         for key, remark in self._remarks.items():
             if remark:
-                log.warning("%s", remark)
+                log.warning(remark)
             self._remarks[key] = ""
 
     def _parse_directly(self, layout: Layout, block: Block, direct: Mapping[str, tuple[int, Any]]) -> Any:

@@ -44,9 +44,8 @@ def _write(
                 file.write(_lines(batch, delimiter, formulas))
     if formulas.first is not None:
         log.warning(
-            "%s",
             f"{formulas.first}, which a spreadsheet would run as a formula. Pass escape_formulas=True to put "
-            "an apostrophe before such text, or escape_formulas=False if only programs read the file.",
+            "an apostrophe before such text, or escape_formulas=False if only programs read the file."
         )
 
 

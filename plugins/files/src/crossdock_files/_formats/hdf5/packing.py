@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crossdock_files._arrays import Array, Part
-from crossdock_files._errors import log, place
 from crossdock_files._files import File
 
 _UNWRITTEN = 9.969209968386869e36  # what NetCDF fills floats with, and names in no attribute
@@ -73,10 +72,9 @@ class Unpacker:
 
     def _remark(self, file: File, name: str, what: str) -> None:
         if self._unpack is None and name not in self._remarked:
-            log.warning(
-                "%s",
-                f"{place(file.name)}: {name!r} {what}. Pass unpack=True for floats with NaN in the gaps, or "
-                "unpack=False for the stored numbers.",
+            file.warn(
+                f"{name!r} {what}. Pass unpack=True for floats with NaN in the gaps, or "
+                "unpack=False for the stored numbers."
             )
         self._remarked.add(name)
 

@@ -20,7 +20,8 @@ from crossdock_files._files import File
 from crossdock_files._formats.jsonl import records, sizes
 from crossdock_files._formats.jsonl.objects import Kinds, as_array, check_kinds, parse_objects
 from crossdock_files._formats.jsonl.outline import measure
-from crossdock_files._formats.jsonl.types import History, conformed, has_huge_floats, with_text
+from crossdock_files._formats.jsonl.types import History, conformed, has_huge_floats
+from crossdock_files._nested_types import with_fields
 from crossdock_files._tables import Tables, require_columns
 from crossdock_files._text import Block
 
@@ -54,7 +55,7 @@ class _JsonTables(Tables[tuple[int, Block]]):
         for file in self.files:
             yield from records.blocks(file, self._block_size, self._encoding)
 
-    def convert(self, piece: tuple[int, Block]) -> tuple[Any, object]:
+    def convert(self, file: File, piece: tuple[int, Block]) -> tuple[Any, object]:
         position, block = piece
         try:
             rows = self._parse(position, block)
@@ -66,7 +67,7 @@ class _JsonTables(Tables[tuple[int, Block]]):
             raise
         except _NO_TYPE as error:
             self._explain()
-            raise block.file.error(f"cannot be read as JSON: {reason(error)}.", block.line) from error
+            raise file.error(f"cannot be read as JSON: {reason(error)}.", block.line) from error
         return pa.Table.from_struct_array(rows) if len(rows) else pa.schema(type).empty_table(), type
 
     def guess(self) -> object:
@@ -81,9 +82,8 @@ class _JsonTables(Tables[tuple[int, Block]]):
         nested = [field.name for field in type if pa.types.is_nested(field.type)]
         if alone and nested and not self.columns and ".json." in f"{file.name.lower()}.":
             log.warning(
-                "%s",
                 f"{place(file.name)} is one JSON object, and is read as one row. If the rows are inside "
-                f"{cd.shortlist(nested, 3)}, save them as an array of objects. If not, name the columns=.",
+                f"{cd.shortlist(nested, 3)}, save them as an array of objects. If not, name the columns=."
             )
 
     def _count(self, position: int, block: Block, rows: Any, type: Any) -> None:
@@ -131,7 +131,7 @@ class _JsonTables(Tables[tuple[int, Block]]):
         table = _read(data, None)
         # Arrow takes text for a timestamp if all of a block looks like one, and drops its offset.
         if "timestamp[" in str(table.schema.types):
-            table = _read(data, pa.schema(with_text(pa.struct(table.schema))))
+            table = _read(data, with_fields(table.schema, _without_timestamp))
         if self.columns and keys < _limits.COLUMNS:
             with self._lock, contextlib.suppress(*_NO_TYPE):  # a key that is left out need have no one type
                 self._hints.add(position, pa.struct(table.schema))
@@ -156,6 +156,10 @@ class _JsonTables(Tables[tuple[int, Block]]):
 
 
 open_jsonl = _JsonTables
+
+
+def _without_timestamp(field: Any) -> Any:
+    return field.with_type(pa.string()) if pa.types.is_timestamp(field.type) else field
 
 
 def _read(data: bytes, schema: Any) -> Any:

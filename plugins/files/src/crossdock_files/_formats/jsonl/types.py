@@ -49,14 +49,6 @@ def _wider(one: Any, other: Any) -> Any:
     return pa.unify_schemas(schemas, promote_options="permissive").types[0]
 
 
-def with_text(type: Any) -> Any:
-    if pa.types.is_struct(type):
-        return pa.struct([field.with_type(with_text(field.type)) for field in type])
-    if pa.types.is_list(type):
-        return pa.list_(with_text(type.value_type))
-    return pa.string() if pa.types.is_timestamp(type) else type
-
-
 def has_huge_floats(array: Any) -> bool:
     """Whether an integer may have been rounded to a float."""
     if pa.types.is_struct(array.type):

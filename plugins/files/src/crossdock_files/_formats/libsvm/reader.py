@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import contextlib
 import io
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -17,7 +16,7 @@ from crossdock_files._arrays import Array
 from crossdock_files._content import Content
 from crossdock_files._errors import reason, shown
 from crossdock_files._files import File
-from crossdock_files._scratch import Growing
+from crossdock_files._scratch import growing
 from crossdock_files._text import Block
 
 
@@ -63,11 +62,8 @@ class _Libsvm(Content):
             yield (x, y) if queries is None else (x, y, queries)
 
     def _whole(self, spilled: bool) -> Any:
-        with contextlib.ExitStack() as cleanup:
-            data, indices, indptr, labels, queries = (
-                cleanup.enter_context(contextlib.closing(Growing(dtype, spilled)))
-                for dtype in (self._dtype, np.int32, np.int64, np.float64, np.int64)
-            )
+        dtypes = self._dtype, np.int32, np.int64, np.float64, np.int64
+        with growing(*dtypes, spilled=spilled) as (data, indices, indptr, labels, queries):
             label_sets: list[tuple[float, ...]] = []
             indptr.append(np.zeros(1))
             for rows in self._parsed():
