@@ -1,7 +1,6 @@
 """Ingesting files, beside reading them with pyarrow alone; and the private memory that ingesting takes."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-from measure import MIB, duration, medians, private_bytes, report, scratch_store, seconds
+from measure import MIB, Median, duration, medians, private_bytes, report, scratch_store, seconds
 from scipy import sparse
 
 import crossdock as cd
@@ -61,8 +60,8 @@ def compare_speed(store, title, path):
     assert store.get("table").equals(bare(path))
     forget()
     repeated = medians(ingest, lambda: bare(path), after=forget)
-    rounds = [[in_new_process("time", way, path) for way in ("ingest", "bare")] for _ in range(3)]
-    first = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    rounds = [[in_new_process("time", way, path) for way in ("ingest", "bare")] for _ in range(5)]
+    first = [Median(times) for times in zip(*rounds, strict=True)]
     for when, (ours, theirs) in (("in a new process", first), ("repeated in one process", repeated)):
         report(
             f"ingest of {os.path.getsize(path) / MIB:.0f} MiB of {title} {when}, speed over pyarrow's read",
@@ -71,6 +70,13 @@ def compare_speed(store, title, path):
             f"{duration(ours)} and {duration(theirs)}",
             at_least=0.8,
         )
+    ours, whole = medians(ingest, lambda: store.put(bare(path), name="table"), after=forget)
+    report(
+        f"ingest of that {title}, speed over pyarrow's read of all of it and a put",
+        whole / ours,
+        "x",
+        f"{duration(ours)} and {duration(whole)}",
+    )
 
 
 def print_peak(path):

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import timeit
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import loader_work as work
@@ -60,7 +61,7 @@ def compare(title, rival, source, batch_size, targets, *, alike=equal, our_sourc
     def epoch(loader):
         assert sum(map(len, loader)) == len(source)
 
-    their_time, *times = medians(*(lambda each=each: epoch(each) for each in (theirs, *ours)), rounds=3)
+    their_time, *times = medians(*(lambda each=each: epoch(each) for each in (theirs, *ours)), rounds=7)
     for (mode, target), loader, taken in zip(targets.items(), ours, times, strict=True):
         loader.close()
         rates = f"{len(source) / taken:,.0f} and {len(source) / their_time:,.0f} items/s"
@@ -70,11 +71,10 @@ def compare(title, rival, source, batch_size, targets, *, alike=equal, our_sourc
 
 def against(rival):
     is_torch = rival == "torch"
-    compare(
-        "16-float items", rival, work.Arrays(102_400, 102_400, (16,)), 256, {"thread": 1, "process": None}
-    )
-    targets = {"thread": 1, "process": 3 if is_torch else None}
-    compare("600 KB arrays", rival, work.Arrays(1280, 256, (3, 224, 224)), 32, targets)
+    threads = 1 if is_torch else 1.1
+    small, large = work.Arrays(102_400, 102_400, (16,)), work.Arrays(1280, 256, (3, 224, 224))
+    compare("16-float items", rival, small, 256, {"thread": threads, "process": None})
+    compare("600 KB arrays", rival, large, 32, {"thread": threads, "process": 3 if is_torch else None})
     per_step = min(timeit.repeat(lambda: work.PurePython(1, 10_000)[0], number=1, repeat=30)) / 10_000
     compare(
         "pure Python, 0.4 ms an item",
@@ -103,6 +103,24 @@ def against(rival):
             our_source=Files(paths),
             transform=T.Compose(steps),
         )
+
+
+def against_the_copy():
+    """What bounds any loader of large arrays: as many threads that only copy them into batches."""
+    source, size = work.Arrays(1280, 256, (3, 224, 224)), 32
+    batches = np.ones((WORKERS, size, *source[0].shape), np.float32)
+
+    def copy(worker):
+        for start in range(worker * size, len(source), WORKERS * size):
+            for row in range(size):
+                batches[worker, row] = source[start + row]
+
+    with Loader(source, size, num_workers=WORKERS) as loader, ThreadPoolExecutor(WORKERS) as pool:
+        ours, bare = medians(
+            lambda: sum(map(len, loader)), lambda: list(pool.map(copy, range(WORKERS))), rounds=7
+        )
+    rates = " and ".join(f"{len(source) * source[0].nbytes / taken / 1e9:.1f}" for taken in (ours, bare))
+    report("600 KB arrays: threads over a bare copy on as many threads", bare / ours, "x", f"{rates} GB/s")
 
 
 def downloads():
@@ -145,7 +163,9 @@ def against_rust():
         wanted += ["-e", root / "core", "-e", root / "plugins/loader"]
         subprocess.run([home / "bin/pip", "install", "-q", *wanted], check=True, stdout=sys.stderr)
         (home / "ready").touch()
-    subprocess.run([home / "bin/python", __file__, "dataloader-rs"], check=True)
+    # The environment may have been made from another copy of the repository.
+    sources = {"PYTHONPATH": os.pathsep.join(str(root / part / "src") for part in ("core", "plugins/loader"))}
+    subprocess.run([home / "bin/python", __file__, "dataloader-rs"], check=True, env=os.environ | sources)
 
 
 if __name__ == "__main__":
@@ -155,5 +175,6 @@ if __name__ == "__main__":
         with scratch_store() as store:
             worker_memory(store)
         against("torch")
+        against_the_copy()
         downloads()
         against_rust()

@@ -58,18 +58,15 @@ class Decode(Operation):
             raise SampleError(problem)
         if pixels.ndim == 2:
             return pixels[:, :, None]
-        if (
-            kind == "TIFF"
-            and pixels.shape[2] == 4
-            and pixels.dtype == np.uint8
-            and pixels[:, :, 3].min() < 255
-        ):
+        has_alpha = pixels.shape[2] == 4 and pixels.dtype == np.uint8
+        if kind == "TIFF" and has_alpha and pixels[:, :, 3].min() < 255:
             return _translucent_tiff(image)
-        if pixels.dtype not in (np.uint8, np.uint16, np.float32) or pixels.shape[2] < 3:
-            return pixels if pixels.shape[2] < 3 else pixels[:, :, [2, 1, 0, 3][: pixels.shape[2]]]
-        return cv2.cvtColor(
-            pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA, pixels
-        )
+        if pixels.shape[2] < 3:
+            return pixels
+        if pixels.dtype not in (np.uint8, np.uint16, np.float32):
+            return pixels[:, :, [2, 1, 0, 3][: pixels.shape[2]]]
+        # Not in place, for which OpenCV first copies the image.
+        return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
 
 
 def _is_cut_short(jpeg: Array) -> bool:
