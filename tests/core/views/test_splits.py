@@ -217,6 +217,7 @@ def test_the_gap_is_left_out_before_each_later_part(times, gap):
         ([5, 5], {"time": "n", "gap": "1D"}, "gap= takes a number"),
         ([5, 5], {"time": pd.date_range("2020", periods=10), "gap": 2}, "takes a timedelta"),
         ([5, 5], {"time": pd.date_range("2020", periods=10), "gap": "2.5"}, "takes a timedelta"),
+        ([5, 5], {"time": pd.date_range("2020", periods=10), "gap": " 2"}, "takes a timedelta"),
         ([5, 5], {"seed": None}, "seed= takes a whole number"),
         ([5, 5], {"seed": -1}, "from 0 up"),
         ([5, 5], {"names": ["train"]}, "1 names for 2 parts"),
@@ -298,3 +299,16 @@ def test_hosts_split_alike_without_each_other(tmp_path):
         assert found[0] + found[1] == rows_of(cd.split(FRAME, [0.5, 0.5], **how))[0]
     with pytest.raises(cd.ConversionError, match=r"other hosts have some partitions. Pass an array"):
         hosts[0].split("whole", [0.5, 0.5], stratify="kind")
+
+
+@pytest.mark.parametrize("option", ["time", "group"])
+def test_large_integers_beside_a_float_stay_apart(option):
+    parts = cd.split(np.arange(4), [1, 1, 1, 1], **{option: [2**60 + 3, 2**60 + 2, 2**60 + 1, 0.5]})
+    found = [cd.get(part).tolist() for part in parts]
+    assert (found if option == "time" else sorted(found, reverse=True)) == [[3], [2], [1], [0]]
+
+
+@pytest.mark.filterwarnings("ignore:The 'generic' unit")
+def test_a_gap_of_numpy_needs_a_unit():
+    with pytest.raises(TypeError, match="takes a timedelta"):
+        cd.split(np.arange(4), [2, 2], time=pd.date_range("2020", periods=4), gap=np.timedelta64(1))

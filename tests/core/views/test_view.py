@@ -1,5 +1,7 @@
 """What a view takes, what it stores, and how long it lives."""
 
+import datetime as dt
+import functools
 import pickle
 import signal
 from fractions import Fraction
@@ -16,6 +18,7 @@ from support.pieces import assembled, streamed
 from support.processes import bytes_in, files_in, is_mapped, run, started
 from support.spreading import spread
 
+NOON = dt.datetime(2020, 1, 1, 12)
 FRAME = pd.DataFrame(
     {"n": [0, 1, 2, 3, 4], "x": [0.5, np.nan, 2.5, 3.5, 4.5], "town": ["a", "b", None, "a", "c"]},
     [9, 8, 7, 6, 5],
@@ -135,6 +138,10 @@ def test_what_a_library_noted_of_a_replaced_column_is_dropped():
         (TABLE, {"add": {"y": pd.Series(range(5))[::-1]}}, "Series whose index"),
         (TABLE, {"add": {0: range(5)}}, "named by text"),
         (TABLE, {"add": {"y": [1, "a", 1, 1, 1]}}, "cannot be a column of a crossdock::Table"),
+        (TABLE, {"add": {"y": [NOON.date(), *[NOON] * 4]}}, "mixes dates and times without a zone"),
+        (TABLE, {"add": {"y": [NOON.replace(tzinfo=dt.UTC), *[NOON] * 4]}}, "mixes times with a zone and"),
+        (TABLE, {"add": {"y": ["a", b"b", None, None, None]}}, "mixes bytes and text"),
+        (FRAME, {"add": FRAME[["n", "n"]]}, "add= has several columns named 'n'"),
         (FRAME, {"columns": ["twon"]}, "does not have. Did you mean 'town'"),
         (FRAME, {"columns": ["n", "n"]}, "each once"),
         (FRAME, {"columns": []}, "one or more"),
@@ -401,3 +408,19 @@ def test_added_columns_are_labelled_as_pandas_would(names, dtype):
     for at, name in enumerate(names):
         frame[name] = [at]
     pd.testing.assert_frame_equal(cd.get(view), frame)
+
+
+@pytest.mark.parametrize(
+    "value", [pd.Timestamp(1001), pd.Timestamp(1001, tz="Asia/Tokyo"), pd.Timedelta(1001)]
+)
+@pytest.mark.parametrize("form", [list, functools.partial(pd.Series, dtype=object)])
+def test_a_time_that_is_added_to_an_arrow_table_keeps_its_nanoseconds(value, form):
+    view = cd.view(pa.table({"n": [0, 1]}), add={"t": form([None, value])})
+    assert cd.get(view)["t"].to_pylist() == [None, value]
+
+
+def test_an_expression_sees_times_that_are_objects_as_they_are():
+    fine = pd.DataFrame({"t": pd.Series([pd.Timestamp(0), pd.Timestamp(1), pd.NaT], dtype=object)})
+    assert cd.get(cd.view(fine, rows=pc.field("t") > dt.datetime(1970, 1, 1))).index.tolist() == [1]
+    with pytest.raises(cd.ConversionError, match="Arrow has no type for 't'"):
+        cd.view(pd.DataFrame({"t": [NOON.date(), NOON]}), rows=pc.field("t") > NOON.date())

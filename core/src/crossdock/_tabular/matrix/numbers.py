@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-import datetime as dt
 import functools
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from crossdock._errors import ConversionError, shortlist
 from crossdock._kernel.buffers import Array
-from crossdock._types.columns.column import RAGGED, Column
+from crossdock._types.columns.column import RAGGED, Column, sort_of
 from crossdock._types.numpy.dtypes import DType
 
 FLOAT32: DType = np.dtype(np.float32)
@@ -109,28 +107,17 @@ def is_code(missing: Any, count: int) -> bool:
 
 def _check_sorts(codes: Array, own: Any, index: Mapping[Any, int], target: Target) -> None:
     """The number 10115 is no new category where the text "10115" is known: it was read as another type."""
-    sorts = [None if value in index else _sort_of(value) for value in own]
+    sorts = [None if value in index else sort_of(value) for value in own]
     for sort in set(sorts) - {None}:
-        if index and not any(_sort_of(known) == sort for known in index):
+        if index and not any(sort_of(known) == sort for known in index):
             rows = np.array([*(each == sort for each in sorts), False])[codes]
             if rows.any():
                 known, row = next(iter(index)), rows.argmax()
                 where = in_row(", which is", row, len(codes), target.first_row)
                 raise target.fault(
-                    f"takes {_sort_of(known)} such as {known!r:.80}, not {own[codes[row]]!r:.80}{where}. "
+                    f"takes {sort_of(known)} such as {known!r:.80}, not {own[codes[row]]!r:.80}{where}. "
                     "Give it the type that it had in training."
                 )
-
-
-def _sort_of(value: Any) -> str:
-    """Values of different sorts are never equal."""
-    if isinstance(value, str | bytes):
-        return "text" if isinstance(value, str) else "bytes"
-    if isinstance(value, dt.datetime):
-        return "times with a zone" if value.tzinfo else "times without a zone"
-    if isinstance(value, dt.date):
-        return "dates"
-    return "numbers" if isinstance(value, Number | np.bool_) else "other values"
 
 
 def scaled(column: Column, mean: Any, deviation: Any, target: Target) -> Array:

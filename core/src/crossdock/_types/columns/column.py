@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -122,6 +123,17 @@ def _factorized(text: Any) -> tuple[Array, list[Any]]:
     ]
     codes = indices[0] if len(chunks) == 1 else np.concatenate([np.empty(0, np.int32), *indices])
     return codes, chunks[-1].dictionary.to_pylist() if chunks else []
+
+
+def sort_of(value: Any) -> str:
+    """Values of different sorts are never equal."""
+    if isinstance(value, str | bytes):
+        return "text" if isinstance(value, str) else "bytes"
+    if isinstance(value, dt.datetime):
+        return "times with a zone" if value.tzinfo else "times without a zone"
+    if isinstance(value, dt.date):
+        return "dates"
+    return "numbers" if isinstance(value, numbers.Number | np.bool_) else "other values"
 
 
 def other(what: object) -> Column:

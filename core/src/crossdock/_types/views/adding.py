@@ -25,7 +25,7 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._types.columns.table import canonical
 from crossdock._types.numpy.arrays import object_array
 from crossdock._types.python import inline
-from crossdock._types.views.arguments import for_each_row, other_index, position_of, table_for
+from crossdock._types.views.arguments import exact_arrow, for_each_row, other_index, position_of, table_for
 from crossdock._types.views.drafts import ViewDraft
 from crossdock._types.views.pandas_copy import pandas_copy
 from crossdock._types.views.rows import positions
@@ -34,6 +34,10 @@ from crossdock._types.views.view import Added, View
 
 def with_added(draft: ViewDraft, add: Any, resolvers: ResolverContext, builders: BuilderContext) -> ViewDraft:
     if isinstance(add, pd.DataFrame):
+        if not add.columns.is_unique:
+            raise ArgumentValueError(
+                f"add= has several columns named {add.columns[add.columns.duplicated()][0]!r}."
+            )
         add = dict(add.items())
     if not isinstance(add, Mapping | None):
         raise ArgumentTypeError(f"add= takes a dict of columns by name, not a {type_name(type(add))}.")
@@ -107,5 +111,5 @@ def _chunked(array: Any, view: View, what: str) -> Any:
         for size in array.shape[:0:-1]:
             nested = pa.FixedSizeListArray.from_arrays(nested, size)
         array = nested
-    column = array if isinstance(array, pa.Array | pa.ChunkedArray) else pa.array(array)
+    column = array if isinstance(array, pa.Array | pa.ChunkedArray) else exact_arrow(array)
     return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])

@@ -22,6 +22,7 @@ from crossdock._types.numpy.tensors import TENSOR
 from crossdock._types.typenames import GLOBAL_TENSOR
 from crossdock._types.views.arguments import (
     as_array,
+    exact_arrow,
     for_each_row,
     position_of,
     table_for,
@@ -147,7 +148,7 @@ def _as_arrow(block: Table, name: Any) -> Any:
     if is_arrow(array):
         return without_views(array)
     try:
-        return pa.array(array, from_pandas=True)
+        return exact_arrow(array, from_pandas=True)
     except (pa.ArrowException, TypeError, ValueError, OverflowError):  # the expression may not read it
         return None
 

@@ -49,7 +49,10 @@ def read_keys(view: View, option: str, given: Any) -> Keys:
         start += len(of_block)
     if len({str(values.dtype) for values in found if len(values)}) > 1:  # joining them could round some
         found = [values.astype(object) for values in found]
-    joined, values = found[0].append(found[1:]).factorize()
+    every = found[0].append(found[1:])
+    if every.dtype.kind == "f" and found[0].dtype == object:  # pandas has rounded integers beside a float
+        every = pd.Index(np.concatenate(found), object)
+    joined, values = every.factorize()
     joined, offsets = narrow(joined, len(values)), np.cumsum([0, *map(len, found)]).tolist()
     whole = np.concatenate([joined[offset:][each] for offset, each in zip(offsets, codes, strict=False)])
     return Keys(whole, np.bincount(whole, minlength=len(values)), values)
@@ -120,14 +123,7 @@ class Timeline:
     def _length(self, gap: Any) -> Any:
         first = self._at(0)
         if isinstance(first, dt.date | dt.timedelta):
-            try:
-                is_length = isinstance(gap, dt.timedelta | np.timedelta64 | pd.offsets.Tick | pd.offsets.Day)
-                length = (
-                    pd.Timedelta(gap) if is_length or (isinstance(gap, str) and not gap.isdecimal()) else None
-                )
-            except ValueError:
-                length = pd.Timedelta(days=gap.n) if isinstance(gap, pd.offsets.Day) else None
-            if length is None or length is pd.NaT:
+            if (length := _as_timedelta(gap)) is None:
                 raise ArgumentTypeError(
                     f"time= has dates or times, so gap= takes a timedelta or text such as '7D', not {gap!r}."
                 )
@@ -142,6 +138,21 @@ class Timeline:
         if not is_valid:
             raise ArgumentValueError(f"gap= takes zero or more, not {gap!r}.")
         return length
+
+
+def _as_timedelta(gap: Any) -> Any:
+    """None unless it has a unit, since pandas takes a bare number for nanoseconds."""
+    if isinstance(gap, str):
+        has_unit = any(each.isalpha() or each == ":" for each in gap)
+    elif isinstance(gap, np.timedelta64):
+        has_unit = np.datetime_data(gap.dtype)[0] != "generic" or not gap
+    else:
+        has_unit = isinstance(gap, dt.timedelta | pd.offsets.Tick | pd.offsets.Day)
+    try:
+        length = pd.Timedelta(gap) if has_unit else None
+    except ValueError:
+        return pd.Timedelta(days=gap.n) if isinstance(gap, pd.offsets.Day) else None
+    return None if length is pd.NaT else length
 
 
 def _as_times(values: Any) -> Any:
