@@ -25,7 +25,7 @@ class ObjectFile:
         self.data = bytearray(content[-(-self.manifest_end // 64) * 64 :])
 
     def write(self, *, version=1, text=None, manifest_size=None):
-        text = json.dumps(self.manifest).encode() if text is None else text
+        text = json.dumps(self.manifest, separators=",:").encode() if text is None else text
         body = self.label + text
         body += bytes(-(68 + len(body)) % 64) + self.data
         sizes = (68 + len(body), len(self.label), len(text) if manifest_size is None else manifest_size)

@@ -97,6 +97,7 @@ def main(rounds):
         oid, chance = store.put(value), random.Random(name)
         path = ObjectFile(store, oid).path
         original = path.read_bytes()
+        store.get(oid), store.get(oid)  # so that changed data meets a plan
         for _ in range(rounds):
             _mutate(ObjectFile(store, oid), chance)
             outcomes[_outcome(store, oid)] += 1

@@ -13,6 +13,7 @@ import crossdock as cd
 from crossdock._client import getting
 from crossdock._store import manifest
 from crossdock._types import plans
+from support.forgery import ObjectFile
 from support.processes import calls_of, files_in, run
 from support.sameness import assert_same
 
@@ -43,6 +44,9 @@ def frame(labels="ab", rows=20_000, first=0):
         lambda n: frame(first=n),
         lambda n: frame("ab" if n else "cd", rows=3, first=n),
         lambda n: frame(rows=3).set_index(pd.Index([n, 5, 6], name="id")),
+        lambda n: pd.DataFrame(
+            {"text": [None, f"é{n}"], "other": pd.array([f"{n}", None], "string[pyarrow]")}
+        ),
         lambda n: pd.Series([1.0, 2.0], [f"x{n}", "y"]),
         lambda n: pa.table({f"x{n}": [n, None]}),
     ],
@@ -176,3 +180,32 @@ def test_a_child_that_is_forked_during_bulk_work_collects(store):
     forked.set()
     thread.join()
     assert (paused, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) == (True, 1)
+
+
+def test_a_dict_of_plain_arrays_needs_no_nodes_unless_a_resolver_asks(store, monkeypatch):
+    value = {f"w{n}": np.full((n, 3), n, ">f4" if n % 2 else "M8[s]", "CF"[n % 3 == 0]) for n in range(30)}
+    decoded = calls_of(monkeypatch, manifest, "decode")
+    assert_same(store.get(store.put(value)), value)
+    assert decoded == []
+    with cd.resolver_context({"crossdock::Tensor": lambda node, _: node.meta["shape"][0]}):
+        assert list(store.get(store.put(value)).values()) == list(range(30))
+    value["odd"] = np.zeros(2, [("x", int)]).view(np.recarray)
+    assert_same(store.get(store.put(value)), value)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"buffers": {"data": [8, 8]}},
+        {"buffers": {"data": [-64, 8]}},
+        {"buffers": {"data": [64 * 29, 16]}},
+        {"meta": {"dtype": "<f8", "shape": [-1], "order": "C"}},
+        {"meta": {"dtype": "object", "shape": [1], "order": "C"}},
+    ],
+)
+def test_such_a_dict_is_checked_like_any_other(store, change):
+    file = ObjectFile(store, oid := store.put({f"w{n}": np.zeros(1) for n in range(30)}))
+    file.manifest["members"]["w7"] |= change
+    file.write()
+    with pytest.raises(cd.CorruptObject):
+        store.get(oid)

@@ -21,6 +21,8 @@ from crossdock._types.typenames import VIEW
 
 _LONGEST_PAUSE = 0.05
 
+_NOTHING = object()
+
 _plans = Plans()
 
 
@@ -69,12 +71,13 @@ def value_of(file: reading.OpenFile, resolve: Callable[[Node], Any], plain: Reso
         if plain is None:
             return handles.use_node(file, text, data, resolve)
         with paused_for(len(text) // manifest.BYTES_PER_NODE):
-            if (plan := _plans.find(text, len(data), plain)) is not None:
-                try:
-                    return plan(data)
-                except Exception:  # the data is not as the plan expects. The resolvers know what to do or say
-                    pass
-            value = handles.use_node(file, text, data, resolve)
+            plan = _plans.find(text, len(data), plain)
+            try:
+                value = _NOTHING if plan is None else plan(data)
+            except Exception:  # the data is not as the plan expects. The resolvers know what to do or say
+                value = _NOTHING
+            if value is _NOTHING:
+                value = handles.use_node(file, text, data, resolve)
             _plans.learn(text, len(data), plain)
             return value
     finally:

@@ -28,6 +28,7 @@ from crossdock._store.listing import Entry, Listing, list_entries
 from crossdock._store.writing import Image
 
 if TYPE_CHECKING:
+    from crossdock._kernel.resolvers import ResolverContext
     from crossdock._types.streams.writer import StreamWriter
 
 
@@ -72,18 +73,7 @@ class Store:
         `timeout` is how many seconds to wait for the name to appear; None waits for ever.
         """
         context, pickling = active.resolvers_for(framework), self._pickling(allow_pickle)
-
-        def resolve(node: Node) -> Any:
-            return active.resolve(node, context, self, pickling, options)
-
-        source = self._open(id_or_name, timeout)
-        try:
-            if isinstance(source, Node):
-                return resolve(source)
-            return getting.value_of(source, resolve, None if options else context)
-        except CrossdockError as error:
-            name_subject(error, getting.subject(id_or_name, source))
-            raise
+        return self._resolve(self._open(id_or_name, timeout), id_or_name, context, pickling, options)
 
     def cached(
         self,
@@ -109,11 +99,7 @@ class Store:
         )
         if node is None:
             raise getting.not_found(self._directory, name)
-        try:
-            return active.resolve(node, context, self, pickling, options)
-        except CrossdockError as error:
-            name_subject(error, repr(name))
-            raise
+        return self._resolve(node, name, context, pickling, options)
 
     def node(self, id_or_name: str | Handle, *, timeout: float | None = 0) -> Node:
         """The stored Node, unresolved. It holds its object while it lives."""
@@ -320,6 +306,25 @@ class Store:
             return getting.find(self._directory, id_or_name, timeout)
         except CorruptObject as error:
             name_subject(error, repr(id_or_name))
+            raise
+
+    def _resolve(
+        self,
+        source: Node | reading.OpenFile,
+        reference: str | Handle,
+        context: ResolverContext,
+        allow_pickle: bool,
+        options: dict[str, Any],
+    ) -> Any:
+        def resolve(node: Node) -> Any:
+            return active.resolve(node, context, self, allow_pickle, options)
+
+        try:
+            if isinstance(source, Node):
+                return resolve(source)
+            return getting.value_of(source, resolve, None if options else context)
+        except CrossdockError as error:
+            name_subject(error, getting.subject(reference, source))
             raise
 
     def _build(self, value: Any, allow_pickle: bool | None = None, /, **options: Any) -> Node:

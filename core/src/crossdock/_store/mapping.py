@@ -27,6 +27,8 @@ _MADV_DONTFORK = 10
 _MADV_COLLAPSE = 25
 _MAP_FAILED = ctypes.c_void_p(-1).value
 
+_vacated = [(0, 0)]  # the address and length of the last large mapping that went
+
 # mmap.mmap keeps a descriptor open before Python 3.13, and cannot choose the address.
 _libc = system.libc
 _libc.mmap.restype = ctypes.c_void_p
@@ -64,6 +66,11 @@ def _map(address: int | None, size: int, protection: int, flags: int, descriptor
 
 def _map_aligned(size: int, protection: int, flags: int, descriptor: int) -> int:
     """Map at a multiple of 2 MiB: only then can the kernel use the file's huge pages as such."""
+    (address, vacant), _vacated[0] = _vacated[0], (0, 0)
+    if size <= vacant:  # the kernel takes it as a hint, and then one call does for four
+        if not (address := _map(address, size, protection, flags, descriptor)) % HUGE_PAGE:
+            return address
+        _libc.munmap(address, size)
     room = size + HUGE_PAGE
     start = _map(None, room, _PROT_NONE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
     address = start + -start % HUGE_PAGE
@@ -87,6 +94,7 @@ class Mapping:
 
     _address = 0
     _descriptor: int | None = None
+    _vacated = _vacated
     _munmap = _libc.munmap  # module globals may be gone when the last view dies at exit
     _close = staticmethod(os.close)
     on_release: Callable[[], None] | None = None
@@ -98,7 +106,8 @@ class Mapping:
         self._writable = writable
         protection = _READ_WRITE if writable else mmap.PROT_READ
         flags = mmap.MAP_SHARED if shared else mmap.MAP_PRIVATE
-        if size >= HUGE_PAGE:
+        self._is_aligned = size >= HUGE_PAGE
+        if self._is_aligned:
             self._address = _map_aligned(self._length, protection, flags, descriptor)
         else:
             self._address = _map(None, self._length, protection, flags, descriptor)
@@ -144,6 +153,8 @@ class Mapping:
         address, self._address = self._address, 0
         if address:
             self._munmap(address, self._length)
+            if self._is_aligned:
+                self._vacated[0] = address, self._length
         descriptor, self._descriptor = self._descriptor, None
         if descriptor is not None:
             self._close(descriptor)

@@ -139,7 +139,10 @@ def open_live(directory: Directory, reference: str) -> OpenFile | None:
             refuse_lost_spill(f"{directory.objects}/{object_id}")
         return found
 
-    return look_up(directory, reference, look)
+    # The first look of `look_up`, which nearly always finds it, without its calls.
+    first = reference if ID_PATTERN.fullmatch(reference) else names.linked_id(directory.name_path(reference))
+    found = _try_open(directory, directory.objects, ObjectID(first)) if first else None
+    return found or look_up(directory, reference, look)
 
 
 def refuse_lost_spill(path: str) -> None:

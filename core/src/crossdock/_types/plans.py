@@ -12,12 +12,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from crossdock._kernel.buffers import Buffer, Joined
+from crossdock._kernel.buffers import ALIGNMENT, Buffer, Joined
 from crossdock._kernel.converter import Converter
+from crossdock._kernel.json import load_json
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node, lazy_buffers, unchecked_node
 from crossdock._store import manifest
 from crossdock._types.numpy.dtypes import decode_dtype
+from crossdock._types.numpy.tensors import TENSOR, view_tensor
 
 Plan: TypeAlias = Callable[[memoryview], Any]
 Planner: TypeAlias = Callable[[Node, ResolverContext], "Plan | None"]
@@ -28,6 +30,8 @@ _SELF_CONTAINED += " DataFrame Series Index Column Table RecordBatch Array Chunk
 _TYPENAMES = {f"crossdock::{name}" for name in _SELF_CONTAINED.split()}
 _ROOM = 2 << 20  # bytes of manifests. A plan takes a few times the size of its own
 _ENTRY = 1024  # what an entry counts besides
+_DICT, _TENSOR = b'{"type":"crossdock::Dict","members":', b'"type":"crossdock::Tensor"'
+_MANY_ARRAYS = 10 * manifest.BYTES_PER_NODE
 
 
 class _Known(NamedTuple):
@@ -48,14 +52,17 @@ class Plans:
 
     def find(self, text: bytes, nbytes: int, context: ResolverContext) -> Plan | None:
         """For the manifest `text`, with `nbytes` of data."""
-        plan, converters = self._known.get((text, nbytes, context._framework), _NO_PLAN)
+        known = self._known.get((text, nbytes, context._framework))
+        if known is None or known is _SEEN_ONCE:
+            return _first_plan(text, context) if len(text) > _MANY_ARRAYS else None
+        plan, converters = known
         for typename, converter in converters:
             if context._registered(typename) is not converter:
                 return None
         return plan
 
     def learn(self, text: bytes, nbytes: int, context: ResolverContext) -> None:
-        """`context` has resolved this manifest. Most are got only once, so the second time makes the plan."""
+        """This manifest has been accepted. Most are got only once, so the second time makes the plan."""
         key = text, nbytes, context._framework
         if (known := self._known.get(key)) is _SEEN_ONCE:
             self._known[key] = _planned(manifest.outline(text), context)
@@ -66,18 +73,42 @@ class Plans:
             self._used += size
 
 
+def _first_plan(text: bytes, context: ResolverContext) -> Plan | None:
+    """A dict of plain arrays is read without Nodes even the first time, with the checks that they get."""
+    if not text.startswith(_DICT) or text.count(b'"type":') != text.count(_TENSOR) + 1:
+        return None
+    if _built_in({"crossdock::Dict", TENSOR}, context) is None:
+        return None
+
+    def arrays(data: memoryview) -> dict[str, Any]:
+        root = load_json(text)
+        found: dict[str, Any] = root["members"]
+        for key, entry in found.items():
+            meta, (offset, size) = entry["meta"], entry["buffers"]["data"]
+            inside = 0 <= offset <= offset + size <= len(data) and not offset % ALIGNMENT
+            if not (inside and entry["type"] == TENSOR and len(root) + len(entry) + len(meta) == 8):
+                raise ValueError("it is not that plain")
+            found[key] = view_tensor(meta, data[offset : offset + size])
+        return found
+
+    return arrays
+
+
 def _planned(root: Node, context: ResolverContext) -> _Known:
-    defaults, converters = context._defaults(), {}
-    for typename in {node.typename for node in _nodes(root)}:
-        if typename not in _TYPENAMES:
-            return _NO_PLAN
-        if converter := context._registered(typename):  # or the resolver of its parent reads it
-            if converter.plugin != "crossdock" or converter is not defaults._registered(typename):
-                return _NO_PLAN
-            converters[typename] = converter
+    typenames = {node.typename for node in _nodes(root)}
+    if not typenames <= _TYPENAMES or (converters := _built_in(typenames, context)) is None:
+        return _NO_PLAN
     bare = ResolverContext()  # `context` may refer to a store, and may change
     bare._tables[0].update(converters)
     return _Known(plan_of(root, bare), tuple(converters.items()))
+
+
+def _built_in(typenames: set[str], context: ResolverContext) -> dict[str, Converter] | None:
+    """The resolvers for `typenames`, if none is a framework's or a user's."""
+    converters = {typename: context._converter(typename) for typename in typenames}
+    defaults = context._tables[-1]
+    is_ours = (each.plugin == "crossdock" and each is defaults.get(name) for name, each in converters.items())
+    return converters if all(is_ours) else None
 
 
 def plan_of(node: Any, resolvers: ResolverContext) -> Plan:
@@ -114,7 +145,8 @@ def _plan_tensor(node: Node, resolvers: ResolverContext) -> Plan | None:
     if span is None or "class" in meta or type(meta["dtype"]) is not str:  # a structure's names can be set
         return None
     shape, dtype, order = tuple(meta["shape"]), decode_dtype(meta["dtype"]), meta["order"]
-    return lambda data: np.ndarray(shape, dtype, data[span], 0, None, order)
+    start, new = span.start, np.ndarray
+    return lambda data: new(shape, dtype, data, start, None, order)
 
 
 def _plan_list(node: Node, resolvers: ResolverContext) -> Plan:
@@ -136,7 +168,7 @@ def _plan_dict(node: Node, resolvers: ResolverContext) -> Plan | None:
 
 PLANNERS.update(
     {
-        "crossdock::Tensor": _plan_tensor,
+        TENSOR: _plan_tensor,
         "crossdock::List": _plan_list,
         "crossdock::Tuple": _plan_tuple,
         "crossdock::Dict": _plan_dict,

@@ -13,7 +13,7 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked, part, require
 from crossdock._types.numpy.dtypes import decode_dtype, encode_dtype
-from crossdock._types.numpy.tensors import TENSOR, build_tensor, read_shape, read_tensor
+from crossdock._types.numpy.tensors import TENSOR, build_tensor, read_shape, view_tensor
 from crossdock._types.python import extent, inline
 from crossdock._types.python.items import ITEMS, build_items, read_items
 
@@ -51,7 +51,8 @@ def _build_objects(array: Array, builders: BuilderContext) -> Node:
 
 @checked
 def resolve_array(node: Node, resolvers: ResolverContext) -> Array:
-    array = read_tensor(node) if "data" in node.buffers else _read_objects(node, resolvers)
+    data = node.buffers.get("data")
+    array = _read_objects(node, resolvers) if data is None else view_tensor(node.meta, data)
     return array.view(CLASSES[node.meta["class"]]) if "class" in node.meta else array
 
 

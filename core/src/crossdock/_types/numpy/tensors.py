@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from crossdock._kernel.buffers import Array, Buffer, Joined, array_buffer
@@ -37,8 +39,11 @@ def read_shape(node: Node) -> tuple[int, ...]:
 
 
 def read_tensor(node: Node) -> Array:
+    return view_tensor(node.meta, node.buffers["data"])
+
+
+def view_tensor(meta: dict[str, Any], data: memoryview) -> Array:
     """This runs for each tensor of a model, so its checks make no calls."""
-    meta, data = node.meta, node.buffers["data"]
     dtype, shape, order = decode_dtype(meta["dtype"]), meta["shape"], meta["order"]
     if dtype.hasobject or dtype.subdtype is not None:
         raise ValueError("its dtype cannot be read from bytes")

@@ -162,7 +162,7 @@ def _as_chunked(array: Any) -> Any:
 
 
 @functools.cache
-def _string_dtype(storage: str, na: str) -> Any:
+def string_dtype(storage: str, na: str) -> Any:
     """None for the `str` dtype where pandas is older than 2.3, and keeps such text in objects."""
     if na == "NA":
         return pd.StringDtype(storage)
@@ -173,14 +173,14 @@ def _string_dtype(storage: str, na: str) -> Any:
 
 
 def _read_strings(node: Node, resolvers: ResolverContext) -> Any:
-    dtype = _string_dtype(node.meta["storage"], node.meta["na"])
+    dtype = string_dtype(node.meta["storage"], node.meta["na"])
     if node.meta["storage"] == "python":
         values = read_values(node, "values", resolvers)
     else:
         values = resolve_chunked(part(node, "values", CHUNKED_ARRAY))
-        if values.type != _arrow_string_type():
+        if values.type != arrow_string_type():
             require(values.type in (pa.string(), pa.large_string()), "its values are not text")
-            values = values if dtype is None else values.cast(_arrow_string_type())
+            values = values if dtype is None else values.cast(arrow_string_type())
         if dtype is not None:
             return dtype.__from_arrow__(values)
         values = np.array(values.to_numpy(zero_copy_only=False), object)
@@ -191,7 +191,7 @@ def _read_strings(node: Node, resolvers: ResolverContext) -> Any:
 
 
 @functools.cache
-def _arrow_string_type() -> Any:
+def arrow_string_type() -> Any:
     """`string` before pandas 2.2, `large_string` since."""
     return _as_chunked(pd.array([], dtype="string[pyarrow]")).type
 
@@ -217,7 +217,7 @@ BUILDERS: dict[type, Callable[[Any, BuilderContext], Node]] = {
     # pandas 2.3 has further, unnamed classes for the `str` dtype.
     **{
         dtype.construct_array_type(): _build_strings
-        for dtype in (_string_dtype("python", "nan"), _string_dtype("pyarrow", "nan"))
+        for dtype in (string_dtype("python", "nan"), string_dtype("pyarrow", "nan"))
         if dtype is not None
     },
 }

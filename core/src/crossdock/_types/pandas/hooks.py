@@ -30,4 +30,6 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
     resolvers.register(frames.SERIES, frames.resolve_series)
     resolvers.register(indexes.INDEX, indexes.resolve_index)
     resolvers.register(columns.COLUMN, columns.resolve_column)
-    PLANNERS.update({frames.DATA_FRAME: plans.plan_frame, indexes.INDEX: plans.plan_index})
+    PLANNERS[frames.DATA_FRAME] = plans.plan_frame
+    PLANNERS[indexes.INDEX] = plans.plan_index
+    PLANNERS[columns.COLUMN] = plans.plan_column

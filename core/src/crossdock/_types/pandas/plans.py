@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
-from crossdock._types.pandas import frames
-from crossdock._types.plans import Plan, all_spans, filled, plan_of
+from crossdock._types.arrow.schemas import array_schema_bytes
+from crossdock._types.checks import in_full
+from crossdock._types.pandas import columns, frames
+from crossdock._types.plans import Plan, all_spans, filled, plan_of, spans_of
 from crossdock._types.python import inline
 
 _MOST_LABEL_BYTES = 128 << 10
@@ -44,6 +47,31 @@ def plan_index(node: Node, resolvers: ResolverContext) -> Plan | None:
     spans = all_spans(node)
     is_short = sum(span.stop - span.start for span in spans) <= _MOST_LABEL_BYTES
     return _Labels(node, resolvers, spans) if is_short else None
+
+
+def plan_column(node: Node, resolvers: ResolverContext) -> Plan | None:
+    """Text in Arrow, which is pandas' default, in one chunk."""
+    if node.meta["kind"] != "string" or node.meta["storage"] != "pyarrow":
+        return None
+    values = node.members["values"].open()
+    chunks, spans = values.meta["columns"][0], spans_of(values)
+    if len(chunks) != 1 or pd.__version__.startswith("2."):  # whose array takes no dtype
+        return None
+    dtype = columns.string_dtype("pyarrow", node.meta["na"])
+    kind, rows, nulls = columns.arrow_string_type(), chunks[0]["length"], chunks[0]["nulls"]
+    parts, schema = [spans.get(name) for name in chunks[0]["buffers"]], array_schema_bytes(kind)
+    nbytes = sum(span.stop - span.start for span in parts if span)
+
+    def column(data: memoryview) -> Any:
+        if data[spans["schema"]].tobytes() != schema:  # another release of pandas has put it
+            return resolvers(filled(node, data))
+        array = pa.Array.from_buffers(
+            kind, rows, [span and pa.py_buffer(data[span]) for span in parts], nulls
+        )
+        array.validate(full=in_full(nbytes))
+        return pd.arrays.ArrowStringArray(pa.chunked_array([array], kind), dtype=dtype)
+
+    return column
 
 
 class _Labels:
