@@ -15,6 +15,7 @@ import pytest
 import crossdock as cd
 from crossdock._tabular.learning import statistics
 from crossdock._types.columns import table as tables
+from support.pieces import assembled
 from support.processes import bytes_in
 
 NAN = float("nan")
@@ -446,3 +447,9 @@ def test_a_class_label_that_has_no_name_is_missing(stray, kind):
     like = cd.tabular.coding(table(["cat", "dog"], [0, 1]), label="y", missing={"y": -1})
     _, y = cd.convert(table(["dog", "cat"], [0, stray]), framework="numpy", label="y", like=like)
     assert y.tolist() == [1, -1]
+
+
+def test_padded_vectors_keep_their_fractions_after_a_partition_of_whole_numbers():
+    table = assembled([pd.DataFrame({"steps": [rows]}) for rows in ([[1, 2]], [[0.5, 1.5], [3, 4]])])
+    (x,) = cd.get(table, framework="numpy", data="steps", pad=0, length=2)
+    assert x.tolist() == [[[1, 2], [0, 0]], [[0.5, 1.5], [3, 4]]]

@@ -19,7 +19,7 @@ from crossdock._types.sources import table_of
 from crossdock._types.typenames import STREAM
 
 # Releases may share a store. Raise this whenever the same options would prepare something else.
-_VERSION = "crossdock.tabular 2"
+_VERSION = "crossdock.tabular 3"
 
 
 class Recipe(NamedTuple):

@@ -264,11 +264,10 @@ class _Learner:
         dtype = found.dtype
         if found.kind == "category" and values and isinstance(values[0], float):
             none = select(self._table.array(self._table.position(feature.column)), slice(0, 0))
-            dtype = (
-                none.type.value_type.to_pandas_dtype()
-                if is_arrow(none)
-                else np.asarray(none.categories).dtype
-            )
+            if is_arrow(none):
+                dtype = none.type.value_type.to_pandas_dtype()
+            else:
+                dtype = np.asarray(none.categories).dtype
         return np.dtype(dtype).name if dtype in (np.float16, np.float32) else None
 
 

@@ -146,8 +146,8 @@ class _Members:
             return
         import pyarrow as pa
 
-        found = list(table.each(lists_of))
-        nested = (lists.type for lists in found if lists.type.value_type.num_fields)
-        kind = next(nested, pa.large_list(pa.from_numpy_dtype(dtype)))
+        found, kind = list(table.each(lists_of)), pa.from_numpy_dtype(dtype)
+        for _ in range(max(str(lists.type).count("list<") for lists in found)):  # the items may be vectors
+            kind = pa.large_list(kind)
         chunks = [chunk for lists in found for chunk in lists.cast(kind, safe=False).chunks]
         self.members[key] = default_builder_context(pa.chunked_array(chunks, kind))
