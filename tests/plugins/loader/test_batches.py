@@ -83,6 +83,23 @@ def test_an_integer_that_would_change_is_refused(samples):
         one_batch(samples)
 
 
+def test_times_of_several_units_keep_their_values_or_are_refused():
+    tick, day, nothing = np.datetime64(1, "ns"), np.datetime64("2020-01-02"), np.datetime64("NaT", "D")
+    assert one_batch([tick, day, nothing]).astype(str).tolist() == [
+        "1970-01-01T00:00:00.000000001",
+        "2020-01-02T00:00:00.000000000",
+        "NaT",
+    ]
+    for samples in (
+        [tick, np.datetime64("3000-01-01")],
+        [np.datetime64(5, "W"), np.datetime64("2020-02")],
+        [np.timedelta64(1, "ns"), np.timedelta64(10**6, "D")],
+        [[np.timedelta64(1, "ns")], [np.timedelta64(10**6, "D")]],
+    ):
+        with pytest.raises(cd.ConversionError, match=r"the time .* of sample 1 does not fit"):
+            one_batch(samples)
+
+
 @pytest.mark.parametrize(
     ("first", "second", "message"),
     [

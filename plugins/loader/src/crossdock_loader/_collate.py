@@ -18,7 +18,7 @@ from crossdock_loader._numbers import NUMBERS, as_array, first_changed
 from crossdock_loader._structure import members, rebuild
 
 _PLAIN_NUMBERS = {bool, int, float}
-_SMALL_ROW = 4096  # bytes
+_SMALL_ROW = 2048  # bytes
 
 
 @dataclass
@@ -129,9 +129,10 @@ class _Arrays(_Field):
         batch.unallocated.append(self)
 
     def begin(self, out: Array) -> None:
-        self._out, self._rows, self._bytes = out, 0, io.BytesIO()
-        # Assigning a small row costs about twice what taking its bytes does.
+        self._out, self._rows = out, 0
+        # Assigning a small row costs about twice what writing its bytes to a file in memory does.
         self._is_small = 0 < out.nbytes <= _SMALL_ROW * len(out) and not self.dtype.hasobject
+        self._bytes = io.BytesIO(bytes(out.nbytes if self._is_small else 0))
 
     def put(self, value: Any) -> None:
         if type(value) is not np.ndarray or value.shape != self.shape or value.dtype != self.dtype:
@@ -222,8 +223,9 @@ class _Numbers(_Objects):
             values = np.array(self._values, object)
         if classes != {float} and (at := first_changed(self._values, values)) is not None:
             raise SampleError(
-                f"the integer {self._values[at]} of sample {self._batch.indices[at * rows // len(values)]} "
-                f"does not fit the {'int64' if values.dtype.hasobject else values.dtype} of its batch."
+                f"the {'time' if _time_type(self._values[at]) else 'integer'} {self._values[at]} of sample "
+                f"{self._batch.indices[at * rows // len(values)]} does not fit the "
+                f"{'int64' if values.dtype.hasobject else values.dtype} of its batch."
             )
         (out,) = self._batch.allocate([((rows, *self._row_shape), values.dtype)])
         out[...] = values.reshape(out.shape)

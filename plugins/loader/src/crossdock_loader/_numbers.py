@@ -25,15 +25,23 @@ def as_array(value: Any) -> Array:
 
 
 def first_changed(values: Sequence[Any], array: Array) -> int | None:
-    """The position of the first integer among `values` that `array`, made of them, does not hold exactly."""
+    """The position of the first integer or time among `values` that `array`, made of them, has changed."""
     if array.dtype.kind in "biu":
         return None
+    if array.dtype.kind in "mM":  # numpy takes the finest unit, in which a distant time wraps around
+        return next((at for at, value in enumerate(values) if not _is_same_time(value, array[at])), None)
     for at, (value, held) in enumerate(zip(values, array.tolist(), strict=True)):
         if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
             fits = -(2**63) <= value < 2**63 if array.dtype.hasobject else int(value) == held
             if not fits:
                 return at
     return None
+
+
+def _is_same_time(value: Any, held: Any) -> bool:
+    if not isinstance(value, np.datetime64 | np.timedelta64):
+        return False
+    return bool(value.dtype == held.dtype or np.isnat(value) or held.astype(value.dtype) == value)
 
 
 def cast(array: Array, dtype: np.dtype[Any]) -> Array:
