@@ -81,11 +81,23 @@ def test_values_that_one_type_holds(tmp_path, values, expected):
         ({"a": [1, "x"]}, "t.npz", "a number, 1, and text"),
         ([2, True], "t.npy", "a truth value"),
         (["x\0"], "t.npy", "would change"),
+        ([np.datetime64(1, "ns"), np.datetime64("3000-01-01")], "t.npy", "3000-01-01.* would change"),
+        ([np.array([1], "m8[ns]"), np.array([10**6], "m8[D]")], "t.npy", "1000000.* would change"),
+        ({"a": [np.array([1], "m8[ns]"), np.array([5], "m8[s]")]}, "t.arrow", "in the units .'ns', 's'."),
+        ({"a": [np.array([], "M8[ns]"), np.array([5], "M8[s]")]}, "t.arrow", "in the units .'ns', 's'."),
+        ({"a": [[timedelta(1)], np.array([5], "m8[s]")]}, "t.arrow", "in the units .'s', 'us'."),
     ],
 )
 def test_other_changes_are_refused(tmp_path, value, name, message):
     with pytest.raises(cd.ConversionError, match=message):
         files.write(value, tmp_path / name)
+
+
+def test_times_of_several_units_take_the_finest(tmp_path):
+    times = [np.datetime64("2020-01-02"), np.datetime64("NaT", "D"), np.datetime64(5, "s")]
+    files.write(times, tmp_path / "t.npy")
+    expected = ["2020-01-02T00:00:00", "NaT", "1970-01-01T00:00:05"]
+    assert files.read(tmp_path / "t.npy").astype(str).tolist() == expected
 
 
 @pytest.mark.parametrize("block_size", [None, 5])

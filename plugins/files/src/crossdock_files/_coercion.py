@@ -6,7 +6,7 @@ import datetime
 import decimal
 import itertools
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -52,22 +52,33 @@ def column(values: Any, name: object) -> Any:
 
 def array(values: list[Any] | tuple[Any, ...], what: str) -> NDArray[Any]:
     """Nested lists as one array."""
-    check(values, what)
+    check(values, what, for_arrow=False)
     result = np.asarray(values)
-    if result.dtype.kind in "US" or (
-        result.dtype.kind in "fc" and (np.abs(result) >= np.float64(2**53)).any()
-    ):
-        for given, held in zip(np.array(values, object).flat, result.ravel().tolist(), strict=True):
-            given = int(given) if isinstance(given, np.integer) else given
-            if isinstance(given, int | str | bytes) and given != held:
-                raise cd.ConversionError(
-                    f"{what} holds {given!r:.60}, which an array of {result.dtype} would change. Pass an "
-                    "array of the dtype that you mean."
-                )
+    if (changed := next(_changed(values, result), None)) is not None:
+        raise cd.ConversionError(
+            f"{what} holds {changed!r:.60}, which an array of {result.dtype} would change. Pass an array of "
+            "the dtype that you mean."
+        )
     return result
 
 
-def check(values: Collection[Any], what: str, *, nan_is_null: bool = False) -> None:
+def _changed(values: Any, result: Any) -> Iterator[Any]:
+    kind = result.dtype.kind
+    if kind in "mM" and isinstance(values, list | tuple):
+        for given, held in zip(values, result, strict=True):
+            yield from _changed(given, held)
+    elif kind in "mM":  # numpy takes the finest unit, in which a distant time wraps around
+        times = np.asarray(values)
+        if times.dtype != result.dtype and (~np.isnat(times) & (result.astype(times.dtype) != times)).any():
+            yield values
+    elif kind in "US" or (kind in "fc" and (np.abs(result) >= np.float64(2**53)).any()):
+        for given, held in zip(np.array(values, object).flat, result.ravel().tolist(), strict=True):
+            given = int(given) if isinstance(given, np.integer) else given
+            if isinstance(given, int | str | bytes) and given != held:
+                yield given
+
+
+def check(values: Collection[Any], what: str, *, nan_is_null: bool = False, for_arrow: bool = True) -> None:
     """Raise unless the values, and those at each place inside them, are of one kind."""
     if nan_is_null:
         values = [value for value in values if not (isinstance(value, float) and value != value)]
@@ -75,9 +86,12 @@ def check(values: Collection[Any], what: str, *, nan_is_null: bool = False) -> N
     found = set(kinds.values()) - {None}
     if len(found) > 1 or found & {"a datetime", "a time", "a duration"}:
         _compare(((value, kinds[type(value)]) for value in values), what)
+        units = {_unit(value) for value in values if kinds[type(value)]}
+        if for_arrow and len(units) > 1:  # Arrow would read the numbers of all arrays in the first one's unit
+            raise cd.ConversionError(f"{what} holds times in the units {sorted(units)}. Give them all one.")
     elif found == {"a list"}:
         lists = (_items(value, what) for value in values if kinds[type(value)])
-        check(list(itertools.chain.from_iterable(lists)), what, nan_is_null=nan_is_null)
+        check(list(itertools.chain.from_iterable(lists)), what, nan_is_null=nan_is_null, for_arrow=for_arrow)
     elif found == {"a dict"}:
         for key, items in by_key((value for value in values if kinds[type(value)]), what).items():
             check(items, f"{key!r} in {what}", nan_is_null=nan_is_null)
@@ -98,6 +112,10 @@ def _kind(cls: type) -> str | None:
     return next((kind for classes, kind in _KINDS if issubclass(cls, classes)), None)
 
 
+def _unit(time: Any) -> str:
+    return np.datetime_data(time.dtype)[0] if isinstance(time, np.generic) else "us"
+
+
 def _items(value: Any, what: str) -> Any:
     if not isinstance(value, np.ndarray):
         return value
@@ -105,6 +123,8 @@ def _items(value: Any, what: str) -> Any:
         raise cd.ConversionError(f"{what} has masked entries, which would be lost. Call filled() first.")
     if value.dtype.kind in "US" and _has_inner_nul(value):
         raise cd.ConversionError(f"{what} holds numpy's text with a NUL in it. Call tolist() first.")
+    if value.dtype.kind in "mM" and value.shape == (0,):  # its unit counts all the same
+        return np.zeros(1, value.dtype)
     return np.atleast_1d(value) if value.dtype.hasobject else np.atleast_1d(value)[:1]
 
 
