@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import crossdock as cd
-from crossdock._store import system
+from crossdock._store import mapping, system, writing
 from support.processes import bytes_in, files_in, holding, run
 
 MIB = 1 << 20
@@ -42,6 +42,18 @@ def test_a_file_serves_an_object_of_about_its_size_and_shows_nothing_of_the_last
     with open(f"{pooled.path}/objects/{oid}", "rb") as file:
         assert b"\xff" * 8 not in file.read()
     assert (inode(pooled, oid) == old, pooled.get(oid)["bulk"].shape) == (reused, value["bulk"].shape)
+
+
+@pytest.mark.parametrize("refused", [(), ("populate",), ("populate", "collapse")])
+def test_long_copies_into_a_file_of_the_pool(pooled, monkeypatch, refused):
+    for call in refused:  # as on an old kernel
+        monkeypatch.setattr(mapping.Mapping, call, lambda *_: False)
+    monkeypatch.setattr(writing, "_LONG_COPY", 8 * MIB)
+    pooled.delete(pooled.put(array(-1, 15)))
+    value = [np.arange(11 * MIB // 8), np.arange(999_999)]
+    oid = pooled.put(value)
+    assert all(map(np.array_equal, pooled.get(oid), value))
+    assert pooled.get(oid)[0].ctypes.data % mapping.PAGE == 0
 
 
 def test_a_draft_starts_as_zeros(pooled):

@@ -51,6 +51,10 @@ class Encoded:
             )
         self.data = Joined(self._sources)
 
+    def is_at_hand(self) -> bool:
+        """Whether all of the data is in memory already, and not made piece by piece."""
+        return all(type(source) is memoryview for source in self._sources)
+
     def _encode(self, node: Node | Handle, depth: int) -> dict[str, Any]:
         self._nodes += 1
         if depth > MAX_TREE_DEPTH or self._nodes > MAX_NODES:

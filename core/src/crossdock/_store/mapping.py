@@ -24,6 +24,7 @@ _READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
 _MAP_FIXED = 0x10
 _MAP_NORESERVE = getattr(mmap, "MAP_NORESERVE", 0x40 if platform.machine().startswith("ppc") else 0x4000)
 _MADV_DONTFORK = 10
+_MADV_POPULATE_WRITE = 23
 _MADV_COLLAPSE = 25
 _MAP_FAILED = ctypes.c_void_p(-1).value
 
@@ -140,6 +141,10 @@ class Mapping:
     def collapse(self, offset: int) -> bool:
         """Back the 2 MiB at `offset` with one huge page. False if the kernel will not, or has no room."""
         return bool(_libc.madvise(self._address + offset, HUGE_PAGE, _MADV_COLLAPSE) == 0)
+
+    def populate(self, start: int, stop: int) -> bool:
+        """Map the pages of a range for writing, so that no write can fault. False if the kernel will not."""
+        return bool(_libc.madvise(self._address + start, stop - start, _MADV_POPULATE_WRITE) == 0)
 
     def __del__(self) -> None:
         try:

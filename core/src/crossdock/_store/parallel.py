@@ -10,17 +10,18 @@ from crossdock._store import system
 from crossdock._store.mapping import HUGE_PAGE
 
 _MOST_THREADS = 8  # more than this do not add memory bandwidth
-
-
 _PIECES_PER_THREAD = 4  # with fewer, a second thread costs what it saves
+
+
+def threads_for(size: int) -> int:
+    cores = len(os.sched_getaffinity(0)) if system.LINUX else 1
+    return max(1, min(cores, _MOST_THREADS, -(-size // HUGE_PAGE) // _PIECES_PER_THREAD))
 
 
 def for_each_piece(size: int, work: Callable[[int], None], *, step: int = HUGE_PAGE) -> None:
     """Run `work(offset)` for every `step` bytes, on this thread and others. None outlives the call."""
     starts = range(0, size, step)
-    cores = len(os.sched_getaffinity(0)) if system.LINUX else 1
-    worthwhile = -(-size // HUGE_PAGE) // _PIECES_PER_THREAD
-    count = max(1, min(cores, _MOST_THREADS, worthwhile, len(starts)))
+    count = min(threads_for(size), len(starts))
     pending = iter(starts)
     failures: list[BaseException] = []
     # Each helper holds its lock while it works. Unlike Thread.join, waiting for a lock can be

@@ -13,12 +13,13 @@ from crossdock._kernel.buffers import Joined, LazyBuffer
 from crossdock._node import ObjectID
 from crossdock._store import system
 from crossdock._store.checksum import file_checksum
-from crossdock._store.header import SMALL, Header, data_start, make_label
+from crossdock._store.header import MAX_MANIFEST, SMALL, Header, data_start, make_label
 from crossdock._store.manifest import Encoded
-from crossdock._store.mapping import HUGE_PAGE, Mapping
-from crossdock._store.parallel import for_each_piece
+from crossdock._store.mapping import HUGE_PAGE, PAGE, Mapping
+from crossdock._store.parallel import for_each_piece, threads_for
 
 _MOST_PARTS = 512  # in one pwritev; IOV_MAX is 1024
+_LONG_COPY = 256 << 20
 
 
 class Image:
@@ -33,11 +34,16 @@ class Image:
         self.children = encoded.children
         self._encoded = encoded
         self._label = make_label(name, encoded.typename, keeper)
-        self.data_start = data_start(self._label, len(encoded.manifest))
+        self._manifest = encoded.manifest
+        if encoded.data.nbytes >= _LONG_COPY:
+            # glibc takes twice as long if the target lies a little further into its page than the source.
+            padded = self._manifest + b" " * (-data_start(self._label, len(self._manifest)) % PAGE)
+            self._manifest = padded if len(padded) <= MAX_MANIFEST else self._manifest
+        self.data_start = data_start(self._label, len(self._manifest))
         self.size = self.data_start + encoded.data.nbytes
 
     def _head(self, data_checksum: int | None) -> bytes:
-        manifest = self._encoded.manifest
+        manifest = self._manifest
         header = Header(
             self.id,
             time.time_ns(),
@@ -58,7 +64,7 @@ class Image:
         whole = Joined([memoryview(self._head(None)), data])
         advance = progress.counter("writing", self.size)
         if in_memory and system.LINUX and self.size >= HUGE_PAGE:
-            _write_on_huge_pages(descriptor, whole, advance)
+            _write_on_huge_pages(descriptor, whole, advance, self._encoded.is_at_hand)
             return
         for start in range(0, self.size, HUGE_PAGE):
             _write_piece(descriptor, whole, start)
@@ -92,21 +98,33 @@ def reserve(descriptor: int, size: int, *, in_memory: bool) -> Mapping:
     return mapping
 
 
-def _write_on_huge_pages(descriptor: int, whole: LazyBuffer, advance: Callable[[int], None]) -> None:
+def _write_on_huge_pages(
+    descriptor: int, whole: LazyBuffer, advance: Callable[[int], None], is_at_hand: Callable[[], bool]
+) -> None:
     """Only for tmpfs: on a disk, collapsing succeeds without reserving the space."""
-    os.ftruncate(descriptor, whole.nbytes)
-    mapping = Mapping(descriptor, whole.nbytes, shared=True, writable=True, locked=False)
+    size, reused, step = whole.nbytes, os.fstat(descriptor).st_size, HUGE_PAGE  # a pool's file has pages
+    os.ftruncate(descriptor, size)
+    mapping = Mapping(descriptor, size, shared=True, writable=True, locked=False)
     mapping.hide_from_forks()
+    view = mapping.view()
+    if min(size, reused) >= _LONG_COPY and is_at_hand():
+        # A new page is in the cache from being zeroed. An old one is not, and a long copy bypasses the cache.
+        step = min(size // threads_for(size) // HUGE_PAGE * HUGE_PAGE, _LONG_COPY)
 
-    def write(start: int) -> None:
-        if _make_huge(descriptor, mapping, start, whole.nbytes):
-            whole.copy_into(mapping.view()[start : start + HUGE_PAGE], start)
+    def write(first: int) -> None:
+        stop = min(first + step, size)
+        if stop <= reused and mapping.populate(first, stop):
+            whole.copy_into(view[first:stop], first)
         else:
-            _write_piece(descriptor, whole, start)
-        advance(HUGE_PAGE)
+            for start in range(first, stop, HUGE_PAGE):
+                if _make_huge(descriptor, mapping, start, size):
+                    whole.copy_into(view[start : start + HUGE_PAGE], start)
+                else:
+                    _write_piece(descriptor, whole, start)
+        advance(step)
 
     try:
-        for_each_piece(whole.nbytes, write)
+        for_each_piece(size, write, step=step)
     except BaseException:
         os.ftruncate(descriptor, 0)  # the traceback keeps the mapping, and would keep the space with it
         raise
