@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crossdock as cd
-from crossdock._tabular.serving import few_rows, transform
+from crossdock._tabular.serving import plain_rows, transform
 from crossdock._tabular.times import PARTS
 
 ROWS = 12
@@ -139,8 +139,15 @@ def test_the_usual_request_takes_the_short_way_and_the_long_way_agrees(coding, m
     with monkeypatch.context() as patch:
         patch.setattr(transform, "prepare", None)
         short = coding.transform(ROW)
-    monkeypatch.setattr(few_rows, "transform", lambda *_: None)
+    monkeypatch.setattr(plain_rows, "transform", lambda *_: None)
     assert bits(short) == bits(coding.transform(ROW)) == bits(np.array([[0, 1, 1, 1, 10]], "float32"))
+
+
+@pytest.mark.parametrize("onehot", [False, True])
+def test_a_long_request_gives_the_rows_of_its_table(onehot):
+    table = pd.concat([TRAIN[["km", "town"]]] * 100)
+    coding = cd.tabular.coding(table, scale=True, onehot=onehot)
+    assert bits(coding.transform(table.to_dict("records"))) == bits(coding.transform(table))
 
 
 @pytest.mark.parametrize(

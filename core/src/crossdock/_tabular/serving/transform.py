@@ -18,7 +18,7 @@ from crossdock._tabular.matrix.prepare import prepare
 from crossdock._tabular.matrix.reading import fields_of
 from crossdock._tabular.options import Request, numeric_dtype
 from crossdock._tabular.order import flag
-from crossdock._tabular.serving import few_rows
+from crossdock._tabular.serving import plain_rows
 from crossdock._tabular.serving.dicts import DictTable
 from crossdock._types.columns.table import Table
 from crossdock._types.datasets import map_fields
@@ -40,7 +40,7 @@ def transform(coding: Coding, rows: Any, name: str | None, stack: bool, dtype: A
     elif isinstance(rows, Iterator):
         rows = list(rows)
     is_listed = isinstance(rows, list | tuple)
-    x = few_rows.transform(coding, rows, framework.default_missing, dtype) if stack and is_listed else None
+    x = plain_rows.transform(coding, rows, framework.default_missing, dtype) if stack and is_listed else None
     if x is None:
         request = _Served(dtype=dtype, stack=stack, default_missing=framework.default_missing, uncoded="data")
         x = (

@@ -1,4 +1,4 @@
-"""The usual request, in microseconds: a few rows of plain values, which become a matrix of floats.
+"""The usual request, in microseconds: rows of plain values, which become a matrix of floats.
 
 It does in Python's own floats what `prepare` does in float64 arrays, so both round alike. Whatever is unusual
 or wrong it leaves to `transform.py`, which also has the errors.
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Step = Callable[[Any], Any]
 
-_MOST_ROWS = 256  # from here on, whole columns are quicker
+_MOST_ONEHOT_ROWS = 256  # only many one-hot numbers are made more quickly by whole columns
 _YEARS = range(1971, 2038)  # outside them, libraries of time zones disagree
 
 
@@ -33,12 +33,14 @@ class _Unusual(Exception):
 
 def transform(coding: Coding, rows: Any, default_missing: Policy, dtype: Any) -> Any:
     """x, or None if the general way is needed."""
+    if not rows or (coding.onehot and len(rows) > _MOST_ONEHOT_ROWS):
+        return None
     memo, key = coding._worked_out.memo, (default_missing, dtype)
     try:
         if key not in memo:
             memo[key] = None
             memo[key] = _Plan(coding, default_missing, dtype or FLOAT32)
-        return memo[key].run(rows) if memo[key] and 0 < len(rows) <= _MOST_ROWS else None
+        return memo[key].run(rows) if memo[key] else None
     except (_Unusual, LookupError, TypeError, ValueError, OverflowError):
         return None
 
