@@ -453,3 +453,25 @@ def test_padded_vectors_keep_their_fractions_after_a_partition_of_whole_numbers(
     table = assembled([pd.DataFrame({"steps": [rows]}) for rows in ([[1, 2]], [[0.5, 1.5], [3, 4]])])
     (x,) = cd.get(table, framework="numpy", data="steps", pad=0, length=2)
     assert x.tolist() == [[[1, 2], [0, 0]], [[0.5, 1.5], [3, 4]]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"times": "day"}, "times= makes the feature 't_day', but a column has that name"),
+        ({"times": {"tt": "day"}}, "times= names 'tt', which is no feature. Did you mean 't'"),
+        ({"times": {"z": "day"}}, "times= names 'z', which holds no timestamps"),
+        ({"times": ["day", "day"]}, "each once"),
+        ({"pad": {"absent": 0}}, "pad= names 'absent', which is no feature"),
+        ({"pad": {"z": 0}}, "pad= names 'z', which holds no lists"),
+        ({"pad": "0"}, "pad= takes the number to fill with"),
+        ({"pad": 0, "stack": True}, "with pad= the input is a dict of columns"),
+        ({"pad": 0, "inputs": {"a": "z"}}, "inputs= cannot be given with it"),
+        ({"inputs": {"a": []}}, "an input with no columns"),
+        ({"features": "z", "scale": True}, "'z' holds complex numbers, from which no step learns"),
+    ],
+)
+def test_a_step_that_does_not_suit_the_table_is_named(options, message):
+    table = pd.DataFrame({"t": pd.date_range("2020", periods=2), "t_day": [1, 2], "z": [1j, 2]})
+    with pytest.raises(cd.CrossdockError, match=message):
+        cd.tabular.coding(table, **options)
