@@ -11,7 +11,7 @@ from support.processes import command, environment
 
 AT_ONCE = """
     import numpy as np, pandas as pd
-    from crossdock._kernel import progress
+    from crossdock._store import progress
 
     progress.DELAY = float(sys.argv[2])
     cd.put(pd.DataFrame({"a": np.arange(1e6), "b": np.arange(1e6), "c": np.ones(10**6)}), name="table")

@@ -75,7 +75,7 @@ def test_the_magics_last_for_as_long_as_they_say(tmp_path):
 def test_a_notebook_shows_progress(store, tmp_path):
     with kernel(tmp_path) as run:
         run(
-            "import sys, crossdock as cd; from crossdock._kernel import progress; progress.DELAY = 0\n"
+            "import sys, crossdock as cd; from crossdock._store import progress; progress.DELAY = 0\n"
             "written, write = [], sys.stderr.write\n"
             "sys.stderr.write = lambda text: (written.append(text), write(text))[1]\n"
             "cd.put(1); cd.connect().verify()"

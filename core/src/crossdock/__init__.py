@@ -8,6 +8,21 @@ import typing as _typing
 
 from crossdock import _tabular, _types
 from crossdock._client.connect import cached, connect, delete, exists, folds, get, ls, put, split, view
+from crossdock._client.converting import convert
+from crossdock._client.frameworks import (
+    for_dask,
+    for_datasets,
+    for_jax,
+    for_mpi,
+    for_mxnet,
+    for_numpy,
+    for_polars,
+    for_pytorch,
+    for_sklearn,
+    for_tensorflow,
+    for_torch,
+    for_xgboost,
+)
 from crossdock._client.saving import load, save
 from crossdock._errors import (
     ArgumentTypeError,
@@ -26,32 +41,19 @@ from crossdock._errors import (
 from crossdock._kernel import active as _active
 from crossdock._kernel.active import (
     builder_context,
-    convert,
     default_builder_context,
     default_resolver_context,
-    for_dask,
-    for_datasets,
     for_framework,
-    for_jax,
-    for_mpi,
-    for_mxnet,
-    for_numpy,
-    for_polars,
-    for_pytorch,
-    for_sklearn,
-    for_tensorflow,
-    for_torch,
-    for_xgboost,
     plugins,
     register_plugin,
     resolver_context,
     use,
 )
 from crossdock._kernel.builders import BuilderContext, CustomPut
-from crossdock._kernel.into import pair_into
 from crossdock._kernel.registry import PluginInfo
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node, ObjectID
+from crossdock._types.python.into import pair_into
 
 if _typing.TYPE_CHECKING:
     from crossdock import tabular

@@ -8,11 +8,11 @@ from contextvars import ContextVar
 from typing import Any
 
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, CorruptObject, Unsupported, type_name
-from crossdock._kernel.json import dump_json
 from crossdock._node import Node, ObjectID
 from crossdock._store import handles, keys, reading
 from crossdock._store.derived import only_builder
 from crossdock._store.directory import Directory, digest
+from crossdock._store.json import dump_json
 from crossdock._types.python import inline
 
 _building: ContextVar[tuple[str, ...]] = ContextVar("crossdock_building", default=())

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from crossdock._client import converting
 from crossdock._client.connect import require_posix
 from crossdock._errors import (
     ArgumentTypeError,
@@ -18,8 +19,10 @@ from crossdock._errors import (
     shortlist,
     type_name,
 )
-from crossdock._kernel import active, progress
+from crossdock._kernel import active
+from crossdock._kernel.context import Request
 from crossdock._node import MAX_TREE_DEPTH, Handle, Node, lazy_buffers, unchecked_node
+from crossdock._store import progress
 from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM, VIEW
 
 
@@ -33,7 +36,7 @@ def save(value: Any, path: str | os.PathLike[str], *, allow_pickle: bool = False
     from crossdock._store import saved
 
     path, allow_pickle = _file_path(path, "save(value, path)"), check_allow_pickle(allow_pickle)
-    node = _Gathering().whole(active.build(value, None, allow_pickle, {}), 0)
+    node = _Gathering().whole(active.build(value, Request(None, allow_pickle)), 0)
     with progress.shown("saving"):
         saved.write(node, path, _refuse_what_load_would)
 
@@ -55,7 +58,7 @@ def load(
     with about(path), progress.shown("loading"):
         node = saved.read(path)[1]
         verify_offsets(node)  # anyone can make a checksum
-        return active.resolve(node, context, None, allow_pickle, options, mapped=True)
+        return converting.resolve(node, context, Request(None, allow_pickle, mapped=True), options)
 
 
 @contextlib.contextmanager
@@ -89,7 +92,7 @@ class _Gathering:
         if member not in self._done:
             node = member.open()
             if node.typename == VIEW:  # its builder gives its own rows, and not its source
-                node = active.build(node, None, False, {})
+                node = active.build(node)
             _refuse_what_is_elsewhere(node)
             if node.members and depth <= MAX_TREE_DEPTH:  # what is deeper is refused when it is laid out
                 members: dict[str, Node | Handle] = {

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from crossdock._client import getting
+from crossdock._client import converting, getting
 from crossdock._client.arguments import check_allow_pickle, check_name, check_reference, whole_object
 from crossdock._client.draft import Draft
 from crossdock._errors import (
@@ -20,6 +20,7 @@ from crossdock._errors import (
 )
 from crossdock._kernel import active
 from crossdock._kernel.builders import CustomPut, not_whole_value
+from crossdock._kernel.context import Request
 from crossdock._kernel.display import TitledTable
 from crossdock._node import ID_PATTERN, Handle, Node, ObjectID
 from crossdock._store import changes, handles, reading
@@ -54,7 +55,7 @@ class Store:
     ) -> ObjectID:
         """Store `value`, replacing whatever had this `name`. The options go to its builder."""
         check_name(name)
-        node = active.build(value, self, self._pickling(allow_pickle), options)
+        node = active.build(value, Request(self, self._pickling(allow_pickle)), options)
         if isinstance(node, CustomPut):
             return node.function(name)
         return self._publish(Image(handles.encode(node, self._directory), name))
@@ -317,7 +318,7 @@ class Store:
         options: dict[str, Any],
     ) -> Any:
         def resolve(node: Node) -> Any:
-            return active.resolve(node, context, self, allow_pickle, options)
+            return converting.resolve(node, context, Request(self, allow_pickle), options)
 
         try:
             if isinstance(source, Node):
@@ -328,7 +329,7 @@ class Store:
             raise
 
     def _build(self, value: Any, allow_pickle: bool | None = None, /, **options: Any) -> Node:
-        node = active.build(value, self, self._pickling(allow_pickle), options)
+        node = active.build(value, Request(self, self._pickling(allow_pickle)), options)
         if isinstance(node, CustomPut):
             raise not_whole_value(value)
         return node

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 
 from crossdock._errors import ConversionError, CorruptObject, name_subject
-from crossdock._kernel import active, progress
+from crossdock._kernel import active
 from crossdock._node import Node, ObjectID
-from crossdock._store import handles, names, reading
+from crossdock._store import handles, names, progress, reading
 from crossdock._store.directory import Directory, ids_in
 from crossdock._types import checks
 from crossdock._types.typenames import GLOBALS, VIEW
@@ -42,7 +42,7 @@ def verify_node(directory: Directory | None, node: Node) -> None:
     """Resolve every part that is built in. No plugin is loaded, and nothing is unpickled."""
     if is_built_in(node) and node.typename not in GLOBALS:  # whose resolver would join the partitions
         with contextlib.suppress(ConversionError):  # such as a pickle, or a package that is missing here
-            active.resolve(node, active.default_resolver_context, None, False, {})
+            active.resolve(node, active.default_resolver_context)
             return
     for member in node.members.values():
         if isinstance(member, Node):
@@ -59,7 +59,7 @@ def verify_offsets(node: Node) -> None:
     """Check the parts of `node` whose bytes say where other bytes lie: a wrong one could crash its reader."""
     if node.typename in _WITH_OFFSETS:
         with checks.verifying(), contextlib.suppress(ConversionError):  # scipy may be missing
-            active.resolve(node, active.default_resolver_context, None, False, {})
+            active.resolve(node, active.default_resolver_context)
     for member in node.members.values():
         verify_offsets(member.open())
 

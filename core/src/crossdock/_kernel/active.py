@@ -5,20 +5,14 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crossdock._errors import ArgumentTypeError
-from crossdock._kernel import checkpoints
 from crossdock._kernel.builders import Builder, BuilderContext
 from crossdock._kernel.context import Request
 from crossdock._kernel.registry import PluginInfo, Registry
 from crossdock._kernel.resolvers import Resolver, ResolverContext
-from crossdock._node import Handle, Node
-
-if TYPE_CHECKING:
-    from crossdock import Store
-
-_Framework = contextlib.AbstractContextManager[tuple[BuilderContext, ResolverContext]]
+from crossdock._node import Node
 
 registry = Registry()
 default_builder_context = registry.builders
@@ -37,11 +31,11 @@ def current_builders() -> BuilderContext:
     return _builders.get()
 
 
-def build(value: Any, store: Store | None, allow_pickle: bool, options: Mapping[str, Any]) -> Node:
-    builders = _builders.get()._bound(Request(store, allow_pickle))
+def build(value: Any, request: Request | None = None, options: Mapping[str, Any] | None = None) -> Node:
+    builders = _builders.get()._bound(request or Request())
     token = _builders.set(builders)  # a context opened inside a builder keeps the store
     try:
-        return builders(value, **options)
+        return builders(value, **options or {})
     finally:
         _builders.reset(token)
 
@@ -49,41 +43,21 @@ def build(value: Any, store: Store | None, allow_pickle: bool, options: Mapping[
 def resolve(
     node: Node,
     context: ResolverContext,
-    store: Store | None,
-    allow_pickle: bool,
-    options: Mapping[str, Any],
-    *,
-    mapped: bool = False,
+    request: Request | None = None,
+    options: Mapping[str, Any] | None = None,
+    by: Resolver | None = None,
 ) -> Any:
-    resolvers = context._bound(Request(store, allow_pickle, mapped))
+    """`by` is a resolver to call in place of that for the typename."""
+    resolvers = context._bound(request or Request())
     token = _resolvers.set(resolvers)
     try:
-        if "into" in options and checkpoints.is_for_the_core(node, resolvers, options["into"]):
-            return checkpoints.resolve_into(node, resolvers, default_builder_context, **options)
-        return resolvers(node, **options)
+        return by(node, resolvers, **options or {}) if by else resolvers(node, **options or {})
     finally:
         _resolvers.reset(token)
 
 
 def resolvers_for(framework: str | None) -> ResolverContext:
     return current_resolvers() if framework is None else registry.framework(framework)
-
-
-def convert(value: Any, *, framework: str | None = None, allow_pickle: bool = False, **options: Any) -> Any:
-    """Return `value` as the active framework's type, without a store. The result may share its memory.
-
-    The options go to the resolver.
-    """
-    context, builder = resolvers_for(framework), _builders.get()._registered(type(value))
-    if (
-        builder
-        and builder.shortcut
-        and not options
-        and (same := builder.shortcut(value, context)) is not None
-    ):
-        return same
-    node = value.open() if isinstance(value, Node | Handle) else build(value, None, allow_pickle, {})
-    return resolve(node, context, None, allow_pickle, options)
 
 
 @contextlib.contextmanager
@@ -131,64 +105,6 @@ def for_framework(name: str) -> Iterator[tuple[BuilderContext, ResolverContext]]
         resolver_context(base=framework) as resolvers,
     ):
         yield builders, resolvers
-
-
-def for_numpy() -> _Framework:
-    """Get tables as numpy arrays, such as `(X, y)` with `label=`."""
-    return for_framework("numpy")
-
-
-def for_torch() -> _Framework:
-    """Get tensors as torch tensors, and tables as torch Datasets."""
-    return for_framework("torch")
-
-
-for_pytorch = for_torch
-
-
-def for_tensorflow() -> _Framework:
-    """Get tensors as TensorFlow tensors, and tables as tf.data Datasets."""
-    return for_framework("tensorflow")
-
-
-def for_mxnet() -> _Framework:
-    """Get tensors as NDArrays, and tables as gluon Datasets."""
-    return for_framework("mxnet")
-
-
-def for_xgboost() -> _Framework:
-    """Get tensors, sparse matrices and tables as DMatrix."""
-    return for_framework("xgboost")
-
-
-def for_jax() -> _Framework:
-    """Get tensors as JAX arrays, and tables as arrays or batches of them."""
-    return for_framework("jax")
-
-
-def for_sklearn() -> _Framework:
-    """Get tables as the numpy arrays that scikit-learn takes."""
-    return for_framework("sklearn")
-
-
-def for_polars() -> _Framework:
-    """Get tables as Polars DataFrames, and columns as Series."""
-    return for_framework("polars")
-
-
-def for_datasets() -> _Framework:
-    """Get tables as Hugging Face Datasets, and a dict of tables as a DatasetDict."""
-    return for_framework("datasets")
-
-
-def for_dask() -> _Framework:
-    """Get tensors as Dask Arrays, and tables as Dask DataFrames."""
-    return for_framework("dask")
-
-
-def for_mpi() -> _Framework:
-    """Get tensors as matrices that are distributed over the ranks of an MPI job."""
-    return for_framework("mpi")
 
 
 def use(framework: str | None) -> None:

@@ -9,7 +9,7 @@ import abc
 import bisect
 import ctypes
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +17,7 @@ import numpy as np
 Array: TypeAlias = "np.ndarray[Any, Any]"
 
 ALIGNMENT = 64
-_STEP = 2 << 20
+STEP = 2 << 20
 
 
 def byte_view(data: Any) -> memoryview:
@@ -63,8 +63,8 @@ class LazyBuffer(abc.ABC):
 
     def materialize(self) -> memoryview:
         whole = aligned_empty(self.nbytes)
-        for start in range(0, self.nbytes, _STEP):
-            self.copy_into(whole[start : start + _STEP], start)
+        for start in range(0, self.nbytes, STEP):
+            self.copy_into(whole[start : start + STEP], start)
         return whole
 
 
@@ -102,7 +102,7 @@ class _Strided(LazyBuffer):
         row_bytes = self.nbytes // len(self._array)
         first, skip = divmod(start, row_bytes)
         rows = self._array[first : -(-stop // row_bytes)]
-        if row_bytes <= _STEP or rows.ndim == 1:
+        if row_bytes <= STEP or rows.ndim == 1:
             yield byte_view(rows)[skip : skip + stop - start]
         else:
             yield from Joined(list(map(array_buffer, rows))).parts(skip, skip + stop - start)
@@ -111,43 +111,3 @@ class _Strided(LazyBuffer):
 def array_buffer(array: Array) -> Buffer:
     """The bytes of `array` in C order. One with gaps or repeats is copied only as it is written."""
     return byte_view(array) if array.flags.c_contiguous else _Strided(array)
-
-
-class _EndToEnd(LazyBuffer):
-    def __init__(self, arrays: list[Array]) -> None:
-        self._arrays = arrays
-        self._starts = [0, *itertools.accumulate(array.nbytes for array in arrays)]
-        self.nbytes = self._starts[-1]
-
-    def parts(self, start: int, stop: int) -> Iterator[memoryview]:
-        first = bisect.bisect_right(self._starts, start) - 1
-        arrays = self._arrays[first : bisect.bisect_left(self._starts, stop)]
-        if len(arrays) > 3:  # only those at the ends reach beyond the range
-            arrays[1:-1] = [np.concatenate(arrays[1:-1], axis=None)]
-        base = self._starts[first]
-        yield from Joined(list(map(array_buffer, arrays))).parts(start - base, stop - base)
-
-
-def end_to_end(arrays: list[Array]) -> Buffer:
-    """The bytes of many arrays of one native dtype, each in C order."""
-    return _EndToEnd(arrays)
-
-
-class _Rows(LazyBuffer):
-    def __init__(self, count: int, row_bytes: int, make: Callable[[int, int], Array]) -> None:
-        self._row_bytes = row_bytes
-        self._make = make
-        self.nbytes = count * row_bytes
-
-    def parts(self, start: int, stop: int) -> Iterator[memoryview]:
-        first, skip = divmod(start, self._row_bytes)
-        yield byte_view(self._make(first, -(-stop // self._row_bytes)))[skip : skip + stop - start]
-
-
-def rows_buffer(count: int, row_bytes: int, make: Callable[[int, int], Array]) -> Buffer:
-    """`count` equal rows, of which `make(first, stop)` computes a range."""
-    if not count or not row_bytes:
-        return memoryview(bytearray())
-    if row_bytes > _STEP:  # each row would be computed again for every piece that it spans
-        return byte_view(make(0, count))
-    return _Rows(count, row_bytes, make)

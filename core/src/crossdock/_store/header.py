@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from crossdock._errors import CorruptObject
 from crossdock._kernel.buffers import ALIGNMENT
-from crossdock._kernel.json import dump_json, load_json
 from crossdock._node import ObjectID
+from crossdock._store.json import dump_json, load_json
 
 MAGIC = b"CROSSDCK"
 VERSION = 1

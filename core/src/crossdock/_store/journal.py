@@ -15,10 +15,10 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 from crossdock._errors import CorruptObject, StreamError
-from crossdock._kernel.json import dump_json, load_json
 from crossdock._node import ObjectID
 from crossdock._store import lifetime, mutex, names, pool, reading, space, system
 from crossdock._store.directory import Directory, entries
+from crossdock._store.json import dump_json, load_json
 from crossdock._store.ledger import Ledger
 
 _END_SIZE = 4096

@@ -8,7 +8,6 @@ from typing import Any, Protocol
 from crossdock._errors import ConversionError, CorruptObject
 from crossdock._kernel.buffers import ALIGNMENT, Buffer, Joined, address_of
 from crossdock._kernel.collector import paused_for
-from crossdock._kernel.json import dump_json, load_json
 from crossdock._node import (
     ID_PATTERN,
     MAX_NODES,
@@ -21,6 +20,7 @@ from crossdock._node import (
     unchecked_node,
 )
 from crossdock._store.header import MAX_MANIFEST
+from crossdock._store.json import dump_json, load_json
 
 Reference = tuple[ObjectID, tuple[str, ...]]  # an object, and the members that lead to a Node in it
 

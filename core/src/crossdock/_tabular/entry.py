@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from crossdock._client.connect import default_store
 from crossdock._errors import ArgumentValueError, ConversionError
-from crossdock._kernel import active, progress
+from crossdock._kernel import active
 from crossdock._kernel.converter import refuse_unknown
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
+from crossdock._store import progress
 from crossdock._tabular.coding import CODING, CODING_WITH_STEPS, Coding
 from crossdock._tabular.growing import coding_of_stream
 from crossdock._tabular.learning.remote import remote_table
@@ -236,4 +237,4 @@ def _node_of(value: Any, store: Store | None) -> Node:
         return (store or default_store()).node(value)
     if isinstance(value, Node | Handle):
         return copied_view(value.open())
-    return active.build(value, None, False, {})
+    return active.build(value)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, Unsupported
 from crossdock._kernel.active import default_resolver_context
-from crossdock._kernel.json import dump_json
 from crossdock._node import Node
+from crossdock._store.json import dump_json
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.growing import coding_of_stream
 from crossdock._tabular.learning.learner import make_coding

@@ -14,10 +14,10 @@ import numpy as np
 
 from crossdock._kernel.buffers import ALIGNMENT, Buffer, Joined
 from crossdock._kernel.converter import Converter
-from crossdock._kernel.json import load_json
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node, lazy_buffers, unchecked_node
 from crossdock._store import manifest
+from crossdock._store.json import load_json
 from crossdock._types.numpy.dtypes import decode_dtype
 from crossdock._types.numpy.tensors import TENSOR, view_tensor
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from crossdock._errors import ArgumentValueError, ConversionError, did_you_mean, shortlist
-from crossdock._kernel import progress
+from crossdock._store import progress
 from crossdock._tabular import profiles, times
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.learning import statistics

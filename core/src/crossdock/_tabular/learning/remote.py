@@ -41,7 +41,7 @@ def remote_table(node: Node, store: Store | None) -> Table | None:
 
 
 def _table(value: Any) -> Table:
-    return StoredTable(active.build(value, None, False, {}), active.default_resolver_context)
+    return StoredTable(active.build(value), active.default_resolver_context)
 
 
 def _on_partition(function: Callable[[Table], T], partition: Any) -> list[T]:

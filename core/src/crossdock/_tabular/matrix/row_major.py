@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._kernel.buffers import Array, Buffer, Joined, LazyBuffer, rows_buffer
+from crossdock._kernel.buffers import Array, Buffer, Joined, LazyBuffer
 from crossdock._node import Node
 from crossdock._types.columns.column import Column, Neighbours
 from crossdock._types.columns.table import Table
+from crossdock._types.numpy.buffers import rows_buffer
 from crossdock._types.numpy.dtypes import DType
 from crossdock._types.numpy.tensors import tensor_node
 

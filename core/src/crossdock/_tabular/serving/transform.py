@@ -60,10 +60,10 @@ def _resolved(x: Any, coding: Coding, resolvers: ResolverContext) -> Any:
     def resolve(array: Array) -> Any:
         if array.dtype.hasobject:
             return array
-        node = active.build(array, None, False, {})
+        node = active.build(array)
         if array is x:
             node.members["coding"] = coding._worked_out.node
-        return active.resolve(node, resolvers, None, False, {})
+        return active.resolve(node, resolvers)
 
     return map_fields(resolve, x)
 
@@ -73,7 +73,7 @@ def _table(coding: Coding, rows: Any) -> Table:
         raise ArgumentTypeError(
             f"transform() takes a dict, a list of dicts or a table, not this {type(rows).__name__}."
         )
-    table = table_of(active.build(rows, None, False, {}), active.default_resolver_context, local=False)
+    table = table_of(active.build(rows), active.default_resolver_context, local=False)
     if table.is_column and coding.features != table.names:
         raise ArgumentTypeError("transform() takes a table, not one column. For one row, pass row.to_dict().")
     for name in coding.features:

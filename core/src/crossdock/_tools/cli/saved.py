@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from crossdock._client.connect import require_posix
 from crossdock._client.saving import about
 from crossdock._errors import CrossdockError
-from crossdock._kernel import progress
 from crossdock._node import Node
+from crossdock._store import progress
 from crossdock._tools.cli.commands import Report
 from crossdock._types import checks
 

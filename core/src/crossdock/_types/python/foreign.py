@@ -8,8 +8,8 @@ import numpy as np
 
 from crossdock._errors import ConversionError, Unsupported, type_name
 from crossdock._kernel.builders import BuilderContext
-from crossdock._kernel.into import state_of
 from crossdock._node import Node
+from crossdock._types.python.into import state_of
 
 _CPU = 1  # as DLPack numbers its devices
 

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from crossdock._errors import CrossdockError, locate
-from crossdock._kernel.buffers import Array, Joined, end_to_end
+from crossdock._kernel.buffers import Array, Joined
 from crossdock._kernel.builders import BuilderContext
-from crossdock._kernel.json import dump_json, load_json
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
+from crossdock._store.json import dump_json, load_json
 from crossdock._types.checks import checked, require
+from crossdock._types.numpy.buffers import EndToEnd
 from crossdock._types.numpy.tensors import build_tensor, tensor_node, tensor_part
 from crossdock._types.python import extent, inline
 
@@ -69,7 +70,7 @@ def _build_arrays(arrays: list[Array]) -> Node | None:
         return None
     if any(array.dtype != dtype or array.ndim != first.ndim or array.dtype.metadata for array in arrays):
         return None
-    data = end_to_end(arrays)
+    data = EndToEnd(arrays)
     if all(array.shape == first.shape for array in arrays):
         stack = tensor_node(dtype, (len(arrays), *first.shape), data)
         return Node(ITEMS, {"layout": "stack"}, members={"values": stack})

@@ -12,11 +12,11 @@ import numpy as np
 from crossdock._errors import ConversionError, Unsupported, type_name
 from crossdock._kernel.buffers import Array, Joined
 from crossdock._kernel.builders import BuilderContext, Opaque
-from crossdock._kernel.into import state_of
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked
 from crossdock._types.numpy.tensors import build_tensor, tensor_part
+from crossdock._types.python.into import state_of
 
 PICKLE = "crossdock::Pickle"
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError, type_name
 from crossdock._kernel import active
+from crossdock._node import Handle, Node
 from crossdock._types.columns.column import sort_of
 from crossdock._types.columns.table import Table
 from crossdock._types.sources import ViewTable
@@ -37,7 +38,9 @@ def as_array(value: Any, what: str) -> Any:
     found = value
     if not isinstance(value, (*_AS_THEY_ARE, str, bytes, Mapping, Set)) and not callable(value):
         try:
-            found = active.convert(value, framework="default")  # a framework's tensor or series, or a Handle
+            # A framework's tensor or series, or a Handle.
+            node = value.open() if isinstance(value, Node | Handle) else active.build(value)
+            found = active.resolve(node, active.default_resolver_context)
         except ConversionError:
             found = np.asarray(value) if hasattr(value, "__array__") else None
     if not isinstance(found, _AS_THEY_ARE) or getattr(found, "ndim", 1) == 0:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from crossdock._kernel import active
-from crossdock._kernel.buffers import rows_buffer
 from crossdock._kernel.builders import BuilderContext
 from crossdock._kernel.context import Request
 from crossdock._kernel.resolvers import ResolverContext
@@ -17,6 +16,7 @@ from crossdock._node import Node
 from crossdock._types.checks import checked
 from crossdock._types.columns.arrays import Selected, select
 from crossdock._types.datasets import DATASET, build_dataset, map_fields
+from crossdock._types.numpy.buffers import rows_buffer
 from crossdock._types.numpy.tensors import TENSOR, tensor_node
 from crossdock._types.typenames import VIEW
 from crossdock._types.views.rows import indexer, within

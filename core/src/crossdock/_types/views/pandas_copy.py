@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossdock._kernel.json import dump_json, load_json
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
+from crossdock._store.json import dump_json, load_json
 from crossdock._types.checks import checked
 from crossdock._types.columns.arrays import Pieces, select
 from crossdock._types.numpy.arrays import object_array

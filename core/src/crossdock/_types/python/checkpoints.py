@@ -7,15 +7,21 @@ from contextlib import ExitStack
 from typing import Any
 
 from crossdock._errors import ConversionError, Unsupported, type_name
-from crossdock._kernel.builders import BuilderContext
-from crossdock._kernel.into import is_stateful, pair_into
+from crossdock._kernel.active import default_builder_context as builders
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
+from crossdock._types.python.into import is_stateful, pair_into
 
 _STATEFUL = "anything with state_dict() and load_state_dict()"
 
 
-def is_for_the_core(node: Node, resolvers: ResolverContext, into: Any) -> bool:
+def resolve(node: Node, resolvers: ResolverContext, /, **options: Any) -> Any:
+    if _is_for_the_core(node, resolvers, options["into"]):
+        return _resolve_into(node, resolvers, **options)
+    return resolvers(node, **options)
+
+
+def _is_for_the_core(node: Node, resolvers: ResolverContext, into: Any) -> bool:
     if not any(map(is_stateful, _targets(into))):
         return False
     is_packed = node.typename in ("crossdock::Packed", "crossdock::Records")
@@ -25,16 +31,14 @@ def is_for_the_core(node: Node, resolvers: ResolverContext, into: Any) -> bool:
     return isinstance(into, Mapping) or not (converter.is_container and "into" in resolvers._claimed(node))
 
 
-def resolve_into(
-    node: Node, resolvers: ResolverContext, builders: BuilderContext, /, *, into: Any, **options: Any
-) -> Any:
+def _resolve_into(node: Node, resolvers: ResolverContext, /, *, into: Any, **options: Any) -> Any:
     key = _key_of_model(node, resolvers, into)
     if key is not None:
         member, model = node.members[key], into[key]
         into = {name: target for name, target in into.items() if name != key}
         node = Node(node.typename, node.meta, members=node.members | {key: builders(None)})
     for target in filter(is_stateful, _targets(into)):
-        _refuse_what_a_plugin_loads(type(target), builders, resolvers.framework)
+        _refuse_what_a_plugin_loads(type(target), resolvers.framework)
     with ExitStack() as undo:
         stored = resolvers(node, **options)
         result, _ = pair_into(into, stored, state_type=lambda _: None, expected=_STATEFUL, undo=undo)
@@ -61,7 +65,7 @@ def _key_of_model(node: Node, resolvers: ResolverContext, into: Any) -> str | No
     return None
 
 
-def _refuse_what_a_plugin_loads(cls: type, builders: BuilderContext, framework: str) -> None:
+def _refuse_what_a_plugin_loads(cls: type, framework: str) -> None:
     """A torch module has a `load_state_dict` too, but wants torch's tensors."""
     try:
         plugin = builders._converter(cls).plugin

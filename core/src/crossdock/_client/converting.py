@@ -1,0 +1,28 @@
+"""A user's request for a value, with or without a store."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from crossdock._kernel import active
+from crossdock._kernel.context import Request
+from crossdock._kernel.resolvers import ResolverContext
+from crossdock._node import Handle, Node
+from crossdock._types.python import checkpoints
+
+
+def resolve(node: Node, context: ResolverContext, request: Request, options: Mapping[str, Any]) -> Any:
+    return active.resolve(node, context, request, options, checkpoints.resolve if "into" in options else None)
+
+
+def convert(value: Any, *, framework: str | None = None, allow_pickle: bool = False, **options: Any) -> Any:
+    """Return `value` as the active framework's type, without a store. The result may share its memory.
+
+    The options go to the resolver.
+    """
+    context = active.resolvers_for(framework)
+    node = (
+        value.open() if isinstance(value, Node | Handle) else active.build(value, Request(None, allow_pickle))
+    )
+    return resolve(node, context, Request(None, allow_pickle), options)
