@@ -17,7 +17,7 @@ from xgboost.core import XGBoostError
 import crossdock as cd
 from crossdock.tabular import Coding
 from crossdock_xgboost import _guard
-from crossdock_xgboost._categories import Categories, held_by, named
+from crossdock_xgboost._categories import Categories, held_by, named, table_of
 from crossdock_xgboost._failures import reason
 from crossdock_xgboost._numbers import Array
 
@@ -33,6 +33,7 @@ class Contents:
     categories: Categories = field(default_factory=dict)
     coding: Coding | None = None
     self_coded: bool = False  # by the table's own categories, not by those of like=
+    columns: list[Array] | None = None  # that are read in place of the rows of `x`
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,10 @@ def make_matrix(contents: Contents, binning: Binning, pieces: Pieces | None = No
     x, categories = contents.x, contents.categories
     if not x.shape[1]:
         raise cd.ConversionError("the input has no columns. Get it with framework='default'.")
-    data = named(densified(x) if scipy.sparse.issparse(x) else x, categories) if categories else x
+    if contents.columns is not None:
+        data = table_of(contents.columns, categories)
+    else:
+        data = named(densified(x) if scipy.sparse.issparse(x) else x, categories) if categories else x
     arguments: dict[str, Any] = {"feature_types": contents.feature_types, **contents.arrays}
     if binning.quantile:
         max_bin = getattr(binning.ref, "max_bin", None) if binning.max_bin is None else int(binning.max_bin)

@@ -12,7 +12,7 @@ import crossdock as cd
 
 Array = np.ndarray[Any, Any]
 
-_EXACT_UP_TO = 2**24
+EXACT_UP_TO = 2**24
 
 
 def accepts_rounding(option: str, dtype: Any) -> bool:
@@ -55,7 +55,7 @@ def float32(values: Array, what: str, option: str, *, may_round: bool = False) -
 
 
 def _check_digits(integers: Array, floats: Array, what: str, option: str) -> None:
-    if not integers.size or max(-int(integers.min()), int(integers.max())) <= _EXACT_UP_TO:
+    if not integers.size or max(-int(integers.min()), int(integers.max())) <= EXACT_UP_TO:
         return
     with np.errstate(invalid="ignore"):
         rounded = floats.astype(integers.dtype) != integers

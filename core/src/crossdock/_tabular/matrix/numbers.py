@@ -147,7 +147,9 @@ def fitted(column: Column, target: Target) -> Array:
     if column.decimal and target.dtype.kind in "biu":
         raise target.fault(f"holds decimal fractions, so it needs a float {target.dtype_option}=.")
     keeps_nan = target.missing == "nan" and values.dtype == target.dtype
-    if (keeps_nan or _holds_every(target.dtype, values.dtype)) and (column.nulls is None or not column.nulls.any()):
+    if (keeps_nan or _holds_every(target.dtype, values.dtype)) and (
+        column.nulls is None or not column.nulls.any()
+    ):
         return values
     low, high = extremes = column.extremes()
     nulls = column.null_or_nan() if low != low or high != high else column.nulls
