@@ -467,7 +467,7 @@ def test_padded_vectors_keep_their_fractions_after_a_partition_of_whole_numbers(
         ({"pad": "0"}, "pad= takes the number to fill with"),
         ({"pad": 0, "stack": True}, "with pad= the input is a dict of columns"),
         ({"pad": 0, "inputs": {"a": "z"}}, "inputs= cannot be given with it"),
-        ({"inputs": {"a": []}}, "an input with no columns"),
+        ({"inputs": {"a": [], "b": "t_day"}}, "an input with no columns"),
         ({"features": "z", "scale": True}, "'z' holds complex numbers, from which no step learns"),
     ],
 )
