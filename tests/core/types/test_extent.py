@@ -9,6 +9,7 @@ import pytest
 
 import crossdock as cd
 from crossdock._kernel import buffers
+from crossdock._types.numpy.buffers import EndToEnd
 from crossdock._types.python import extent
 from support.corpus import objects
 from support.processes import files_in
@@ -129,12 +130,12 @@ def test_a_view_that_has_no_room_is_refused_uncopied(little_memory, kind):
 
 @pytest.mark.parametrize("step", [1, 8, 50, 1000])
 def test_any_range_of_a_view_or_of_many_arrays_has_the_right_bytes(monkeypatch, step):
-    monkeypatch.setattr(buffers, "_STEP", step)
+    monkeypatch.setattr(buffers, "STEP", step)
     view = np.arange(120, dtype="u2").reshape(2, 3, 4, 5)[::-1, :, 1:].transpose(0, 2, 3, 1)
     arrays = [view[0], view[0, :0], view[1, 0], view.copy(), view[:0], view[1, 1, ::2], view, view[:0]]
     for buffer, whole in (
         (buffers.array_buffer(view), view.tobytes()),
-        (buffers.end_to_end(arrays), b"".join(array.tobytes() for array in arrays)),
+        (EndToEnd(arrays), b"".join(array.tobytes() for array in arrays)),
     ):
         assert buffer.nbytes == len(whole)
         for start in range(0, len(whole), 7):

@@ -92,6 +92,13 @@ class Joined(LazyBuffer):
             else:
                 yield from source.parts(low, high)
 
+    def tobytes(self) -> bytes:
+        return b"".join([each if type(each) is memoryview else _bytes(each) for each in self._sources])
+
+
+def _bytes(lazy: Any) -> bytes:
+    return b"".join(lazy.parts(0, lazy.nbytes)) if lazy.nbytes else b""
+
 
 class _Strided(LazyBuffer):
     def __init__(self, array: Array) -> None:

@@ -11,6 +11,7 @@ from crossdock._errors import ObjectNotFound
 from crossdock._node import ID_PATTERN, ObjectID
 from crossdock._store import lifetime, mutex, names, pool, reading, space, system
 from crossdock._store.directory import Directory, Place
+from crossdock._store.header import Header
 from crossdock._store.ledger import Ledger
 from crossdock._store.mapping import whole_pages
 from crossdock._store.repair import repair
@@ -114,13 +115,12 @@ def publish(
             directory.sync(directory.names)
         if replaced is None or not lifetime.retire(directory, replaced):
             return None
-        return _reap(directory, ledger, replaced)
+        return _reap(directory, ledger, replaced, names.header_at(f"{directory.retired}/{replaced}"))
 
     return mutex.change(directory, work)
 
 
-def _reap(directory: Directory, ledger: Ledger, object_id: ObjectID) -> Removed:
-    header = names.header_at(f"{directory.retired}/{object_id}")
+def _reap(directory: Directory, ledger: Ledger, object_id: ObjectID, header: Header | None) -> Removed:
     pool.keep(directory, ledger, object_id)
     lifetime.reap(directory, ledger, object_id)
     return Removed(object_id, header and header.keeper())
@@ -174,17 +174,16 @@ def delete(directory: Directory, reference: str) -> Removed | None:
     """None if there was no such object. A damaged one can be deleted like any other."""
 
     def work(ledger: Ledger) -> Removed | None:
-        if ID_PATTERN.fullmatch(reference):
-            object_id: ObjectID | None = ObjectID(reference)
-            name = names.name_at(f"{directory.objects}/{reference}")
-        else:
-            object_id, name = names.linked_id(directory.name_path(reference)), reference
+        is_id = ID_PATTERN.fullmatch(reference)
+        object_id = ObjectID(reference) if is_id else names.linked_id(directory.name_path(reference))
         if object_id is None or not lifetime.retire(directory, object_id):
             return None
+        header = names.header_at(f"{directory.retired}/{object_id}")
+        name = names.name_in(header) if is_id else reference
         directory.sync(directory.objects)  # before the name goes, which repair would otherwise restore
         if name is not None and names.linked_id(directory.name_path(name)) == object_id:
             os.unlink(directory.name_path(name))
-        return _reap(directory, ledger, object_id)
+        return _reap(directory, ledger, object_id, header)
 
     return space.renewing(directory, lambda: mutex.change(directory, work))
 

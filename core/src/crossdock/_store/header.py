@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import struct
 import zlib
@@ -76,6 +77,7 @@ class Header(NamedTuple):
         return fields + _CHECKSUM.pack(zlib.crc32(self.label, zlib.crc32(fields))) + self.label
 
 
+@functools.lru_cache(maxsize=16)
 def make_label(name: str | None, typename: str, keeper: str | None) -> bytes:
     return dump_json({"name": name, "type": typename} | ({} if keeper is None else {"keeper": keeper}))
 

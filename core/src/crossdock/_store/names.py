@@ -47,7 +47,11 @@ def header_at(path: str) -> Header | None:
 
 def name_at(path: str) -> str | None:
     """The name in the header of the file at `path`. None if it has none, is gone or is unreadable."""
+    return name_in(header_at(path))
+
+
+def name_in(header: Header | None) -> str | None:
     try:
-        return read_header_at(path).name_and_typename()[0]
-    except (FileNotFoundError, CorruptObject):
+        return header.name_and_typename()[0] if header else None
+    except CorruptObject:
         return None

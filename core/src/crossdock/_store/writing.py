@@ -57,7 +57,7 @@ class Image:
     def write(self, descriptor: int, *, in_memory: bool) -> None:
         data = self._encoded.data
         if self.size <= SMALL:
-            content = b"".join(data.parts(0, data.nbytes))
+            content = data.tobytes()
             _write_all(descriptor, [memoryview(self._head(zlib.crc32(content)) + content)], 0)
             return
         whole = Joined([memoryview(self._head(None)), data])

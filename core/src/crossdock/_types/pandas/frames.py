@@ -85,11 +85,15 @@ def build_frame(frame: Any, builders: BuilderContext) -> Node:
             blocks.setdefault(run[0], []).extend(positions)
             continue
         for at in positions:
-            members[f"column{at}"] = _at(_column_step(frame, at), build_values, bare.iloc[:, at], builders)
+            members[f"column{at}"] = _at(_column_step(frame, at), build_values, _columns(bare, at), builders)
     for number, (dtype, block) in enumerate(blocks.items()):
         members[f"block{number}"] = _at(_column_step(frame, block[0]), _build_block, bare, dtype, block)
     meta = {"shape": frame.shape, "blocks": [_runs(block) for block in blocks.values()]}
     return _node(DATA_FRAME, frame, meta, members, builders)
+
+
+def _columns(frame: Any, positions: int | slice | list[int]) -> Any:
+    return frame.iloc(axis=1)[positions]  # in half the time of `iloc[:, positions]`
 
 
 def _without_attrs(frame: Any) -> Any:
@@ -114,12 +118,12 @@ def _runs(positions: list[int]) -> list[list[int]]:
 def _build_block(frame: Any, dtype: Any, positions: list[int]) -> Node:
     """A tensor with a row for each column."""
     if len(frame) * dtype.itemsize >= _TALL:
-        columns = [frame.iloc[:, at].to_numpy() for at in positions]
+        columns = [_columns(frame, at).to_numpy() for at in positions]
         if all(column.flags.c_contiguous for column in columns):
             return tensor_node(dtype, (len(positions), len(frame)), Joined([byte_view(c) for c in columns]))
     if len(positions) < frame.shape[1]:
         runs = _runs(positions)
-        frame = frame.iloc[:, slice(*runs[0]) if len(runs) == 1 else positions]
+        frame = _columns(frame, slice(*runs[0]) if len(runs) == 1 else positions)
     return build_tensor(frame.to_numpy(dtype).T, alone=True)
 
 
