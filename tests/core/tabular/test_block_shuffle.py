@@ -2,7 +2,6 @@
 
 import itertools
 import sys
-import threading
 import tracemalloc
 
 import numpy as np
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 
 import crossdock as cd
 from crossdock._store import mapping
+from crossdock._tabular.threads import Helpers
 from support.processes import calls_of
 
 
@@ -82,11 +82,10 @@ def test_the_first_batch_of_500_million_rows_makes_no_order_of_them_all(start):
 
 @pytest.fixture
 def asked(monkeypatch):
-    """The ranges that are read ahead. Each thread that asks for them ends before the next batch."""
+    """The ranges that are read ahead. They are asked for at once, and not on a thread."""
     if sys.platform != "linux":
         pytest.skip("only Linux is asked to read ahead")
-    start = threading.Thread.start
-    monkeypatch.setattr(threading.Thread, "start", lambda thread: start(thread) or thread.join())
+    monkeypatch.setattr(Helpers, "start", lambda _, call: [call()].pop)
     return calls_of(monkeypatch, mapping, "will_need")
 
 

@@ -7,15 +7,16 @@ shuffles those rows. The few rows that are left over at the table's end are spre
 
 from __future__ import annotations
 
+import functools
 import math
 import sys
-import threading
 from typing import Any
 
 import numpy as np
 
 from crossdock._kernel.buffers import Array
 from crossdock._tabular.fields import Field, taken
+from crossdock._tabular.threads import Helpers
 from crossdock._types.columns.arrays import Selected
 
 _REGIONS = 256
@@ -40,8 +41,8 @@ def _fields(rows: Any) -> list[Any]:
 
 
 class BlockShuffle:
-    def __init__(self, source: Any, seed: int, epoch: int) -> None:
-        """`source` is Samples, an array, or anything with a length."""
+    def __init__(self, source: Any, seed: int, epoch: int, helpers: Helpers | None) -> None:
+        """`source` is Samples, an array, or anything with a length. The `helpers` read it ahead."""
         self._arrays = [field.array if isinstance(field, Field) else field for field in _fields(source)]
         rows, block = len(source), block_rows(source)
         region, piece = rows // _REGIONS, min(block, _PIECE_ROWS)
@@ -58,8 +59,8 @@ class BlockShuffle:
         self._shifts = random.integers([[self._blocks], [self._pieces]], size=(2, _REGIONS))
         self._latest: tuple[int, Array] = (-1, np.empty(0, np.intp))
         self._permutations: dict[int, Array] = {}
-        self._told = -1
-        self._reader: threading.Thread | None = None
+        self._helpers = helpers if self._blocks > 1 and sys.platform == "linux" else None
+        self._told = self._read = -1  # the last turn that a helper was told to read, and that it has read
 
     def __len__(self) -> int:
         return self._rows
@@ -84,8 +85,7 @@ class BlockShuffle:
     def _round(self, at: int) -> Array:
         if self._latest[0] != at:
             turn, piece = divmod(at, self._pieces)
-            # Not before the second round, which leaves the first batch only its own rows to wait for.
-            if self._latest[0] >= 0 and self._blocks > 1 and sys.platform == "linux":
+            if self._latest[0] >= 0:  # which leaves the first batch only its own rows to wait for
                 self._read_up_to(turn)
             starts = self._open_blocks(turn) + (piece + self._shifts[1]) % self._pieces * self._piece
             even = _REGIONS * self._piece
@@ -104,16 +104,18 @@ class BlockShuffle:
     def _read_up_to(self, turn: int) -> None:
         """Ask for the blocks of this turn and the next, on a thread: that takes as long as gathering them."""
         turns = range(max(self._told + 1, turn), min(turn + 2, self._blocks))
-        if turns and not (self._reader and self._reader.is_alive()):
+        if self._helpers is not None and turns and self._read == self._told:
             self._told = turns[-1]
-            self._reader = threading.Thread(target=self._read, args=(turns,), daemon=True)
-            self._reader.start()
+            self._helpers.start(functools.partial(self._read_turns, turns, self._helpers))
 
-    def _read(self, turns: range) -> None:
+    def _read_turns(self, turns: range, helpers: Helpers) -> None:
         for turn in turns:
             for start in self._open_blocks(turn).tolist():
+                if helpers.are_dismissed:
+                    return
                 for array in self._arrays:
                     _read_ahead(array, start, start + self._pieces * self._piece)
+        self._read = turns[-1]
 
 
 def _read_ahead(array: Any, start: int, stop: int) -> None:

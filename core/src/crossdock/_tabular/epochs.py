@@ -23,6 +23,7 @@ from crossdock._tabular.order import Batching, batching, check_share, whole
 from crossdock._tabular.ranks import with_rank
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.streamed import SampleStream
+from crossdock._tabular.threads import Helpers
 from crossdock._types.datasets import leaves, map_fields
 
 T = TypeVar("T")
@@ -172,20 +173,25 @@ class Pass:
 
     def indices(self) -> Iterator[Array]:
         """The rows of each batch."""
-        if self._own is None:
-            rows = order.of_epoch(self._rows, self._batching, self.epoch)
-        else:
-            rows = self._own(self.seed, self.epoch)
-        yield from order.share(order.batches(rows, self._batching, self.start), self.worker, self.workers)
+        rows, batching = self._rows, self._batching
+        with Helpers(in_worker=not self._is_alone) as helpers:
+            if self._own is not None:
+                batches = order.batches(self._own(self.seed, self.epoch), batching, self.start)
+            elif isinstance(rows, Samples):
+                batches = rows._indices(batching, self.epoch, self.start, helpers)
+            else:
+                batches = order.batches(
+                    order.of_epoch(rows, batching, self.epoch, helpers), batching, self.start
+                )
+            yield from order.share(batches, self.worker, self.workers)
 
     def arrays(self, convert: Callable[[Array], Any] | None = None) -> Iterator[Any]:
         """Each batch of Samples or a SampleStream, with `convert` applied to its arrays."""
         if isinstance(self._rows, Samples) and self._own is not None:
             return map(gatherer(self._rows._fields, convert), self.indices())
         if isinstance(self._rows, Samples):
-            return self._rows._batches(
-                self._batching, self.epoch, self.start, self.worker, self.workers, convert
-            )
+            worker = None if self._is_alone else self.worker
+            return self._rows._batches(self._batching, self.epoch, self.start, worker, self.workers, convert)
         batches = self._rows._batches(self._batching, self.epoch, self.start, self.worker, self.workers)
         return (batch if convert is None else map_fields(convert, batch) for batch in batches)
 

@@ -15,6 +15,7 @@ import numpy as np
 from crossdock._errors import ArgumentTypeError, ArgumentValueError
 from crossdock._kernel.buffers import Array
 from crossdock._tabular.block_shuffle import BlockShuffle
+from crossdock._tabular.threads import Helpers
 
 T = TypeVar("T")
 
@@ -114,21 +115,18 @@ def warn_of_repeats(batching: Batching, rows: int) -> None:
         )
 
 
-def shuffled(rows: int, *entropy: int) -> Array:
+def shuffled(rows: int | Array, *entropy: int) -> Array:
+    """So many rows, or these. Whatever their values, they end as `rows[shuffled(len(rows), ...)]`."""
     # A shuffle waits for memory, so narrow numbers are quicker. They end in the same order.
-    return permuted(np.arange(rows, dtype=np.uint32 if rows < 2**32 else np.int64), *entropy)
+    mixed = np.arange(rows, dtype="u4" if rows < 2**32 else "i8") if isinstance(rows, int) else rows.copy()
+    np.random.default_rng(list(entropy)).shuffle(mixed)
+    return mixed
 
 
-def permuted(rows: Array, *entropy: int) -> Array:
-    """In place. Whatever their values, they end as `rows[shuffled(len(rows), ...)]`."""
-    np.random.default_rng(list(entropy)).shuffle(rows)
-    return rows
-
-
-def of_epoch(rows: Sized, batching: Batching, epoch: int) -> Any:
+def of_epoch(rows: Sized, batching: Batching, epoch: int, helpers: Helpers | None = None) -> Any:
     """The order of all rows, on all ranks. `rows` are Samples, an array, or anything with a length."""
     if batching.shuffle == "blocks":
-        return BlockShuffle(rows, batching.seed, epoch)
+        return BlockShuffle(rows, batching.seed, epoch, helpers)
     return shuffled(len(rows), batching.seed, epoch) if batching.shuffle else range(len(rows))
 
 

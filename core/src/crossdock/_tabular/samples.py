@@ -14,10 +14,12 @@ from crossdock._kernel.display import TitledTable, printable
 from crossdock._kernel.once import once
 from crossdock._node import Handle, Node
 from crossdock._tabular import order
+from crossdock._tabular.ahead import Ahead
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.fields import Cast, Field, as_field, gatherer, rows_of
 from crossdock._tabular.matrix.reading import fields_of
 from crossdock._tabular.order import Batching, check_share
+from crossdock._tabular.threads import Helpers
 from crossdock._types.datasets import leaves, map_fields
 from crossdock._types.sources import ViewTable, table_of
 from crossdock._types.typenames import VIEW
@@ -49,7 +51,8 @@ class Samples:
         self._batching, self._dtype = batching, dtype
         if coding is not None:  # which saves reading it again
             vars(self)["coding"] = coding
-        self._in_base: tuple[Any, Array] | None = None  # the fields that a part shares, and its rows in them
+        self._in_base: Ahead | None = None  # the fields that a part shares, and its rows in them
+        self._is_lent = False  # whether a user has the arrays, and may write to rows that were gathered ahead
         if self._prepared is not None:
             self._fields = self._of_table(self._prepared)
         elif self._source is not None:
@@ -57,13 +60,14 @@ class Samples:
             arrays = arrays_of(View(self._source)) if is_view else resolve(self._source)
             self._fields = map_fields(as_field, arrays) if dtype is None else Cast(arrays, np.dtype(dtype))
         self._rows = len(next(leaves(self._fields)))
+        self._ahead = Ahead(self._fields, self._rows)
 
     def _of_table(self, prepared: Node) -> Any:
         table = self._source and table_of(self._source, default_resolver_context, local=True)
         if not (isinstance(table, ViewTable) and prepared.meta.get("of_base")):
             return fields_of(prepared, table, lambda: self.coding)  # type: ignore[arg-type, return-value]
         shared, rows = fields_of(prepared, table.base, lambda: self.coding), table.view.here.rows  # type: ignore[arg-type, return-value]
-        self._in_base = None if isinstance(rows, range) else (shared, rows)
+        self._in_base = None if isinstance(rows, range) else Ahead(shared, rows)
         return map_fields(functools.partial(rows_of, rows=rows), shared)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -102,11 +106,13 @@ class Samples:
     @once
     def arrays(self) -> Any:
         """Every row: `(x, y)`, `(x, y, weight)`, `(x,)` or `{column: values}`. Numbers are not copied."""
+        self._is_lent = True
         return map_fields(lambda field: field[:] if isinstance(field, Field) else field, self._fields)
 
     @property
     def in_place(self) -> Any:
         """As `arrays`, but with None for each field that is made as its rows are taken, such as text."""
+        self._is_lent = True
         return map_fields(lambda field: None if isinstance(field, Field) else field, self._fields)
 
     def take(self, rows: Any) -> Any:
@@ -147,25 +153,31 @@ class Samples:
     def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Any]:
         """The batches of an epoch, each gathered at once. Of several `workers`, each gets its share."""
         check_share(worker, workers)
-        yield from self._batches(self._batching, epoch, 0, worker, workers)
+        yield from self._batches(self._batching, epoch, 0, None if workers == 1 else worker, workers)
+
+    def _indices(self, batching: Batching, epoch: int, start: int, helpers: Helpers) -> Iterator[Array]:
+        """The rows of each batch, after the first `start` rows of the epoch."""
+        if batching.shuffle is True:
+            return self._ahead.shuffled(batching, epoch, start, helpers)
+        return order.batches(order.of_epoch(self, batching, epoch, helpers), batching, start)
 
     def _batches(
         self,
         batching: Batching,
         epoch: int,
         start: int,
-        worker: int,
+        worker: int | None,
         workers: int,
         convert: Callable[[Array], Any] | None = None,
     ) -> Iterator[Any]:
-        """Those after the first `start` rows of the epoch, with `convert` applied to each array."""
-        if self._in_base is not None and batching.shuffle is True:  # which saves looking each row up
-            fields, rows = self._in_base[0], order.permuted(self._in_base[1].copy(), batching.seed, epoch)
-        else:
-            fields, rows = self._fields, order.of_epoch(self, batching, epoch)
-        yield from map(
-            gatherer(fields, convert), order.share(order.batches(rows, batching, start), worker, workers)
-        )
+        """With `convert` applied to each array. `worker` is None where the loop itself reads them."""
+        with Helpers(in_worker=worker is not None) as helpers:
+            if self._in_base is not None and batching.shuffle is True:  # which saves looking each row up
+                ahead, batches = self._in_base, self._in_base.shuffled(batching, epoch, start, helpers)
+            else:
+                ahead, batches = self._ahead, self._indices(batching, epoch, start, helpers)
+            mine = order.share(batches, worker or 0, workers)
+            yield from ahead.gathered(mine, convert, helpers, lambda: self._is_lent)
 
     @property
     def _row_arrays(self) -> list[Array | Field]:
