@@ -1,11 +1,13 @@
 """A shuffled epoch of 1M rows of 32 floats, and the memory of several trainers on that table."""
 
+import functools
+import itertools
 import multiprocessing
 
 import numpy as np
 import pandas as pd
 import torch
-from measure import medians, private_bytes, report, scratch_store
+from measure import duration, medians, private_bytes, report, scratch_store
 from torch.utils.data import DataLoader, TensorDataset
 
 import crossdock as cd
@@ -21,25 +23,66 @@ def rates(*times):
     return " and ".join(f"{ROWS / taken / 1e6:.2f}" for taken in times) + " M rows/s"
 
 
-def epochs(store, x, y):
-    def bare():
-        order = np.random.default_rng().permutation(ROWS)
-        for start in range(0, ROWS, BATCH):
-            rows = order[start : start + BATCH]
-            yield x.take(rows, axis=0), y.take(rows)
+def bare(x, y, order=None):
+    order = np.random.default_rng().permutation(ROWS) if order is None else order
+    for start in range(0, ROWS, BATCH):
+        rows = order[start : start + BATCH]
+        yield x.take(rows, axis=0), y.take(rows)
 
+
+def matmul(size):
+    matrix = torch.rand(size, size)
+    return lambda: matrix @ matrix
+
+
+def python_loop(size):
+    return lambda: sum(range(size * 32))
+
+
+def steps(step, batches):
+    for _ in batches:
+        step()
+
+
+def waiting(store, x, y):
+    """All that the data adds to the time of the steps counts, also where it takes their core or the GIL."""
+    batches = store.get("table", framework="torch", label="y", batch_size=BATCH, shuffle=True)
+    order, threads = np.random.default_rng().permutation(ROWS), torch.get_num_threads()
+    torch.set_num_threads(1)
+    [gathers] = medians(lambda: epoch(bare(x, y, order)))
+    for kind, make in {"releases": matmul, "holds": python_loop}.items():
+        sized = map(make, itertools.count(32, 4))
+        step = next(each for each in sized if medians(each, rounds=25)[0] >= gathers * BATCH / ROWS)
+        loop, alone, theirs = medians(
+            functools.partial(steps, step, batches),
+            functools.partial(steps, step, range(0, ROWS, BATCH)),
+            lambda: epoch(bare(x, y)),
+            rounds=15,
+        )
+        report(
+            f"its wait for data, over bare `take`, if a step takes as long as its gather and {kind} the GIL",
+            (loop - alone) / theirs,
+            "x",
+            f"{duration(loop - alone)} and {duration(theirs)}; the steps take {duration(alone)}",
+            at_most=0.33,
+        )
+    torch.set_num_threads(threads)
+
+
+def epochs(store, x, y):
     with cd.for_torch():
         batches = store.get("table", label="y", batch_size=BATCH, shuffle=True)
         rows = store.get("table", label="y")
     assert torch.equal(rows.tensors[0], torch.from_numpy(x))
-    ours, theirs = medians(lambda: epoch(batches), lambda: epoch(bare()), rounds=15)
+    ours, theirs = medians(lambda: epoch(batches), lambda: epoch(bare(x, y)), rounds=15)
     report(
         "shuffled epoch with `batch_size=`, over bare `take`",
         theirs / ours,
         "x",
         rates(ours, theirs),
-        at_least=0.7,
+        at_least=1,
     )
+    waiting(store, x, y)
     plain = TensorDataset(torch.from_numpy(x), torch.from_numpy(y))
     loaders = [DataLoader(dataset, batch_size=BATCH, shuffle=True) for dataset in (rows, plain)]
     ours, theirs = medians(*(lambda loader=loader: epoch(loader) for loader in loaders), rounds=3)

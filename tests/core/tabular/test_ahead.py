@@ -19,12 +19,12 @@ import crossdock as cd
 from crossdock._tabular import ahead, block_shuffle, order, threads
 from support.processes import calls_of, eventually, run
 
-ROWS = 70_000
+ROWS, LEAST_STEP = 70_000, ahead._LEAST_STEP
 HOW = {"framework": "numpy", "batch_size": 500, "shuffle": True, "seed": 1}
 # Each row holds its number, in blocks of 4 MiB.
 IN_A_CHILD = """
-from crossdock._tabular import threads
-threads._cores = lambda: 2
+from crossdock._tabular import ahead, threads
+ahead._LEAST_STEP, threads._cores = 0, lambda: 2
 rows = np.arange(70_000, dtype="f4").repeat(128).reshape(-1, 128)
 batches = cd.get(cd.put(rows), framework="numpy", batch_size=500, shuffle=True, seed=1)
 def numbers(batches): return [row for batch in batches for row in batch[:, -1].tolist()]
@@ -32,7 +32,8 @@ def numbers(batches): return [row for batch in batches for row in batch[:, -1].t
 
 
 @pytest.fixture(autouse=True)
-def small_blocks(monkeypatch):
+def small_blocks_for_any_loop(monkeypatch):
+    monkeypatch.setattr(ahead, "_LEAST_STEP", 0)
     monkeypatch.setattr(ahead, "_BLOCK_BYTES", 200_000)
     monkeypatch.setattr(threads, "_cores", lambda: 2)
     gc.collect()  # which closes the passes that other tests left in cycles
@@ -94,7 +95,7 @@ WAYS = [
     {},
     {"shuffle": False, "drop_last": True, "batch_size": 333},
     {"shuffle": "blocks", "rank": 1, "world_size": 3},
-    {"batch_size": 20_000},
+    {"batch_size": 13_000},
 ]
 
 
@@ -175,7 +176,7 @@ def test_a_write_to_the_arrays_shows_in_the_very_next_batch(store, tensor, lend)
         assert set(numbers(going, 1)) == {-step}
 
 
-@pytest.mark.parametrize("steps", [3, 100, None])
+@pytest.mark.parametrize("steps", [4, 100, None])
 @pytest.mark.parametrize("shuffle", [True, "blocks"])
 def test_no_thread_and_no_mapping_outlasts_a_pass(store, monkeypatch, shuffle, steps):
     monkeypatch.setattr(block_shuffle, "_BLOCK_BYTES", 2048)
@@ -200,6 +201,20 @@ def test_a_small_table_a_first_batch_and_a_single_core_start_no_thread(store, te
     assert (len(numbers(small)), len(numbers(large, 1))) == (2000, 500)
     monkeypatch.setattr(threads, "_cores", lambda: 1)
     assert (numbers(large), starts) == (order_of(1), [])
+
+
+@pytest.mark.parametrize(("step", "is_ahead"), [(0, False), (1, True)])
+def test_batches_are_gathered_ahead_only_of_a_loop_that_has_steps(store, tensor, monkeypatch, step, is_ahead):
+    def convert(_):
+        now[0] += 1
+
+    monkeypatch.setattr(ahead, "_LEAST_STEP", LEAST_STEP)
+    monkeypatch.setattr(ahead, "perf_counter", lambda: now[0])
+    now, gathers = [0], on_helpers(monkeypatch, ahead, "taken")
+    samples = cd.tabular.samples(store.node(tensor), cd.default_resolver_context, batch_size=500)
+    for _ in cd.tabular.Batches(samples, convert):
+        now[0] += step
+    assert bool(gathers) == is_ahead
 
 
 def test_a_process_that_can_start_no_thread_gets_its_batches(store, tensor, monkeypatch):

@@ -11,7 +11,8 @@ import functools
 import itertools
 import math
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ _BLOCK_BYTES = 4 << 20
 _MOST_BATCHES = 512  # in a block: each has an array of row numbers
 _BLOCKS_AHEAD = 4
 _BYTES_AHEAD = 64 << 20  # which allows fewer blocks if each is one large batch
+_WATCHED_BATCHES = 32
+_LEAST_STEP = 0.5  # of the time of its gather
 _COPIED_BYTES = 16 << 10
 _BYTES_VIEWED = 64 << 20  # of all blocks in the process
 _ROWS_SHUFFLED_AHEAD = range(1 << 16, 1 << 25)  # fewer do not pay for a thread, and more take over 128 MiB
@@ -39,6 +42,7 @@ class Ahead:
 
     def __init__(self, fields: Any, rows: int | Array) -> None:
         self._fields, self._rows = fields, rows
+        self._count = rows if isinstance(rows, int) else len(rows)
         self._orders: dict[tuple[int, int], Array] = {}  # at most one, by seed and epoch
 
     def shuffled(self, batching: Batching, epoch: int, start: int, helpers: Helpers) -> Iterator[Array]:
@@ -47,9 +51,9 @@ class Ahead:
         if rows is None:
             rows = order.shuffled(self._rows, batching.seed, epoch)
         batches = order.batches(rows, batching, start)
-        if len(rows) in _ROWS_SHUFFLED_AHEAD and helpers.can_overlap:
+        if self._count in _ROWS_SHUFFLED_AHEAD and helpers.can_overlap:
             # Not at once, since a look at the first batches says nothing of another epoch.
-            yield from itertools.islice(batches, batching.count(max(len(rows) - start, 0)) // 4 + 1)
+            yield from itertools.islice(batches, batching.count(max(self._count - start, 0)) // 4 + 1)
             helpers.start(functools.partial(self._shuffle, batching.seed, epoch + 1))
         yield from batches
 
@@ -59,32 +63,31 @@ class Ahead:
     def gathered(
         self,
         batches: Iterator[Array],
+        size: int,
         convert: Callable[[Array], Any] | None,
         helpers: Helpers,
         may_change: Callable[[], bool],
     ) -> Iterator[Any]:
-        """As `map(gatherer(fields, convert), batches)`. `convert` runs on the thread of the loop.
+        """As `map(gatherer(fields, convert), batches)`, for batches of `size` rows.
 
-        Once the fields `may_change()`, nothing that was gathered ahead is used.
+        `convert` runs on the thread of the loop. Once the fields `may_change()`, no block is used.
         """
         gather = gatherer(self._fields, convert)
-        if (first := next(batches, None)) is None:
-            return
-        yield gather(first)
-        batch_bytes = len(first) * sum(self._row_bytes.values()) + first.nbytes
+        batch_bytes = size * (sum(self._row_bytes.values()) + np.intp().itemsize)
         together = min(max(_BLOCK_BYTES // batch_bytes, 1), _MOST_BATCHES)
         depth = min(_BLOCKS_AHEAD, _BYTES_AHEAD // batch_bytes)
-        if not (self._row_bytes and depth and helpers.can_overlap) or may_change():
+        may_pay = self._count > size * together and self._row_bytes and depth and helpers.can_overlap
+        if not (may_pay and (yield from _until_steps_show(gather, batches))) or may_change():
             yield from map(gather, batches)
             return
         blocks = iter(lambda: list(itertools.islice(batches, together)), [])
-        # The first block keeps the loop busy until the threads have another. A small table needs no thread.
+        # The loop gathers a first block itself, which keeps it busy until the threads have another.
         pending: collections.deque[tuple[list[Array], Callable[[], Any]]]
         pending = collections.deque([(next(blocks, []), lambda: None)])
         while pending:
             block, result = pending.popleft()
             for later in itertools.islice(blocks, depth - len(pending)):
-                call = functools.partial(self._with_blocks, np.concatenate(later), len(first))
+                call = functools.partial(self._with_blocks, np.concatenate(later), size)
                 pending.append((later, helpers.start(call)))
             cut = gather if (ready := result()) is None else gatherer(ready, convert)
             for rows in block:
@@ -102,6 +105,22 @@ class Ahead:
             return _Block(taken(field, rows), size) if id(field) in self._row_bytes else field
 
         return map_fields(gathered, self._fields)
+
+
+def _until_steps_show(gather: Callable[[Array], Any], batches: Iterator[Array]) -> Generator[Any, None, bool]:
+    """Yield the first batches, and return whether the loop works between them.
+
+    If it does not, threads have nothing to overlap, and a batch is quicker to write than a block: it stays in
+    the cache.
+    """
+    steps = 0
+    for rows in itertools.islice(batches, _WATCHED_BATCHES):
+        began, batch, handed = perf_counter(), [gather(rows)], perf_counter()
+        yield batch.pop()  # so that no variable refers to a batch that the user drops
+        steps += perf_counter() - handed >= _LEAST_STEP * (handed - began)
+        if steps == 2:  # one may be chance
+            return True
+    return False
 
 
 class _Block:

@@ -177,7 +177,9 @@ class Samples:
             else:
                 ahead, batches = self._ahead, self._indices(batching, epoch, start, helpers)
             mine = order.share(batches, worker or 0, workers)
-            yield from ahead.gathered(mine, convert, helpers, lambda: self._is_lent)
+            yield from ahead.gathered(
+                mine, batching.step // batching.world_size, convert, helpers, lambda: self._is_lent
+            )
 
     @property
     def _row_arrays(self) -> list[Array | Field]:
