@@ -50,9 +50,13 @@ def waiting(store, x, y):
     order, threads = np.random.default_rng().permutation(ROWS), torch.get_num_threads()
     torch.set_num_threads(1)
     [gathers] = medians(lambda: epoch(bare(x, y, order)))
-    for kind, make in {"releases": matmul, "holds": python_loop}.items():
-        sized = map(make, itertools.count(32, 4))
-        step = next(each for each in sized if medians(each, rounds=25)[0] >= gathers * BATCH / ROWS)
+    for kind, make, times in [
+        ("takes as long as its gather and releases the GIL", matmul, 1),
+        ("takes as long as its gather and holds the GIL", python_loop, 1),
+        ("takes four times as long and releases the GIL", matmul, 4),
+    ]:
+        sized = map(make, itertools.count(32, 2))
+        step = next(each for each in sized if medians(each, rounds=25)[0] >= times * gathers * BATCH / ROWS)
         loop, alone, theirs = medians(
             functools.partial(steps, step, batches),
             functools.partial(steps, step, range(0, ROWS, BATCH)),
@@ -60,7 +64,7 @@ def waiting(store, x, y):
             rounds=15,
         )
         report(
-            f"its wait for data, over bare `take`, if a step takes as long as its gather and {kind} the GIL",
+            f"its wait for data, over bare `take`, if a step {kind}",
             (loop - alone) / theirs,
             "x",
             f"{duration(loop - alone)} and {duration(theirs)}; the steps take {duration(alone)}",

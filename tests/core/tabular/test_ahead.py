@@ -21,7 +21,7 @@ from support.processes import calls_of, eventually, run
 
 ROWS, LEAST_STEP = 70_000, ahead._LEAST_STEP
 HOW = {"framework": "numpy", "batch_size": 500, "shuffle": True, "seed": 1}
-# Each row holds its number, in blocks of 4 MiB.
+# Each row holds its number.
 IN_A_CHILD = """
 from crossdock._tabular import ahead, threads
 ahead._LEAST_STEP, threads._cores = 0, lambda: 2

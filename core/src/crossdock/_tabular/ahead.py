@@ -26,7 +26,7 @@ from crossdock._tabular.threads import Helpers
 from crossdock._types.datasets import leaves, map_fields
 
 # After each numpy call a thread waits for the GIL, so one call gathers a block of many batches.
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 2 << 20
 _MOST_BATCHES = 512  # in a block: each has an array of row numbers
 _BLOCKS_AHEAD = 4
 _BYTES_AHEAD = 64 << 20  # which allows fewer blocks if each is one large batch
