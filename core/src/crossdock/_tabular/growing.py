@@ -36,33 +36,38 @@ class GrowingCoding:
 
     def add(self, table: Table) -> Coding:
         own = make_coding(table, self._request, self._like)
-        if self._like is None:
-            self._refuse_mixed(table, own)
-            own.dtypes.update(_nullable(table, own) if self.coding is None else ())
-        if (
-            own.pad and self._like is None
-        ):  # by chance, the lists of another column may differ in length in a later chunk
+        if self._like is not None:
+            self.coding = own
+            return own
+        self._refuse_mixed(table, own)
+        if own.pad:  # by chance, the lists of another column may differ in length in a later chunk
             self._request = dataclasses.replace(self._request, steps=self._request.steps | {"pad": own.pad})
-        self.coding = own if self.coding is None or self._like is not None else _grown(self.coding, own)
+        self.coding = _expecting_nulls(table, own) if self.coding is None else _grown(self.coding, own)
         return self.coding
 
     def _refuse_mixed(self, table: Table, own: Coding) -> None:
         """A column of objects may hold numbers in one chunk, which the codes of another would pass for."""
         lists = {*own.pad, *(self.coding or own).uncoded}
-        for name in (
-            each for each in (*own.features, *labels_of(table, self._request)[0]) if each not in lists
-        ):
-            if table[name].kind != "number" and name in self._numbers:
+        for name in (*own.features, *labels_of(table, self._request)[0]):
+            if name in lists:
+                continue
+            column, held_numbers = table[name], name in self._numbers
+            if column.kind != "number" and held_numbers:
                 raise ConversionError(f"column {name!r} held numbers in an earlier chunk, but does not here.")
-            if table[name].kind == "number" and name not in self._numbers and not table[name].is_all_null:
+            if column.kind == "number" and not held_numbers and not column.is_all_null:
                 self._numbers.add(name)
 
 
-def _nullable(table: Table, coding: Coding) -> dict[Any, tuple[str, bool]]:
-    """Only a plain numpy column can have no null in a later chunk."""
-    features = (f.name for f in coding._features if f.part or not table[f.column].neighbours)
-    numbers = (name for name in features if name in coding.dtypes or name in coding.categories)
-    return {name: (coding.dtypes.get(name, ["int64"])[0], True) for name in numbers}
+def nullable(table: Table, coding: Coding) -> list[Any]:
+    """The features that may have nulls in some chunk. Only a plain numpy column cannot."""
+    return [each.name for each in coding._features if each.part or not table[each.column].neighbours]
+
+
+def _expecting_nulls(table: Table, coding: Coding) -> Coding:
+    for name in nullable(table, coding):
+        if name in coding.dtypes or name in coding.categories:
+            coding.dtypes[name] = coding.dtypes.get(name, ["int64"])[0], True
+    return coding
 
 
 def _grown(earlier: Coding, later: Coding) -> Coding:

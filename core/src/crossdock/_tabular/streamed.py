@@ -11,17 +11,16 @@ import numpy as np
 
 from crossdock._errors import ConversionError, CrossdockError, locate, name_subject, shortlist
 from crossdock._kernel.active import default_resolver_context
-from crossdock._kernel.buffers import Array
 from crossdock._node import Node
 from crossdock._tabular.coding import Coding, build_coding
-from crossdock._tabular.fields import Field
-from crossdock._tabular.growing import GrowingCoding, chunk_table, coding_of_chunks
+from crossdock._tabular.cutting import Cutter
+from crossdock._tabular.growing import GrowingCoding, chunk_table, coding_of_chunks, nullable
 from crossdock._tabular.learning.learner import make_coding
 from crossdock._tabular.matrix.prepare import prepare
 from crossdock._tabular.options import Request
 from crossdock._tabular.order import Batching, check_share, shuffled, warn_of_repeats
 from crossdock._tabular.samples import Samples
-from crossdock._types.datasets import leaves, map_fields
+from crossdock._types.datasets import leaves
 from crossdock._types.numpy.tensors import TENSOR
 
 if TYPE_CHECKING:  # the store's modules need POSIX
@@ -117,38 +116,19 @@ class SampleStream:
         self, batching: Batching, epoch: int, start: int, worker: int, workers: int
     ) -> Iterator[Any]:
         """After the first `start` rows of the epoch."""
-        size, ranks, done = batching.size, batching.world_size, -start
-        pending: list[Any] = []
-        first: list[Any] = []  # rows of the epoch, one by one, to pad its last step
-        joiners: list[Any] = []
-        with contextlib.closing(self._chunks.read(workers * ranks)) as chunks:  # type: ignore[type-var]
+        cutter = Cutter(batching, start, worker, workers)
+        with contextlib.closing(self._chunks.read(workers * batching.world_size)) as chunks:
             for number, samples in enumerate(self._samples(chunks)):
-                count, joiners = len(samples), [_joiner(field) for field in samples._row_arrays]
+                count = len(samples)
                 rows = shuffled(count, batching.seed, epoch, number) if batching.shuffle else np.arange(count)
-                first += [samples.take([row]) for row in rows[: ranks - 1 - len(first)]]
-                rows, done = rows[max(-done, 0) :], done + min(max(-done, 0), count)
-                if size is None:
-                    if len(mine := rows[(worker - done) % workers :: workers]):
-                        yield samples.arrays if len(mine) == count and workers == 1 else samples.take(mine)
-                elif len(rows):
-                    step = batching.step
-                    for low in range(-(done % step), len(rows), step):
-                        if (done + low) // step % workers == worker:
-                            mine = rows[max(low, 0) : low + step][
-                                (batching.rank + min(low, 0)) % ranks :: ranks
-                            ]
-                            pending.append(samples.take(mine))
-                            if low + step <= len(rows):
-                                yield _joined(pending, joiners)
-                                pending = []
-                done += len(rows)
+                yield from cutter.batches(samples, rows)
         if self.bounded and self._like is None and self._furthest[1] is not None:
             self._shared_coding(self._furthest[1])
-        if pending:  # only the end of a stream tells that a step is not full
+        if cutter.pending:  # only the end of a stream tells that a step is not full
             if not self._has_ended_once:
                 self._has_ended_once = True
-                warn_of_repeats(batching, done)
-            if (last := _last_batch(batching, done, pending, first, joiners)) is not None:
+                warn_of_repeats(batching, cutter.done)
+            if (last := cutter.last_batch()) is not None:
                 yield last
 
     def _samples(self, chunks: Iterable[Node]) -> Iterator[Samples]:
@@ -160,17 +140,12 @@ class SampleStream:
                 else:
                     growing = growing or GrowingCoding(self._request, self._fixed_coding(chunk))
                     samples = self._of_table(chunk, growing)
-                    self._furthest = max(
-                        self._furthest, (index + 1, growing.coding), key=lambda seen: seen[0]
-                    )
+                    if index >= self._furthest[0]:
+                        self._furthest = index + 1, growing.coding
                 if not len(samples):
                     continue
-                found = [(str(field.dtype), field.shape[1:]) for field in leaves(samples.take([]))]
-                if found != (layout := layout or found):
-                    raise ConversionError(
-                        f"its fields have the dtypes and shapes {shortlist(found)}, but {shortlist(layout)} "
-                        "in the first chunk. Fix them with like=, dtype= or label_dtype=."
-                    )
+                found = [(field.dtype, field.shape[1:]) for field in leaves(samples.take([]))]
+                _check_layout(found, layout := layout or found)
             except CrossdockError as error:
                 locate(error, f", chunk {index}")
                 name_subject(error, f"stream {self._chunks.journal.id}")
@@ -190,9 +165,8 @@ class SampleStream:
     def _of_table(self, chunk: Node, growing: GrowingCoding) -> Samples:
         table = chunk_table(chunk)
         coding = growing.add(table)
-        # Only a plain numpy column can have no null in any chunk, and a dtype must suit all chunks.
-        nullable = () if self._request.stack else coding._features
-        settled = {f.name: (None, True) for f in nullable if f.part or not table[f.column].neighbours}
+        # A dtype must suit all chunks.
+        settled = dict.fromkeys(() if self._request.stack else nullable(table, coding), (None, True))
         return Samples(chunk, prepare(table, self._request, coding, settled), self._batching, coding=coding)
 
     def _fixed_coding(self, chunk: Node) -> Coding | None:
@@ -216,24 +190,10 @@ def column_names(chunks: Chunks) -> list[Any] | None:
     return None if first is None or first.typename == TENSOR else chunk_table(first).names
 
 
-def _joiner(field: Array | Field) -> Any:
-    """What joins pieces of it, and does not hold its chunk."""
-    return field.joiner() if isinstance(field, Field) else np.concatenate
-
-
-def _joined(pieces: list[Any], joiners: list[Any]) -> Any:
-    if len(pieces) == 1:
-        return pieces[0]
-    joined = map(lambda join, *arrays: join(arrays), joiners, *map(leaves, pieces))
-    return map_fields(lambda _: next(joined), pieces[0])
-
-
-def _last_batch(
-    batching: Batching, done: int, pending: list[Any], first: list[Any], joiners: list[Any]
-) -> Any:
-    rest = done % batching.step
-    share = batching.last_share(np.arange(rest), rest + np.arange(len(first)))
-    if share is None:
-        return None
-    pads = [first[share[-1] - rest]] if share[-1] >= rest else []
-    return map_fields(lambda array: array[: len(share)], _joined(pending + pads, joiners))
+def _check_layout(found: list[Any], first: list[Any]) -> None:
+    if found != first:
+        here, there = (shortlist((str(dtype), shape) for dtype, shape in each) for each in (found, first))
+        raise ConversionError(
+            f"its fields have the dtypes and shapes {here}, but {there} in the first chunk. Fix them with "
+            "like=, dtype= or label_dtype=."
+        )

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from crossdock._kernel.buffers import Array
 from crossdock._types.arrow.flatten import is_view
-from crossdock._types.columns.column import RAGGED, Column, grouped, other, spread
+from crossdock._types.columns.column import RAGGED, TOO_LARGE, Column, grouped, other, spread
 
 _types = pa.types
 _LISTS = (
@@ -40,33 +40,24 @@ def from_arrow(data: Any) -> Column:
     if _types.is_dictionary(kind) and not _types.is_nested(kind.value_type):
         return _categories(data)
     if getattr(kind, "extension_name", "").startswith("datasets."):  # Hugging Face's arrays, which are lists
-        return from_arrow(pa.chunked_array([chunk.storage for chunk in data.chunks], kind.storage_type))
+        return from_arrow(_storage(data))
     if is_list(kind):
         return _vectors(data)
-    if isinstance(kind, pa.FixedShapeTensorType) and sorted(kind.permutation or ()) == (
-        kind.permutation or []
-    ):
-        return _vectors(
-            pa.chunked_array([chunk.storage for chunk in data.chunks], kind.storage_type), kind.shape
-        )
+    if isinstance(kind, pa.FixedShapeTensorType) and (axes := kind.permutation or []) == sorted(axes):
+        return _vectors(_storage(data), kind.shape)
     if _types.is_decimal(kind):
-        if kind.scale <= 0:
-            try:
-                return _numbers(data.cast(pa.decimal256(76)).cast(pa.int64()))
-            except pa.ArrowInvalid:
-                return other("integers too large for one numeric dtype")
-        # Arrow's own cast to float is not correctly rounded.
-        floats = _numbers(data.cast(pa.large_string()).cast(pa.float64()))
-        return Column("number", floats.values, floats.nulls, decimal=True)
+        return _decimals(data)
     if _types.is_null(kind):
         return Column("number", np.zeros(len(data)), np.ones(len(data), bool))
     if _types.is_run_end_encoded(kind):
-        column = from_arrow(
-            pa.chunked_array([pc.run_end_decode(chunk) for chunk in data.chunks], kind.value_type)
-        )
+        column = from_arrow(pa.chunked_array(map(pc.run_end_decode, data.chunks), kind.value_type))
         column.stored = False
         return column
     return other(kind)
+
+
+def _storage(data: Any) -> Any:
+    return pa.chunked_array([chunk.storage for chunk in data.chunks], data.type.storage_type)
 
 
 def _nulls(data: Any) -> Array | None:
@@ -86,6 +77,17 @@ def _numbers(data: Any) -> Column:
     return Column(
         "number", views[0] if len(views) == 1 else np.concatenate(views), _nulls(data), stored=len(views) == 1
     )
+
+
+def _decimals(data: Any) -> Column:
+    if data.type.scale <= 0:
+        try:
+            return _numbers(data.cast(pa.decimal256(76)).cast(pa.int64()))
+        except pa.ArrowInvalid:
+            return other(TOO_LARGE)
+    # Arrow's own cast to float is not correctly rounded.
+    floats = _numbers(data.cast(pa.large_string()).cast(pa.float64()))
+    return Column("number", floats.values, floats.nulls, decimal=True)
 
 
 def _categories(data: Any) -> Column:

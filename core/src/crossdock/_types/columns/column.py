@@ -15,6 +15,7 @@ from crossdock._kernel.buffers import Array
 from crossdock._kernel.once import once
 
 RAGGED = "sequences of different lengths"
+TOO_LARGE = "integers too large for one numeric dtype"
 
 _READ_TOGETHER = 256 << 10  # bytes of short columns, for which a call each would take longer than the reading
 
@@ -61,11 +62,8 @@ class Column:
         """Such a column may have lost its kind and shape."""
         if self.kind != "number":
             return False
-        if (
-            self.values.size
-            and (first := self.values.item(0)) == first
-            and not (self.nulls is not None and self.nulls.item(0))
-        ):
+        first = self.values.item(0) if self.values.size else np.nan
+        if first == first and (self.nulls is None or not self.nulls.item(0)):
             return False  # without reading the rest
         return bool(self.null_or_nan().all())
 
@@ -82,11 +80,8 @@ class Column:
         if self.kind != "text":
             return ""
         if isinstance(self.values, np.ndarray):
-            return (
-                "bytes"
-                if isinstance(next(each for each in self.values if each is not None), bytes)
-                else "str"
-            )
+            first = next(each for each in self.values if each is not None)
+            return "bytes" if isinstance(first, bytes) else "str"
         return "bytes" if "binary" in str(self.values.type) else "str"
 
     @once
@@ -201,7 +196,7 @@ def _from_numbers(items: list[Any]) -> Column:
         if any(float(integer) != integer for integer in integers):
             raise OverflowError
     except OverflowError:
-        return other("integers too large for one numeric dtype")
+        return other(TOO_LARGE)
     if len(classes) == 1 and isinstance(items[0], np.inexact):
         return Column("number", np.array(items))
     is_real = all(issubclass(cls, numbers.Real | Decimal | np.bool_) for cls in classes)

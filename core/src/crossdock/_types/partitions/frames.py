@@ -37,9 +37,8 @@ def concatenated(parts: list[Any]) -> Any:
     if len(parts) == 1:
         return first
     if isinstance(first.index, pd.CategoricalIndex):
-        for part, index in zip(
-            parts, with_all_categories([part.index for part in parts], "the index"), strict=True
-        ):
+        indexes = with_all_categories([part.index for part in parts], "the index")
+        for part, index in zip(parts, indexes, strict=True):
             part.index = index.rename(part.index.name)
     if first.ndim == 1 and isinstance(first.dtype, pd.CategoricalDtype):
         columns = with_all_categories([part.array for part in parts], "the series")

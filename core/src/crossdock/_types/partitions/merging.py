@@ -10,7 +10,7 @@ import numpy as np
 
 from crossdock._kernel.active import default_builder_context
 from crossdock._kernel.buffers import Buffer
-from crossdock._node import Node, unchecked_node
+from crossdock._node import Handle, Node, unchecked_node
 from crossdock._types.checks import count, require
 from crossdock._types.numpy.tensors import TENSOR, build_tensor, read_tensor
 from crossdock._types.python import inline
@@ -46,22 +46,25 @@ def _form(node: Node) -> object:
             require(node.members["items"].open().meta["layout"] == "json", "not text")
         else:
             require(len(node.buffers["data"]) <= _SMALL, "large")
-        return meta["dtype"], meta["shape"][:-1]
+        return meta | {"shape": meta["shape"][:-1], "order": None}
     if kind in _ARROW:
         return kind, bytes(node.buffers["schema"])
+    require(kind in _PANDAS, "a plugin's")
     # What pandas makes of these depends on all the partitions at once.
-    require(kind in _PANDAS and not meta.get("unique_labels") and meta.get("kind") != "sparse", "its own")
+    require(not meta.get("unique_labels") and meta.get("kind") != "sparse", "unique labels, or sparse")
     require(kind != "crossdock::Index" or meta.keys() <= {"names", "range"}, "levels or a frequency")
     members = [
-        (name, _whole(member.open()) if name in _WITHOUT_ROWS else _form(member.open()))
+        (name, _whole(member) if name in _WITHOUT_ROWS else _form(member.open()))
         for name, member in node.members.items()
     ]
     return kind, repr([item for item in meta.items() if item[0] not in ("shape", "range")]), members
 
 
-def _whole(node: Node) -> object:
-    """By its repr, since 1 equals 1.0 and True."""
-    members = [(name, _whole(member.open())) for name, member in node.members.items()]
+def _whole(node: Node | Handle) -> object:
+    """Its meta goes by its repr, since 1 equals 1.0 and True."""
+    if not isinstance(node, Node):
+        return node.key
+    members = [(name, _whole(member)) for name, member in node.members.items()]
     return node.typename, repr(node.meta), list(map(bytes, node.buffers.values())), members
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from crossdock._errors import ConversionError, CrossdockError, name_subject
@@ -38,7 +38,7 @@ class Chunks:
             name_subject(error, f"stream {self.journal.id}")
             raise
 
-    def read(self, sharers: int = 1) -> Iterator[Node]:
+    def read(self, sharers: int = 1) -> Generator[Node, None, None]:
         """Every chunk. To a bounded stream, this many `sharers` together count as one reader."""
         with self.journal.cursor(sharers) if self.bounded else contextlib.nullcontext() as cursor:
             for index in itertools.count():
@@ -61,7 +61,7 @@ class Stream:
         self._resolvers = resolvers
 
     def __iter__(self) -> Iterator[Any]:
-        with contextlib.closing(self._chunks.read()) as chunks:  # type: ignore[type-var]
+        with contextlib.closing(self._chunks.read()) as chunks:
             yield from map(self._resolvers, chunks)
 
     def __reduce__(self) -> tuple[Any, ...]:
