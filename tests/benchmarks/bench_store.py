@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from measure import MIB, duration, medians, private_bytes, report, scratch_store
 
 import crossdock as cd
-from crossdock._client import getting
+from crossdock._client import getting, plan_cache
 
 
 def large_put(store):
@@ -69,7 +69,7 @@ def large_get(store, kind):
 
 
 def forget_plans():
-    getting._plans = type(getting._plans)()
+    getting._plans = plan_cache.PlanCache()
 
 
 def growth(store, what, make, usual):

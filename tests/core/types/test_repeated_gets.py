@@ -10,9 +10,8 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
-from crossdock._client import getting
+from crossdock._client import getting, plan_cache
 from crossdock._store import manifest
-from crossdock._types import plans
 from support.forgery import ObjectFile
 from support.processes import calls_of, files_in, run
 from support.sameness import assert_same
@@ -20,7 +19,7 @@ from support.sameness import assert_same
 
 @pytest.fixture(autouse=True)
 def no_plans_yet(monkeypatch):
-    monkeypatch.setattr(getting, "_plans", plans.Plans())
+    monkeypatch.setattr(getting, "_plans", plan_cache.PlanCache())
 
 
 def planned(store, value):
@@ -118,7 +117,7 @@ def test_a_plan_holds_no_object(store, no_cycle_collector):
 
 
 def test_the_plans_are_bounded(store, monkeypatch):
-    monkeypatch.setattr(plans, "_ROOM", 10_000)
+    monkeypatch.setattr(plan_cache, "_ROOM", 10_000)
     for length in range(50):
         assert len(store.get(planned(store, np.zeros(length)))) == length
         assert 0 < len(getting._plans._known) < 10

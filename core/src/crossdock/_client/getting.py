@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from crossdock._client.plan_cache import PlanCache
 from crossdock._errors import ArgumentValueError, ObjectNotFound, abridged, did_you_mean, shortlist
 from crossdock._kernel.collector import paused_for
 from crossdock._kernel.resolvers import ResolverContext
@@ -16,14 +17,13 @@ from crossdock._node import ID_PATTERN, Handle, Node
 from crossdock._store import handles, manifest, reading
 from crossdock._store.directory import Directory
 from crossdock._store.listing import some_names
-from crossdock._types.plans import Plans
 from crossdock._types.typenames import VIEW
 
 _LONGEST_PAUSE = 0.05
 
 _NOTHING = object()
 
-_plans = Plans()
+_plans = PlanCache()
 
 
 def find(directory: Directory, reference: str, timeout: float | None) -> reading.OpenFile:

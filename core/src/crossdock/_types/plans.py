@@ -1,114 +1,54 @@
 """What a manifest comes to, worked out once: a function from the data of an object to its value.
 
 A program gets the same layout again and again: one object, or each version of a name. A plan skips the
-JSON, the Nodes, and the checks that depend on the manifest alone. It is made only after the resolvers have
-accepted that very manifest, and used only while they are still the built-in ones. It holds no object.
+JSON, the Nodes, and the checks that depend on the manifest alone. It is made from an *outline*: the Nodes
+of a manifest, with a slice of the data for each buffer. If a plan raises, the resolvers take over.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from crossdock._kernel.buffers import ALIGNMENT, Buffer, Joined
-from crossdock._kernel.converter import Converter
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node, lazy_buffers, unchecked_node
 from crossdock._store import manifest
 from crossdock._store.json import load_json
+from crossdock._types.checks import require
 from crossdock._types.numpy.dtypes import decode_dtype
 from crossdock._types.numpy.tensors import TENSOR, view_tensor
 
 Plan: TypeAlias = Callable[[memoryview], Any]
 Planner: TypeAlias = Callable[[Node, ResolverContext], "Plan | None"]
 
-# Their resolvers need nothing but the Node: no Handle, store or permission, and they leave its meta alone.
-_SELF_CONTAINED = "Tensor MaskedTensor SparseMatrix Scalar Bytes Tuple List Dict Set Items"
-_SELF_CONTAINED += " DataFrame Series Index Column Table RecordBatch Array ChunkedArray"
-_TYPENAMES = {f"crossdock::{name}" for name in _SELF_CONTAINED.split()}
-_ROOM = 2 << 20  # bytes of manifests. A plan takes a few times the size of its own
-_ENTRY = 1024  # what an entry counts besides
+PLANNERS: dict[str, Planner] = {}  # by typename. Without one, a plan makes Nodes for the resolver
+
 _DICT, _TENSOR = b'{"type":"crossdock::Dict","members":', b'"type":"crossdock::Tensor"'
 _MANY_ARRAYS = 10 * manifest.BYTES_PER_NODE
 
 
-class _Known(NamedTuple):
-    plan: Plan | None
-    converters: tuple[tuple[str, Converter], ...] = ()
-
-
-_SEEN_ONCE, _NO_PLAN = _Known(None), _Known(None)
-PLANNERS: dict[str, Planner] = {}  # by typename. Without one, a plan makes Nodes for the resolver
-
-
-class Plans:
-    """A bounded cache. It has no lock, since a race only loses an entry."""
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[bytes, int, str], _Known] = {}
-        self._used = 0
-
-    def find(self, text: bytes, nbytes: int, context: ResolverContext) -> Plan | None:
-        """For the manifest `text`, with `nbytes` of data."""
-        known = self._known.get((text, nbytes, context._framework))
-        if known is None or known is _SEEN_ONCE:
-            return _first_plan(text, context) if len(text) > _MANY_ARRAYS else None
-        plan, converters = known
-        for typename, converter in converters:
-            if context._registered(typename) is not converter:
-                return None
-        return plan
-
-    def learn(self, text: bytes, nbytes: int, context: ResolverContext) -> None:
-        """This manifest has been accepted. Most are got only once, so the second time makes the plan."""
-        key = text, nbytes, context._framework
-        if (known := self._known.get(key)) is _SEEN_ONCE:
-            self._known[key] = _planned(manifest.outline(text), context)
-        elif known is None and (size := len(text) + _ENTRY) <= _ROOM:
-            if self._used + size > _ROOM:
-                self._known, self._used = {}, 0
-            self._known[key] = _SEEN_ONCE
-            self._used += size
-
-
-def _first_plan(text: bytes, context: ResolverContext) -> Plan | None:
-    """A dict of plain arrays is read without Nodes even the first time, with the checks that they get."""
-    if not text.startswith(_DICT) or text.count(b'"type":') != text.count(_TENSOR) + 1:
-        return None
-    if _built_in({"crossdock::Dict", TENSOR}, context) is None:
+def for_plain_arrays(text: bytes) -> Plan | None:
+    """For a manifest that is new, if it is a dict of many tensors. It checks what their Nodes would get."""
+    is_dict = len(text) > _MANY_ARRAYS and text.startswith(_DICT)
+    if not is_dict or text.count(b'"type":') != text.count(_TENSOR) + 1:
         return None
 
     def arrays(data: memoryview) -> dict[str, Any]:
         root = load_json(text)
+        require(len(root) == 2, "the dict has meta")
         found: dict[str, Any] = root["members"]
         for key, entry in found.items():
             meta, (offset, size) = entry["meta"], entry["buffers"]["data"]
             inside = 0 <= offset <= offset + size <= len(data) and not offset % ALIGNMENT
-            if not (inside and entry["type"] == TENSOR and len(root) + len(entry) + len(meta) == 8):
+            if not (inside and entry["type"] == TENSOR and "members" not in entry and "class" not in meta):
                 raise ValueError("it is not that plain")
             found[key] = view_tensor(meta, data[offset : offset + size])
         return found
 
     return arrays
-
-
-def _planned(root: Node, context: ResolverContext) -> _Known:
-    typenames = {node.typename for node in _nodes(root)}
-    if not typenames <= _TYPENAMES or (converters := _built_in(typenames, context)) is None:
-        return _NO_PLAN
-    bare = ResolverContext()  # `context` may refer to a store, and may change
-    bare._tables[0].update(converters)
-    return _Known(plan_of(root, bare), tuple(converters.items()))
-
-
-def _built_in(typenames: set[str], context: ResolverContext) -> dict[str, Converter] | None:
-    """The resolvers for `typenames`, if none is a framework's or a user's."""
-    converters = {typename: context._converter(typename) for typename in typenames}
-    defaults = context._tables[-1]
-    is_ours = (each.plugin == "crossdock" and each is defaults.get(name) for name, each in converters.items())
-    return converters if all(is_ours) else None
 
 
 def plan_of(node: Any, resolvers: ResolverContext) -> Plan:
@@ -131,13 +71,13 @@ def spans_of(node: Any) -> dict[str, slice]:
 
 
 def all_spans(root: Node) -> list[slice]:
-    return [span for node in _nodes(root) for span in spans_of(node).values()]
+    return [span for node in nodes_in(root) for span in spans_of(node).values()]
 
 
-def _nodes(node: Any) -> Iterator[Node]:
+def nodes_in(node: Any) -> Iterator[Node]:
     yield node
     for member in node.members.values():
-        yield from _nodes(member)
+        yield from nodes_in(member)
 
 
 def _plan_tensor(node: Node, resolvers: ResolverContext) -> Plan | None:
