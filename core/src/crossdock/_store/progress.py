@@ -18,8 +18,11 @@ class Line:
         self.title = title
         self._due, self._width, self._lock = time.monotonic() + DELAY, 0, threading.Lock()
 
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
     def show(self, detail: str = "") -> None:
-        if time.monotonic() >= self._due and _is_watched():
+        if self.is_due() and _is_watched():
             with self._lock:
                 text = f"crossdock: {self.title}{detail}"
                 self._due, self._width = time.monotonic() + _PAUSE, max(self._width, len(text))
@@ -51,7 +54,7 @@ def counter(step: str, total: int) -> Callable[[int], None]:
     def advance(amount: int) -> None:
         nonlocal done
         done += amount
-        if line is not None:
+        if line is not None and line.is_due():
             line.show(f": {step}, {min(done / total, 1):.0%}")
 
     return advance

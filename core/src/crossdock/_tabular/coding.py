@@ -21,7 +21,7 @@ from crossdock._tabular.serving.transform import transform
 from crossdock._types.checks import checked
 from crossdock._types.columns.table import canonical
 from crossdock._types.numpy.dtypes import DType
-from crossdock._types.python.items import build_items, read_items
+from crossdock._types.python.items import inline_items, read_items
 from crossdock._types.python.zones import decode_zone, encode_zone
 
 CODING = "crossdock::Coding"
@@ -76,7 +76,8 @@ class Coding:
     @property
     def cardinalities(self) -> dict[Any, int]:
         """The number of codes of each coded feature, *other* included."""
-        policies = (self._policy(each, "error") for each in self._features if each.name in self.categories)
+        features = () if self.missing is None else self._features
+        policies = (self._policy(each, "error") for each in features if each.name in self.categories)
         has_other = self.unknown == "other" or "rare" in self.steps or any(p in LEARNED for p in policies)
         return {name: len(values) + has_other for name, values in self.categories.items()}
 
@@ -238,7 +239,7 @@ class _WorkedOut:
         if "zones" in fields:
             fields["zones"] = {name: encode_zone(zone) for name, zone in fields["zones"].items()}
         typename = CODING if len(fields) == len(_PLAIN) else CODING_WITH_STEPS
-        return Node(typename, members={"fields": build_items([fields], None)})
+        return Node(typename, members={"fields": inline_items([fields])})
 
     @once
     def digest(self) -> str:

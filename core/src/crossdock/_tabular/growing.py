@@ -20,10 +20,10 @@ from crossdock._types.partitions.table import JoinedTable
 _GROWING = ("categories", "classes", "text")
 
 
-def chunk_table(chunk: Node) -> Table:
+def chunk_table(chunk: Node, names: list[Any] | None = None) -> Table:
     if chunk.typename == "crossdock::Bytes":
         raise ConversionError("a stream of bytes has no rows. Get it with framework='default'.")
-    return StoredTable(chunk, default_resolver_context)
+    return StoredTable(chunk, default_resolver_context, names)
 
 
 class GrowingCoding:
@@ -33,9 +33,10 @@ class GrowingCoding:
         self._request, self._like = request, like
         self._numbers: set[Any] = set()
         self.coding: Coding | None = None
+        self.names: list[Any] | None = None  # of the columns of every chunk
 
     def add(self, table: Table) -> Coding:
-        own = make_coding(table, self._request, self._like)
+        own, self.names = make_coding(table, self._request, self._like), table.names
         if self._like is not None:
             self.coding = own
             return own
@@ -89,7 +90,7 @@ def _grown(earlier: Coding, later: Coding) -> Coding:
 def coding_of_chunks(chunks: Iterable[Node], request: Request, like: Coding | None) -> Coding | None:
     growing = GrowingCoding(request, like)
     for chunk in chunks:
-        growing.add(chunk_table(chunk))
+        growing.add(chunk_table(chunk, growing.names))
     return growing.coding
 
 

@@ -163,7 +163,7 @@ class SampleStream:
         return Samples(chunk, None, self._batching, self._request.dtype and self._request.dtype.name)
 
     def _of_table(self, chunk: Node, growing: GrowingCoding) -> Samples:
-        table = chunk_table(chunk)
+        table = chunk_table(chunk, growing.names)
         coding = growing.add(table)
         # A dtype must suit all chunks.
         settled = dict.fromkeys(() if self._request.stack else nullable(table, coding), (None, True))

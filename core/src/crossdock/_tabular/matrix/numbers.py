@@ -200,6 +200,8 @@ def _check_cast(values: Array, extremes: tuple[Any, Any], target: Target) -> Non
     source, dtype = values.dtype, target.dtype
     if source == dtype or source.kind == "b":
         return
+    if source.kind == dtype.kind == "f" and max(-extremes[0], extremes[1]) <= _range_of(dtype)[1]:
+        return
     remedy = f"Pass a wider {target.dtype_option}=." if target.dtype_option else "Scale it down first."
     if source.kind == "c" and dtype.kind != "c":
         raise target.fault(f"holds complex numbers, which {dtype} cannot hold. {remedy}")

@@ -50,7 +50,7 @@ class Column:
     @property
     def shape(self) -> tuple[int, ...]:
         """Of one row."""
-        return tuple(self.values.shape[1:]) if self.kind == "number" else ()
+        return self.values.shape[1:] if self.kind == "number" else ()
 
     def null_or_nan(self) -> Array:
         """Of numbers. It reads them all."""

@@ -25,11 +25,14 @@ def not_a_table(node: Node) -> ConversionError:
 
 
 class StoredTable(Table):
-    def __init__(self, node: Node, resolvers: ResolverContext) -> None:
+    def __init__(self, node: Node, resolvers: ResolverContext, names: list[Any] | None = None) -> None:
+        """A later partition or chunk is given the `names` of the first, which it was checked to have."""
         if node.typename not in TABLES + COLUMNS:
             raise not_a_table(node)
         self._node, self._resolvers = node, resolvers
         self._is_arrow, self.is_column = node.typename not in (_FRAME, _SERIES), node.typename in COLUMNS
+        if names is not None:
+            vars(self)["names"] = names
 
     @once
     def names(self) -> list[Any]:
@@ -100,8 +103,12 @@ class StoredTable(Table):
 
 
 def _nbytes(node: Node) -> int:
-    inner = (_nbytes(member) for member in node.members.values() if isinstance(member, Node))
-    return sum(data.nbytes for data in lazy_buffers(node).values()) + sum(inner)
+    total = 0
+    for data in lazy_buffers(node).values():
+        total += data.nbytes
+    for member in node.members.values():
+        total += _nbytes(member) if isinstance(member, Node) else 0
+    return total
 
 
 @checked

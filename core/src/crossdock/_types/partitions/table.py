@@ -31,7 +31,7 @@ class JoinedTable(Table):
     def _parts(self) -> list[Table]:
         with paused_for(len(self._members)):
             parts: list[Table] = [
-                StoredTable(node, self._resolvers) for node in opened(self._members.values())
+                StoredTable(node, self._resolvers, self.names) for node in opened(self._members.values())
             ]
         for index, part in zip(self._members, parts, strict=True):
             part.where = f", {self._word} {index}"
