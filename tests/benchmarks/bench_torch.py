@@ -3,11 +3,12 @@
 import functools
 import itertools
 import multiprocessing
+import operator
 
 import numpy as np
 import pandas as pd
 import torch
-from measure import duration, medians, private_bytes, report, scratch_store
+from measure import Median, duration, medians, private_bytes, report, scratch_store
 from torch.utils.data import DataLoader, TensorDataset
 
 import crossdock as cd
@@ -63,11 +64,12 @@ def waiting(store, x, y):
             lambda: epoch(bare(x, y)),
             rounds=15,
         )
+        wait = Median(list(map(operator.sub, loop.rounds, alone.rounds)))
         report(
             f"its wait for data, over bare `take`, if a step {kind}",
-            (loop - alone) / theirs,
+            wait / theirs,
             "x",
-            f"{duration(loop - alone)} and {duration(theirs)}; the steps take {duration(alone)}",
+            f"{duration(wait)} and {duration(theirs)}; the steps take {duration(alone)}",
             at_most=0.33,
         )
     torch.set_num_threads(threads)
