@@ -411,8 +411,16 @@ def test_shuffled_lists_are_padded_with_nothing_of_their_neighbours(chunks, kind
         chosen = [lists[row] for row in batch["row"]]
         width = length or max(map(len, chosen))
         assert batch["ids"].tolist() == [(items + [-1] * width)[:width] for items in chosen]
+        assert batch["ids"].flags.carray
         seen += batch["row"].tolist()
     assert sorted(seen) == list(range(60))
+
+
+def test_lists_are_padded_in_another_dtype_whatever_the_rows_beside_a_view_hold():
+    table = cd.put(pa.table({"ids": [[1.0], [np.inf, np.nan], [2.0, 3.0, 4.0], [5.0]]}))
+    how = {"data": "ids", "pad": -1, "dtype": "int16", "batch_size": 2}
+    [(x,)] = cd.get(cd.view(table, rows=[0, 2]), framework="numpy", **how)
+    assert (x.dtype, x.tolist()) == (np.int16, [[1, -1, -1], [2, 3, 4]])
 
 
 def test_a_time_in_a_zone_of_dateutil_has_parts():

@@ -68,8 +68,13 @@ class Padded(Field):
         if not width or int(firsts.max(initial=0)) + width > len(items):
             return None
         windows = np.ndarray((len(items) - width + 1, width), items.dtype, items.data, 0, items.strides * 2)
-        padded = np.full((len(rows), width), self._fill, self._dtype)
-        np.copyto(padded, windows[firsts], "unsafe", np.arange(width, dtype=lengths.dtype) < lengths[:, None])
+        # Row n of these is False n times. Copying rows is quicker than comparing each place with a length.
+        masks = np.ndarray((width + 1, width), bool, b"\0" * width + b"\1" * width, width, (-1, 1))
+        padded: Array = windows[firsts]
+        is_fill = masks[np.minimum(lengths, width) if self._length else lengths]
+        if padded.dtype != self._dtype:  # in which the numbers of other lists may not fit
+            padded = np.where(is_fill, 0, padded).astype(self._dtype)
+        np.copyto(padded, self._fill, "unsafe", is_fill)
         return padded
 
     def _made(self, chosen: Any) -> Array:
