@@ -158,3 +158,10 @@ def test_a_field_that_tensorflow_lacks_fails_at_the_get():
 
     with cd.builder_context({Fields: build}), pytest.raises(cd.ConversionError, match=r"'note'.*NoneType"):
         cd.convert(Fields(), framework="tensorflow")
+
+
+@pytest.mark.parametrize("kind", [collections.UserDict, collections.OrderedDict])
+def test_elements_of_any_mapping_are_stored_as_dicts_of_their_values(store, kind):
+    dataset = Dataset.range(2).map(lambda row: kind(b=row, a=(row + 10, kind(z=row + 20, c=row + 30))))
+    stored = cd.tabular.map_fields(np.ndarray.tolist, store.get(store.put(dataset), framework="default"))
+    assert stored == {"b": [0, 1], "a": ([10, 11], {"z": [20, 21], "c": [30, 31]})}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 import crossdock as cd
-from crossdock_tensorflow._fields import sorted_fields
+from crossdock.tabular import map_fields, named_fields
 from crossdock_tensorflow._internals import batching_steps, is_endless
 from crossdock_tensorflow._tensors import Array, check_storable, to_numpy
 
@@ -26,22 +27,35 @@ _NOT_BATCHES = "the fields of a batch must have one length. If each element is o
 def build_dataset(dataset: Any, builders: cd.BuilderContext, *, batched: bool | None = None) -> cd.Node:
     if not isinstance(batched, bool | None):
         raise cd.ArgumentTypeError(f"batched= takes True or False, not {batched!r}.")
-    specs = dict(sorted_fields(dataset.element_spec))
-    _check(dataset, specs)
+    element = _plain(dataset.element_spec)
+    specs = dict(named_fields(element, "element"))
+    _check(dataset, element, specs)
+    names = iter(specs)
+    flat_names = tf.nest.flatten(map_fields(lambda _: next(names), element))  # which sorts the keys of a dict
     batched = _is_batched(dataset) if batched is None else batched
     rows = _rows_of_batches(dataset, specs) if batched else dataset.map(_flat)
-    arrays = _collect(rows, list(specs))
+    arrays = _collect(rows, flat_names)
     meta = {}
     if batched:
         is_fixed = all(spec.shape.rank and spec.shape[0] is not None for spec in specs.values())
         meta = {"batches": _runs(arrays.pop()), "fixed_batch_size": is_fixed}
-    fields = tf.nest.pack_sequence_as(dataset.element_spec, arrays)
-    node = cd.tabular.build_dataset(cd.tabular.map_fields(np.asarray, fields), builders)
+    node = cd.tabular.build_dataset(tf.nest.pack_sequence_as(element, arrays), builders)
     node.meta.update(meta)
     return node
 
 
-def _check(dataset: Any, specs: dict[str, Any]) -> None:
+def _plain(element: Any) -> Any:
+    """In plain tuples and dicts. tf.data takes any Mapping, such as what a tokenizer returns."""
+    return map_fields(lambda field: _plain(dict(field)) if isinstance(field, Mapping) else field, element)
+
+
+def _check(dataset: Any, element: Any, specs: dict[str, Any]) -> None:
+    try:
+        tf.nest.assert_same_structure(dataset.element_spec, element)
+    except TypeError:
+        raise cd.ConversionError(
+            "the elements hold a named tuple, whose names would be lost. Map it to a dict with _asdict()."
+        ) from None
     if not tf.executing_eagerly():
         raise cd.ConversionError("a dataset in a graph has no values to store. Put it outside tf.function.")
     if not specs:

@@ -15,8 +15,7 @@ import numpy as np
 import tensorflow as tf
 
 import crossdock as cd
-from crossdock.tabular import Coding, Samples, SampleStream, map_fields
-from crossdock_tensorflow._fields import sorted_fields
+from crossdock.tabular import Coding, Samples, SampleStream, map_fields, named_fields
 from crossdock_tensorflow._tensors import Array, dtype_for, to_tensor
 
 _BLOCK_BYTES = 16 << 20
@@ -97,7 +96,7 @@ def _probe(samples: Samples) -> Any:
 
 def _row_bytes(samples: Samples) -> int:
     total = 0
-    for _, array in sorted_fields(_probe(samples)):
+    for _, array in named_fields(_probe(samples)):
         total += array.nbytes
         if array.dtype == object:
             total += sum(len(text or "") + _TEXT_OVERHEAD for text in array.flat)
@@ -106,16 +105,27 @@ def _row_bytes(samples: Samples) -> int:
 
 def _signature(samples: Samples, size: int | None = None) -> Any:
     """An object that is not text fails now, and not in the middle of an epoch."""
-    specs, empty, coding = [], samples.take([]), samples.coding
+    coding, in_place, probe = samples.coding, named_fields(samples.in_place), named_fields(_probe(samples))
     is_ragged = coding is not None and coding.pad and "length" not in coding.steps
-    fields = zip(
-        sorted_fields(_probe(samples)), sorted_fields(samples.in_place), sorted_fields(empty), strict=True
-    )
-    for (name, some), (_, whole), (_, none) in fields:
-        dtype = dtype_for(without_nulls(some) if whole is None else whole, name)
-        shape = [None if is_ragged and not length else length for length in none.shape[1:]]
-        specs.append(tf.TensorSpec((size, *shape), dtype))
-    return tf.nest.pack_sequence_as(empty, specs)
+
+    def spec(empty: Array) -> Any:
+        (where, whole), (_, some) = next(in_place), next(probe)
+        dtype = dtype_for(without_nulls(some) if whole is None else whole, f"element{where}")
+        shape = [None if is_ragged and not length else length for length in empty.shape[1:]]
+        return tf.TensorSpec((size, *shape), dtype)
+
+    return map_fields(spec, samples.take([]), pack=_sortable)
+
+
+def _sortable(fields: Any) -> Any:
+    try:
+        sorted(fields if isinstance(fields, dict) else ())
+    except TypeError:
+        raise cd.ConversionError(
+            f"tf.data sorts the keys of a dict, and cannot sort {list(fields)!r:.200}. "
+            "Rename the columns to text, or pass stack=True."
+        ) from None
+    return fields
 
 
 def _finished(dataset: Any, length: int | None, feed: _Feed, coding: Coding | None, *, batched: bool) -> Any:
