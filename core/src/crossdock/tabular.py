@@ -8,7 +8,6 @@ from crossdock._tabular.arrow import to_arrow
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.entry import coding, samples, stream
 from crossdock._tabular.epochs import Batches, Epochs
-from crossdock._tabular.gathering import stack_samples
 from crossdock._tabular.options import (
     BatchOptions,
     ColumnOptions,
@@ -16,6 +15,7 @@ from crossdock._tabular.options import (
     Options,
 )
 from crossdock._tabular.samples import Samples
+from crossdock._tabular.stacking import stack_samples
 from crossdock._tabular.streamed import SampleStream
 from crossdock._types.datasets import build_dataset, map_fields, named_fields
 from crossdock._types.typenames import COLUMNS, TABLES

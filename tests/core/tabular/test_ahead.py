@@ -16,15 +16,15 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
-from crossdock._tabular import ahead, block_shuffle, order, threads
+from crossdock._tabular import ahead, background, block_shuffle, order
 from support.processes import calls_of, eventually, run
 
 ROWS, LEAST_STEP = 70_000, ahead._LEAST_STEP
 HOW = {"framework": "numpy", "batch_size": 500, "shuffle": True, "seed": 1}
 # Each row holds its number.
 IN_A_CHILD = """
-from crossdock._tabular import ahead, threads
-ahead._LEAST_STEP, threads._cores = 0, lambda: 2
+from crossdock._tabular import ahead, background
+ahead._LEAST_STEP, background.cores = 0, lambda: 2
 rows = np.arange(70_000, dtype="f4").repeat(128).reshape(-1, 128)
 batches = cd.get(cd.put(rows), framework="numpy", batch_size=500, shuffle=True, seed=1)
 def numbers(batches): return [row for batch in batches for row in batch[:, -1].tolist()]
@@ -35,7 +35,7 @@ def numbers(batches): return [row for batch in batches for row in batch[:, -1].t
 def small_blocks_for_any_loop(monkeypatch):
     monkeypatch.setattr(ahead, "_LEAST_STEP", 0)
     monkeypatch.setattr(ahead, "_BLOCK_BYTES", 200_000)
-    monkeypatch.setattr(threads, "_cores", lambda: 2)
+    monkeypatch.setattr(background, "cores", lambda: 2)
     gc.collect()  # which closes the passes that other tests left in cycles
 
 
@@ -47,7 +47,7 @@ def tensor(store):
 def helpers():
     """How many are at work, or wait for some."""
     frames = map(traceback.walk_stack, sys._current_frames().values())
-    return sum(any(frame.f_code is threads._serve.__code__ for frame, _ in each) for each in frames)
+    return sum(any(frame.f_code is background._serve.__code__ for frame, _ in each) for each in frames)
 
 
 def numbers(batches, most=None):
@@ -199,7 +199,7 @@ def test_a_small_table_a_first_batch_and_a_single_core_start_no_thread(store, te
     small, large = store.get(store.put(np.zeros((2000, 4))), **HOW), store.get(tensor, **HOW)
     starts = calls_of(monkeypatch, _thread, "start_new_thread")
     assert (len(numbers(small)), len(numbers(large, 1))) == (2000, 500)
-    monkeypatch.setattr(threads, "_cores", lambda: 1)
+    monkeypatch.setattr(background, "cores", lambda: 1)
     assert (numbers(large), starts) == (order_of(1), [])
 
 
@@ -229,7 +229,7 @@ def test_a_process_that_can_start_no_thread_gets_its_batches(store, tensor, monk
 @pytest.mark.parametrize(("size", "least"), [(500, 700_000), (7000, 700_000), (25_000, 0)])
 def test_the_bytes_ahead_are_bounded_for_any_batch_size(store, tensor, monkeypatch, size, least):
     monkeypatch.setattr(ahead, "_BYTES_AHEAD", 1_100_000)
-    monkeypatch.setattr(threads.Helpers, "start", lambda _, call: [call()].pop)  # as far ahead as they go
+    monkeypatch.setattr(background.Helpers, "start", lambda _, call: [call()].pop)  # as far ahead as they go
     gathers = calls_of(monkeypatch, ahead, "taken")
     leads = [
         max((rows[-1] for _, rows in gathers if len(rows)), default=0) - batch[-1, 0]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import crossdock as cd
 from crossdock._store import mapping
-from crossdock._tabular.threads import Helpers
+from crossdock._tabular.background import Helpers
 from support.processes import calls_of
 
 

@@ -61,14 +61,10 @@ def register(
             f"register() takes a function from a numpy array to a tensor, not {to_tensor!r}."
         )
     framework = Framework(to_tensor, process_group, default_missing)
-    tensor, column = (
-        tensor or functools.partial(_tensor, framework),
-        column or functools.partial(_rows, framework),
-    )
-    dataset, stream = (
-        dataset or functools.partial(_rows, framework),
-        stream or functools.partial(_stream, framework),
-    )
+    tensor = tensor or functools.partial(_tensor, framework)
+    column = column or functools.partial(_rows, framework)
+    dataset = dataset or functools.partial(_rows, framework)
+    stream = stream or functools.partial(_stream, framework)
 
     def with_all_options(resolver: Resolver) -> Resolver:
         def resolve(node: Node, resolvers: ResolverContext, **options: Any) -> Any:

@@ -20,20 +20,20 @@ import numpy as np
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.once import once
 from crossdock._tabular import order
+from crossdock._tabular.background import Helpers
 from crossdock._tabular.fields import Cast, Gathered, gatherer, taken
 from crossdock._tabular.order import Batching
-from crossdock._tabular.threads import Helpers
 from crossdock._types.datasets import leaves, map_fields
 
 # After each numpy call a thread waits for the GIL, so one call gathers a block of many batches.
-_BLOCK_BYTES = 2 << 20
+_BLOCK_BYTES = 2 << 20  # malloc gives larger ones back after each pass, and the next faults them in again
 _MOST_BATCHES = 512  # in a block: each has an array of row numbers
 _BLOCKS_AHEAD = 4
 _BYTES_AHEAD = 64 << 20  # which allows fewer blocks if each is one large batch
-_WATCHED_BATCHES = 32
+_WATCHED_BATCHES = 32  # at the start of a pass, to see whether the loop has steps
 _LEAST_STEP = 0.5  # of the time of its gather
-_COPIED_BYTES = 16 << 10
-_BYTES_VIEWED = 64 << 20  # of all blocks in the process
+_COPIED_BYTES = 16 << 10  # a batch up to this size is always a copy
+_BYTES_VIEWED = 64 << 20  # of all the blocks in the process that batches view
 _ROWS_SHUFFLED_AHEAD = range(1 << 16, 1 << 25)  # fewer do not pay for a thread, and more take over 128 MiB
 
 

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from crossdock._kernel.buffers import Array
+from crossdock._tabular.background import Helpers
 from crossdock._tabular.fields import Field, taken
-from crossdock._tabular.threads import Helpers
 from crossdock._types.columns.arrays import Selected
 
 _REGIONS = 256

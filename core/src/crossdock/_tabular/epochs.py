@@ -15,6 +15,7 @@ from crossdock._kernel.buffers import Array
 from crossdock._kernel.converter import refuse_unknown
 from crossdock._kernel.once import once
 from crossdock._tabular import order
+from crossdock._tabular.background import Helpers
 from crossdock._tabular.block_shuffle import block_rows
 from crossdock._tabular.fields import gatherer
 from crossdock._tabular.framework import framework_of
@@ -23,7 +24,6 @@ from crossdock._tabular.order import Batching, batching, check_share, whole
 from crossdock._tabular.ranks import with_rank
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.streamed import SampleStream
-from crossdock._tabular.threads import Helpers
 from crossdock._types.datasets import leaves, map_fields
 
 T = TypeVar("T")

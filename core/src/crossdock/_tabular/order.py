@@ -14,8 +14,8 @@ import numpy as np
 
 from crossdock._errors import ArgumentTypeError, ArgumentValueError
 from crossdock._kernel.buffers import Array
+from crossdock._tabular.background import Helpers
 from crossdock._tabular.block_shuffle import BlockShuffle
-from crossdock._tabular.threads import Helpers
 
 T = TypeVar("T")
 
@@ -158,7 +158,8 @@ def batches(order: Array | range | Iterable[int], batching: Batching, start: int
         yield from run[batching.rank : full : ranks].astype(np.intp).reshape(-1, step // ranks)
         if full < len(run):
             last = batching.last_share(run[full:], _as_array(first[: ranks - 1]))
-            yield from () if last is None else [last]
+            if last is not None:
+                yield last
 
 
 def _as_array(rows: Any) -> Array:

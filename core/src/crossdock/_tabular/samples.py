@@ -15,11 +15,11 @@ from crossdock._kernel.once import once
 from crossdock._node import Handle, Node
 from crossdock._tabular import order
 from crossdock._tabular.ahead import Ahead
+from crossdock._tabular.background import Helpers
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.fields import Cast, Field, as_field, gatherer, rows_of
 from crossdock._tabular.matrix.reading import fields_of
 from crossdock._tabular.order import Batching, check_share
-from crossdock._tabular.threads import Helpers
 from crossdock._types.datasets import leaves, map_fields
 from crossdock._types.sources import ViewTable, table_of
 from crossdock._types.typenames import VIEW
