@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 
 import numpy as np
 import pandas as pd
@@ -66,3 +67,13 @@ def check_resuming_on_other_ranks(make, shuffle):
     alone.set_epoch(2)
     order = rows_of(alone)
     assert following == [order[rank::3] for rank in range(3)]
+
+
+def check_epochs_that_are_made_ahead(store, framework):
+    """The table is large enough for threads, and the loop has steps."""
+    rows = 300_000
+    how = {"label": "y", "stack": True, "batch_size": 20_000, "shuffle": True, "seed": 4}
+    batches = store.get(store.put(numbered(rows)), framework=framework, **how)
+    for epoch in range(2):
+        found = rows_of(time.sleep(0.002) or batch for batch in batches)
+        assert found == np.random.default_rng([4, epoch]).permutation(rows).tolist()

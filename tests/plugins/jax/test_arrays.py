@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import crossdock as cd
+from support.epochs import check_epochs_that_are_made_ahead
 from support.processes import is_mapped, started
 
 
@@ -131,3 +132,7 @@ def test_the_processes_of_a_job_share_out_the_rows():
     with started(code, address, 0) as first, started(code, address, 1) as second:
         shares = [process.stdout.readline().split() for process in (first, second)]
     assert (len(shares[0]), sorted(shares[0] + shares[1])) == (4, list("01234567"))
+
+
+def test_epochs_that_are_made_ahead_keep_their_order(store):
+    check_epochs_that_are_made_ahead(store, "jax")

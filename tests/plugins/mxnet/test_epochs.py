@@ -27,3 +27,7 @@ def test_one_row_of_a_view_does_not_copy_the_others(store):
     rows = store.get(view, framework="mxnet", label="y")
     assert [(x.asnumpy().tolist(), y) for x, y in (rows[1], rows[-1])] == [([1.5], 3), ([4.5], 9)]
     assert "arrays" not in vars(rows._samples)
+
+
+def test_epochs_that_are_made_ahead_keep_their_order(store):
+    epochs.check_epochs_that_are_made_ahead(store, "mxnet")

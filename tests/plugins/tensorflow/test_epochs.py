@@ -49,3 +49,7 @@ def test_a_state_from_the_middle_of_an_epoch_is_refused(make):
     rows_of(other, 1)
     with pytest.raises(ValueError, match="only at the start"):
         make(batch_size=4).load_state_dict(other.state_dict())
+
+
+def test_epochs_that_are_made_ahead_keep_their_order(store):
+    epochs.check_epochs_that_are_made_ahead(store, "tensorflow")

@@ -3,6 +3,7 @@
 import copy
 import functools
 import pickle
+import time
 
 import numpy as np
 import pytest
@@ -160,3 +161,17 @@ def test_a_tensor_comes_in_batches_of_the_dtype(store, options):
         np.testing.assert_array_equal(
             torch.cat(batches), pixels[1::2].astype(dtype.get("dtype", "u1")), strict=True
         )
+
+
+def test_epochs_that_are_made_ahead_keep_their_order(store):
+    epochs.check_epochs_that_are_made_ahead(store, "torch")
+
+
+def test_workers_are_forked_and_tensors_are_written_in_the_middle_of_a_pass(store):
+    rows = 300_000
+    dataset = store.get(store.put(epochs.numbered(rows)), framework="torch", label="y", batch_size=10_000)
+    going = iter(dataset)
+    assert rows_of((time.sleep(0.002) or batch for batch in going), 15) == list(range(rows // 2))
+    assert rows_of(DataLoader(dataset, batch_size=None, **FORKED)) == list(range(rows))
+    dataset.tensors[1].neg_()
+    assert torch.equal(torch.cat([y for _, y in going]), -torch.arange(rows // 2, rows))
