@@ -51,12 +51,9 @@ def pandas_copy(view: View, rows: Rows | None = None, wanted: Wanted = None) -> 
         column = _copy(each.values.open(), rows, None, resolvers) if isinstance(each, Added) else next(others)
         values = np.asarray(column.array) if isinstance(column.dtype, np.dtype) else column.array
         blocks.append(_block(values, at))
-    labels = _inserted(
-        frame.columns, {at: each.name for at, each in enumerate(columns) if isinstance(each, Added)}
-    )
-    return _finished(
-        frame_of_blocks(blocks, frame.index, labels), attrs, not frame.flags.allows_duplicate_labels
-    )
+    added = {at: each.name for at, each in enumerate(columns) if isinstance(each, Added)}
+    whole = frame_of_blocks(blocks, frame.index, _inserted(frame.columns, added))
+    return _finished(whole, attrs, not frame.flags.allows_duplicate_labels)
 
 
 def _inserted(labels: Any, names: dict[int, Any]) -> Any:
