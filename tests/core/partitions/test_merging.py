@@ -48,6 +48,15 @@ def test_every_kind_of_index(store, kind):
     assert_as_one_by_one(store, [series, series.iloc[:1], series.iloc[1:]])
 
 
+@pytest.mark.parametrize("zone", [None, "Europe/Oslo"])
+@pytest.mark.parametrize("freq", ["D", "B", "MS", pd.offsets.Hour(24), pd.DateOffset(months=1)])
+def test_times_keep_their_frequency_only_where_they_follow_each_other(store, zone, freq):
+    series = pd.Series(range(8), pd.date_range("2021-03-26", periods=8, freq=freq, tz=zone))
+    for starts in ([0, 2, 4, 6], [0, 2, 6], [0, 4, 6], [2, 4, 0]):
+        assert_as_one_by_one(store, [series.iloc[start : start + 2] for start in starts])
+    assert_as_one_by_one(store, [series.iloc[start : start + 1] for start in range(5)])
+
+
 def varied(part, draw):
     """With one of the differences that partitions may have."""
     part = part.copy()

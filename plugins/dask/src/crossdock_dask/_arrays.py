@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,12 +66,8 @@ def resolve_global_tensor(node: cd.Node, resolvers: cd.ResolverContext, *, local
     )
     source = Source(node, resolvers, len(layout.ids))
     parts = source.partitions(layout, chosen)
-    (dtype,) = source.examine(parts[:1], _dtype)
+    (dtype,) = source.examine(parts[:1], operator.attrgetter("dtype"))
     return lazy_array(source, source.reachable(parts), sizes, dtype)
-
-
-def _dtype(array: Any) -> Any:
-    return array.dtype
 
 
 def rows_per_chunk(arrays: Sequence[Any]) -> int:

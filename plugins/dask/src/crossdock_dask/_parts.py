@@ -97,11 +97,8 @@ def _cut_view(
     positions = None
     if columns is not None:
         none = region_of(node, slice(0), resolve)
-        positions = (
-            pd.Index(none.schema.names if isinstance(none, _ARROW) else none.columns)
-            .get_indexer(columns)
-            .tolist()
-        )
+        names = pd.Index(none.schema.names if isinstance(none, _ARROW) else none.columns)
+        positions = names.get_indexer(columns).tolist()
     value = region_of(node, region[0], resolve, positions)
     if isinstance(value, _ARROW):
         return _frames.from_arrow(pa.table(value).unify_dictionaries(), first_row)

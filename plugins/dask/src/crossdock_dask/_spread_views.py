@@ -57,12 +57,8 @@ def _array(node: cd.Node, resolvers: cd.ResolverContext) -> Any:
 def _frame(node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool) -> tuple[list[Any], list[int], Any]:
     """The delayed partitions, their lengths, and their meta."""
     if node.typename != VIEW:
-        whole = resolvers(node)
-        return (
-            whole.to_delayed(optimize_graph=False),
-            np.diff(cd.Partitions(node).offsets[0]).tolist(),
-            make_meta(whole),
-        )
+        whole, lengths = resolvers(node), np.diff(cd.Partitions(node).offsets[0]).tolist()
+        return whole.to_delayed(optimize_graph=False), lengths, make_meta(whole)
     parts, lengths, meta = _frame(node.members["base"].open(), resolvers, is_arrow)
     rows, offsets = rows_of(node, resolvers.default), np.cumsum([0, *lengths])
     rows = np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
@@ -74,9 +70,8 @@ def _frame(node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool) -> tupl
     taken = []
     for start, stop in itertools.pairwise(edges):
         order, pieces = owners[start:stop].argsort(kind="stable"), []
-        for run in (
-            np.split(order, np.flatnonzero(np.diff(owners[start:stop][order])) + 1) if len(order) else ()
-        ):
+        runs = np.split(order, np.flatnonzero(np.diff(owners[start + order])) + 1)
+        for run in filter(len, runs):
             at = owners[start + run[0]]
             chosen = (rows[start + run] - offsets[at]).astype(np.min_scalar_type(lengths[at]))
             pieces.append(delayed(_taken)(parts[at], _sent(chosen), columns.kept))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -114,11 +113,10 @@ def _with_fitting_empties(cluster: Cluster, writer: _Writer, written: list[_Writ
     if len(filled) in (0, len(written)):
         return written
     hosts = [host for host in cluster.hosts() if host == filled[0].host]
-    for empty in cluster.on(
-        hosts, functools.partial(_write_emptied, writer), filled[0].partition.id
-    ).values():
-        return [each if each.partition.shape[0] else empty for each in written]
-    return written  # that host is lost, which the commit reports
+    empty = cluster.on(hosts, _write_emptied, writer, filled[0].partition.id).get(filled[0].host)
+    if empty is None:  # that host is lost, which the commit reports
+        return written
+    return [each if each.partition.shape[0] else empty for each in written]
 
 
 def _write_emptied(writer: _Writer, partition: cd.ObjectID) -> _Written:

@@ -48,9 +48,9 @@ def resolve_global_frame(node: cd.Node, resolvers: cd.ResolverContext, *, local:
 
 def partition_count(node: cd.Node) -> int:
     """What a table is split into unless the caller says otherwise."""
-    return (
-        len(node.meta["ids"]) if "ids" in node.meta else max(1, math.ceil(_nbytes(node) / _PARTITION_BYTES))
-    )
+    if "ids" in node.meta:
+        return len(node.meta["ids"])
+    return max(1, math.ceil(_nbytes(node) / _PARTITION_BYTES))
 
 
 def _nbytes(node: cd.Node) -> int:

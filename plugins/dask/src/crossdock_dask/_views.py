@@ -63,9 +63,8 @@ def resolve_view(
 def _table(node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool, is_partial: bool, count: Any) -> Any:
     shape, source = node.meta["shape"], source_of(node)
     if count is None:  # as many rows in each as its source has
-        count = max(
-            math.ceil(_tables.partition_count(source) * shape[0] / max(_rows(source, resolvers), 1)), 1
-        )
+        of_source = _tables.partition_count(source)
+        count = max(math.ceil(of_source * shape[0] / max(_rows(source, resolvers), 1)), 1)
     if is_arrow or is_partial:
         index = pd.RangeIndex(shape[0])
     else:

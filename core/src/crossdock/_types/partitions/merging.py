@@ -52,7 +52,8 @@ def _form(node: Node) -> object:
     require(kind in _PANDAS, "a plugin's")
     # What pandas makes of these depends on all the partitions at once.
     require(not meta.get("unique_labels") and meta.get("kind") != "sparse", "unique labels, or sparse")
-    require(kind != "crossdock::Index" or meta.keys() <= {"names", "range"}, "levels or a frequency")
+    require("level0" not in node.members, "a MultiIndex")
+    require("freq" not in meta or not node.members["values"].open().meta.get("zone"), "a frequency in a zone")
     members = [
         (name, _whole(member) if name in _WITHOUT_ROWS else _form(member.open()))
         for name, member in node.members.items()
