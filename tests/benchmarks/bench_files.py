@@ -121,10 +121,10 @@ def measure_memory(table, folder):
         pyarrow.csv.write_csv(pa.concat_tables([table] * times), path)
 
     def write_parquet(path, times):
-        pyarrow.parquet.write_table(pa.concat_tables([table] * times), path)
+        pyarrow.parquet.write_table(pa.concat_tables([table] * 3 * times), path)  # its blocks are larger
 
     compare_memory("CSV", write_csv, len, len(table), "csv", folder)
-    compare_memory("Parquet", write_parquet, len, len(table), "parquet", folder)
+    compare_memory("Parquet", write_parquet, len, 3 * len(table), "parquet", folder)
     array = np.random.default_rng(0).random((SMALL_BYTES // 800, 100))
 
     def write_hdf5(path, times):

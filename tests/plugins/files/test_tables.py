@@ -271,3 +271,13 @@ def test_a_table_is_read_after_the_main_thread_has_ended(tmp_path):
         threading.Thread(target=late).start()
     """
     assert run(code, tmp_path / "a.csv") == "[2, 4]"
+
+
+def test_partitions_are_larger_than_the_blocks_of_a_stream_unless_a_size_is_given(tmp_path, store):
+    table = pa.table({"row": np.arange(4 << 20)})  # 32 MiB
+    files.write(table, path := tmp_path / "t.arrow")
+    assert [chunk.nbytes >> 20 for chunk in files.read(path, stream=True)] == [8] * 4
+    for block_size, count in [(None, 2), (4 << 20, 8)]:
+        stored = files.ingest(path, store=store, block_size=block_size)
+        assert len(cd.Partitions(store.node(stored)).ids) == count
+        assert store.get(stored).equals(table)

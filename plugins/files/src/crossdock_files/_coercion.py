@@ -113,7 +113,7 @@ def _kind(cls: type) -> str | None:
 
 
 def _unit(time: Any) -> str:
-    return np.datetime_data(time.dtype)[0] if isinstance(time, np.generic) else "us"
+    return np.datetime_data(time.dtype)[0] if isinstance(time, np.datetime64 | np.timedelta64) else "us"
 
 
 def _items(value: Any, what: str) -> Any:

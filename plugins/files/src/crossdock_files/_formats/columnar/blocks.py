@@ -1,15 +1,13 @@
-"""Record batches of any size as tables of one size."""
+"""Record batches of any size as blocks of one size."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import pyarrow as pa
 
-
-def regrouped(batches: Iterable[Any], size: int) -> Iterator[Any]:
-    """Tables of about `size` bytes: small batches are joined, and large ones cut, without a copy."""
+def regrouped(batches: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    """Lists of batches with about `size` bytes in each. Large batches are cut, without a copy."""
     held: list[Any] = []
     filled = 0
     for batch in batches:
@@ -20,7 +18,7 @@ def regrouped(batches: Iterable[Any], size: int) -> Iterator[Any]:
             held.append(batch.slice(start, step))
             filled += nbytes // parts
             if filled + nbytes // parts // 2 >= size:
-                yield pa.Table.from_batches(held)
+                yield held
                 held, filled = [], 0
     if held:
-        yield pa.Table.from_batches(held)
+        yield held

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+import crossdock as cd
 from crossdock_files._content import BLOCK_SIZE
 from crossdock_files._errors import reason
 from crossdock_files._files import File
@@ -18,8 +19,10 @@ from crossdock_files._formats.columnar.vectors import Vectors
 from crossdock_files._row_ids import RowIds, row_ids
 from crossdock_files._tables import Tables, joined_columns
 
+_Piece = tuple[int, list[Any]]  # the number of its first row in its file, and its batches
 
-class Columnar(Tables[Any]):
+
+class Columnar(Tables[_Piece]):
     declared = True
     title: str
 
@@ -29,13 +32,15 @@ class Columnar(Tables[Any]):
         *,
         columns: Sequence[str] | None = None,
         unpack: bool | None = None,
-        block_size: int = 2 * BLOCK_SIZE,
+        block_size: int | None = None,
     ) -> None:
         super().__init__(files, columns)
-        self._block_size = block_size
+        self._block_size = block_size or 2 * BLOCK_SIZE
+        # Storing a partition has a fixed cost of about as much as decoding 2 MiB.
+        self._partition_size = block_size or 4 * BLOCK_SIZE
         self._row_ids: dict[File, RowIds] = {}
         self._stored: dict[File, list[str]] = {}  # which of `columns` each file has
-        self._vectors = Vectors(unpack, block_size)
+        self._vectors = Vectors(unpack, self._block_size)
         self._prepare()
         found = {file: self._own_schema(file) for file in files}
         names = joined_columns({file: schema.names for file, schema in found.items()}, self.columns)
@@ -53,18 +58,30 @@ class Columnar(Tables[Any]):
     def _count_rows(self, file: File) -> int:
         return sum(batch.num_rows for batch in self._read_batches(file, None))
 
-    def pieces(self) -> Iterator[tuple[File, Any]]:
+    def put(self, store: cd.Store, name: str | None) -> cd.ObjectID:
+        self._block_size = self._partition_size
+        return super().put(store, name)
+
+    def pieces(self) -> Iterator[tuple[File, _Piece]]:
         for file in self.files:
             with file.reading(self.title):
-                ids, done = self._row_ids.get(file), 0
+                done = 0
                 batches = self._vectors.unpacked(file, self._read_batches(file, self._stored[file] or None))
-                for table in regrouped(batches, self._block_size):
-                    yield file, ids.added(table, done) if ids else table
-                    done += table.num_rows
+                for block in regrouped(batches, self._block_size):
+                    first_row, done = done, done + sum(map(len, block))
+                    yield file, (first_row, block)
             file.reached(1)
-        yield self.files[0], self._schema.empty_table()
+        yield self.files[0], (0, [])
 
-    def convert(self, file: File, table: Any) -> tuple[Any, object]:
+    def convert(self, file: File, piece: _Piece) -> tuple[Any, object]:
+        first_row, batches = piece
+        if not batches:
+            return self._schema.empty_table(), None
+        with file.reading(self.title):
+            table = pa.Table.from_batches(batches)
+            batches.clear()  # or the generators that passed it on would hold it while the next is read
+            if ids := self._row_ids.get(file):
+                table = ids.added(table, first_row)
         table = table.replace_schema_metadata(self._schema.metadata)
         if table.schema.equals(self._schema, check_metadata=True):
             return table, None

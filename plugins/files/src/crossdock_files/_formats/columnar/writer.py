@@ -57,4 +57,4 @@ def _blocks(value: Any, keep_pandas: bool) -> tuple[Any, Iterator[Any]]:
     rest = tables(value, keep_pandas=keep_pandas)
     first = next(rest)
     every = (batch for table in itertools.chain([first], rest) for batch in table.to_batches())
-    return first.schema, regrouped(every, _ROW_GROUP_BYTES)
+    return first.schema, map(pa.Table.from_batches, regrouped(every, _ROW_GROUP_BYTES))
