@@ -192,6 +192,7 @@ def test_convert_gives_an_array_to_the_converters_of_the_context_and_otherwise_v
     array = np.arange(4.0)
     view = cd.convert(array)
     assert (view is array, np.shares_memory(view, array), view.tolist()) == (False, True, [0, 1, 2, 3])
+    assert view.base is array  # and not the buffer of a Node
     with cd.resolver_context({"crossdock::Tensor": lambda node, resolvers: -resolvers.default(node)}):
         assert cd.convert(array).tolist() == [0, -1, -2, -3]
     with cd.builder_context({np.ndarray: lambda value, builders: builders(value.tolist())}):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from crossdock._kernel import active
 from crossdock._kernel.context import Request
 from crossdock._kernel.resolvers import ResolverContext
@@ -22,6 +24,11 @@ def convert(value: Any, *, framework: str | None = None, allow_pickle: bool = Fa
     The options go to the resolver.
     """
     context = active.resolvers_for(framework)
+    if type(value) is np.ndarray and not options:  # a loader converts every array of every batch
+        from crossdock._types.numpy.arrays import comes_back_as_view
+
+        if comes_back_as_view(value, active.current_builders(), context):
+            return value.view()
     node = (
         value.open() if isinstance(value, Node | Handle) else active.build(value, Request(None, allow_pickle))
     )

@@ -29,12 +29,6 @@ def declare(function: F, options: Iterable[str], *, yields: Iterable[str], alone
     return function
 
 
-def with_shortcut(builder: F, shortcut: Callable[[Any, Any], Any]) -> F:
-    """Let `convert` ask `shortcut(value, resolvers)` first, for its result without a Node, or else None."""
-    vars(builder)["_crossdock_shortcut"] = shortcut
-    return builder
-
-
 class Converter:
     plugin: str | None = None  # that registered it
 
@@ -46,7 +40,6 @@ class Converter:
         self.subclasses = subclasses
         marks = vars(function) if inspect.isfunction(function) else {}
         self.is_container = "_crossdock_container" in marks
-        self.shortcut = marks.get("_crossdock_shortcut")
         self._stated, self.yields, self.alone = marks.get("_crossdock_options", (None, set(), set()))
 
     @once

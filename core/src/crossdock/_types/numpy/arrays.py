@@ -56,13 +56,12 @@ def resolve_array(node: Node, resolvers: ResolverContext) -> Array:
     return array.view(CLASSES[node.meta["class"]]) if "class" in node.meta else array
 
 
-def view_if_unchanged(array: Array, resolvers: ResolverContext) -> Array | None:
-    """A view, if a Node would only give that again. A loader converts every array of every batch."""
-    resolver = resolvers._registered(TENSOR)
-    is_plain = type(array) is np.ndarray and array.flags.c_contiguous and array.dtype.kind in "biufc"
-    if is_plain and array.dtype.metadata is None and resolver and resolver.function is resolve_array:
-        return array.view()
-    return None
+def comes_back_as_view(array: Array, builders: BuilderContext, resolvers: ResolverContext) -> bool:
+    """Whether building its Node and resolving that would only give another view of `array`."""
+    builder, resolver = builders._registered(np.ndarray), resolvers._registered(TENSOR)
+    if not (builder and resolver and builder.function is build_array and resolver.function is resolve_array):
+        return False
+    return array.flags.c_contiguous and array.dtype.kind in "biufc" and array.dtype.metadata is None
 
 
 def object_array(items: list[Any]) -> Array:

@@ -3,7 +3,6 @@ from __future__ import annotations
 import numpy as np
 
 from crossdock._kernel.builders import BuilderContext
-from crossdock._kernel.converter import with_shortcut
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._kernel.specs import hookimpl
 from crossdock._types.numpy import arrays
@@ -13,8 +12,7 @@ from crossdock._types.python.scalars import build_scalar
 
 @hookimpl
 def crossdock_register_builders(builders: BuilderContext) -> None:
-    builders.register(np.ndarray, with_shortcut(arrays.build_array, arrays.view_if_unchanged))
-    for cls in (np.memmap, np.matrix, np.recarray):
+    for cls in (np.ndarray, np.memmap, np.matrix, np.recarray):
         builders.register(cls, arrays.build_array)
     builders.register(np.generic, build_scalar, subclasses=True)  # which refuses classes that are not numpy's
 
