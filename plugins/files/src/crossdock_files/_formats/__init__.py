@@ -16,29 +16,30 @@ from crossdock_files._urls import base_name
 
 class Format(NamedTuple):
     name: str
-    module: str  # has open_NAME(files, *, ...) -> Content, and write_NAME(value, path, *, ...)
+    reader: str  # the module with open_NAME(files, *, ...) -> Content
+    writer: str  # the module with write_NAME(value, path, *, ...)
     suffixes: str
     signature: bytes | None = None
 
     def function(self, verb: str) -> Callable[..., Any]:
-        module = importlib.import_module(f"{__name__}.{self.module}")
+        module = importlib.import_module(f"{__name__}.{self.reader if verb == 'open' else self.writer}")
         function: Callable[..., Any] = getattr(module, f"{verb}_{self.name}")
         return function
 
 
 FORMATS = [
-    Format("csv", "csv", "csv"),
-    Format("tsv", "csv", "tsv tab"),
-    Format("parquet", "columnar", "parquet pq parq", rb"PAR1\x15"),
-    Format("arrow", "columnar", "arrow arrows feather ipc", rb"ARROW1\0|\xff{4}"),
-    Format("orc", "columnar", "orc", rb"ORC[\0-\x1f]"),
-    Format("jsonl", "jsonl", "jsonl ndjson json"),
-    Format("npy", "numpy", "npy", rb"\x93NUMPY"),
-    Format("npz", "numpy", "npz", rb"PK\x03\x04"),
-    Format("safetensors", "safetensors", "safetensors", rb'(?s).{4}\0{4}\{"'),
-    Format("hdf5", "hdf5", "hdf5 h5 hdf he5", rb"\x89HDF"),
-    Format("libsvm", "libsvm", "libsvm svm svmlight"),
-    Format("mtx", "matrix_market", "mtx mm", rb"%%MatrixMarket"),
+    Format("csv", "csv.reader", "csv.writer", "csv"),
+    Format("tsv", "csv.reader", "csv.writer", "tsv tab"),
+    Format("parquet", "columnar.parquet", "columnar.writer", "parquet pq parq", rb"PAR1\x15"),
+    Format("arrow", "columnar.arrow", "columnar.writer", "arrow arrows feather ipc", rb"ARROW1\0|\xff{4}"),
+    Format("orc", "columnar.orc", "columnar.writer", "orc", rb"ORC[\0-\x1f]"),
+    Format("jsonl", "jsonl.reader", "jsonl.writer", "jsonl ndjson json"),
+    Format("npy", "numpy", "numpy", "npy", rb"\x93NUMPY"),
+    Format("npz", "numpy", "numpy", "npz", rb"PK\x03\x04"),
+    Format("safetensors", "safetensors", "safetensors", "safetensors", rb'(?s).{4}\0{4}\{"'),
+    Format("hdf5", "hdf5.reader", "hdf5.writer", "hdf5 h5 hdf he5", rb"\x89HDF"),
+    Format("libsvm", "libsvm.reader", "libsvm.writer", "libsvm svm svmlight"),
+    Format("mtx", "matrix_market", "matrix_market", "mtx mm", rb"%%MatrixMarket"),
 ]
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}
 _NAMES = ", ".join(format.name for format in FORMATS)

@@ -101,11 +101,8 @@ class RandomResizedCrop(Operation):
     def __init__(
         self, size: Size, scale: Sequence[float] = (0.08, 1.0), ratio: Sequence[float] = (3 / 4, 4 / 3)
     ) -> None:
-        self._size, self._scale, self._ratio = (
-            _size(size),
-            _interval("scale", scale),
-            _interval("ratio", ratio),
-        )
+        self._size = _size(size)
+        self._scale, self._ratio = _interval("scale", scale), _interval("ratio", ratio)
         if self._scale[1] > 1:
             raise cd.ArgumentValueError(f"scale is a share of the image's area, so at most 1, not {scale!r}.")
 
