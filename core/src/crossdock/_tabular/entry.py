@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 from crossdock._client.connect import default_store
 from crossdock._errors import ArgumentValueError, ConversionError
 from crossdock._kernel import active
+from crossdock._kernel.collector import paused_for
 from crossdock._kernel.converter import refuse_unknown
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
@@ -192,7 +193,8 @@ def _recipe(
 
 def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching) -> Samples:
     def build() -> Node:
-        return prepare(table, recipe.request, recipe.coding_of(table))
+        with paused_for(len(table.blocks()) if table.is_small else 0):  # such as thousands of partitions
+            return prepare(table, recipe.request, recipe.coding_of(table))
 
     if recipe.like_table is not None and recipe.like_table.handle is None:  # it has no id to put in the key
         recipe = Recipe(recipe.request, recipe.coding_of(table))
