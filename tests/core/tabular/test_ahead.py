@@ -226,7 +226,7 @@ def test_a_process_that_can_start_no_thread_gets_its_batches(store, tensor, monk
     assert [numbers(batches) for _ in range(2)] == [order_of(0), order_of(1)]
 
 
-@pytest.mark.parametrize(("size", "least"), [(500, 700_000), (7000, 700_000), (25_000, 0)])
+@pytest.mark.parametrize(("size", "least"), [(500, 500_000), (7000, 700_000), (25_000, 0)])
 def test_the_bytes_ahead_are_bounded_for_any_batch_size(store, tensor, monkeypatch, size, least):
     monkeypatch.setattr(ahead, "_BYTES_AHEAD", 1_100_000)
     monkeypatch.setattr(background.Helpers, "start", lambda _, call: [call()].pop)  # as far ahead as they go

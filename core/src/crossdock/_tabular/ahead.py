@@ -26,9 +26,9 @@ from crossdock._tabular.order import Batching
 from crossdock._types.datasets import leaves, map_fields
 
 # After each numpy call a thread waits for the GIL, so one call gathers a block of many batches.
-_BLOCK_BYTES = 2 << 20  # malloc gives larger ones back after each pass, and the next faults them in again
+_BLOCK_BYTES = 4_000_000  # larger ones leave the cache, and take longer to start a pass with
 _MOST_BATCHES = 512  # in a block: each has an array of row numbers
-_BLOCKS_AHEAD = 4
+_BLOCKS_AHEAD = 3
 _BYTES_AHEAD = 64 << 20  # which allows fewer blocks if each is one large batch
 _WATCHED_BATCHES = 32  # at the start of a pass, to see whether the loop has steps
 _LEAST_STEP = 0.5  # of the time of its gather
