@@ -13,7 +13,7 @@ import numpy as np
 from peers import values
 from peers.turns import wait_for_turn
 
-EPOCHS, BATCH = 3, 1024
+EPOCHS, BATCH = 7, 1024
 ROUNDS = {"cold": 4, "warm": 9, "new": 5}  # all systems keep what the cold ones put
 NEW_LAYOUTS = 10  # at most, in a round. Each small array is one value longer than the last
 TOUCH = os.environ.get("BENCH_PEERS_TOUCH") != "0"
