@@ -12,7 +12,7 @@ import dask.dataframe as dd
 import distributed
 import numpy as np
 import pandas as pd
-from measure import MIB, duration, medians, private_bytes, report, scratch_store, seconds
+from measure import MIB, Median, duration, medians, private_bytes, report, scratch_store, seconds
 
 import crossdock as cd
 
@@ -84,7 +84,7 @@ def hand_over(store, trainer):
     grown = peak_growth(ours)
     for when, after in (("", clear), (", free memory touched before either", clear_and_touch)):
         after()
-        through_store, through_parquet = medians(ours, theirs, rounds=2, after=after)
+        through_store, through_parquet = medians(ours, theirs, rounds=3, after=after)
         # The files are read in the order of their names, which a sum of bits does not depend on.
         assert all(result == (ROWS, results[0][1]) for result in results)
         report(
@@ -116,8 +116,7 @@ def many_partitions(store):
         return taken
 
     timed(100)
-    before, many, after = timed(1_000), timed(10_000), timed(1_000)
-    few = (before + after) / 2
+    few, many = map(Median, zip(*[(timed(1_000), timed(10_000)) for _ in range(3)], strict=True))
     report(
         "put and get of 10,000 Dask partitions, over the time of 1,000",
         many / few,

@@ -9,7 +9,6 @@ import functools
 import mmap
 import multiprocessing
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,7 +19,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import xgboost
-from measure import MIB, duration, medians, private_bytes, report, scratch_store, seconds
+from measure import MIB, Median, duration, medians, private_bytes, report, scratch_store, seconds
 from peers import environments, isolation
 from pyarrow import parquet
 
@@ -241,7 +240,7 @@ def ranks():
             jobs = [(rank, world_size, together) for rank in range(world_size)]
             times[world_size].append(max(pool.starmap(as_rank, jobs, chunksize=1)))
             added[world_size] = used(store) - before
-    one, two = (statistics.median(times[world_size][1:]) for world_size in (1, 2))
+    one, two = (Median(times[world_size][1:]) for world_size in (1, 2))
     sizes = f"{added[2] / 1e6:.0f} and {added[1] / 1e6:.0f} MB"
     report("what two ranks add to the store, over one process", added[2] / added[1], "x", sizes, at_most=1)
     work = "the slower of two ranks' time to its first batch of a new table, over one process's"
@@ -254,15 +253,18 @@ def used(store):
 
 
 def peers():
-    folder, speeds = Path(os.environ.get("BENCH_PEERS_ENVIRONMENTS") or BUILD / "peers"), {}
+    folder, sessions = Path(os.environ.get("BENCH_PEERS_ENVIRONMENTS") or BUILD / "peers"), {}
     for system, (client, rows) in ({"crossdock": ("crossdock:Store", 200_000)} | PEERS).items():
         try:
             python = environments.python(system, folder)
         except subprocess.CalledProcessError:
             print(f"| a shuffled epoch in {system} | absent | | it does not install |", flush=True)
             continue
-        [(times, _)] = isolation.run_sessions([(python, client, [f"epoch of {rows}"])])[0].values()
-        speeds[system] = rows / statistics.median(times["epoch"])
+        sessions[system, rows] = python, client, [f"epoch of {rows}"]
+    speeds = {}
+    for (system, rows), results in zip(sessions, isolation.run_sessions(sessions.values()), strict=True):
+        [(times, _)] = results.values()
+        speeds[system] = rows / Median(times["epoch"])
     detail = ", ".join(f"{system} {speed:,.0f}" for system, speed in speeds.items()) + " rows/s"
     ours = speeds.pop("crossdock")
     if speeds:

@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from measure import duration, medians, report, scratch_store
+from measure import Median, duration, medians, report, scratch_store
 
 import crossdock as cd
 
@@ -81,7 +81,7 @@ def beside_puts(store, count):
 
     works = [functools.partial(round_trip, store, parts) for parts in (arrays, frames)]
     works += [functools.partial(puts, values) for values in (arrays, frames)]
-    of_arrays, of_frames, array_puts, frame_puts = medians(*works, rounds=2, after=tidy)
+    of_arrays, of_frames, array_puts, frame_puts = medians(*works, rounds=3, after=tidy)
     for parts, ours, values, theirs in (
         ("arrays of 1 KiB", of_arrays, "the same arrays", array_puts),
         ("frames of 100 rows and 3 columns", of_frames, "the same frames", frame_puts),
@@ -93,8 +93,8 @@ def beside_puts(store, count):
 
 def main():
     with scratch_store() as store:
-        times = [[flow(store, by_queue=way) for way in (False, True)] for _ in range(3)]
-        ours, theirs = (BATCHES * 2**23 / seconds / 1e9 for seconds in np.median(times, axis=0))
+        rounds = [[flow(store, by_queue=way) for way in (False, True)] for _ in range(3)]
+        ours, theirs = (BATCHES * 2**23 / Median(times) / 1e9 for times in zip(*rounds, strict=True))
         rates = f"{ours:.2f} against {theirs:.2f} GB/s"
         report("stream of 8 MiB batches, over `multiprocessing.Queue`", ours / theirs, "x", rates, at_least=3)
     with scratch_store(limit="100MB") as store:
