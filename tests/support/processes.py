@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import statistics
 import subprocess
 import sys
 import textwrap
@@ -118,9 +119,9 @@ def is_mapped(address):
 
 def locks_on(path):
     """How many locks this process has on the file at `path`."""
-    with open("/proc/locks") as locks:
-        rows = [line.split() for line in locks]
-    return sum(row[4] == str(os.getpid()) and row[5].endswith(f":{os.stat(path).st_ino}") for row in rows)
+    ours = f" {os.getpid()} \\w+:\\w+:{os.stat(path).st_ino} "
+    # The list is read in pieces, so a row can come twice or not at all while other processes lock files.
+    return statistics.mode(len(re.findall(ours, Path("/proc/locks").read_text())) for _ in range(9))
 
 
 def calls_of(monkeypatch, owner, *names):

@@ -139,15 +139,17 @@ def test_a_fork_during_a_put_or_get_harms_neither_side(any_store):
             while not stop.is_set():
                 store.put(np.ones(size), name="x")
                 assert store.get("x").min() == 1
-        threads = [threading.Thread(target=busy, args=(size,)) for size in (10, 2 << 20)]
+        threads = [threading.Thread(target=busy, args=(size,), daemon=True) for size in (10, 2 << 20)]
         [thread.start() for thread in threads]
         for _ in range(30):
             if (pid := os.fork()) == 0:
                 links = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")]
-                inherited = [link for link in links if "ledger" in link or "staging" in link]
+                # Not the folder itself, which a sweep may be listing. That has neither a lock nor space.
+                inherited = [link for link in links if "ledger" in link or "staging/" in link]
                 store.put(np.ones(100_000), name="child")
-                os._exit(bool(inherited) or int(store.get("x").min() + store.get("child").min()) - 2)
-            assert os.waitpid(pid, 0)[1] == 0
+                found = inherited, store.get("x").min(), store.get("child").min()
+                os._exit(0 if found == ([], 1, 1) else os.write(2, repr(found).encode()) > 0)
+            assert (status := os.waitpid(pid, 0)[1]) == 0, status
         stop.set()
         [thread.join() for thread in threads]
         print(len(store.ls()))

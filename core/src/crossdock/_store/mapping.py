@@ -135,8 +135,8 @@ class Mapping:
         self._keep_lock(descriptor)
 
     def hide_from_forks(self) -> None:
-        _libc.madvise(self._address, self._length, _MADV_DONTFORK)
         self._munmap = _unless_forked(self._munmap)  # type: ignore[assignment]
+        _libc.madvise(self._address, self._length, _MADV_DONTFORK)
 
     def collapse(self, offset: int) -> bool:
         """Back the 2 MiB at `offset` with one huge page. False if the kernel will not, or has no room."""
