@@ -164,6 +164,20 @@ def test_the_setting_travels_with_a_store_and_is_checked(pooled):
     assert bytes_in(copy.path) > 4 * MIB
     with pytest.raises(cd.ArgumentValueError, match=r"pool= takes a number of bytes.*True"):
         cd.connect(pool=True)
+    with pytest.raises(cd.ArgumentValueError, match=r"pool='1MiB' could keep nothing"):
+        cd.connect(pool="1MiB")
+    pooled.gc()
+    (without := cd.connect(pool=False)).delete(without.put(array(1)))
+    assert files_in(pooled.path) == []
+
+
+def test_what_a_reader_still_holds_is_listed_as_held(pooled):
+    held = pooled.get(pooled.put(array(1, 3), name="x"))
+    pooled.put(array(2, 8), name="x")
+    pooled.delete("x")
+    assert "(3.0 MiB of it deleted but still held, 8.0 MiB of it in the pool)" in pooled._table().text()
+    del held
+    assert "(11.0 MiB of it in the pool)" in pooled._table().text()
 
 
 @pytest.mark.parametrize("how", ["SIGKILL", "SIGINT"])

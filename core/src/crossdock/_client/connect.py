@@ -24,7 +24,7 @@ def connect(
     limit: int | str | None = None,
     spill: str | os.PathLike[str] | Literal[False] | None = None,
     allow_pickle: bool = False,
-    pool: int | str | None = None,
+    pool: int | str | Literal[False] | None = None,
 ) -> Store:
     """Open the store at `path`, else at $CROSSDOCK_STORE, else this user's own in /dev/shm.
 
@@ -36,9 +36,10 @@ def connect(
     from crossdock._client.arguments import check_allow_pickle
     from crossdock._client.store import Store
     from crossdock._store import directory, mutex
+    from crossdock._store.pool import checked_size
 
     size, allow_pickle = directory.parse_size(limit), check_allow_pickle(allow_pickle)
-    pool_size = directory.parse_size(pool, "pool") or 0
+    pool_size = checked_size(pool)
     spill_path = None if spill is None or spill is False else _real_path(spill, "spill")
     if path is None:
         path = os.environ.get("CROSSDOCK_STORE") or directory.default_path()

@@ -11,13 +11,25 @@ import fcntl
 import os
 import signal
 
+from crossdock._errors import ArgumentValueError
 from crossdock._store import header, lifetime, system
-from crossdock._store.directory import Directory, digest, ids_in
+from crossdock._store.directory import Directory, digest, ids_in, parse_size
 from crossdock._store.ledger import Ledger
 from crossdock._store.mapping import HUGE_PAGE
 
 OWNER = "o" + "0" * 32
 _MOST_FILES = 64  # every put and delete looks at each
+
+
+def checked_size(pool: object) -> int:
+    """The bytes that `pool=` stands for."""
+    size = 0 if pool is False else parse_size(pool, "pool") or 0
+    if 0 < size < HUGE_PAGE:
+        raise ArgumentValueError(
+            f"pool={pool!r} could keep nothing, since only files of 2 MiB or more are reused. "
+            "Give a size such as '1GiB'."
+        )
+    return size
 
 
 def is_for(directory: Directory, size: int) -> bool:

@@ -17,12 +17,12 @@ class Usage:
     used: int
     free: int
     held: int  # of `used`: deleted, replaced or unlisted, and kept only because a process has it
-    pooled: int  # of `used` too
+    pooled: int  # of `used` too: what waits to be reused, and no process holds
 
     def __str__(self) -> str:
-        held = f" ({size_text(self.held)} of it deleted but still held)" if self.held else ""
-        pooled = f" ({size_text(self.pooled)} of it in the pool)" if self.pooled else ""
-        return f"{size_text(self.used)} used{held}{pooled}, {size_text(self.free)} free"
+        shares = {"deleted but still held": self.held, "in the pool": self.pooled}
+        parts = ", ".join(f"{size_text(size)} of it {kind}" for kind, size in shares.items() if size)
+        return f"{size_text(self.used)} used{parts and f' ({parts})'}, {size_text(self.free)} free"
 
 
 def usage(directory: Directory) -> Usage:
@@ -31,9 +31,10 @@ def usage(directory: Directory) -> Usage:
     used, free = sum(live.values()) + sum(retired.values()), space.free_bytes(directory.path)
     if directory.limit is not None:
         free = min(free, max(directory.limit - used, 0))
-    pooled = _family(directory, [pool.OWNER], derived=True)
+    kept = _family(directory, [pool.OWNER], derived=True) & retired.keys()
+    pooled = {object_id for object_id in kept if not lifetime.is_held(f"{directory.retired}/{object_id}")}
     held = sum(retired[object_id] for object_id in retired.keys() - needed - pooled)
-    return Usage(used, free, held, sum(retired.get(object_id, 0) for object_id in pooled))
+    return Usage(used, free, held, sum(retired[object_id] for object_id in pooled))
 
 
 def size_with_parts(directory: Directory, object_id: str) -> int:
