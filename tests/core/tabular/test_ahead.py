@@ -176,6 +176,24 @@ def test_a_write_to_the_arrays_shows_in_the_very_next_batch(store, tensor, lend)
         assert set(numbers(going, 1)) == {-step}
 
 
+@pytest.mark.parametrize("kind", ["tensor", "table", "reopened"])
+def test_a_write_to_what_was_converted_shows_in_the_very_next_batch(kind):
+    own = np.zeros((ROWS, 16), "f4")
+    if kind == "tensor":
+        batches = cd.convert(own, **HOW)
+    elif kind == "table":
+        table = pa.table({"x": pa.FixedSizeListArray.from_arrays(own.ravel(), 16)})
+        batches = (batch["x"] for batch in cd.convert(table, **HOW))
+    else:
+        samples = cd.tabular.samples(
+            cd.default_builder_context(own), cd.default_resolver_context, batch_size=500
+        )
+        batches = samples.reopened(cd.Handle.open).batches()
+    for step, batch in enumerate(batches):
+        assert (batch.min(), batch.max()) == (step, step)
+        own += 1
+
+
 @pytest.mark.parametrize("steps", [4, 100, None])
 @pytest.mark.parametrize("shuffle", [True, "blocks"])
 def test_no_thread_and_no_mapping_outlasts_a_pass(store, monkeypatch, shuffle, steps):

@@ -248,3 +248,13 @@ def test_epochs_order_anything_with_a_length():
     assert sorted(seen + np.concatenate(list(second.begin().indices())).tolist()) == list(range(7))
     with pytest.raises(ValueError, match="batch_size="):
         cd.tabular.Epochs("abc").batch_count  # noqa: B018
+
+
+def test_the_state_follows_the_pass_that_handed_over_the_last_batch(get):
+    batches = get("table", batch_size=5, shuffle=True, seed=0)
+    loop = iter(batches)
+    next(loop), next(iter(batches)), next(loop)  # as when a loop logs an example
+    assert [batches.state_dict()[key] for key in ("epoch", "rows")] == [0, 10]
+    batches.set_epoch(7)
+    next(loop)
+    assert [batches.state_dict()[key] for key in ("epoch", "rows")] == [7, 0]

@@ -103,6 +103,7 @@ def samples(
         defaults = _Defaults(default_missing, None if is_column else default_label, default_stack)
         recipe = _recipe(options, resolvers, all_options, defaults, lambda: table.names)
         made = _of_table(node, table, recipe, batches)
+    made._is_lent = resolvers.borrowed and given.handle is None
     warn_of_repeats(made._batching, len(made))
     return made
 

@@ -20,7 +20,7 @@ from crossdock._tabular.block_shuffle import block_rows
 from crossdock._tabular.fields import gatherer
 from crossdock._tabular.framework import framework_of
 from crossdock._tabular.options import RANK_OPTIONS, BatchOptions
-from crossdock._tabular.order import Batching, batching, check_share, whole
+from crossdock._tabular.order import batching, check_share, whole
 from crossdock._tabular.ranks import with_rank
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.streamed import SampleStream
@@ -47,6 +47,8 @@ class Epochs:
     length, that counts. `framework` says whose process group `rank="auto"` asks.
     """
 
+    _moves = 0  # calls of set_epoch and load_state_dict, after which an earlier pass no longer sets the state
+
     def __init__(
         self, rows: Any, *, order: Order | None = None, framework: str | None = None, **options: Any
     ) -> None:
@@ -71,7 +73,7 @@ class Epochs:
         check_share(worker or 0, workers)
         # A new Position, so that a shallow copy of this object counts by itself.
         self._latest, self._next = dataclasses.replace(self._next), _Position(self._next.epoch + 1)
-        return Pass(self._rows, self._order, self._batching, self._latest, worker, workers)
+        return Pass(self, worker, workers)
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass that of `epoch`. A position in it that `load_state_dict` has set is kept."""
@@ -83,6 +85,7 @@ class Epochs:
 
     def _move_to(self, position: _Position) -> None:
         self._next, self._latest = position, _Position(0, ended=True)
+        self._moves += 1
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was handed over, in plain values."""
@@ -157,18 +160,11 @@ class Epochs:
 class Pass:
     """One worker's part of one epoch."""
 
-    def __init__(
-        self,
-        rows: Any,
-        own: Order | None,
-        batching: Batching,
-        position: _Position,
-        worker: int | None,
-        workers: int,
-    ) -> None:
-        self._rows, self._own, self._batching, self._position = rows, own, batching, position
+    def __init__(self, epochs: Epochs, worker: int | None, workers: int) -> None:
+        self._epochs, self._moves, self._position = epochs, epochs._moves, epochs._latest
+        self._rows, self._own, self._batching = epochs._rows, epochs._order, epochs._batching
         self.worker, self.workers, self._is_alone = worker or 0, workers, worker is None
-        self.epoch, self.seed, self.start = position.epoch, batching.seed, position.rows
+        self.epoch, self.seed, self.start = self._position.epoch, self._batching.seed, self._position.rows
         """`start` is the number of the epoch's rows that were received before this pass."""
 
     def indices(self) -> Iterator[Array]:
@@ -197,11 +193,13 @@ class Pass:
 
     def counted(self, items: Iterator[T], rows_in: Callable[[T], int] | None = None) -> Iterator[T]:
         """Hand `items` over, and count each as a batch or, without a batch size, as a row."""
-        position = self._position
+        epochs, position = self._epochs, self._position
         step = (self._batching.size or 1) * self._batching.world_size * self.workers
 
         def count(item: T) -> T:  # a function, so that no variable refers to a batch that the user drops
             position.rows += step if rows_in is None else rows_in(item)
+            if epochs._latest is not position and epochs._moves == self._moves:  # as after a look at a batch
+                epochs._latest = position
             return item
 
         try:

@@ -79,7 +79,9 @@ class Samples:
         source, prepared = (
             opener(node.handle) if node and node.handle else node for node in (self._source, self._prepared)
         )
-        return Samples(source, prepared, self._batching, self._dtype)
+        reopened = Samples(source, prepared, self._batching, self._dtype)
+        reopened._is_lent = self._is_lent and not all(node.handle for node in (source, prepared) if node)
+        return reopened
 
     def __len__(self) -> int:
         """The number of rows."""
