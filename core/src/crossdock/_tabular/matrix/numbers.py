@@ -202,7 +202,8 @@ def _check_cast(values: Array, extremes: tuple[Any, Any], target: Target) -> Non
         return
     if source.kind == dtype.kind == "f" and max(-extremes[0], extremes[1]) <= _range_of(dtype)[1]:
         return
-    remedy = f"Pass a wider {target.dtype_option}=." if target.dtype_option else "Scale it down first."
+    wider = f", or pass a wider {target.dtype_option}= if the framework has one" * bool(target.dtype_option)
+    remedy = f"Convert or scale it first{wider}."
     if source.kind == "c" and dtype.kind != "c":
         raise target.fault(f"holds complex numbers, which {dtype} cannot hold. {remedy}")
     low, high = extremes
@@ -232,6 +233,7 @@ def _check_digits(integers: Array, largest: int, target: Target) -> None:
     if rounded.any():
         option = target.dtype_option
         raise target.fault(
-            f"holds the integer {integers[rounded][0]}, which {target.dtype} would round. Pass a wider "
-            f"{option}=, or {option}='{target.dtype}' to accept the rounding."
+            f"holds the integer {integers[rounded][0]}, which {target.dtype} would round. Pass "
+            f"{option}='{target.dtype}' to accept the rounding, or a wider {option}= if the framework "
+            "has one."
         )

@@ -68,7 +68,7 @@ def _node(partitions: Sequence[Partition], local: Mapping[int, Handle], grid: An
         if difference:
             raise ConversionError(
                 f"partition {index} ({partition.id}) does not match the first: {difference}. "
-                "Make them alike first, as with astype()."
+                "Give them the same columns, order and types first."
             )
     meta = {
         "of": first.typename,
