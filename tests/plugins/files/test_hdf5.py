@@ -87,7 +87,8 @@ def test_integers_stay_integers_and_their_gaps_are_pointed_out(tmp_path, caplog)
 
 def test_the_inner_arrays_of_pandas_are_not_taken_for_its_frame(tmp_path):
     code = """
-        import pandas as pd
+        import warnings, pandas as pd
+        warnings.filterwarnings("ignore", "serializing objects with pickle")  # PyTables, of pandas' labels
         for format in ("fixed", "table"):
             pd.DataFrame({"x": [0.5], "n": [7]}).to_hdf(f"{sys.argv[1]}/{format}.h5", key="df", format=format)
     """
