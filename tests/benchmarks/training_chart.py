@@ -10,7 +10,7 @@ from peers.chart import INK, LOSS, STYLE, TICKS, WIN
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 section = (DOCS / "performance.md").read_text().split("\n## ")[1]
-rows = re.findall(r"(?m)^\| (.+?) \| (.+?) \| ([\d,.]+)x \|", section.replace("`", ""))
+rows = re.findall(r"(?m)^\| (.+?) \| (.+?) \| ([\d,.]+)x ", section.replace("`", ""))
 with mpl.rc_context(STYLE):
     figure = Figure(figsize=(10, 0.8 + 0.32 * len(rows)), layout="constrained")
     axes = figure.subplots()
