@@ -194,6 +194,18 @@ def test_unused_categories_and_a_column_with_none(quantile, fetch, learn, catego
     assert_allclose(booster.predict(valid), [1, 0], atol=1e-3)
 
 
+def test_a_column_whose_values_are_all_missing_needs_like(fetch, learn):
+    seen = table(["b", "f"]).assign(other=pd.Categorical(["u", "u"]))
+    later = seen.assign(other=pd.Categorical([None, None]))
+    booster = learn(fetch(seen, label="y"))
+    with pytest.raises(cd.ConversionError, match=r"'other' has no categories.* like="):
+        booster.predict(fetch(later, label="y"))
+    ref = xgboost.QuantileDMatrix(seen.drop(columns="y"), enable_categorical=True)
+    with pytest.raises(cd.ConversionError, match=r"'other' has no categories.* like="):
+        fetch(later, label="y", quantile=True, ref=ref)
+    assert_allclose(booster.predict(fetch(later, label="y", like=booster)), [0, 1], atol=1e-3)
+
+
 def test_the_guard_leaves_cross_validation_and_linear_models_alone(frame, fetch):
     ours = fetch(frame, label="y")
     theirs = xgboost.DMatrix(frame.drop(columns="y"), frame["y"], enable_categorical=True)

@@ -70,3 +70,11 @@ def test_only_the_label_is_added_to_the_store(store, like):
     before = bytes_in(store.path)
     assert store.get(whole, framework="xgboost", label="y", **options).num_nonmissing() == 21 * 10_000
     assert bytes_in(store.path) - before < 100_000
+
+
+@pytest.mark.parametrize("name", ["a", "c", "y"])
+def test_like_takes_neither_of_two_columns_with_one_name(store, name):
+    frame = pd.DataFrame({"a": [1.0, 2.0], "c": pd.Categorical(["u", "v"]), "y": [0, 1]})
+    twice = store.put(pd.concat([frame, frame[[name]][::-1].reset_index(drop=True)], axis=1))
+    with pytest.raises(cd.ConversionError, match=f"2 columns are named '{name}'"):
+        store.get(twice, framework="xgboost", label="y", like=cd.tabular.coding(frame, label="y"))

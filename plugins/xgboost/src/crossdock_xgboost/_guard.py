@@ -97,6 +97,7 @@ class DMatrix(xgboost.DMatrix):
         if known := held or (trained.categories if trained else {}):
             kinds = self.feature_types if self.coding is not None else None
             check_categories(own, known, self.feature_names, kinds, "the model")
+            check_none_is_empty(own, held, self.feature_names)
             same_codes = bool(held) or all(names.equals(known[at][: len(names)]) for at, names in own.items())
         else:
             same_codes = not (own and self._self_coded and _has_trees(booster))
@@ -162,6 +163,15 @@ def check_categories(own: Categories, known: Categories, names: Any, kinds: Any,
                 f"{_REMEDY}, and unknown='missing' to treat them as missing"
             )
         raise cd.ConversionError(f"column {names[at] if names else at!r} {problem}.")
+
+
+def check_none_is_empty(own: Categories, held: Categories, names: Any) -> None:
+    """Once it re-codes one column, XGBoost wants names for each. But it takes no empty list of them."""
+    if own and (empty := sorted(held.keys() - own.keys())):
+        raise cd.ConversionError(
+            f"column {names[empty[0]] if names else empty[0]!r} has no categories, as when all its values "
+            f"are missing, and XGBoost cannot re-code such a column. {_REMEDY}."
+        )
 
 
 def _unseen(ours: pa.Array, theirs: pa.Array) -> list[Any]:

@@ -56,11 +56,12 @@ def _only_choose(options: Mapping[str, Any]) -> bool:
 
 
 def _arrays(node: cd.Node, resolvers: cd.ResolverContext) -> dict[Any, Any]:
-    """Its index and attrs are not read: they may be slow to make, or be pickles."""
+    """Its index and attrs are not read: they may be slow to make, or be pickles. Empty if a name repeats."""
     members = {name: each for name, each in node.members.items() if name != "attrs"}
     members["index"] = cd.default_builder_context(pd.RangeIndex(node.meta["shape"][0]))
     frame = resolvers.default(cd.Node(node.typename, node.meta, members=members))
-    return {name: column.values for name, column in frame.items()}
+    arrays = {name: column.values for name, column in frame.items()}
+    return arrays if len(arrays) == frame.shape[1] else {}
 
 
 def _as_it_is(array: Any, categories: list[Any] | None) -> Any:

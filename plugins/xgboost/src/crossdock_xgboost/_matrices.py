@@ -144,6 +144,7 @@ def _check_ref(contents: Contents, ref: xgboost.DMatrix) -> Categories:
     if known:
         kinds = None if contents.coding is None else contents.feature_types
         _guard.check_categories(contents.categories, known, ours, kinds, "ref=")
+        _guard.check_none_is_empty(contents.categories, known, ours)
     if contents.feature_types and _categorical(contents.feature_types) != _categorical(ref.feature_types):
         raise cd.ConversionError(
             f"the categorical columns of ref= are at {_categorical(ref.feature_types)}, but those of the "
