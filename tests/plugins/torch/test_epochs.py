@@ -66,6 +66,25 @@ def test_a_seed_fixes_each_epoch_under_workers(get, name, workers):
     assert len(set(map(tuple, found))) == 3
 
 
+@pytest.mark.parametrize("workers", ["forked", "persistent"])
+@pytest.mark.parametrize("name", ["table", "stream"])
+def test_passes_with_and_without_workers_share_one_count(get, name, workers):
+    make = functools.partial(get, name, batch_size=4, shuffle=True, seed=1)
+    batches = make()
+    loader = DataLoader(batches, batch_size=None, **WORKERS[workers])
+    found = [rows_of(each) for each in (loader, loader, batches, loader, batches, batches, loader)]
+    found.append(rows_of(pickle.loads(pickle.dumps(batches))))
+    assert found == passes(make(), 8)
+
+
+def test_a_direct_pass_follows_the_epoch_that_workers_have_resumed(make):
+    expected, earlier, batches = passes(make(), 2), make(), make(seed=2)
+    rows_of(earlier, 3)
+    batches.load_state_dict(earlier.state_dict())
+    assert rows_of(DataLoader(batches, batch_size=None, **FORKED)) == expected[0][12:]
+    assert rows_of(batches) == expected[1]
+
+
 def test_spawned_workers_count_epochs_too(make):
     batches = make()
     spawned = DataLoader(batches, batch_size=None, num_workers=1, multiprocessing_context="spawn")

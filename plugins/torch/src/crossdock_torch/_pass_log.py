@@ -44,13 +44,17 @@ class PassLog:
 
     def __getstate__(self) -> dict[str, Any]:
         if get_spawning_popen() is None:  # an ordinary pickle or copy, which counts by itself
-            return {"epoch": int(self._shared["next"][self._moves % _RECENT])}
+            return {"epoch": self.next_epoch}
         if not isinstance(self._bytes, torch.Tensor):  # only a forked process inherits anonymous memory
             self._bytes = torch.from_numpy(self._bytes.copy()).share_memory_()  # type: ignore[no-untyped-call]
         return vars(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(vars(PassLog(state["epoch"])) if "epoch" in state else state)
+
+    @property
+    def next_epoch(self) -> int:
+        return int(self._shared["next"][self._moves % _RECENT])
 
     @property
     def is_read_by_workers(self) -> bool:
@@ -81,7 +85,7 @@ class PassLog:
     def claim(self, token: int, worker: int) -> int:
         """The epoch of the pass whose workers all have this `token`. One that comes again starts another."""
         shared, seat = self._shared, worker % _MOST_WORKERS
-        epoch, number = int(shared["next"][self._moves % _RECENT]), int(shared["count"]) + 1
+        epoch, number = self.next_epoch, int(shared["count"]) + 1
         passes = shared["passes"]
         for at in np.argsort(-passes["number"]):
             if (recent := passes[at])["token"] == token:

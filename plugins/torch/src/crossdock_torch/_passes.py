@@ -28,6 +28,12 @@ class Passes(cd.tabular.Batches, IterableDataset[Any]):
             Passes.__init__(self, state["_samples" if "_samples" in state else "_stream"])
             self.set_epoch(state.get("_epoch", 0))
             self._epoch_was_set = state.get("_epoch_was_set", False)
+        self._follow_workers()
+
+    def _follow_workers(self) -> None:
+        """Their passes are epochs too, but only the log has counted them."""
+        if self._log.owner == os.getpid() and self._log.next_epoch != self._upcoming:
+            super().set_epoch(self._log.next_epoch)
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass that of `epoch`. A position in it that `load_state_dict` has set is kept."""
@@ -92,6 +98,8 @@ class Passes(cd.tabular.Batches, IterableDataset[Any]):
 
     def _iterate_here(self) -> Iterator[Any]:
         """A pass starts with its first batch: a loader may make an iterator that it never uses."""
+        if self._log.is_read_by_workers:
+            self._follow_workers()
         this = self.begin()
         self._moved_to(this.epoch + 1)
         yield from this.counted(self._iterate(this))
