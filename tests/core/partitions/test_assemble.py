@@ -74,6 +74,17 @@ def test_different_categories_are_joined_and_not_turned_into_objects(store):
         store.get(assembled(opposed))
 
 
+@pytest.mark.parametrize("as_series", [False, True])
+def test_joining_categories_keeps_attrs_and_flags(store, as_series):
+    parts = [pd.DataFrame({"c": pd.Categorical([name])}, [at]) for at, name in enumerate("abb")]
+    parts = [(part["c"] if as_series else part).set_flags(allows_duplicate_labels=False) for part in parts]
+    for part in parts:
+        part.attrs = {"unit": "m"}
+    whole = store.get(assembled(parts))
+    assert (whole.attrs, whole.flags.allows_duplicate_labels) == ({"unit": "m"}, False)
+    assert pd.DataFrame(whole).to_dict("list") == {"c": ["a", "b", "b"]}
+
+
 def test_arrow_partitions_are_the_chunks_of_one_table(store):
     table = pa.table({"x": np.arange(40_000)})
     whole = store.get(assembled([table[:20_000], table[20_000:].to_batches()[0]]))
@@ -100,7 +111,11 @@ FRAME = pd.DataFrame({"a": [1], "b": [2.0]})
         ([FRAME, FRAME.astype(float)], None, "the column 'a' is float64, not int64"),
         ([FRAME, FRAME[["b", "a"]]], None, "the column 'b' in place of 'a'"),
         ([FRAME, FRAME[["a"]]], None, "lacks the column 'b'"),
-        ([FRAME, FRAME.set_axis([0.5])], None, "the index None is float64"),
+        ([FRAME, FRAME.set_axis([0.5])], None, "the index is float64, not int64"),
+        ([FRAME, FRAME.rename_axis("at")], None, "the index is named 'at', not None"),
+        ([FRAME, FRAME.set_axis([[0], [1]])], None, "the number of its index levels is 2, not 1"),
+        ([FRAME.set_axis([[0], [1]]), FRAME.set_axis([[0], [0.5]])], None, "level 1 of its index is float64"),
+        ([FRAME["a"], FRAME["b"].astype(int)], None, "the series is named 'b', not 'a'"),
         ([FRAME, FRAME], (1, 2), "by rows alone"),
     ],
 )

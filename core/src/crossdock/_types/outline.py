@@ -31,19 +31,30 @@ class Outline:
             return f"it is a {self.family}, not a {first.family}"
         if (self.columns, self.index) == (first.columns, first.index):
             return None
-        for what, ours, theirs in (
-            ("column", self.columns, first.columns),
-            ("index", self.index, first.index),
-        ):
-            for (name, kind), (first_name, first_kind) in zip(ours, theirs, strict=False):
-                if name != first_name:
-                    return f"it has the {what} {name} in place of {first_name}"
-                if kind != first_kind:
-                    return f"{f'the {what} {name}' if name else 'its type'} is {kind}, not {first_kind}"
-            if len(ours) != len(theirs):
-                odd = max(ours, theirs, key=len)[min(len(ours), len(theirs))][0]
-                return f"it {'has an extra' if len(ours) > len(theirs) else 'lacks the'} {what} {odd}"
+        return _first_difference(
+            self.columns, first.columns, "series" if self.family == "Series" else "column"
+        ) or _first_difference(self.index, first.index, "index" if len(first.index) == 1 else "index level")
+
+
+def _first_difference(ours: Fields, theirs: Fields, what: str) -> str | None:
+    def subject(at: int, name: str) -> str:
+        if what == "column":
+            return f"the column {name}" if name else "its type"
+        return f"level {at} of its index" if what == "index level" else f"the {what}"
+
+    for at, ((name, kind), (first_name, first_kind)) in enumerate(zip(ours, theirs, strict=False)):
+        if name != first_name and what == "column":
+            return f"it has the column {name} in place of {first_name}"
+        if name != first_name:
+            return f"{subject(at, name)} is named {name}, not {first_name}"
+        if kind != first_kind:
+            return f"{subject(at, name)} is {kind}, not {first_kind}"
+    if len(ours) == len(theirs):
         return None
+    if what != "column":
+        return f"the number of its index levels is {len(ours)}, not {len(theirs)}"
+    odd = max(ours, theirs, key=len)[min(len(ours), len(theirs))][0]
+    return f"it {'has an extra' if len(ours) > len(theirs) else 'lacks the'} column {odd}"
 
 
 @checked

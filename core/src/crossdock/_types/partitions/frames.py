@@ -42,7 +42,8 @@ def concatenated(parts: list[Any]) -> Any:
             part.index = index.rename(part.index.name)
     if first.ndim == 1 and isinstance(first.dtype, pd.CategoricalDtype):
         columns = with_all_categories([part.array for part in parts], "the series")
-        parts = [pd.Series(new, part.index, name=part.name) for part, new in zip(parts, columns, strict=True)]
+        pairs = zip(parts, columns, strict=True)
+        parts = [pd.Series(new, part.index).__finalize__(part) for part, new in pairs]  # name, attrs, flags
     for at, dtype in enumerate(first.dtypes.tolist() if first.ndim == 2 else ()):
         if isinstance(dtype, pd.CategoricalDtype):
             columns = with_all_categories(
