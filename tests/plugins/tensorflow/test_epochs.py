@@ -53,3 +53,21 @@ def test_a_state_from_the_middle_of_an_epoch_is_refused(make):
 
 def test_epochs_that_are_made_ahead_keep_their_order(store):
     epochs.check_epochs_that_are_made_ahead(store, "tensorflow")
+
+
+def test_a_process_ends_while_its_iterators_fetch_ahead(run_tensorflow):
+    printed = run_tensorflow("""
+        cd.use("tensorflow")
+        large, small = cd.put(np.ones((1_000_000, 32), np.float32)), cd.put(np.ones((50, 2)))
+        with cd.connect().stream("chunks") as writer:
+            for _ in range(200):
+                writer.write(np.ones((10_000, 2)))
+        pipelines = [
+            cd.get(small, batch_size=7).repeat().prefetch(100),
+            cd.get("chunks", batch_size=10_000).prefetch(100),
+            cd.get(large, batch_size=256, shuffle=True),
+        ]
+        running = list(map(iter, pipelines))
+        print([len(next(each)) for each in running])
+    """)
+    assert printed == "[7, 10000, 256]"

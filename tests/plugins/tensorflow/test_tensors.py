@@ -74,10 +74,6 @@ def test_unaligned_memory_never_reaches_tensorflow(run_tensorflow):
         for batch in cd.get(cd.put(frame), batch_size=1001, drop_last=True):
             sums |= {total(column) - 2 for column in batch.values()}
         print(sums)
-
-        # Nor may a process fail at its end for an iterator that it left running.
-        running = iter(cd.get(cd.put(frame), batch_size=7).repeat().prefetch(100))
-        next(running)
     """)
     assert printed == "{2000.0}"
 

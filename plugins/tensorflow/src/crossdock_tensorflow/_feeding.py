@@ -16,6 +16,7 @@ import tensorflow as tf
 
 import crossdock as cd
 from crossdock.tabular import Coding, Samples, SampleStream, map_fields, named_fields
+from crossdock_tensorflow._exiting import awaited_at_exit
 from crossdock_tensorflow._tensors import Array, dtype_for, to_tensor
 
 _BLOCK_BYTES = 16 << 20
@@ -75,7 +76,7 @@ class _Feed(cd.tabular.Epochs):
                 return tf.nest.map_structure(tf.identity, block)
 
         signature = tf.TensorSpec((), tf.int64), signature
-        blocks = tf.data.Dataset.from_generator(self._numbered, output_signature=signature)
+        blocks = _generated(self._numbered, signature)
         return blocks.prefetch(1).map(tf.autograph.experimental.do_not_convert(received))
 
     def on_demand(self) -> Iterator[Any]:
@@ -84,6 +85,10 @@ class _Feed(cd.tabular.Epochs):
         self._reach(this.epoch)
         yield from map(_tensors, self._blocks_of(this))
         self._reach(this.epoch + 1)
+
+
+def _generated(begin: Callable[[], Iterator[Any]], signature: Any) -> Any:
+    return tf.data.Dataset.from_generator(lambda: awaited_at_exit(begin()), output_signature=signature)
 
 
 def _tensors(block: Any) -> Any:
@@ -185,7 +190,7 @@ def feed_stream(stream: SampleStream, *, fixed_size: bool) -> Any:
             made.coding = stream.coding
 
     feed, signature = _Feed(stream, blocks), _signature(first, size if fixed_size else None)
-    elements = tf.data.Dataset.from_generator(feed.on_demand, output_signature=signature)
+    elements = _generated(feed.on_demand, signature)
     dataset = _finished(
         elements if size else elements.unbatch(), None, feed, stream.coding, batched=bool(size)
     )
