@@ -4,6 +4,7 @@ import functools
 import itertools
 import multiprocessing
 import operator
+import threading
 
 import numpy as np
 import pandas as pd
@@ -24,10 +25,10 @@ def rates(*times):
     return " and ".join(f"{ROWS / taken / 1e6:.2f}" for taken in times) + " M rows/s"
 
 
-def bare(x, y, order=None):
+def bare(x, y, order=None, size=BATCH):
     order = np.random.default_rng().permutation(ROWS) if order is None else order
-    for start in range(0, ROWS, BATCH):
-        rows = order[start : start + BATCH]
+    for start in range(0, ROWS, size):
+        rows = order[start : start + size]
         yield x.take(rows, axis=0), y.take(rows)
 
 
@@ -45,6 +46,14 @@ def steps(step, batches):
         step()
 
 
+def beside_a_thread(step, x, y):
+    """The least that a thread can cost: it gathers long runs without a pause, and hands nothing over."""
+    thread = threading.Thread(target=epoch, args=(bare(x, y, size=32 * BATCH),))
+    thread.start()
+    steps(step, range(0, ROWS, BATCH))
+    thread.join()
+
+
 def waiting(store, x, y):
     """All that the data adds to the time of the steps counts, also where it takes their core or the GIL."""
     batches = store.get("table", framework="torch", label="y", batch_size=BATCH, shuffle=True)
@@ -58,13 +67,14 @@ def waiting(store, x, y):
     ]:
         sized = map(make, itertools.count(32, 2))
         step = next(each for each in sized if medians(each, rounds=25)[0] >= times * gathers * BATCH / ROWS)
-        loop, alone, theirs = medians(
+        loop, beside, alone, theirs = medians(
             functools.partial(steps, step, batches),
+            functools.partial(beside_a_thread, step, x, y),
             functools.partial(steps, step, range(0, ROWS, BATCH)),
             lambda: epoch(bare(x, y)),
             rounds=15,
         )
-        wait = Median(list(map(operator.sub, loop.rounds, alone.rounds)))
+        wait, least = (Median(list(map(operator.sub, each.rounds, alone.rounds))) for each in (loop, beside))
         report(
             f"its wait for data, over bare `take`, if a step {kind}",
             wait / theirs,
@@ -72,6 +82,7 @@ def waiting(store, x, y):
             f"{duration(wait)} and {duration(theirs)}; the steps take {duration(alone)}",
             at_most=0.33,
         )
+        report("the same for a bare thread", least / theirs, "x", f"{duration(least)} and {duration(theirs)}")
     torch.set_num_threads(threads)
 
 
