@@ -31,9 +31,10 @@ class Passes(cd.tabular.Batches, IterableDataset[Any]):
         self._follow_workers()
 
     def _follow_workers(self) -> None:
-        """Their passes are epochs too, but only the log has counted them."""
-        if self._log.owner == os.getpid() and self._log.next_epoch != self._upcoming:
-            super().set_epoch(self._log.next_epoch)
+        """Only the log has counted their passes. They do not use up an epoch that `set_epoch` has chosen."""
+        log = self._log
+        if not self._epoch_was_set and log.owner == os.getpid() and log.next_epoch != self._upcoming:
+            super().set_epoch(log.next_epoch)
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass that of `epoch`. A position in it that `load_state_dict` has set is kept."""
