@@ -31,30 +31,41 @@ class Outline:
             return f"it is a {self.family}, not a {first.family}"
         if (self.columns, self.index) == (first.columns, first.index):
             return None
-        return _first_difference(
-            self.columns, first.columns, "series" if self.family == "Series" else "column"
-        ) or _first_difference(self.index, first.index, "index" if len(first.index) == 1 else "index level")
+        compare = _series_difference if self.family == "Series" else _column_difference
+        return compare(self.columns, first.columns) or _index_difference(self.index, first.index)
 
 
-def _first_difference(ours: Fields, theirs: Fields, what: str) -> str | None:
-    def subject(at: int, name: str) -> str:
-        if what == "column":
-            return f"the column {name}" if name else "its type"
-        return f"level {at} of its index" if what == "index level" else f"the {what}"
-
-    for at, ((name, kind), (first_name, first_kind)) in enumerate(zip(ours, theirs, strict=False)):
-        if name != first_name and what == "column":
-            return f"it has the column {name} in place of {first_name}"
+def _column_difference(ours: Fields, theirs: Fields) -> str | None:
+    for (name, kind), (first_name, first_kind) in zip(ours, theirs, strict=False):
         if name != first_name:
-            return f"{subject(at, name)} is named {name}, not {first_name}"
+            return f"it has the column {name} in place of {first_name}"
         if kind != first_kind:
-            return f"{subject(at, name)} is {kind}, not {first_kind}"
+            return f"{f'the column {name}' if name else 'its type'} is {kind}, not {first_kind}"
     if len(ours) == len(theirs):
         return None
-    if what != "column":
-        return f"the number of its index levels is {len(ours)}, not {len(theirs)}"
     odd = max(ours, theirs, key=len)[min(len(ours), len(theirs))][0]
     return f"it {'has an extra' if len(ours) > len(theirs) else 'lacks the'} column {odd}"
+
+
+def _series_difference(ours: Fields, theirs: Fields) -> str | None:
+    return _field_difference("the series", ours[0], theirs[0])
+
+
+def _index_difference(ours: Fields, theirs: Fields) -> str | None:
+    for at, levels in enumerate(zip(ours, theirs, strict=False)):
+        subject = "the index" if len(theirs) == 1 else f"level {at} of its index"
+        if difference := _field_difference(subject, *levels):
+            return difference
+    if len(ours) == len(theirs):
+        return None
+    return f"the number of its index levels is {len(ours)}, not {len(theirs)}"
+
+
+def _field_difference(subject: str, ours: tuple[str, str], theirs: tuple[str, str]) -> str | None:
+    (name, kind), (first_name, first_kind) = ours, theirs
+    if name != first_name:
+        return f"{subject} is named {name}, not {first_name}"
+    return None if kind == first_kind else f"{subject} is {kind}, not {first_kind}"
 
 
 @checked
