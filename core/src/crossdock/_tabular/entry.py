@@ -34,7 +34,7 @@ from crossdock._tabular.options import (
     numeric_dtype,
     read_request,
 )
-from crossdock._tabular.order import Batching, batching, warn_of_repeats
+from crossdock._tabular.order import Batching, batching
 from crossdock._tabular.recipe import Recipe
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.selection import is_free
@@ -104,7 +104,6 @@ def samples(
         recipe = _recipe(options, resolvers, all_options, defaults, lambda: table.names)
         made = _of_table(node, table, recipe, batches)
     made._is_lent = resolvers.borrowed and given.handle is None
-    warn_of_repeats(made._batching, len(made))
     return made
 
 
