@@ -54,9 +54,8 @@ def no_cycle_collector():
 
 
 @pytest.fixture
-def archive(request):
-    """What a release pickled, from the archive beside the test's file."""
+def unpack(request, tmp_path):
+    """Unpacks an archive beside the test's file into `tmp_path`, and returns what the release gave."""
     from support import released
 
-    with released.unpacked(request.path) as unpacked:
-        yield unpacked
+    return lambda name: released.unpack(request.path.with_name(f"{name}.tar.xz"), tmp_path)

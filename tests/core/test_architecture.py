@@ -11,11 +11,11 @@ import pytest
 from support.processes import ROOT, run
 
 CORE = ROOT / "core/src/crossdock"
-# Lowest first. The files in the root are public, or are named by users' pickles.
+# Lowest first.
 LAYERS = [
-    "_kernel _errors _node _hooks",
+    "_kernel _errors _node",
     "_store",
-    "_types _partitions _streams",
+    "_types",
     "_client",
     "_tabular",
     "__init__ tabular",

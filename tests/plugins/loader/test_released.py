@@ -1,24 +1,22 @@
-"""Loaders and states that a released version pickled load in this one, and a seed keeps its order."""
-
-import pickle
+"""A seed keeps the order that it gave in a released version, and that version's states resume."""
 
 import numpy as np
 
 from crossdock_loader import Loader
-from support import released
+from support.released import first, states
 
 
-def test_released_pickles_give_what_they_gave(archive):
-    assert released.given(pickle.loads(archive.pickled)) == archive.gave
+def test_a_released_store_and_seed_give_what_they_gave(unpack, tmp_path):
+    first.assert_as_then(tmp_path, unpack("pickles-version-1"), "loader")
 
 
-def test_a_released_store_and_seed_give_what_they_gave(archive):
-    now = released.given(released.objects("loader", archive.store))
-    assert now.pop("state").items() >= archive.gave.pop("state").items()
-    assert now == archive.gave
+def test_released_states_resume_where_they_were(unpack, tmp_path):
+    gave = unpack("states-version-1")
+    assert states.read(tmp_path, "loader") == gave
 
 
-def test_a_released_state_resumes_where_it_was(archive):
+def test_a_state_that_counts_only_batches_resumes_where_it_was(unpack):
+    gave = unpack("pickles-version-1")
     loader = Loader(np.arange(50), 4, shuffle=True, rank=1, world_size=3)
-    loader.load_state_dict(pickle.loads(archive.pickled)["state"])
-    assert released.given({"resumed": loader})["resumed"] == archive.gave["resumed"]
+    loader.load_state_dict(gave["state"])
+    assert first.given({"resumed": loader})["resumed"] == gave["resumed"]

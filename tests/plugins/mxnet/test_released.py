@@ -1,13 +1,12 @@
-"""Datasets that a released version pickled load in this one, and a seed keeps its order."""
+"""A seed keeps the order that it gave in a released version, and that version's states resume."""
 
-import pickle
-
-from support import released
+from support.released import first, states
 
 
-def test_released_pickles_give_what_they_gave(archive):
-    assert released.given(pickle.loads(archive.pickled)) == archive.gave
+def test_a_released_store_and_seed_give_what_they_gave(unpack, tmp_path):
+    first.assert_as_then(tmp_path, unpack("pickles-version-1"), "mxnet")
 
 
-def test_a_released_store_and_seed_give_what_they_gave(archive):
-    assert released.given(released.objects("mxnet", archive.store)) == archive.gave
+def test_released_states_resume_where_they_were(unpack, tmp_path):
+    gave = unpack("states-version-1")
+    assert states.read(tmp_path, "mxnet") == gave

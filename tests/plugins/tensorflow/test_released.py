@@ -1,8 +1,12 @@
-"""A seed keeps the order that it gave in a released version. A tf.data Dataset does not pickle."""
+"""A seed keeps the order that it gave in a released version, and that version's states resume."""
 
-from support import released
+from support.released import first, states
 
 
-def test_a_released_store_and_seed_give_what_they_gave():
-    with released.unpacked(__file__) as archive:
-        assert released.given(released.objects("tensorflow", archive.store)) == archive.gave
+def test_a_released_store_and_seed_give_what_they_gave(unpack, tmp_path):
+    first.assert_as_then(tmp_path, unpack("pickles-version-1"), "tensorflow")
+
+
+def test_released_states_resume_where_they_were(unpack, tmp_path):
+    gave = unpack("states-version-1")
+    assert states.read(tmp_path, "tensorflow") == gave

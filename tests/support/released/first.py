@@ -1,54 +1,39 @@
-"""Users' pickles, Loader states and seeded orders, as a release made them.
+"""The archives `pickles-version-1.tar.xz`: a store, a pickled Coding, a Loader's state and seeded orders.
 
-An archive holds a store, the pickles of a group's objects, and what each gave. To add one for a release, run
-`python -m support.released GROUP FILE` in `tests/` against that release. Never replace an archive.
+They also hold pickles of Stores, Handles, Samples, datasets and Loaders, which are no storage.
 """
 
-import contextlib
-import dataclasses
 import itertools
-import json
 import pickle
-import shutil
-import sys
-import tarfile
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 import crossdock as cd
+from support.released import plain
 
-_WRITTEN_IN = "/tmp/crossdock-released"
 _SHUFFLED = {"batch_size": 4, "shuffle": True, "seed": 7}
 
 
-def _fill(store):
-    rows = np.arange(22)
-    frame = pd.DataFrame(
-        {
-            "mass": np.where(rows % 5, rows / 4, np.nan),
-            "island": pd.Categorical(np.array(["b", "c", "a"])[rows % 3], ["c", "b", "a"]),
-            "note": np.array([f"n{row % 4}" for row in rows], object),
-            "kind": np.array(["y", "x"], object)[rows % 2],
-            "row": rows,
-        }
-    )
-    store.put(frame, name="frame")
-    store.put(pa.Table.from_pandas(frame), name="arrow")
-    store.put(frame.row, name="column")
-    store.put(np.arange(44, dtype="f4").reshape(22, 2), name="tensor")
-    store.put({"a": np.arange(3), "b": [np.ones(2)]}, name="dict")
-    store.put(cd.tabular.coding(frame, label="kind"), name="coding")
-    fields = (rows / 2, {"row": rows})
-    store.publish(cd.tabular.build_dataset(fields, cd.default_builder_context), name="dataset")
-    store.assemble([store.stage(frame[:9]), store.stage(frame[9:])], name="frames")
-    store.assemble([store.stage(rows[:9]), store.stage(rows[9:])], name="tensors")
-    with store.stream("stream") as writer:
-        for start in (0, 9, 18):
-            writer.write(frame[start : start + 9])
+class _Skipped:
+    def __init__(self, *arguments):
+        pass
+
+    def __new__(cls, *arguments):
+        return super().__new__(cls)
+
+    def __setstate__(self, state):
+        pass
+
+
+class _CodingsOnly(pickle.Unpickler):
+    def find_class(self, module, name):
+        return _Skipped if "crossdock" in module and name != "Coding" else super().find_class(module, name)
+
+
+def pickled_coding(folder):
+    with (folder / "objects.pickle").open("rb") as file:
+        return _CodingsOnly(file).load()["coding"]
 
 
 def _used(batches):
@@ -82,8 +67,6 @@ def _core(store):
         "partition": cd.Partition.of(store.handle("frame")),
         "partitions": cd.Partitions(store.node("frames")),
         "entry": store.ls("frame")[0],
-        "plugin": cd.PluginInfo("geo", "crossdock-geo", "1", "loaded"),
-        "error": cd.ConversionError("it does not fit."),
     }
 
 
@@ -108,7 +91,7 @@ def _datasets(store, framework):
 
 
 def _loaders(store):
-    from crossdock_loader import Files, Loader
+    from crossdock_loader import Loader
 
     def loader(source, **options):
         return Loader(source, 4, store=store, **options)
@@ -128,29 +111,15 @@ def _loaders(store):
         "begun": begun(loader("tensor", **shuffled)),
         "resumed": resumed,
         "sampler": loader(list(range(9)), sampler=[3, 1, 4, 1, 5], drop_last=True),
-        "files": Files(["/one", "/two"], labels=[1, 2]),
-        "state": state,
         **{how: loader("tensor", remainder=how, **ranked) for how in ("pad", "drop", "uneven")},
     }
 
 
-def objects(group, store):
+def _objects(group, store):
     """The objects of a group, newly made from the store."""
     if group in ("core", "loader"):
         return (_core if group == "core" else _loaders)(store)
     return _datasets(store, group)
-
-
-def _plain(value):
-    if isinstance(value, dict):
-        return {str(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, tuple | list):
-        return [_plain(each) for each in value]
-    if isinstance(value, pd.DataFrame):
-        return value.row.tolist()
-    for method in ("asnumpy", "numpy"):
-        value = getattr(value, method)() if hasattr(value, method) else value
-    return [str(value.dtype), repr(value.tolist())] if isinstance(value, np.ndarray | np.generic) else value
 
 
 def _given(value):
@@ -168,52 +137,19 @@ def _given(value):
         return value.shape
     if isinstance(value, cd.Entry):
         return [value.name, value.typename, value.nbytes]
-    if isinstance(value, cd.PluginInfo):
-        return dataclasses.asdict(value)
-    if value is None or isinstance(value, dict | Exception):
-        return value if isinstance(value, dict) else str(value)
-    if type(value).__name__ == "Files":
-        return len(value)
+    if value is None:
+        return "None"
     if hasattr(value, "__getitem__") and not hasattr(value, "set_epoch"):
         return [value[row] for row in range(len(value))]
-    return [list(value), list(value)]
+    return [
+        [each.row.tolist() if isinstance(each, pd.DataFrame) else each for each in value] for _ in range(2)
+    ]
 
 
 def given(objects):
-    return json.loads(json.dumps({name: _plain(_given(value)) for name, value in objects.items()}))
+    return {name: plain(_given(value)) for name, value in objects.items()}
 
 
-@dataclasses.dataclass
-class Archive:
-    store: cd.Store
-    gave: dict
-    pickled: bytes
-
-
-@contextlib.contextmanager
-def unpacked(beside):
-    """The archive in the folder of the test file `beside`."""
-    # Pickles name their store, so it moves to a path of the same length.
-    with tempfile.TemporaryDirectory(prefix="crossdock-", dir="/tmp") as name:
-        folder = Path(name)
-        with tarfile.open(Path(beside).with_name("pickles-version-1.tar.xz")) as packed:
-            packed.extractall(folder, filter="tar")
-        pickled = (folder / "objects.pickle").read_bytes().replace(_WRITTEN_IN.encode(), name.encode())
-        yield Archive(cd.connect(folder / "store"), json.loads((folder / "gave.json").read_text()), pickled)
-
-
-def _write(group, target):
-    folder = Path(_WRITTEN_IN)
-    store = cd.connect(folder / "store")
-    _fill(store)
-    made = objects(group, store)
-    (folder / "objects.pickle").write_bytes(pickle.dumps({} if group == "tensorflow" else made, 4))
-    (folder / "gave.json").write_text(json.dumps(given(made)))
-    with tarfile.open(target, "w:xz") as packed:
-        for path in sorted(folder.iterdir()):
-            packed.add(path, path.name)
-    shutil.rmtree(folder)
-
-
-if __name__ == "__main__":
-    _write(*sys.argv[1:])
+def assert_as_then(folder, gave, group):
+    now = given(_objects(group, cd.connect(folder / "store")))
+    assert now == {name: gave[name] for name in now}
