@@ -25,6 +25,12 @@ class Container:
     """Builders are kept by class, so each that is for no class is kept under a new subclass of this."""
 
 
+class Check:
+    """Each check is kept under a new subclass of this, which names the class that it is for."""
+
+    of: type
+
+
 @dataclass(frozen=True)
 class CustomPut:
     """What a builder returns in place of a Node if it must store the value itself, as on several hosts.
@@ -86,6 +92,13 @@ class BuilderContext(Context[type]):
         """
         self._tables[0][type("Container", (Container,), {})] = Converter(builder, "a container")
 
+    def register_check(self, cls: type, check: Callable[[Any, BuilderContext], None]) -> None:
+        """Call `check(value, builders)` for each instance of `cls` that no builder takes, also in a pickle.
+
+        It raises a ConversionError for a value that pickle would store wrongly, such as one shard of a model.
+        """
+        self._tables[0][type("Check", (Check,), {"of": cls})] = Converter(check, type_name(cls))
+
     def __call__(self, value: Any, /, **options: Any) -> Node:
         walk = self._walk
         if walk is None:
@@ -117,6 +130,8 @@ class BuilderContext(Context[type]):
                 others = (each for each in self._converters(type(value)) if each is not exact)
                 node = self._first(others, value, options)
         except Unsupported:
+            for check in self._checks(type(value)):
+                check.function(value, self)
             # Pickle comes before the container builders, since it keeps the class.
             if self.allow_pickle:
                 try:
@@ -165,6 +180,11 @@ class BuilderContext(Context[type]):
         return [
             each for table in self._tables for cls, each in table.copy().items() if Container in cls.__bases__
         ]
+
+    def _checks(self, cls: type) -> list[Converter]:
+        self._find(cls)
+        entries = (entry for table in self._tables for entry in table.copy().items())
+        return [each for key, each in entries if issubclass(key, Check) and issubclass(cls, key.of)]
 
     def _bound(self, request: Request) -> BuilderContext:
         bound = super()._bound(request)
