@@ -19,6 +19,7 @@ class ResolverContext(Context[str]):
     _framework = "default"
     _handles_open = 0
     _caller: ResolverContext | None = None
+    _container: tuple[Node, dict[Any, Any]] | None = None  # and what its members have found out about it
 
     @property
     def framework(self) -> str:
@@ -66,6 +67,12 @@ class ResolverContext(Context[str]):
             if plain is not None and plain.is_container and depth < MAX_NESTING:
                 claimed |= self._claimed(member, depth + 1)
         return claimed
+
+    def _within(self, container: Node) -> ResolverContext:
+        """The same converters, for the members of `container`."""
+        inner = self._copy()
+        inner._container = container, {}
+        return inner
 
     def _defaults(self) -> ResolverContext:
         if len(self._tables) == 1:

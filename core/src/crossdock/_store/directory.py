@@ -22,6 +22,7 @@ _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _UNITS |= {"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30, "ti": 1 << 40}
 DIGEST_PATTERN = re.compile("[0-9a-f]{64}")
 SHARED_MEMORY = "/dev/shm"
+NOTE = "note."  # starts the name of the link from an object to a note of it
 
 
 def digest(text: str) -> str:
@@ -62,7 +63,7 @@ class Directory:
         self.spill = spill
         self.spill_is_default = spill_is_default
         self.objects, self.retired, self.names, self.kids, self.staging = (f"{path}/{f}" for f in _FOLDERS)
-        self.ledger = f"{path}/ledger"
+        self.ledger, self.notes = f"{path}/ledger", f"{path}/notes"
         self.aside = f"{self.staging}/aside.link"  # a link on its way into place, under the mutex
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import os
 import stat
@@ -9,7 +10,7 @@ import time
 
 from crossdock._node import ID_PATTERN
 from crossdock._store import names, system
-from crossdock._store.directory import DIGEST_PATTERN, Directory, entries, ids_in
+from crossdock._store.directory import DIGEST_PATTERN, NOTE, Directory, entries, ids_in
 from crossdock._store.ledger import Ledger
 from crossdock._store.mapping import whole_pages
 
@@ -99,9 +100,19 @@ def unlink_children(directory: Directory, parent: str) -> list[str]:
     except FileNotFoundError:
         return []
     for link in links:
+        if link.startswith(NOTE) and os.path.islink(f"{folder}/{link}"):
+            topic = os.path.basename(os.path.dirname(os.readlink(f"{folder}/{link}")))
+            remove_note(directory, topic, f"{parent}.{link.removeprefix(NOTE)}")
         os.unlink(f"{folder}/{link}")
     os.rmdir(folder)
     return [link for link in links if ID_PATTERN.fullmatch(link)]
+
+
+def remove_note(directory: Directory, topic: str, entry: str) -> None:
+    if DIGEST_PATTERN.fullmatch(topic):
+        system.remove(f"{directory.notes}/{topic}/{entry}")
+        with contextlib.suppress(OSError):  # it has other notes
+            os.rmdir(f"{directory.notes}/{topic}")
 
 
 def sweep(directory: Directory, ledger: Ledger) -> int:

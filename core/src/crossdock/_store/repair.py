@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from crossdock._errors import CorruptObject
-from crossdock._node import ObjectID
+from crossdock._node import ID_PATTERN, ObjectID
 from crossdock._store import lifetime, names, system
 from crossdock._store.directory import DIGEST_PATTERN, Directory, entries, ids_in
 from crossdock._store.ledger import Ledger
@@ -23,6 +23,15 @@ def repair(directory: Directory, ledger: Ledger) -> None:
     )
     lifetime.sweep(directory, ledger)
     _free_orphans(directory, ledger)
+    _clear_notes(directory)
+
+
+def _clear_notes(directory: Directory) -> None:
+    """A copy of a store may have lost the links by which notes go with their objects."""
+    for topic in entries(directory.notes):
+        for entry in entries(f"{directory.notes}/{topic}"):
+            if ID_PATTERN.fullmatch(owner := entry.partition(".")[0]) and directory.path_of(owner) is None:
+                lifetime.remove_note(directory, topic, entry)
 
 
 def _clear_staging(directory: Directory) -> None:
