@@ -14,8 +14,8 @@ class CrossdockError(Exception):
     def __str__(self) -> str:
         message = str(self.args[-1]) if self.args else ""
         if self._subject or self._path:
-            return f"{abridged(self._subject) or 'value'}{abridged(self._path, 160)}: {message}"
-        return message
+            message = f"{abridged(self._subject) or 'value'}{abridged(self._path, 160)}: {message}"
+        return printable(message)  # it may quote a library, which quotes the user's names as they are
 
 
 class ObjectNotFound(CrossdockError, KeyError):
@@ -91,6 +91,12 @@ def did_you_mean(word: object, known: Iterable[object]) -> str:
     by_text = {abridged(str(value), 100).lower(): value for value in known if repr(value) != itself}
     close = difflib.get_close_matches(abridged(str(word), 100).lower(), by_text, n=1)
     return f" Did you mean {abridged(repr(by_text[close[0]]))}?" if close else ""
+
+
+def printable(text: object, most: int | None = None) -> str:
+    """With control characters, and those that are invisible or reorder text, written as escapes."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text)[: most and most + 1])
+    return shown if most is None or len(shown) <= most else f"{shown[: most - 3]}..."
 
 
 def abridged(text: str, most: int = 400) -> str:

@@ -6,13 +6,9 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from crossdock._errors import printable
+
 _MOST_ROWS = 60
-
-
-def printable(text: object, most: int | None = None) -> str:
-    """With control characters, and those that are invisible or reorder text, written as escapes."""
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text)[: most and most + 1])
-    return shown if most is None or len(shown) <= most else f"{shown[: most - 3]}..."
 
 
 def size_text(nbytes: int) -> str:

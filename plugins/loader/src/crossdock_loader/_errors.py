@@ -14,6 +14,10 @@ import crossdock as cd
 class WorkerError(cd.CrossdockError, RuntimeError):
     """A worker process died or cannot be started, or the loader was closed during an epoch."""
 
+    def __str__(self) -> str:
+        """It may hold a worker's traceback, whose lines stay lines."""
+        return "\n".join(str(cd.CrossdockError(line)) for line in str(self.args[-1]).split("\n"))
+
 
 class SampleError(cd.ConversionError):
     """A sample that the loader itself finds unusable. Its message gets the index on the way out."""

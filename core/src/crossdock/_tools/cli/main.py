@@ -14,8 +14,7 @@ from importlib import metadata
 from typing import Any, NoReturn
 
 import crossdock
-from crossdock._errors import CrossdockError, PluginError, did_you_mean, shortlist
-from crossdock._kernel.display import printable
+from crossdock._errors import CrossdockError, PluginError, did_you_mean, printable, shortlist
 from crossdock._kernel.hints import install_hint
 from crossdock._tools.cli import saved
 from crossdock._tools.cli.commands import COMMANDS, Report
