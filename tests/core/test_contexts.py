@@ -1,6 +1,7 @@
 """Dispatch, contexts and options."""
 
 import asyncio
+import sys
 import threading
 from dataclasses import dataclass
 from typing import TypedDict, Unpack
@@ -199,7 +200,7 @@ def test_convert_gives_an_array_to_the_converters_of_the_context_and_otherwise_v
         assert cd.convert(array) == [0, 1, 2, 3]
 
 
-def test_a_task_inherits_a_context_and_a_thread_does_not():
+def test_a_task_inherits_a_context_and_a_thread_does_if_python_says_so():
     async def convert_later(go):
         await go.wait()
         return cd.convert((1,))
@@ -216,7 +217,8 @@ def test_a_task_inherits_a_context_and_a_thread_does_not():
         go.set()
         return await outside, await inside, in_thread[0]
 
-    assert asyncio.run(main()) == ((1,), [1], (1,))
+    inherits = getattr(sys.flags, "thread_inherit_context", False)  # as on free-threaded Python 3.14
+    assert asyncio.run(main()) == ((1,), [1], [1] if inherits else (1,))
 
 
 def test_what_is_lazy_keeps_its_own_context(store):

@@ -1,6 +1,7 @@
 """Which directories may serve as a store, and what happens on a disk."""
 
 import os
+import pickle
 import shutil
 import stat
 import subprocess
@@ -56,6 +57,54 @@ def test_a_directory_that_others_can_write_is_refused(default_path):
     default_path.chmod(0o777)
     with pytest.raises(cd.StoreError, match="can be written by other users"):
         cd.connect()
+
+
+def test_an_open_default_store_uses_no_directory_that_was_planted_since(default_path, memory_path):
+    store = cd.connect()
+    with store.stream("chunks") as writer:
+        writer.write(np.ones(3))
+    handle, chunks = store.handle(store.put(np.ones(100_000), name="model")), store.get("chunks")
+    pickled = pickle.dumps(store)
+    shutil.copytree(default_path, planted := Path(memory_path, "planted"), symlinks=True)
+    cd.connect(planted).put("planted", name="model")
+    shutil.rmtree(default_path)
+    planted.chmod(0o777)
+    planted.rename(default_path)
+    before = files_in(default_path)
+    for call in (
+        lambda: store.get("model"),
+        lambda: store.exists("model"),
+        lambda: store.put("secret"),
+        lambda: store.delete("model"),
+        lambda: store.cached("model", list, key=1),
+        lambda: pickle.loads(pickled).get("model"),
+        lambda: list(chunks),
+        handle.open,
+        store.ls,
+    ):
+        with pytest.raises(cd.StoreError, match="can be written by other users"):
+            call()
+    assert files_in(default_path) == before
+
+
+def test_a_reader_takes_the_place_of_a_default_store_that_was_removed(default_path):
+    store = cd.connect()
+    shutil.rmtree(default_path)
+    assert (store.exists("model"), stat.S_IMODE(default_path.stat().st_mode)) == (False, 0o700)
+    assert store.get(store.put(1)) == 1
+
+
+def test_objects_can_be_held_up_to_the_hard_limit_on_descriptors():
+    code = """
+        import resource
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 600))  # the soft limit of a shell on macOS
+        ids, held = [cd.put(np.full(9000, at)) for at in range(600)], []
+        try:
+            held += map(cd.get, ids)
+        except cd.StoreError as error:
+            print(len(held) > 580, "too many open files" in str(error))
+    """
+    assert run(code, env={"TEST_PORTABLE": "1"}) == "True True"
 
 
 def test_a_directory_of_another_user_is_refused(default_path, monkeypatch):

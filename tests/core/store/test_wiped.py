@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import crossdock as cd
-from support.processes import files_in
+from support.processes import files_in, run
 
 GONE = r"this stream is gone: the store .* was removed"
 
@@ -112,3 +112,30 @@ def test_the_exception_of_a_streams_block_reaches_the_caller(store):
     with pytest.raises(KeyError, match="mine") as raised:
         fail()
     assert "was removed" in raised.value.__notes__[0]
+
+
+@pytest.mark.parametrize("again", [lambda store: store.put(1), cd.Store.gc])
+def test_what_a_wiped_store_had_spilled_is_removed(store, tmp_path, again):
+    spilling = cd.connect(limit="16KiB", spill=tmp_path)
+    held = spilling.get(spilling.put(np.ones(100_000)))
+    assert len(files_in(tmp_path)) == 1
+    shutil.rmtree(store.path)
+    again(spilling)
+    assert (files_in(tmp_path), held.sum()) == ([], 100_000)
+
+
+def test_a_store_that_was_only_renamed_keeps_what_it_has_spilled(any_store, tmp_path):
+    cd.connect(limit=0, spill=tmp_path / "spill").put("kept", name="x")
+    os.rename(any_store.path, f"{any_store.path}.old")
+    cd.connect(limit=0, spill=tmp_path / "spill").gc()
+    assert cd.connect(f"{any_store.path}.old").get("x") == "kept"
+
+
+def test_a_job_with_shared_memory_of_its_own_leaves_the_spills_of_others(store, mounting, tmp_path):
+    cd.connect(limit=0, spill=tmp_path).put("kept", name="x")
+    wrapper = mounting('mkdir "$0/job" && mount --bind "$0/job" "$0"', os.path.dirname(store.path))
+    assert (
+        run("print(cd.connect(limit=0, spill=sys.argv[1]).gc(), len(cd.ls()))", tmp_path, wrapper=wrapper)
+        == "0 0"
+    )
+    assert store.get("x") == "kept"

@@ -51,8 +51,26 @@ class Place:
     spilled: bool
 
 
+class _Inside:
+    """A path in a store. The default one lies where anyone can make it anew once it is removed, as at a
+    logout. So each use checks whose it is, and takes it again if it is gone.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, directory: Directory, owner: object = None) -> str:
+        if directory._is_default:
+            claim_default(directory.path)
+        return f"{directory.path}/{self._name}"
+
+
 class Directory:
-    """The paths and settings of one store. Making one touches no file."""
+    """The paths and settings of one store. Making one changes no file."""
+
+    objects, retired, names, kids, staging = map(_Inside, _FOLDERS)
+    ledger, notes = _Inside("ledger"), _Inside("notes")
+    aside = _Inside("staging/aside.link")  # a link on its way into place, under the mutex
 
     def __init__(
         self, path: str, limit: int | None, spill: str | None, spill_is_default: bool, pool: int = 0
@@ -62,13 +80,10 @@ class Directory:
         self.pool = pool
         self.spill = spill
         self.spill_is_default = spill_is_default
-        self.objects, self.retired, self.names, self.kids, self.staging = (f"{path}/{f}" for f in _FOLDERS)
-        self.ledger, self.notes = f"{path}/ledger", f"{path}/notes"
-        self.aside = f"{self.staging}/aside.link"  # a link on its way into place, under the mutex
+        self._is_default = path.endswith(f"/crossdock-{os.geteuid()}") and path == default_path()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # As state, the pool does not keep an earlier release from loading this.
-        return Directory, (self.path, self.limit, self.spill, self.spill_is_default), {"pool": self.pool}
+        return Directory, (self.path, self.limit, self.spill, self.spill_is_default, self.pool)
 
     @once
     def home(self) -> Place:
@@ -98,7 +113,7 @@ class Directory:
 
     def renew(self) -> None:
         """Make a store again that was removed under an open connection, with the checks of a new one."""
-        if self.path == default_path():
+        if self._is_default:
             claim_default(self.path)
         vars(self).pop("home", None)
         self.create()
@@ -118,7 +133,12 @@ class Directory:
 
     def spill_folder(self) -> str:
         """Stores may share a spill directory, even across machines, so each has a folder in it."""
-        return f"{self.spill}/{self._spill_prefix}{system.boot_id() if self.home.in_memory else ''}"
+        folder = f"{self.spill}/{self._spill_prefix}"
+        if not self.home.in_memory:
+            return folder
+        # Jobs and containers of one host may each have a /dev/shm of their own, with a store of this path.
+        own, parent = os.stat(self.path), os.stat(os.path.dirname(self.path))
+        return f"{folder}{system.boot_id()}/{own.st_dev}-{parent.st_dev}-{parent.st_ino}"
 
     @property
     def _spill_prefix(self) -> str:
@@ -176,6 +196,11 @@ def default_spill() -> str:
 
 def claim_default(path: str) -> None:
     """Make the default directory, which lies where anyone could have made it first."""
+    try:
+        check_private(path)
+        return
+    except FileNotFoundError:
+        pass
     try:
         os.mkdir(path, 0o700)
     except FileExistsError:

@@ -53,7 +53,10 @@ class Journal:
     def __init__(self, directory: Directory, stream: ObjectID) -> None:
         self.directory = directory
         self.id = stream
-        self.folder = f"{directory.kids}/{stream}"
+
+    @property
+    def folder(self) -> str:
+        return f"{self.directory.kids}/{self.id}"
 
     def _link(self, index: int) -> str:
         return f"{self.folder}/chunk.{index}"
@@ -219,7 +222,7 @@ class JournalWriter(Journal):
             descriptor = _write_file(f"{self.folder}/end.new", record)
             try:
                 if not self.directory.home.in_memory:
-                    os.fsync(descriptor)
+                    system.sync(descriptor)
             finally:
                 system.close_descriptor(descriptor)
             os.rename(f"{self.folder}/end.new", f"{self.folder}/end")

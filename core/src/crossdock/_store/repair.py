@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 from crossdock._errors import CorruptObject
@@ -14,6 +15,7 @@ from crossdock._store.ledger import Ledger
 def repair(directory: Directory, ledger: Ledger) -> None:
     """Every step can be cut short and run again. A file that cannot be read is kept."""
     _clear_staging(directory)
+    _clear_spill(directory)
     _rebuild_names(directory)
     _relink_children(directory)
     ledger.used = sum(
@@ -38,6 +40,24 @@ def _clear_staging(directory: Directory) -> None:
     for object_id in ids_in(directory.staging):  # links to spilled files that were never published
         lifetime.remove_file(f"{directory.staging}/{object_id}")
     system.remove(directory.aside)
+
+
+def _clear_spill(directory: Directory) -> None:
+    """Remove what an earlier store at this path spilled, before its directory was removed.
+
+    It may only have been renamed. A store on a disk could then be anywhere, so its files are kept.
+    """
+    if directory.spill is None or not directory.home.in_memory:
+        return
+    folder, parent = directory.spill_folder(), os.path.dirname(directory.path)
+    with contextlib.suppress(OSError):  # the store itself is in order all the same
+        if orphans := {object_id for object_id in ids_in(folder) if directory.path_of(object_id) is None}:
+            for neighbour in entries(parent):
+                with contextlib.suppress(PermissionError):
+                    orphans -= {*ids_in(f"{parent}/{neighbour}/objects")}
+                    orphans -= {*ids_in(f"{parent}/{neighbour}/retired")}
+        for object_id in orphans:
+            os.unlink(f"{folder}/{object_id}")
 
 
 def _rebuild_names(directory: Directory) -> None:

@@ -68,7 +68,7 @@ class Staged:
 
     def sync(self) -> None:
         if not self.place.in_memory:
-            os.fsync(self.descriptor)
+            system.sync(self.descriptor)
 
     def move_to(self, path: str) -> None:
         if self._path is not None:

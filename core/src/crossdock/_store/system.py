@@ -100,14 +100,19 @@ def open_descriptor(path: str, flags: int, *, inherit: bool = True, mode: int = 
 
 def keep_descriptor(descriptor: int) -> int:
     """A copy that stays open for long. The soft limit grows with these, so the program keeps its share."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 < soft < 2 * descriptor and soft != hard:
-        with contextlib.suppress(ValueError):  # macOS has a ceiling that is lower than its hard limit
-            resource.setrlimit(resource.RLIMIT_NOFILE, (2 * soft if hard < 0 else min(2 * soft, hard), hard))
     try:
-        return os.dup(descriptor)
+        copy = os.dup(descriptor)
     except OSError as error:
         raise explain_descriptors(error) from None
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if (
+        0 < soft < 2 * copy and soft != hard
+    ):  # it has the lowest free number, so it counts those that are open
+        for wanted in (2 * soft, soft + 16):
+            with contextlib.suppress(ValueError):  # macOS has a ceiling that is lower than its hard limit
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
+                break
+    return copy
 
 
 def explain_descriptors(error: OSError) -> OSError:
@@ -184,10 +189,22 @@ def start_writeback(descriptor: int, start: int, nbytes: int) -> None:
         )
 
 
+def sync(descriptor: int) -> None:
+    """On macOS, fsync leaves the data in the drive's cache, which may also write it out of order."""
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):  # not every file system has it
+                raise
+    os.fsync(descriptor)
+
+
 def sync_directory(path: str) -> None:
     descriptor = open_descriptor(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync(descriptor)
     finally:
         close_descriptor(descriptor)
 
