@@ -21,7 +21,7 @@ def by_crossdock(model, folder):
 
 
 def by_saved_file(model, folder):
-    cd.load(f"{folder}/model.crossdock", framework="torch", into=model)
+    cd.load(f"{folder}/model.crossdock", framework="torch", into=model, mmap=True)
 
 
 def by_safetensors(model, folder):

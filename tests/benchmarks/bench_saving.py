@@ -36,6 +36,7 @@ def loading(model, ours, theirs, place):
     """The files are in the page cache. Only crossdock checks what it loads."""
     ways = {
         "crossdock": lambda target: cd.load(ours, framework="torch", into=target),
+        "mapped": lambda target: cd.load(ours, framework="torch", into=target, mmap=True),
         "`load_model`": lambda target: safetensors.torch.load_model(target, theirs),
         "`load_file` and `assign=True`, which read no weight": lambda target: target.load_state_dict(
             safetensors.torch.load_file(theirs), strict=False, assign=True
@@ -46,12 +47,13 @@ def loading(model, ours, theirs, place):
     for target in targets:
         target.to_empty(device="cpu").tie_weights()
     works = [lambda way=way, to=to: way(to) for way, to in zip(ways.values(), targets, strict=True)]
-    taken, *others = medians(*works, rounds=9)
+    copied, mapped, *others = medians(*works, rounds=9)
     assert all(map(torch.equal, targets[0].parameters(), model.parameters()))
-    for name, other in zip(list(ways)[1:], others, strict=True):
-        work = f"time of `load(into=)` of distilgpt2 {place}, over safetensors' {name}"
-        target = 1.2 if name == "`load_model`" else None
-        report(work, taken / other, "x", f"{duration(taken)} and {duration(other)}", at_most=target)
+    for name, other in zip(list(ways)[2:], others, strict=True):
+        for call, taken in {"load(into=)": copied, "load(into=, mmap=True)": mapped}.items():
+            work = f"time of `{call}` of distilgpt2 {place}, over safetensors' {name}"
+            target = 1.2 if name == "`load_model`" and taken is mapped else None
+            report(work, taken / other, "x", f"{duration(taken)} and {duration(other)}", at_most=target)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ WORKS = {
     "cd.tabular.coding('table', scale=True)": r"learning a Coding: counting, \d+%",
     "cd.get('table', framework='numpy', label='c')": r"building the matrix: writing, \d+%",
     "cd.save(cd.get('table'), path)": r"saving: writing, \d+%",
-    "cd.save(cd.get('table'), path); cd.load(path)": r"loading: checking, \d+%",
+    "cd.save(cd.get('table'), path); cd.load(path)": r"loading: (reading|checking), \d+%",
     "cd.connect().verify()": "verifying object 1 of 1",
 }
 

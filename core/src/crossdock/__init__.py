@@ -52,6 +52,7 @@ from crossdock._kernel.active import (
 from crossdock._kernel.builders import BuilderContext, CustomPut
 from crossdock._kernel.registry import PluginInfo
 from crossdock._kernel.resolvers import ResolverContext
+from crossdock._kernel.urls import shown_url, url_errors
 from crossdock._node import Handle, Node, ObjectID
 from crossdock._types.python.into import pair_into
 
@@ -61,6 +62,8 @@ if _typing.TYPE_CHECKING:
     from crossdock._client.store import Store
     from crossdock._kernel.specs import hookimpl
     from crossdock._store.listing import Entry
+    from crossdock._store.replacing import replacing
+    from crossdock._types.numpy.packing import unpacker
     from crossdock._types.partitions.layout import Partitions
     from crossdock._types.partitions.partition import Partition
     from crossdock._types.streams.writer import StreamWriter
@@ -122,11 +125,15 @@ __all__ = [
     "plugins",
     "put",
     "register_plugin",
+    "replacing",
     "resolver_context",
     "save",
     "shortlist",
+    "shown_url",
     "split",
     "tabular",
+    "unpacker",
+    "url_errors",
     "use",
     "view",
 ]
@@ -142,6 +149,8 @@ _ON_FIRST_USE = {
     "Store": "_client.store",
     "StreamWriter": "_types.streams.writer",
     "hookimpl": "_kernel.specs",
+    "replacing": "_store.replacing",
+    "unpacker": "_types.numpy.packing",
 }
 
 

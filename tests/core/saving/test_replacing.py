@@ -1,8 +1,10 @@
 """save replaces a file in one step or not at all, and load only reads."""
 
 import errno
+import fcntl
 import os
 import stat
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ import pytest
 
 import crossdock as cd
 from crossdock._store import system
-from support.processes import run
+from support.processes import calls_of, run
 
 
 @pytest.fixture(params=["memory", "disk", "portable"])
@@ -154,6 +156,68 @@ def test_a_new_file_follows_the_umask_and_a_replaced_one_keeps_its_mode(path):
             assert stat.S_IMODE(path.stat().st_mode) == mode
     finally:
         os.umask(before)
+
+
+def test_on_macos_the_drive_is_told_to_empty_its_cache(path, monkeypatch):
+    asked, synced = [], calls_of(monkeypatch, os, "fsync")
+
+    def full_sync(descriptor, command):
+        asked.append(command)
+        if len(asked) > 2:  # as on a share that does not have it
+            raise OSError(errno.ENOTSUP, "Operation not supported")
+
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", full_sync)
+    cd.save(1, path)
+    assert (asked, synced) == ([51, 51], [])
+    cd.save(2, path)
+    assert (len(synced), cd.load(path)) == (2, 2)
+
+
+def by_save(path):
+    cd.save("new", path)
+
+
+def by_a_library_that_renames(path):
+    with cd.replacing(path) as draft:
+        cd.save("new", other := f"{draft}.other")
+        os.replace(other, draft)
+
+
+def access_list(user):
+    """The owner and that user may read and write, and the file's group may do neither."""
+    entries = [(1, 6, -1), (2, 6, user), (4, 0, -1), (16, 6, -1), (32, 0, -1)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+
+
+def access(path):
+    status, lists = path.stat(), {name: os.getxattr(path, name) for name in os.listxattr(path)}
+    return status.st_uid, status.st_gid, status.st_mode, lists
+
+
+@pytest.mark.parametrize("replace", [by_save, by_a_library_that_renames])
+@pytest.mark.parametrize("has_list", [False, True])
+def test_nobody_gains_or_loses_access(path, replace, has_list):
+    os.setxattr(path.parent, "system.posix_acl_default", access_list(4001))
+    path.chmod(0o640)
+    if has_list:
+        os.setxattr(path, "system.posix_acl_access", access_list(4002))
+    os.chown(path, *(4003, 4004) if os.geteuid() == 0 else (-1, max(os.getgid(), *os.getgroups(), 0)))
+    before = access(path)
+    replace(path)
+    assert (access(path), cd.load(path), os.listdir(path.parent)) == (before, "new", ["value"])
+
+
+@pytest.mark.parametrize("replace", [by_save, by_a_library_that_renames])
+def test_a_file_whose_access_cannot_be_kept_is_left(path, replace, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EPERM, os.strerror(errno.EPERM))
+
+    os.setxattr(path, "system.posix_acl_access", access_list(4002))
+    monkeypatch.setattr(os, "setxattr", refuse)
+    with pytest.raises(PermissionError, match=r"cannot be given the owner.*Remove it first.*value'"):
+        replace(path)
+    assert (cd.load(path), os.listdir(path.parent)) == ("old", ["value"])
 
 
 def test_a_link_is_followed(path):

@@ -35,9 +35,21 @@ def test_every_value_comes_back_exactly(memory_path):
     assert os.listdir(memory_path) == ["value"]  # and no store was made
 
 
-def test_a_loaded_array_is_a_private_mapping_that_outlasts_its_file(path):
+def test_a_loaded_value_stays_as_it_is_when_its_file_is_written_over(path):
+    cd.save({"x": LARGE}, path)
+    loaded = cd.load(path)
+    path.write_bytes(bytes(path.stat().st_size))
+    assert_same(loaded, {"x": LARGE})
+    path.write_bytes(b"")
+    loaded["x"] += 1
+    assert loaded["x"][-1] == len(LARGE)
+    with pytest.raises(cd.ArgumentTypeError, match="mmap= takes True or False"):
+        cd.load(path, mmap="r")
+
+
+def test_with_mmap_an_array_is_a_private_mapping_that_outlasts_its_file(path):
     cd.save(LARGE, path)
-    changed, kept = cd.load(path), cd.load(path)
+    changed, kept = cd.load(path, mmap=True), cd.load(path, mmap=True)
     assert str(path) in mapping_of(kept.ctypes.data, kept.nbytes)
     changed[:] = 0
     assert_same(cd.load(path), LARGE)
@@ -50,7 +62,7 @@ def test_a_loaded_array_is_a_private_mapping_that_outlasts_its_file(path):
 def test_loaded_values_keep_no_descriptor(path):
     cd.save(LARGE[:20_000], path)
     before = len(os.listdir("/proc/self/fd"))
-    held = [cd.load(path) for _ in range(20)]
+    held = [cd.load(path, mmap=True) for _ in range(20)]
     assert (len(held), len(os.listdir("/proc/self/fd"))) == (20, before)
 
 
@@ -146,7 +158,7 @@ def test_save_holds_no_copy_of_the_value(path):
         cd.save(value[:1], sys.argv[1])
         tracemalloc.start()
         cd.save(value, sys.argv[1])
-        assert cd.load(sys.argv[1]).shape == value.shape
+        assert cd.load(sys.argv[1], mmap=True).shape == value.shape
         print(tracemalloc.get_traced_memory()[1] / value.nbytes)
     """
     assert float(run(code, path)) < 0.25

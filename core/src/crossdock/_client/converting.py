@@ -29,7 +29,8 @@ def convert(value: Any, *, framework: str | None = None, allow_pickle: bool = Fa
 
         if comes_back_as_view(value, active.current_builders(), context):
             return value.view()
-    node = (
-        value.open() if isinstance(value, Node | Handle) else active.build(value, Request(None, allow_pickle))
-    )
+    if isinstance(value, Node | Handle):
+        node = value.open()
+    else:
+        node = active.build(value, Request(None, allow_pickle, converts=True))
     return resolve(node, context, Request(None, allow_pickle), options)

@@ -21,6 +21,7 @@ from crossdock._errors import (
 )
 from crossdock._kernel import active
 from crossdock._kernel.context import Request
+from crossdock._kernel.urls import shown_url
 from crossdock._node import MAX_TREE_DEPTH, Handle, Node, lazy_buffers, unchecked_node
 from crossdock._store import progress
 from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM, VIEW
@@ -42,11 +43,17 @@ def save(value: Any, path: str | os.PathLike[str], *, allow_pickle: bool = False
 
 
 def load(
-    path: str | os.PathLike[str], *, framework: str | None = None, allow_pickle: bool = False, **options: Any
+    path: str | os.PathLike[str],
+    *,
+    framework: str | None = None,
+    allow_pickle: bool = False,
+    mmap: bool = False,
+    **options: Any,
 ) -> Any:
-    """Return a saved value as `get` would, in a private mapping of the file. The options go to its resolver.
+    """Return a saved value as `get` would, in this process's own memory. The options go to its resolver.
 
-    All of the file is checked first. It needs no store, takes no lock and writes nothing.
+    All of the file is checked first. It needs no store, takes no lock and writes nothing. With `mmap=True`
+    the file is mapped, so all who load it share its memory, and nothing may write into it meanwhile.
     """
     require_posix()
     from crossdock._client.arguments import check_allow_pickle
@@ -54,11 +61,13 @@ def load(
     from crossdock._store import saved
 
     path, allow_pickle = _file_path(path, "load(path)"), check_allow_pickle(allow_pickle)
+    if not isinstance(mmap, bool):
+        raise ArgumentTypeError(f"mmap= takes True or False, not {mmap!r:.80}.")
     context = active.resolvers_for(framework)
     with about(path), progress.shown("loading"):
-        node = saved.read(path)[1]
+        node = saved.read(path, mapped=mmap)[1]
         verify_offsets(node)  # anyone can make a checksum
-        return converting.resolve(node, context, Request(None, allow_pickle, mapped=True), options)
+        return converting.resolve(node, context, Request(None, allow_pickle, loaded=True), options)
 
 
 @contextlib.contextmanager
@@ -77,7 +86,7 @@ def _file_path(path: object, call: str) -> str:
     text = os.path.expanduser(os.fsdecode(path))
     if not text or "\0" in text or "://" in text:
         raise ArgumentValueError(
-            f"{call} takes the path of a file on a mounted file system, not {text!r:.200}."
+            f"{call} takes the path of a file on a mounted file system, not {shown_url(text)!r:.200}."
         )
     return text
 

@@ -32,7 +32,8 @@ class Request:
 
     store: Store | None = None
     allow_pickle: bool = False
-    mapped: bool = False  # the Node lies in a new mapping of a saved file
+    loaded: bool = False  # the Node lies in a new copy or mapping of a saved file
+    converts: bool = False  # the Node is resolved at once, and is written nowhere
     offer: Offer | None = None
 
 

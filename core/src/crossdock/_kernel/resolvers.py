@@ -29,7 +29,7 @@ class ResolverContext(Context[str]):
     @property
     def borrowed(self) -> bool:
         """Whether the buffers may be the caller's own memory, as under `convert`. Under get and load not."""
-        return self._request.store is None and not self._request.mapped
+        return self._request.store is None and not self._request.loaded
 
     def register(self, typename: str, resolver: Resolver) -> None:
         """Use `resolver(node, resolvers, **options)` for Nodes of exactly this typename."""

@@ -5,17 +5,18 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
-import stat
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-from crossdock._errors import ArgumentValueError, CorruptObject, CrossdockError, StoreFull, name_subject
+from crossdock._errors import CorruptObject, StoreFull
 from crossdock._kernel.buffers import aligned_empty
 from crossdock._node import Handle, Node
-from crossdock._store import manifest, staging, system
+from crossdock._store import manifest, progress, system
 from crossdock._store.checksum import crc32
 from crossdock._store.header import MAGIC, SMALL, Header, read_header
-from crossdock._store.mapping import Mapping
+from crossdock._store.mapping import HUGE_PAGE, Mapping
+from crossdock._store.parallel import for_each_piece
+from crossdock._store.replacing import Draft, named, require_regular
 from crossdock._store.writing import Image
 
 SUFFIX = ".crossdock"
@@ -28,13 +29,14 @@ def write(node: Node, path: str, check: Callable[[Node], None]) -> None:
     """
     image = Image(manifest.Encoded(node, lambda _: None), None)
     try:
-        with _replacing(path) as descriptor:
+        with Draft(path, unnamed=True) as draft:
             # Huge pages are for tmpfs alone, and there `write` leaves out the checksum.
-            in_memory = system.file_system(os.path.dirname(os.path.realpath(path))) == "tmpfs"
-            image.write(descriptor, in_memory=in_memory)
+            in_memory = system.file_system(draft.folder) == "tmpfs"
+            image.write(draft.descriptor, in_memory=in_memory)
             if in_memory:
-                image.write_head(descriptor, in_memory=False)
-            check(manifest.decode(*_contents(descriptor)[1:], _NoStore()))
+                image.write_head(draft.descriptor, in_memory=False)
+            check(manifest.decode(*_contents(draft.descriptor, mapped=True)[1:], _NoStore()))
+            draft.commit()
     except OSError as error:
         if error.errno in (*system.NO_SPACE, errno.EFBIG):
             raise StoreFull(
@@ -42,62 +44,7 @@ def write(node: Node, path: str, check: Callable[[Node], None]) -> None:
                 f"there is no room for the {image.size:,} bytes of {path!r}: {error.strerror}. Nothing was "
                 "changed. A file that is being replaced keeps its space until the new one is whole.",
             ) from None
-        if isinstance(error, CrossdockError):
-            raise
-        raise OSError(error.errno, error.strerror, path) from None  # not the name of the unfinished file
-
-
-@contextlib.contextmanager
-def _replacing(path: str) -> Iterator[int]:
-    """A new file, which takes the place of `path`, or of what that links to, if the block ends well."""
-    target = os.path.realpath(path)
-    folder, old = os.path.dirname(target), _replaceable(path)
-    aside = os.path.join(folder, f".crossdock-{os.urandom(8).hex()}.part")
-    mode = 0o666 if old is None else old.st_mode & 0o777
-    unnamed = descriptor = staging.open_unnamed(folder, mode)
-    try:
-        if descriptor is None:
-            descriptor = system.open_descriptor(aside, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode=mode)
-        if old is not None:
-            with contextlib.suppress(OSError):  # some file systems have no modes, and some groups are closed
-                os.fchmod(descriptor, mode)
-                os.fchown(descriptor, -1, old.st_gid)
-        yield descriptor
-        os.fsync(descriptor)
-        if unnamed is not None:
-            staging.link_unnamed(descriptor, aside)
-        os.replace(aside, target)
-    finally:
-        if descriptor is not None:
-            system.close_descriptor(descriptor)
-        with contextlib.suppress(OSError):
-            os.unlink(aside)
-    with contextlib.suppress(OSError):  # the file is in place, and not every folder can be synced
-        system.sync_directory(folder)
-
-
-def _replaceable(path: str) -> os.stat_result | None:
-    """A rename would replace what writing refuses or leaves alone: a read-only file, or /dev/null."""
-    try:
-        status = os.stat(path)
-    except FileNotFoundError:
-        if not os.path.basename(path):
-            raise
-        return None
-    _require_regular(status, path)
-    if not os.access(path, os.W_OK):
-        code = errno.EROFS if os.statvfs(path).f_flag & os.ST_RDONLY else errno.EACCES
-        raise OSError(code, os.strerror(code), path)
-    return status
-
-
-def _require_regular(status: os.stat_result, path: str) -> None:
-    if stat.S_ISDIR(status.st_mode):
-        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
-    if not stat.S_ISREG(status.st_mode):
-        error = ArgumentValueError("it is a pipe, socket or device. A saved value needs a regular file.")
-        name_subject(error, repr(path))
-        raise error
+        raise named(error, path) from None
 
 
 class _NoStore:
@@ -111,12 +58,12 @@ class _NoStore:
         )
 
 
-def read(path: str) -> tuple[Header, Node]:
-    """The Node has no Handle, and its buffers lie in a new copy-on-write mapping."""
+def read(path: str, *, mapped: bool = True) -> tuple[Header, Node]:
+    """The Node has no Handle. Its buffers lie in a new copy-on-write mapping, or else in a copy."""
     descriptor = system.open_descriptor(path, os.O_RDONLY | os.O_NONBLOCK)  # a pipe would wait for a writer
     try:
-        _require_regular(os.fstat(descriptor), path)
-        header, text, data = _contents(descriptor)
+        require_regular(os.fstat(descriptor), path)
+        header, text, data = _contents(descriptor, mapped=mapped)
     finally:
         system.close_descriptor(descriptor)
     if header.data_checksum not in (None, crc32(len(data), lambda start, stop: data[start:stop])):
@@ -124,21 +71,40 @@ def read(path: str) -> tuple[Header, Node]:
     return header, manifest.decode(text, data, _NoStore())
 
 
-def _contents(descriptor: int) -> tuple[Header, memoryview, memoryview]:
+def _contents(descriptor: int, *, mapped: bool) -> tuple[Header, memoryview, memoryview]:
     """The checked header and manifest, and the data."""
     if not MAGIC.startswith(start := os.pread(descriptor, len(MAGIC), 0)):
         raise CorruptObject(f"it is damaged, or crossdock.save did not write it: it starts {start!r}.")
     header = read_header(descriptor, os.fstat(descriptor).st_size)
-    if header.size <= SMALL:
-        whole = aligned_empty(header.size)
-        os.preadv(descriptor, [whole], 0)
-    else:
+    if mapped and header.size > SMALL:
         whole = Mapping(descriptor, header.size, shared=False, writable=True, locked=False).view()
+    else:
+        whole = _copy(descriptor, header.size)
     end = header.manifest_start + header.manifest_size
     text = whole[header.manifest_start : end]
     if zlib.crc32(text) != header.manifest_checksum or any(whole[end : header.data_start]):
         raise CorruptObject("its manifest is damaged.")
     return header, text, whole[header.data_start :]
+
+
+def _copy(descriptor: int, size: int) -> memoryview:
+    try:
+        whole = aligned_empty(size)
+    except MemoryError as error:
+        error.add_note("To use a saved file without a copy in memory, pass mmap=True.")
+        raise
+    advance = progress.counter("reading", size)
+
+    def read_piece(start: int) -> None:
+        rest = whole[start : start + HUGE_PAGE]
+        while rest:
+            if not (count := os.preadv(descriptor, [rest], start)):
+                raise CorruptObject("it was cut short while it was read.")
+            rest, start = rest[count:], start + count
+            advance(count)
+
+    for_each_piece(size, read_piece)
+    return whole
 
 
 def looks_saved(path: str) -> bool:
