@@ -31,7 +31,8 @@ def write(
     options = _options.checked(function, options, f"writing {chosen.name}")
 
     if isinstance(value, cd.Handle):  # such as a view's
-        value = cd.convert(value, framework="default")
+        # Its builder leaves out all that only other rows have, such as their categories.
+        value = cd.convert(cd.default_builder_context(value), framework="default")
 
     def fill(draft: str) -> None:
         try:
