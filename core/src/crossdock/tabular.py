@@ -4,7 +4,7 @@ A framework gets all of it by one call of `register`.
 """
 
 from crossdock._tabular.adapter import register
-from crossdock._tabular.arrow import to_arrow
+from crossdock._tabular.arrow import arrow_column, to_arrow
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.entry import coding, samples, stream
 from crossdock._tabular.epochs import Batches, Epochs
@@ -32,6 +32,7 @@ __all__ = [
     "Options",
     "SampleStream",
     "Samples",
+    "arrow_column",
     "build_dataset",
     "coding",
     "map_fields",

@@ -1,7 +1,5 @@
 """Any table as an Arrow table."""
 
-import datetime as dt
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -35,28 +33,6 @@ def test_the_columns_are_all_that_a_table_holds(store, value, columns):
 
 def test_a_frame_with_no_columns_keeps_its_rows(store):
     assert to_arrow(store.stage(pd.DataFrame(index=range(3)))).shape == (3, 0)
-
-
-NOON = dt.datetime(2020, 1, 1, 12)
-
-
-@pytest.mark.parametrize(
-    "values",
-    [
-        ["a", b"b"],
-        [1, "a"],
-        [NOON.date(), NOON],
-        [NOON, NOON.replace(tzinfo=dt.UTC)],
-        [["a"], [b"b"]],
-        [{"k": "a"}, {"k": b"b"}],
-        [2**53 + 1, 0.5],
-        [2**70, 1],
-        [1j, 2j],
-    ],
-)
-def test_objects_that_arrow_would_change_are_refused(store, values):
-    with pytest.raises(cd.ConversionError, match="column 'odd' has no Arrow type"):
-        to_arrow(store.stage(pd.DataFrame({"odd": pd.Series(values, dtype=object)})))
 
 
 def test_partitions_become_chunks_without_a_copy(store):

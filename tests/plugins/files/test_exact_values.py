@@ -39,8 +39,7 @@ TABLES = {
         ([NAIVE, 5], "a number, 5"),
         ([timedelta(1), 5], "a duration"),
         ([time(1, tzinfo=UTC)], "zone would be lost"),
-        ([pd.Timestamp(1)], "nanoseconds would be lost"),
-        ([pd.Timedelta(1)], "nanoseconds would be lost"),
+        ([pd.Timestamp(1), datetime(3000, 1, 1)], "column 'a' has no Arrow type"),
         ([0.5, 2**53 + 1], "9007199254740993"),
         ([0.5, Decimal("0.1")], "Decimal"),
         ([{b"k": 1}], "keys must be text"),
@@ -50,6 +49,13 @@ def test_values_that_one_type_would_change(tmp_path, table, values, message):
     with pytest.raises(cd.ConversionError, match=message):
         files.write(table(values), tmp_path / "t.parquet")
     assert not (tmp_path / "t.parquet").exists()
+
+
+@pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
+@pytest.mark.parametrize("value", [pd.Timestamp(1001), pd.Timedelta(1001)])
+def test_nanoseconds_are_kept(tmp_path, table, value):
+    files.write(table([value]), tmp_path / "t.parquet")
+    assert files.read(tmp_path / "t.parquet")["a"].to_pylist() in ([value], [[value]], [{"k": value}])
 
 
 @pytest.mark.parametrize(

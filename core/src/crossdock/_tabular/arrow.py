@@ -16,3 +16,13 @@ def to_arrow(node: Node | Handle, resolvers: ResolverContext, /, *, local: bool 
     from crossdock._types.arrow.export import arrow_table  # pyarrow is slow to import
 
     return arrow_table(node.open(), resolvers, local)
+
+
+def arrow_column(values: Any, name: object, /) -> Any:
+    """A list, an iterable, or an array of numpy or pandas as an Arrow Array or ChunkedArray.
+
+    If Arrow would change a value, as it cuts a datetime beside a date, an error names the column.
+    """
+    from crossdock._types.arrow.exact import exact_column
+
+    return exact_column(values, name)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 import crossdock as cd
-from crossdock_files import _coercion
+from crossdock_files import _nested_lists
 from crossdock_files._row_ids import row_ids
 
 _BATCH_BYTES = 4 << 20
@@ -96,7 +96,7 @@ def array(value: Any, what: str = "the value") -> NDArray[Any]:
     nullable = _is_pandas(value, "Series") and not isinstance(value.dtype, np.dtype)
     if (nullable and value.hasnans) or (isinstance(value, pa.Array | pa.ChunkedArray) and value.null_count):
         raise cd.ConversionError(f"{what} has nulls, which an array cannot hold. Use Parquet or Arrow.")
-    return _coercion.array(value, what) if isinstance(value, list | tuple) else np.asarray(value)
+    return _nested_lists.array(value, what) if isinstance(value, list | tuple) else np.asarray(value)
 
 
 def named_arrays(value: Any, separator: str) -> dict[str, NDArray[Any]]:
@@ -171,9 +171,8 @@ def _table(value: Any, keep_pandas: bool) -> Any:
     if isinstance(value, Mapping):
         return _from_columns(value)
     if isinstance(value, list) and value and all(isinstance(row, Mapping) for row in value):
-        for name, items in _coercion.by_key(value, "a row").items():
-            _coercion.check(items, f"column {name!r}")
-        return pa.Table.from_struct_array(pa.array(value))
+        names = dict.fromkeys(name for row in value for name in row)
+        return _from_columns({name: [row.get(name) for row in value] for name in names})
     if isinstance(value, pa.Array | pa.ChunkedArray):
         return pa.table({"column_1": value})
     if isinstance(value, np.ndarray):
@@ -184,14 +183,15 @@ def _table(value: Any, keep_pandas: bool) -> Any:
 
 
 def _from_columns(columns: Mapping[Any, Any]) -> Any:
-    return pa.table({name: _coercion.column(values, name) for name, values in columns.items()})
+    for name in columns:
+        if not isinstance(name, str):
+            raise cd.ConversionError(f"it has the key {name!r:.60}, but keys must be text.")
+    return pa.table({name: cd.tabular.arrow_column(values, name) for name, values in columns.items()})
 
 
 def _from_numpy(value: NDArray[Any]) -> Any:
     if isinstance(value, np.matrix):
         value = np.asarray(value)
-    if not value.dtype.isnative:
-        value = value.astype(value.dtype.newbyteorder("="))
     if value.dtype.names and value.ndim == 1:
         return _from_columns({name: value[name] for name in value.dtype.names})
     if value.ndim not in (1, 2):
@@ -202,13 +202,19 @@ def _from_numpy(value: NDArray[Any]) -> Any:
 def _from_pandas(frame: Any, keep_pandas: bool) -> Any:
     if frame.columns.nlevels == 1 and frame.columns.inferred_type.startswith("mixed"):
         frame = frame.rename(columns=str)
-    for name, values in frame.items():
-        _coercion.column(values, name)
-    for level, name in enumerate(frame.index.names):
-        _coercion.column(frame.index.get_level_values(level), name or "index")
-    if keep_pandas:
-        return pa.Table.from_pandas(frame)
     index = frame.index
-    row_numbers = index.names == [None] and index.dtype.kind in "iu"
-    frame = frame if row_numbers else frame.rename(columns=str).reset_index()
-    return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+    if not keep_pandas and not (index.names == [None] and index.dtype.kind in "iu"):  # as row numbers are
+        frame = frame.rename(columns=str).reset_index()
+    columns = list(frame.items())
+    if keep_pandas:  # a range goes into the metadata
+        levels = map(index.get_level_values, range(index.nlevels))
+        columns += [(level.name or "index", level) for level in levels if not _is_pandas(level, "RangeIndex")]
+    exact = {
+        at: cd.tabular.arrow_column(values, name)
+        for at, (name, values) in enumerate(columns)
+        if getattr(values.dtype, "categories", values).dtype == object
+    }
+    table = pa.Table.from_pandas(frame, preserve_index=None if keep_pandas else False)
+    for at, column in exact.items():  # from_pandas alone can write its metadata, but cuts nanoseconds off
+        table = table.set_column(at, table.field(at).with_type(column.type), column)
+    return table if keep_pandas else table.replace_schema_metadata()

@@ -22,10 +22,11 @@ from crossdock._errors import (
 )
 from crossdock._kernel.builders import BuilderContext
 from crossdock._kernel.resolvers import ResolverContext
+from crossdock._types.arrow.exact import exact_column
 from crossdock._types.columns.table import canonical
 from crossdock._types.numpy.arrays import object_array
 from crossdock._types.python import inline
-from crossdock._types.views.arguments import exact_arrow, for_each_row, other_index, position_of, table_for
+from crossdock._types.views.arguments import for_each_row, other_index, position_of, table_for
 from crossdock._types.views.drafts import ViewDraft
 from crossdock._types.views.pandas_copy import pandas_copy
 from crossdock._types.views.rows import positions
@@ -51,12 +52,16 @@ def with_added(draft: ViewDraft, add: Any, resolvers: ResolverContext, builders:
         name, what = _label(given, view, levels), f"add[{given!r}]"
         array = for_each_row(value, view, what)
         try:
-            values = builders(_series(array) if view.is_pandas else _chunked(array, view, what))
-        except CrossdockError as error:
-            locate(error, f"[{given!r}]" * isinstance(error, ConversionError))
+            column = _series(array) if view.is_pandas else _chunked(array, view, given)
+        except CrossdockError:
             raise
         except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
             raise ConversionError(f"{what} cannot be a column of a {view.copy_typename}: {error}") from None
+        try:
+            values = builders(column)
+        except ConversionError as error:
+            locate(error, f"[{given!r}]")
+            raise
         if name in table:
             at = position_of(table, name, "add")
             columns[at] = Added(table.names[at], values)
@@ -100,16 +105,16 @@ def _series(array: Any) -> Any:
     return series
 
 
-def _chunked(array: Any, view: View, what: str) -> Any:
+def _chunked(array: Any, view: View, name: str) -> Any:
     if isinstance(array, pd.Series):
         # Arrow has no index, so a Series is numbered either from 0 or as the rows of the source.
         numberings = (range(len(array)), view.rows)
         if not any(np.array_equal(array.index, positions(rows)) for rows in numberings):
-            raise other_index(what)
+            raise other_index(f"add[{name!r}]")
     if isinstance(array, np.ndarray) and array.ndim > 1:
-        nested = pa.array(np.asanyarray(getattr(array, "A", array)).ravel())
+        nested = exact_column(np.asanyarray(getattr(array, "A", array)).ravel(), name)
         for size in array.shape[:0:-1]:
             nested = pa.FixedSizeListArray.from_arrays(nested, size)
         array = nested
-    column = array if isinstance(array, pa.Array | pa.ChunkedArray) else exact_arrow(array)
+    column = exact_column(array, name)
     return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
 from collections.abc import Mapping, Set
 from typing import Any
@@ -14,7 +13,6 @@ import pyarrow as pa
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError, type_name
 from crossdock._kernel import active
 from crossdock._node import Handle, Node
-from crossdock._types.columns.column import sort_of
 from crossdock._types.columns.table import Table
 from crossdock._types.sources import ViewTable
 from crossdock._types.views.pandas_copy import pandas_copy
@@ -108,19 +106,3 @@ def without_views(array: Any) -> Any:
     if pa.types.is_dictionary(kind) and kind.value_type in list(plain):
         return array.cast(pa.dictionary(kind.index_type, plain[kind.value_type], kind.ordered))
     return array.cast(plain[kind]) if kind in list(plain) else array
-
-
-def exact_arrow(array: Any, *, from_pandas: bool | None = None) -> Any:
-    """Arrow takes the type from the first of Python's objects, and cuts the others to it in silence."""
-    column = pa.array(array, from_pandas=from_pandas)
-    is_objects = isinstance(array, list) or array.dtype == object
-    if not is_objects or not (pa.types.is_temporal(column.type) or column.type == pa.binary()):
-        return column
-    items = list(itertools.compress(array, column.is_valid().to_pylist()))
-    if len(sorts := sorted(set(map(sort_of, items)))) > 1:
-        raise ValueError(f"it mixes {' and '.join(sorts)}. Give all its values one type.")
-    if any(getattr(item, "nanosecond", 0) or getattr(item, "nanoseconds", 0) for item in items):
-        is_time = pa.types.is_timestamp(column.type)
-        kind = pa.timestamp("ns", column.type.tz) if is_time else pa.duration("ns")
-        return pa.array(array, kind, from_pandas=from_pandas)
-    return column

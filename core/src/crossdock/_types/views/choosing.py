@@ -15,14 +15,15 @@ import pyarrow.compute as pc
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError, shortlist
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.resolvers import ResolverContext
+from crossdock._types.arrow.exact import exact_column
 from crossdock._types.columns.arrays import is_arrow, select
 from crossdock._types.columns.table import Table, canonical
 from crossdock._types.numpy.arrays import object_array
 from crossdock._types.numpy.tensors import TENSOR
+from crossdock._types.pandas.columns import exact_dtype
 from crossdock._types.typenames import GLOBAL_TENSOR
 from crossdock._types.views.arguments import (
     as_array,
-    exact_arrow,
     for_each_row,
     position_of,
     table_for,
@@ -148,8 +149,8 @@ def _as_arrow(block: Table, name: Any) -> Any:
     if is_arrow(array):
         return without_views(array)
     try:
-        return exact_arrow(array, from_pandas=True)
-    except (pa.ArrowException, TypeError, ValueError, OverflowError):  # the expression may not read it
+        return exact_column(pd.Series(array, dtype=exact_dtype(array), copy=False), name)
+    except (ConversionError, ValueError):  # the expression may not read it
         return None
 
 
