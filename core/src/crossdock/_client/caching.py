@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, CorruptObject, Unsupported, type_name
 from crossdock._node import Node, ObjectID
-from crossdock._store import handles, keys, reading
+from crossdock._store import handles, keys, names, reading
 from crossdock._store.derived import only_builder
 from crossdock._store.directory import Directory, digest
 from crossdock._store.json import dump_json
-from crossdock._types.python import inline
+from crossdock._types.python import extent, inline
+from crossdock._types.typenames import STREAM
+
+if TYPE_CHECKING:
+    from crossdock._client.store import Store
 
 _building: ContextVar[tuple[str, ...]] = ContextVar("crossdock_building", default=())
 
@@ -26,6 +31,28 @@ def check_request(build: object, options: dict[str, Any]) -> None:
         )
     if "timeout" in options:
         raise ArgumentTypeError("cached() takes no timeout=: it waits for as long as another process builds.")
+
+
+def put_built(store: Store, build: Callable[[], Any], name: str, allow_pickle: bool) -> ObjectID:
+    """Store what `build` returns under `name`. An id, as from `ingest`, stands for its object."""
+    began = time.time_ns()
+    value = build()
+    if not isinstance(value, ObjectID):
+        return store.put(value, name=name, allow_pickle=allow_pickle)
+    directory, held = store._directory, store.handle(value)
+    if names.linked_id(directory.name_path(name)) == value:
+        return value
+    header = names.read_header_at(directory.path_of(value) or "")
+    own_name, typename = header.name_and_typename()
+    if typename == STREAM or header.keeper():
+        raise ArgumentValueError(
+            f"the build of {name!r} returned the id of a stream, or of an object on several hosts, which "
+            f"cannot take another name. Store it there with name={name!r}."
+        )
+    object_id = store.put(held, name=name, allow_pickle=allow_pickle)
+    if own_name is None and header.created_ns >= began:  # or each build would leave an object behind
+        store.delete(value, missing_ok=True)
+    return object_id
 
 
 def find_or_put(directory: Directory, name: str, key: Any, put: Callable[[], ObjectID]) -> Node | None:
@@ -64,6 +91,7 @@ def _find(directory: Directory, name: str, key: str) -> Node | None:
 
 def _key_text(key: Any) -> str:
     try:
+        extent.check([key])
         return dump_json(_in_order(inline.encode(key))).hex()
     except Unsupported as error:
         raise ArgumentTypeError(
