@@ -212,3 +212,31 @@ def test_a_frame_keeps_its_attrs_flags_and_levels_of_labels(store):
     assert (got.columns.nlevels, got.flags.allows_duplicate_labels) == (2, False)
     assert got.attrs == {"unit": "m"}
     assert store.get(store.view(view, rows=[0, 0])).index.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("rows", [None, slice(1, 3), [2, 0]])
+@pytest.mark.parametrize("names", ["cba", "bca", "ca", "cnab", "bdca"])
+@pytest.mark.parametrize("in_partitions", [False, True])
+def test_reordered_columns_keep_their_values_however_they_are_read(tmp_path, rows, names, in_partitions):
+    frame = pd.DataFrame({"a": [1.0, 2, 3], "n": [4, 5, 6], "b": [10.0, 20, 30], "c": [100.0, 200, 300]})
+    source = assembled([frame[:1], frame[1:]]) if in_partitions else cd.put(frame)
+    source = cd.view(source, add={"d": [7.0, 8, 9]}) if "d" in names else source
+    view = cd.view(source, rows=rows, columns=list(names))
+    copy = frame.assign(d=[7.0, 8, 9]).iloc[rows or slice(None)][list(names)]
+    cd.save(view, tmp_path / "saved")
+    for got in (cd.get(view), cd.get(cd.put(view)), cd.load(tmp_path / "saved")):
+        assert (list(got), got.to_numpy().tolist()) == (list(names), copy.to_numpy().tolist())
+        assert cd.tabular.coding(view).transform(got).tolist() == copy.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("rows", [[4, 1], slice(1, 5)])
+@pytest.mark.parametrize(
+    "whole",
+    [np.arange(6, dtype=">i4"), np.array([(n, n, n) for n in range(6)], ">i4,f8,i2")[["f0", "f2"]]],
+    ids=["big-endian", "padded"],
+)
+def test_a_view_of_tensor_partitions_keeps_their_dtype(store, whole, rows):
+    view = cd.view(assembled([whole[:3], whole[3:]]), rows=rows)
+    for got in (cd.get(view), cd.get(cd.put(view))):
+        assert (got.dtype, got.tolist()) == (whole.dtype, whole[rows].tolist())
+    assert store.verify() == []

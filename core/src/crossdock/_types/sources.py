@@ -76,8 +76,12 @@ class ViewTable(Table):
     def _origin(self, position: int) -> tuple[Table, int]:
         column = self._columns[position]
         if isinstance(column, Added):
-            return table_of(column.values.open(), self.view.resolvers, local=True), 0
+            return self.computed(("added", position), lambda: self._added(column)), 0
         return self.base, column
+
+    def _added(self, column: Added) -> Table:
+        values = self.view.values_of(column)
+        return ViewTable(values) if isinstance(values, View) else StoredTable(values, self.view.resolvers)
 
     def _array(self, position: int) -> Any:
         (table, at), here = self._origin(position), self.view.here

@@ -103,7 +103,7 @@ def _reordered(array: Any, order: Array | None) -> Any:
     if order is None:
         return array
     if not is_arrow(array):
-        return array[order]
+        return select(array, order)
     import pyarrow as pa
 
     return pa.chunked_array([_take(array.combine_chunks(), order)])
@@ -134,7 +134,11 @@ def _concatenated(arrays: list[Any]) -> Any:
 
         return pa.chunked_array([chunk for array in arrays for chunk in array.chunks], first.type)
     if all(isinstance(each, np.ndarray) and each.shape[1:] == first.shape[1:] for each in arrays):
-        return np.concatenate(arrays)
+        if any(each.dtype != first.dtype for each in arrays):
+            return np.concatenate(arrays)
+        # By itself numpy would change the byte order, and drop the padding of records or leave it unset.
+        make = np.zeros if first.dtype.names else np.empty
+        return np.concatenate(arrays, out=make((sum(map(len, arrays)), *first.shape[1:]), first.dtype))
     if all(each.dtype == first.dtype and not isinstance(each, np.ndarray) for each in arrays):
         return type(first)._concat_same_type(arrays)  # which pandas documents for every extension array
     return np.concatenate([as_objects(each) for each in arrays])

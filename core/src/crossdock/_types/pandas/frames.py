@@ -135,6 +135,7 @@ def stored_blocks(node: Node) -> list[tuple[Any, Any]]:
     for number, runs in enumerate(node.meta["blocks"]):
         block = tensor_part(node, f"block{number}")
         require(all(0 <= start < stop <= width for start, stop in runs), "a block lies outside it")
+        require(runs == sorted(runs), "the columns of a block are out of order")
         require(block.shape == (sum(stop - start for start, stop in runs), rows), "a block does not fit it")
         require(_is_block_dtype(block.dtype), "a block has a dtype that pandas does not hold in blocks")
         blocks.append((block, positions_of(runs)))
@@ -160,12 +161,30 @@ def outside_blocks(node: Node) -> list[int]:
 def resolve_frame(node: Node, resolvers: ResolverContext) -> Any:
     index, labels = read_index(node, "index", resolvers), read_index(node, "columns", resolvers)
     require([len(index), len(labels)] == node.meta["shape"], "its labels do not fit its shape")
-    blocks = stored_blocks(node)
+    frame = frame_of_rows(node, slice(None), index, labels, lambda name: read_values(node, name, resolvers))
+    return _finish(frame, node, resolvers)
+
+
+def frame_of_rows(node: Node, rows: Any, index: Any, labels: Any, read: Callable[[str], Any]) -> Any:
+    """A slice or positions of every column. `read(member)` gives them of a column that is in no block."""
+    blocks = [
+        (block[:, rows] if isinstance(rows, slice) else block.take(rows, axis=1), positions)
+        for block, positions in stored_blocks(node)
+    ]
     for at in outside_blocks(node):
-        values = read_values(node, f"column{at}", resolvers)
+        values = read(f"column{at}")
         require(len(values) == len(index), "its columns differ in length")
         blocks.append(block_of_column(values, at))
-    return _finish(frame_of_blocks(blocks, index, labels), node, resolvers)
+    return frame_of_blocks(blocks, index, labels)
+
+
+def columns_in_blocks(node: Node) -> dict[int, Any]:
+    """By position. Any other column is the member `columnN`."""
+    return {
+        at: values
+        for block, positions in stored_blocks(node)
+        for at, values in zip(positions.tolist(), block, strict=True)
+    }
 
 
 def block_of_column(values: Any, position: int) -> tuple[Any, Any]:
@@ -173,18 +192,22 @@ def block_of_column(values: Any, position: int) -> tuple[Any, Any]:
 
 
 def frame_of_blocks(blocks: list[tuple[Any, Any]], index: Any, labels: Any) -> Any:
-    return (create_dataframe_from_blocks or _frame_from_columns)(blocks, index, labels)
-
-
-def _frame_from_columns(blocks: list[tuple[Any, Any]], index: Any, labels: Any) -> Any:
-    """pandas 2 has no public way in for several blocks, but does not copy the arrays of a dict."""
-    if len(blocks) == 1 and blocks[0][0].ndim == 2 and (np.diff(blocks[0][1]) > 0).all():
+    """The positions of each block must ascend: pandas checks nothing, and in places relies on that."""
+    if create_dataframe_from_blocks is not None:
+        return create_dataframe_from_blocks(blocks, index, labels)
+    if len(blocks) == 1 and blocks[0][0].ndim == 2:  # pandas 2 has no public way in for several
         return pd.DataFrame(blocks[0][0].T, index, labels, blocks[0][0].dtype, copy=False)
-    columns: dict[int, Any] = dict.fromkeys(range(len(labels)))
+    columns = [None] * len(labels)
     for block, positions in blocks:
         for at, values in zip(positions.tolist(), block if block.ndim == 2 else [block], strict=True):
-            # In a Series, objects are safe from being inferred to be dates or text.
-            columns[at] = pd.Series(values, dtype=object, copy=False) if values.dtype == object else values
-    frame = pd.DataFrame(columns, pd.RangeIndex(len(index)), copy=False)
+            columns[at] = values
+    return frame_of_columns(columns, index, labels)
+
+
+def frame_of_columns(columns: list[Any], index: Any, labels: Any) -> Any:
+    """Of arrays, which pandas does not copy from a dict."""
+    # In a Series, objects are safe from being inferred to be dates or text.
+    kept = (pd.Series(each, dtype=object, copy=False) if each.dtype == object else each for each in columns)
+    frame = pd.DataFrame(dict(enumerate(kept)), pd.RangeIndex(len(index)), copy=False)
     frame.index, frame.columns = index, labels
     return frame

@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import json
-import re
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from crossdock._errors import ConversionError
 from crossdock._node import Node
-from crossdock._types.arrow.flatten import is_view
 from crossdock._types.arrow.tables import ARRAY, CHUNKED_ARRAY, RECORD_BATCH, resolve_schema
 from crossdock._types.columns.arrays import select
-from crossdock._types.columns.arrow import is_list
 from crossdock._types.sources import ViewTable
 from crossdock._types.views.view import Added, View
 
@@ -33,43 +28,6 @@ def arrow_copy(view: View) -> Any:
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def without_other_rows(value: Any) -> Any:
-    """Some rows of Arrow's view types still refer to the buffers of all."""
-    if isinstance(value, pa.Table | pa.RecordBatch):
-        columns = list(map(without_other_rows, value.columns))
-        return type(value).from_arrays(columns, schema=value.schema) if columns else value
-    kind = value.type
-    if not re.search(
-        "(string|binary|list)_view", str(getattr(kind, "storage_type", kind))
-    ) or pa.types.is_dictionary(kind):
-        return value
-    if isinstance(value, pa.ChunkedArray):
-        return pa.chunked_array(list(map(without_other_rows, value.chunks)), kind)
-    if is_view(kind):
-        return value.view(pa.binary_view()).cast(pa.large_binary()).cast(pa.binary_view()).view(kind)
-    nulls = value.is_null() if value.null_count else None
-    if pa.types.is_struct(kind):
-        return pa.StructArray.from_arrays(
-            list(map(without_other_rows, value.flatten())), fields=list(kind), mask=nulls
-        )
-    if pa.types.is_fixed_size_list(kind):
-        items = value.values.slice(value.offset * kind.list_size, len(value) * kind.list_size)
-        return type(value).from_arrays(without_other_rows(items), type=kind, mask=nulls)
-    if pa.types.is_map(kind):
-        return pa.array(value.to_pylist(), kind)
-    if isinstance(kind, pa.BaseExtensionType):
-        return pa.ExtensionArray.from_storage(kind, without_other_rows(value.storage))
-    if not is_list(kind):
-        raise ConversionError(
-            f"a copy of its {kind} would keep the text of rows that the view leaves out. Cast the views in "
-            "that column to large_string or large_binary first."
-        )
-    items, lengths = without_other_rows(value.flatten()), value.value_lengths().fill_null(0)
-    ends = pa.array(np.append(0, lengths.to_numpy().cumsum()), lengths.type)
-    places = (ends[:-1], lengths) if isinstance(value, pa.ListViewArray | pa.LargeListViewArray) else (ends,)
-    return type(value).from_arrays(*places, items, type=kind, mask=nulls)
-
-
 def _one_chunk(column: Any) -> Any:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
@@ -82,13 +40,13 @@ def _schema(view: View) -> Any:
         schema = resolve_schema(first)
     if view.columns is None:
         return schema
-    fields = [_field(each) if isinstance(each, Added) else schema.field(each) for each in view.columns]
+    fields = [_field(view, each) if isinstance(each, Added) else schema.field(each) for each in view.columns]
     return pa.schema(fields, _without({each.name for each in (view.added or {}).values()}, schema.metadata))
 
 
-def _field(added: Added) -> Any:
-    node = added.values.open()
-    return resolve_schema(node if "schema" in node.buffers else View(node).source)[0].with_name(added.name)
+def _field(view: View, added: Added) -> Any:
+    values = view.values_of(added)
+    return resolve_schema(values.source if isinstance(values, View) else values)[0].with_name(added.name)
 
 
 def _without(names: set[str], metadata: dict[bytes, bytes] | None) -> dict[bytes, bytes] | None:

@@ -90,6 +90,13 @@ def copied_view(node: Node) -> Node:
     return node._origin.view if isinstance(node._origin, _CopyOf) else node
 
 
+def value_of(node: Node, resolvers: ResolverContext) -> Any:
+    """The plain value of a Node. That of a view's copy is the view's own, which may lie in the store."""
+    if isinstance(node._origin, _CopyOf):
+        return copy_value(View(node._origin.view, resolvers))
+    return resolvers.default(node)
+
+
 def _tensor(array: Any, builders: BuilderContext) -> Node:
     none = select(array, slice(0, 0))
     if not isinstance(array, Selected) or type(none) is not np.ndarray or none.dtype.hasobject:
@@ -100,15 +107,19 @@ def _tensor(array: Any, builders: BuilderContext) -> Node:
 
 
 def build_copy(node: Node, builders: BuilderContext) -> Node:
-    """What `put` stores of a view. Nothing that it left out comes along."""
+    """What `put` or `save` stores of a view. Nothing that it left out comes along.
+
+    In a store, categories keep their codes. A file goes to others, so it has only those that are in use.
+    """
     view = View(node, active.current_resolvers()._bound(builders._request))
     view.check_here(False)
+    for_file = builders.store is None
     if view.is_pandas:
-        from crossdock._types.views.pandas_copy import without_other_labels
+        from crossdock._types.views.leftovers import pandas_without_leftovers
 
-        return builders(without_other_labels(copy_value(view)))
+        return builders(pandas_without_leftovers(copy_value(view), for_file))
     if view.is_arrow:
-        from crossdock._types.views.arrow_copy import without_other_rows
+        from crossdock._types.views.leftovers import arrow_without_leftovers
 
-        return builders(without_other_rows(copy_value(view)))
+        return builders(arrow_without_leftovers(copy_value(view), for_file))
     return copy_node(view, builders)

@@ -10,12 +10,13 @@ import numpy as np
 
 from crossdock._errors import ConversionError, shortlist
 from crossdock._node import Handle, Node
+from crossdock._store.opener import Opener
 from crossdock._types.datasets import DATASET
 from crossdock._types.python import inline
 from crossdock._types.shapes import shape_of
 from crossdock._types.typenames import VIEW
 from crossdock._types.views.rows import Rows, encode_rows, narrow, same, within
-from crossdock._types.views.view import HELD_OUT, MOST_LEVELS, TRAINING, Added, View, Window
+from crossdock._types.views.view import HELD_OUT, MOST_LEVELS, TRAINING, Added, View, Window, opened
 
 
 def link(member: Node | Handle) -> Node | Handle:
@@ -66,13 +67,16 @@ class ViewDraft:
     @staticmethod
     def same_as(source: Node, about: dict[str, Any]) -> ViewDraft:
         """All of `source`. If that is a view, this has the same base."""
-        if source.typename != VIEW:
-            return ViewDraft.over(source, about)
-        view = View(source)
+        return ViewDraft._of(View(source) if source.typename == VIEW else source, about)
+
+    @staticmethod
+    def _of(view: View | Node, about: dict[str, Any]) -> ViewDraft:
+        if not isinstance(view, View):
+            return ViewDraft.over(view, about)
         columns = view.columns and [
             Added(each.name, link(each.values)) if isinstance(each, Added) else each for each in view.columns
         ]
-        stored = {name: link(each) for name, each in source.members.items() if name in ("rows", "mask")}
+        stored = {name: link(each) for name, each in view.node.members.items() if name in ("rows", "mask")}
         return ViewDraft(link(view.base), view.base_shape, view.rows, about, view.window, columns, stored)
 
     def taking(self, rows: Rows) -> ViewDraft:
@@ -91,8 +95,9 @@ class ViewDraft:
                 known.append((draft, found))
             return dataclasses.replace(draft, rows=found, stored_rows=None)
 
+        opener = Opener()
         columns = self.columns and [
-            Added(each.name, taken(ViewDraft.same_as(each.values.open(), {})).node())
+            Added(each.name, taken(ViewDraft._of(opened(each.values, opener), {})).node())
             if isinstance(each, Added)
             else each
             for each in self.columns

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,14 +17,13 @@ from crossdock._types.checks import checked
 from crossdock._types.columns.arrays import Pieces, select
 from crossdock._types.numpy.arrays import object_array
 from crossdock._types.pandas.columns import exact_dtype, read_values
-from crossdock._types.pandas.frames import SERIES, frame_of_blocks, stored_blocks
+from crossdock._types.pandas.frames import SERIES, columns_in_blocks, frame_of_columns, frame_of_rows
 from crossdock._types.pandas.indexes import read_index
 from crossdock._types.partitions.frames import concatenated
 from crossdock._types.partitions.layout import Partitions
 from crossdock._types.python import inline
 from crossdock._types.python.items import ITEMS, read_items
-from crossdock._types.typenames import GLOBAL_FRAME, VIEW
-from crossdock._types.views.arrow_copy import without_other_rows
+from crossdock._types.typenames import GLOBAL_FRAME
 from crossdock._types.views.rows import Rows, indexer, positions, within
 from crossdock._types.views.view import Added, View
 
@@ -45,14 +45,18 @@ def pandas_copy(view: View, rows: Rows | None = None, wanted: Wanted = None) -> 
     if columns is None or of_base is None or len(of_base) == len(columns):
         return frame
     attrs, frame.attrs = frame.attrs, {}  # which pandas would copy into every column
-    blocks, others = [], (column for _, column in frame.items())
+    arrays, others = [], (column for _, column in frame.items())
     rows = rows if view.here.kept is None else within(view.here.kept, rows)  # as an added column counts them
-    for at, each in enumerate(columns):
-        column = _copy(each.values.open(), rows, None, resolvers) if isinstance(each, Added) else next(others)
-        values = np.asarray(column.array) if isinstance(column.dtype, np.dtype) else column.array
-        blocks.append(_block(values, at))
+    for each in columns:
+        if not isinstance(each, Added):
+            column = next(others)
+        elif isinstance(values := view.values_of(each), View):
+            column = pandas_copy(values, rows)
+        else:
+            column = _copy(values, rows, None, resolvers)
+        arrays.append(np.asarray(column.array) if isinstance(column.dtype, np.dtype) else column.array)
     added = {at: each.name for at, each in enumerate(columns) if isinstance(each, Added)}
-    whole = frame_of_blocks(blocks, frame.index, _inserted(frame.columns, added))
+    whole = frame_of_columns(arrays, frame.index, _inserted(frame.columns, added))
     return _finished(whole, attrs, not frame.flags.allows_duplicate_labels)
 
 
@@ -70,59 +74,25 @@ def _inserted(labels: Any, names: dict[int, Any]) -> Any:
     return labels
 
 
-def without_other_labels(value: Any) -> Any:
-    """The levels of a MultiIndex still have the labels that were not taken, and Arrow's views their text."""
-    for axis in ("index", "columns")[: value.ndim]:
-        if isinstance(labels := getattr(value, axis), pd.MultiIndex):
-            setattr(value, axis, labels.remove_unused_levels())
-    if value.ndim == 1:
-        return _compacted(value)
-    for at, dtype in enumerate(value.dtypes.tolist()):
-        if isinstance(dtype, pd.ArrowDtype):
-            value.isetitem(at, _compacted(value.iloc[:, at]).array)
-    return value
-
-
-def _compacted(series: Any) -> Any:
-    if not isinstance(series.dtype, pd.ArrowDtype):
-        return series
-    values = pd.arrays.ArrowExtensionArray(without_other_rows(series.array.__arrow_array__()))
-    return pd.Series(values, series.index, name=series.name).__finalize__(series)
-
-
 @checked
 def _copy(node: Node, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
-    if node.typename == VIEW:
-        return pandas_copy(View(node, resolvers), rows, wanted)
     if node.typename == GLOBAL_FRAME:
         return _of_partitions(Partitions(node), rows, wanted, resolvers)
     chosen = indexer(rows)
     index = read_index(node, "index", resolvers)
     index = index[chosen] if isinstance(chosen, slice) else index.take(chosen)
+    read = functools.partial(_values, node, chosen, resolvers)
     if node.typename == SERIES:
-        values = _values(node, "values", chosen, resolvers)
+        values = read("values")
         value = pd.Series(values, index, exact_dtype(values), inline.decode(node.meta["name"]), copy=False)
+    elif wanted is None:
+        value = frame_of_rows(node, chosen, index, read_index(node, "columns", resolvers), read)
     else:
-        labels = read_index(node, "columns", resolvers)
-        places = {column: at for at, column in enumerate(range(len(labels)) if wanted is None else wanted)}
-        blocks = []
-        for block, columns in stored_blocks(node):
-            found = {row: places.pop(each) for row, each in enumerate(columns.tolist()) if each in places}
-            if len(found) == len(block):
-                taken = block[:, chosen] if isinstance(chosen, slice) else block.take(chosen, axis=1)
-                blocks.append((taken, np.array(list(found.values()))))
-            else:
-                blocks += [_block(select(block[row], chosen), at) for row, at in found.items()]
-        blocks += [
-            _block(_values(node, f"column{each}", chosen, resolvers), at) for each, at in places.items()
-        ]
-        value = frame_of_blocks(blocks, index, labels if wanted is None else labels.take(list(wanted)))
+        plain = columns_in_blocks(node) if wanted else {}
+        arrays = [select(plain[at], chosen) if at in plain else read(f"column{at}") for at in wanted]
+        value = frame_of_columns(arrays, index, read_index(node, "columns", resolvers).take(list(wanted)))
     attrs = resolvers.default(node.members["attrs"]) if "attrs" in node.members else {}
     return _finished(value, attrs, node.meta["unique_labels"])
-
-
-def _block(values: Any, at: int) -> tuple[Any, Any]:
-    return values[None] if isinstance(values, np.ndarray) else values, np.array([at])
 
 
 def _finished(value: Any, attrs: dict[Any, Any], unique_labels: bool) -> Any:
@@ -132,7 +102,7 @@ def _finished(value: Any, attrs: dict[Any, Any], unique_labels: bool) -> Any:
     return value
 
 
-def _values(node: Node, name: str, rows: Any, resolvers: ResolverContext) -> Any:
+def _values(node: Node, rows: Any, resolvers: ResolverContext, name: str) -> Any:
     items = node.members[name].open().members.get("items")
     if isinstance(items, Node) and items.meta.get("layout") == "inline":
         # The objects of other rows are not made, since one may be a pickle.

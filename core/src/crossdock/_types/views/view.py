@@ -12,6 +12,7 @@ from crossdock._kernel.buffers import Array
 from crossdock._kernel.once import once
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
+from crossdock._store.opener import Opener
 from crossdock._types.checks import checked, count, require
 from crossdock._types.partitions.layout import Partitions
 from crossdock._types.python import inline
@@ -70,12 +71,18 @@ class View:
 
     @checked
     def __init__(
-        self, node: Node, resolvers: ResolverContext = default_resolver_context, level: int = 1
+        self,
+        node: Node,
+        resolvers: ResolverContext = default_resolver_context,
+        level: int = 1,
+        opener: Opener | None = None,
     ) -> None:
         require(node.typename == VIEW and level <= MOST_LEVELS, "it is a view of too many views")
         self.node, self.resolvers, meta = node, resolvers, node.meta
-        self.base = node.members["base"].open()
-        self.inner = View(self.base, resolvers, level + 1) if self.base.typename == VIEW else None
+        self._opener = opener or Opener()
+        self.base = self._opener.open(node.members["base"])
+        is_nested = self.base.typename == VIEW
+        self.inner = View(self.base, resolvers, level + 1, self._opener) if is_nested else None
         self.source = self.base if self.inner is None else self.inner.source
         self.shape = tuple(map(count, meta["shape"]))
         self.window = Window(*map(count, meta["window"])) if "window" in meta else None
@@ -105,7 +112,10 @@ class View:
         total = self.base_shape[0]
         return decode_rows(self.node, total if self.window is None else self.window.count(total))
 
-    @property
+    def values_of(self, added: Added) -> Node | View:
+        return opened(added.values, self._opener, self.resolvers)
+
+    @once
     def added(self) -> dict[int, Added] | None:
         """By position, or None if all its columns are in the base."""
         return {at: each for at, each in enumerate(self.columns or ()) if isinstance(each, Added)} or None
@@ -180,3 +190,10 @@ class View:
             f"{self.shape[0] - len(self.here.rows):,} of its {self.shape[0]:,} rows are in partitions that "
             f"are not in this store, but on {shortlist(hosts, 10)}. {part} it under crossdock.for_dask()."
         )
+
+
+def opened(
+    member: Node | Handle, opener: Opener, resolvers: ResolverContext = default_resolver_context
+) -> Node | View:
+    node = opener.open(member)
+    return View(node, resolvers, opener=opener) if node.typename == VIEW else node
