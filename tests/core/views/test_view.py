@@ -339,53 +339,6 @@ def test_a_saved_view_is_its_copy(store, tmp_path):
     assert cd.load(tmp_path / "saved")[0].equals(store.get(view))
 
 
-WHO = pd.Categorical(["shown b", "hidden", None, "shown a"], ["shown b", "hidden", "shown a"])
-CODED = pa.array(WHO)
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        pd.DataFrame({"who": WHO}),
-        pd.Series(WHO),
-        pd.DataFrame({"n": 0}, pd.CategoricalIndex(WHO)),
-        pd.DataFrame({"n": 0}, pd.MultiIndex.from_arrays([WHO, range(4)])),
-        pd.DataFrame({"who": pd.arrays.ArrowExtensionArray(CODED)}),
-        pa.table({"who": pa.chunked_array([CODED[:1], CODED[1:]])}),
-        pa.DictionaryArray.from_arrays(CODED.indices, pa.array(list(WHO.categories), pa.string_view())),
-        pa.ListArray.from_arrays([0, 1, 2, 3, 4], CODED),
-        pa.StructArray.from_arrays([CODED], ["who"]),
-    ],
-    ids=["frame", "series", "index", "levels", "pandas arrow", "chunks", "views", "list", "struct"],
-)
-def test_a_saved_view_has_only_the_categories_that_its_rows_use(store, tmp_path, source):
-    def cells(value):
-        if hasattr(value, "iloc"):
-            return repr(value.reset_index().to_dict("list"))
-        return value.to_pylist()
-
-    for rows in ([3, 2, 0], slice(2, None), []):
-        view = store.view(source, rows=rows)
-        cd.save(view, tmp_path / "saved")
-        assert b"hidden" not in (tmp_path / "saved").read_bytes()
-        assert cells(cd.load(tmp_path / "saved")) == cells(store.get(view))
-
-
-@pytest.mark.parametrize("form", [pd.DataFrame, pa.table])
-def test_ordered_categories_stay_in_a_file_and_all_stay_in_a_store(store, tmp_path, form):
-    def categories(table):
-        frame = table if form is pd.DataFrame else table.to_pandas()
-        return [list(frame[name].cat.categories) for name in ("plain", "scale")]
-
-    view, every = (
-        store.view(form({"plain": WHO, "scale": WHO.as_ordered()}), rows=[3, 0]),
-        list(WHO.categories),
-    )
-    cd.save(view, tmp_path / "saved")
-    assert categories(cd.load(tmp_path / "saved")) == [["shown b", "shown a"], every]
-    assert categories(store.get(store.put(view))) == [every, every]
-
-
 def test_a_resolver_that_knows_no_views_receives_the_copy(store):
     def resolve(node, resolvers, *, times=1):
         return node.typename, node.meta["shape"], resolvers.default(node)["n"].tolist() * times

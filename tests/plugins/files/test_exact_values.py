@@ -99,6 +99,13 @@ def test_other_changes_are_refused(tmp_path, value, name, message):
         files.write(value, tmp_path / name)
 
 
+def test_a_frame_with_big_endian_numbers_is_written(tmp_path):
+    frame = pd.DataFrame({"x": np.arange(2, dtype=">f8"), "n": [2, 3]})
+    files.write(frame, tmp_path / "t.parquet")
+    assert files.read(tmp_path / "t.parquet").to_pydict() == {"x": [0, 1], "n": [2, 3]}
+    assert frame["x"].dtype == ">f8"
+
+
 def test_times_of_several_units_take_the_finest(tmp_path):
     times = [np.datetime64("2020-01-02"), np.datetime64("NaT", "D"), np.datetime64(5, "s")]
     files.write(times, tmp_path / "t.npy")

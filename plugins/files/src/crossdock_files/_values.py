@@ -202,6 +202,10 @@ def _from_numpy(value: NDArray[Any]) -> Any:
 def _from_pandas(frame: Any, keep_pandas: bool) -> Any:
     if frame.columns.nlevels == 1 and frame.columns.inferred_type.startswith("mixed"):
         frame = frame.rename(columns=str)
+    for at, kind in enumerate(frame.dtypes.tolist()):
+        if isinstance(kind, np.dtype) and not kind.isnative:
+            frame = frame.copy(deep=False)
+            frame.isetitem(at, frame.iloc[:, at].astype(kind.newbyteorder("=")))
     index = frame.index
     if not keep_pandas and not (index.names == [None] and index.dtype.kind in "iu"):  # as row numbers are
         frame = frame.rename(columns=str).reset_index()

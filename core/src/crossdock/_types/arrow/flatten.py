@@ -113,7 +113,7 @@ def _numbers(buffer: Any, dtype: type, start: int, length: int) -> Array:
 def _bits(buffer: Any, start: int, length: int) -> Any:
     first, skip = divmod(start, 8)
     packed = _numbers(buffer, np.uint8, first, (skip + length + 7) // 8 if length else 0)
-    if not skip:
+    if not skip and not (length % 8 and packed[-1] >> length % 8):  # those bits would be of later rows
         return packed
     return np.packbits(np.unpackbits(packed, bitorder="little")[skip : skip + length], bitorder="little")
 

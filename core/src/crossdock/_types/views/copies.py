@@ -113,7 +113,7 @@ def build_copy(node: Node, builders: BuilderContext) -> Node:
     """
     view = View(node, active.current_resolvers()._bound(builders._request))
     view.check_here(False)
-    for_file = builders.store is None
+    for_file = builders.store is None and not builders._request.converts
     if view.is_pandas:
         from crossdock._types.views.leftovers import pandas_without_leftovers
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -64,18 +63,25 @@ def arrow_without_leftovers(value: Any, categories: bool) -> Any:
         columns = list(map(without, value.columns))
         return type(value).from_arrays(columns, schema=value.schema) if columns else value
     kind = value.type
-    leaky = "(string|binary|list)_view" + "|ordered=0>" * categories
-    if not re.search(leaky, str(getattr(kind, "storage_type", kind))):
+    if not _may_hold_others(kind, categories):
         return value
     is_chunked = isinstance(value, pa.ChunkedArray)
     if pa.types.is_dictionary(kind):
-        if kind.ordered or not categories:
-            return value
         chunks = list(_only_used(value.chunks if is_chunked else [value], without))
         return pa.chunked_array(chunks, kind) if is_chunked else chunks[0]
     return (
         pa.chunked_array(list(map(without, value.chunks)), kind) if is_chunked else _rebuilt(value, without)
     )
+
+
+def _may_hold_others(kind: Any, categories: bool) -> bool:
+    if isinstance(kind, pa.BaseExtensionType):
+        return _may_hold_others(kind.storage_type, categories)
+    if pa.types.is_dictionary(kind):
+        return categories and not kind.ordered
+    if is_view(kind) or pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind):
+        return True
+    return any(_may_hold_others(kind.field(at).type, categories) for at in range(kind.num_fields))
 
 
 def _only_used(chunks: list[Any], without: Callable[[Any], Any]) -> Iterator[Any]:
@@ -99,7 +105,8 @@ def _rebuilt(value: Any, without: Callable[[Any], Any]) -> Any:
         items = value.values.slice(value.offset * kind.list_size, len(value) * kind.list_size)
         return type(value).from_arrays(without(items), type=kind, mask=nulls)
     if pa.types.is_map(kind):
-        return pa.array(value.to_pylist(), kind)
+        entries = pa.field("entries", pa.struct([kind.key_field, kind.item_field]), nullable=False)
+        return without(value.view(pa.list_(entries))).view(kind)
     if isinstance(kind, pa.BaseExtensionType):
         return pa.ExtensionArray.from_storage(kind, without(value.storage))
     if not is_list(kind):
