@@ -43,6 +43,10 @@ class Handle(abc.ABC):
         """As `derived`, but the others of its `family` that nobody uses are dropped first."""
         return self.derived(key, build)
 
+    def _name(self) -> str | None:
+        """The name under which its object was put, even if another has taken that since."""
+        return None
+
     def _open_among_many(self) -> Node:
         """As `open`, but the Node may hold all that this Handle does, which saves a lock of its own."""
         return self.open()

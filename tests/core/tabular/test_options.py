@@ -255,7 +255,7 @@ def test_an_integer_is_never_rounded_unasked(samples, table):
         ([70000, 1], {"dtype": "float16"}, "holds 70000"),
         ([1, None], {"dtype": "uint8", "missing": -1}, "cannot have its missing values set to -1 as uint8"),
         ([1, None], {"dtype": "int8", "missing": "nan"}, "cannot have its missing values set to nan"),
-        ([f"{at:04}" for at in range(3000)], {"dtype": "float16"}, "float16 would round"),
+        ([f"{at:04}" for at in range(3000)], {"dtype": "float16", "features": "x"}, "float16 would round"),
         ([dt.datetime(2020, 1, 1)], {}, "holds timestamp.*no numeric meaning.*exclude="),
         ([[1], [1, 2]], {}, "sequences of different lengths"),
         ([["a"]], {}, "sequences of text"),
@@ -409,7 +409,7 @@ def test_like_decides_between_codes_and_text_in_the_dict_form(samples, as_kind):
     valid = pd.DataFrame({"c": ["a", "b"], "t": pd.Categorical(["y", "x"]), "u": None, "n": [1, 2]})
     expected = {"c": i64([1, 0]), "t": objects("y", "x"), "u": objects(None, None), "n": i64([1, 2])}
     for basis in (like, cd.tabular.coding(like)):
-        assert_same(samples(as_kind(valid), like=basis, missing={"u": 0}).arrays, expected)
+        assert_same(samples(as_kind(valid), like=basis, missing={"u": 0}, stack=False).arrays, expected)
     for change, message in (
         ({"c": "zz"}, "never saw: 'zz'"),
         ({"t": 1}, "not hold text"),

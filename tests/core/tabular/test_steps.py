@@ -108,18 +108,20 @@ def test_each_place_of_a_vector_is_filled_and_scaled_by_itself(as_kind):
 
 
 def test_rare_and_unknown_values_are_other(as_kind):
-    coding = cd.tabular.coding(
-        as_kind(TRAIN), label="y", exclude="mass", rare=2, categorical="user", missing=-1
-    )
+    options = {"label": "y", "exclude": "mass", "rare": 2, "categorical": "user", "missing": -1}
+    coding = cd.tabular.coding(as_kind(TRAIN), **options)
     assert (coding.categories, coding.cardinalities) == (
         {"user": [7, 9], "town": ["a", "b"]},
         {"user": 3, "town": 3},
     )
     assert coding.classes == ["n", "p"]
     assert x_of(as_kind(LATER), like=coding).tolist() == [[1, 2], [2, 2]]
-    assert x_of(LATER[:1], like=coding, unknown="error").tolist() == [[1, 2]]  # "c" is rare, but known
+    with pytest.raises(ValueError, match=r"does not keep its rare values.*unknown='error'"):
+        x_of(LATER[:1], like=coding, unknown="error")
+    strict = cd.tabular.coding(as_kind(TRAIN), unknown="error", **options)
+    assert x_of(LATER[:1], like=strict).tolist() == [[1, 2]]  # "c" is rare, but known
     with pytest.raises(cd.ConversionError, match=r"'user'.*5, first in row 1"):
-        x_of(LATER, like=coding, unknown="error")
+        x_of(LATER, like=strict)
 
 
 def test_onehot_has_a_named_feature_for_each_code():

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from crossdock._errors import ArgumentTypeError, CorruptObject, ObjectNotFound, name_subject
 from crossdock._node import Handle, Node, ObjectID
-from crossdock._store import derived, manifest, reading
+from crossdock._store import derived, manifest, names, reading
 from crossdock._store.directory import Directory
 from crossdock._store.manifest import Encoded, Reference
 
@@ -119,6 +119,12 @@ class StoredHandle(Handle):
             name_subject(error, self.id)
             raise
         return node
+
+    def _name(self) -> str | None:
+        live, retired = (
+            f"{folder}/{self.id}" for folder in (self._directory.objects, self._directory.retired)
+        )
+        return names.name_in(names.header_at(live) or names.header_at(retired))
 
     def _open_among_many(self) -> Node:
         try:

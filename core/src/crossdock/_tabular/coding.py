@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from crossdock._errors import ArgumentValueError, ConversionError, shortlist
+from crossdock._kernel.active import default_resolver_context
 from crossdock._kernel.display import TitledTable
 from crossdock._kernel.once import once
 from crossdock._node import Node
@@ -21,13 +22,14 @@ from crossdock._tabular.serving.transform import transform
 from crossdock._types.checks import checked
 from crossdock._types.columns.table import canonical
 from crossdock._types.numpy.dtypes import DType
-from crossdock._types.python.items import inline_items, read_items
+from crossdock._types.python.items import ITEMS, inline_items, read_items
 from crossdock._types.python.zones import decode_zone, encode_zone
 
 CODING = "crossdock::Coding"
 CODING_WITH_STEPS = "crossdock::CodingWithSteps"  # which the first release would misread
 
 _PLAIN = ("features", "categories", "classes", "shapes", "data", "text", "dtypes")
+_OF_FORM = ("stack", "dtype")  # a reader that ignores these gives the same numbers
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -47,17 +49,21 @@ class Coding:
     text: list[Any] = field(default_factory=list)
     """The features that are text. Unless they are stacked into a matrix, they are not coded."""
     missing: Policy | dict[Any, Policy] | None = field(default=None, compare=False)
-    """`missing=` as it was given."""
+    """`missing=` as it was given, and "nan" where the framework left nulls missing."""
     unknown: str | None = field(default=None, compare=False)
     """`unknown=` as it was given."""
+    dtype: str | None = field(default=None, compare=False)
+    """The name of `dtype=`, if that was given."""
+    stack: bool | None = field(default=None, compare=False)
+    """Whether the input was a matrix or a dict of columns. None if `coding()` was not told."""
     steps: dict[str, Any] = field(default_factory=dict)
     """The other options that it remembers, such as `scale=` and `length=`, as they were given."""
     fills: dict[Any, Any] = field(default_factory=dict)
     """The mean or median that fills the nulls of a feature."""
     scales: dict[Any, tuple[Any, Any]] = field(default_factory=dict)
     """The mean and deviation of each scaled feature."""
-    rare: dict[Any, list[Any]] = field(default_factory=dict)
-    """The values that were too rare for `categories`, and are *other*."""
+    rare: dict[Any, int | list[Any]] = field(default_factory=dict)
+    """How many values were too rare for `categories`, or which, if an unknown one is not *other* too."""
     onehot: list[Any] = field(default_factory=list)
     """The coded features that are a 0 or 1 for each code."""
     times: dict[Any, list[str]] = field(default_factory=dict)
@@ -84,19 +90,22 @@ class Coding:
     @property
     def feature_names(self) -> list[str]:
         """A name for each column of the feature matrix. A vector `v` is spread into `v_0`, `v_1`, ..."""
-        counts, names = self.cardinalities, []
+        counts, names, plain = self.cardinalities, [], {}
         for feature in self._features:
             ends: Any = np.ndindex(self.shapes.get(name := feature.name, ()))
             if feature.is_onehot:
                 ends = [(value,) for value in [*self.categories[name], "(other)"][: counts[name]]]
+            elif name not in self.shapes:
+                plain.setdefault(str(name), len(names))
             names += ["_".join(map(str, (name, *end))) for end in ends]
-        return names
+        return _distinct(names, plain)
 
     def transform(
-        self, rows: Any, *, framework: str | None = None, stack: bool = True, dtype: Any = None
+        self, rows: Any, *, framework: str | None = None, stack: bool | None = None, dtype: Any = None
     ) -> Any:
         """The input of a model, as in training. `rows` is a dict for one row, a list of dicts, or a table."""
-        return transform(self, rows, framework, stack, dtype)
+        stack = self.stack is not False if stack is None else stack
+        return transform(self, rows, framework, stack, self.dtype if dtype is None else dtype)
 
     def decode(self, codes: Any) -> Any:
         """The classes that `codes` stand for, in lists of the same shape. Several labels lie side by side."""
@@ -115,7 +124,8 @@ class Coding:
 
     def __repr__(self) -> str:
         given = _fields(self)
-        shown = [name for name in given if name != "dtypes" and (name in _PLAIN or _is_set(given[name]))]
+        shown = [name for name in given if name in _PLAIN or _is_set(given[name])]
+        shown = [name for name in shown if name != "dtypes" and (name, given[name]) != ("stack", True)]
         return f"Coding({', '.join(f'{name}={given[name]!r}' for name in shown)})"
 
     def _repr_html_(self) -> str:
@@ -148,7 +158,7 @@ class Coding:
         if name in self.scales:
             steps.append("scaled by mean {} and deviation {}".format(*map(_short, self.scales[name])))
         if values is not None and counts[name] > len(values):
-            rare = len(self.rare.get(name, ()))
+            rare = found if isinstance(found := self.rare.get(name, 0), int) else len(found)
             steps.append(f"other is {len(values)}" + f", with {rare:,} rare values" * bool(rare))
         steps += ["one-hot"] * feature.is_onehot
         steps += [f"in {feature.zone}"] * (feature.zone is not None)
@@ -227,8 +237,9 @@ class _WorkedOut:
 
     @once
     def codes(self) -> dict[Any, dict[Any, int]]:
+        rare = {name: each for name, each in self.fields["rare"].items() if not isinstance(each, int)}
         return {
-            name: dict.fromkeys(self.fields["rare"].get(name, ()), len(values))
+            name: dict.fromkeys(rare.get(name, ()), len(values))
             | {value: code for code, value in enumerate(values)}
             for name, values in self.fields["categories"].items()
         }
@@ -238,12 +249,16 @@ class _WorkedOut:
         fields = {name: each for name, each in self.fields.items() if name in _PLAIN or _is_set(each)}
         if "zones" in fields:
             fields["zones"] = {name: encode_zone(zone) for name, zone in fields["zones"].items()}
-        typename = CODING if len(fields) == len(_PLAIN) else CODING_WITH_STEPS
+        typename = CODING_WITH_STEPS if fields.keys() - {*_PLAIN, *_OF_FORM} else CODING
         return Node(typename, members={"fields": inline_items([fields])})
+
+    @property
+    def json(self) -> bytes:
+        return bytes(self.node.members["fields"].open().buffers["json"])
 
     @once
     def digest(self) -> str:
-        return hashlib.sha256(self.node.members["fields"].open().buffers["json"]).hexdigest()
+        return hashlib.sha256(self.json).hexdigest()
 
 
 def _fields(coding: Coding) -> dict[str, Any]:
@@ -252,6 +267,18 @@ def _fields(coding: Coding) -> dict[str, Any]:
 
 def _is_set(value: Any) -> bool:
     return value not in (None, [], {})
+
+
+def _distinct(names: list[str], owners: dict[str, int]) -> list[str]:
+    """The place in `owners`, or else the first, keeps each name. The others end in ~2, ~3 and so on."""
+    taken, numbers = set(names), dict.fromkeys(names, 1)
+    for at, name in enumerate(names):
+        if owners.setdefault(name, at) != at:
+            while names[at] in taken:
+                numbers[name] += 1
+                names[at] = f"{name}~{numbers[name]}"
+            taken.add(names[at])
+    return names
 
 
 def _short(numbers: Any) -> str:
@@ -271,6 +298,11 @@ def _decoded(codes: Any, classes: list[Any]) -> Any:
 def build_coding(coding: Coding, builders: object = None) -> Node:
     node = coding._refreshed()._worked_out.node
     return Node(node.typename, members=node.members)
+
+
+def coding_from_json(json: bytes) -> Coding:
+    fields = Node(ITEMS, {"layout": "inline"}, {"json": json})
+    return resolve_coding(Node(CODING_WITH_STEPS, members={"fields": fields}), default_resolver_context)
 
 
 @checked

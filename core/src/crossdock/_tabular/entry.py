@@ -6,7 +6,8 @@ of rows (`order`, `epochs`), a batch (`samples`), and the framework (`adapter`).
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from crossdock._client.connect import default_store
@@ -17,9 +18,11 @@ from crossdock._kernel.converter import refuse_unknown
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
 from crossdock._store import progress
+from crossdock._tabular.agreement import checks
 from crossdock._tabular.coding import CODING, CODING_WITH_STEPS, Coding
 from crossdock._tabular.growing import coding_of_stream
 from crossdock._tabular.learning.remote import remote_table
+from crossdock._tabular.learning.siblings import Siblings
 from crossdock._tabular.matrix.parts import prepare_part
 from crossdock._tabular.matrix.prepare import prepare
 from crossdock._tabular.matrix.reading import needs_table
@@ -64,11 +67,21 @@ def coding(table: Any, /, *, store: Store | None = None, **options: Any) -> Codi
     node, like = _node_of(table, store), _like(options, store)
     recipe = Recipe.of(read_request(options, like, default_stack=True, uncoded="data"), like)
     if node.typename == STREAM:
-        return coding_of_stream(node, recipe.request, recipe.coding_of_like())
-    if kind_of(node) not in _TABLES:
+        made = coding_of_stream(node, recipe.request, recipe.coding_of_like())
+    elif kind_of(node) in _TABLES:
+        resolvers = active.default_resolver_context
+        made = recipe.coding_of(remote_table(node, store) or table_of(node, resolvers, local=True))
+    else:
         raise not_a_table(node)
-    table = remote_table(node, store) or table_of(node, active.default_resolver_context, local=True)
-    return recipe.coding_of(table)
+    if isinstance(like, Coding):
+        return made
+    if not recipe.request.stack_is_given:  # which is then left to the framework
+        made = dataclasses.replace(made, stack=None)
+    if like is None:
+        checks.note_asked_for(node, recipe.request, made)
+    else:
+        checks.check_like(like, recipe.request, made)
+    return made
 
 
 def samples(
@@ -102,6 +115,8 @@ def samples(
         table, batches = table_of(node, resolvers, local), batching(options)
         defaults = _Defaults(default_missing, None if is_column else default_label, default_stack)
         recipe = _recipe(options, resolvers, all_options, defaults, lambda: table.names)
+        if options.get("like") is None and not is_column:
+            recipe.siblings = Siblings.of(given, resolvers)
         made = _of_table(node, table, recipe, batches)
     made._is_lent = resolvers.borrowed and given.handle is None
     return made
@@ -171,7 +186,8 @@ def _recipe(
     request = read_request(
         options,
         like,
-        default_stack=defaults.stack and options.get("label") is not None,
+        default_stack=defaults.stack
+        and (options.get("label") is not None or _scores(options, like, columns)),
         default_missing=defaults.missing,
         # With no framework to make tensors for, as in a Loader, data= can name any column.
         uncoded="none" if not all_options else "data" if resolvers.framework == "default" else "fields",
@@ -191,19 +207,34 @@ def _recipe(
     return recipe
 
 
+def _scores(options: Mapping[str, Any], like: Coding | Node | None, columns: Callable[[], list[Any]]) -> bool:
+    """Whether a table without a label is to have the input that a table with one had."""
+    if isinstance(like, Coding):
+        return like.data is not None or (not like.uncoded and like.categories.keys() >= set(like.text))
+    excluded = options.get("exclude")
+    if like is None or excluded is None:
+        return False
+    names = [excluded] if isinstance(excluded, str) or not isinstance(excluded, Iterable) else excluded
+    return any(name not in columns() for name in names)  # it is the label of the training table
+
+
 def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching) -> Samples:
     def build() -> Node:
         with paused_for(len(table.blocks()) if table.is_small else 0):  # such as thousands of partitions
             return prepare(table, recipe.request, recipe.coding_of(table))
 
-    if recipe.like_table is not None and recipe.like_table.handle is None:  # it has no id to put in the key
+    asked = recipe
+    if not recipe.has_key:
         recipe = Recipe(recipe.request, recipe.coding_of(table))
     with progress.shown("building the matrix"):
         if isinstance(table, ViewTable) and table.shares_matrix:
             prepared = prepare_part(table, recipe)
         else:
             prepared = build() if node.handle is None else node.handle.derived(recipe.key(), build)
-    return Samples(node if needs_table(prepared) else None, prepared, batches, coding=recipe.like)
+    made = Samples(node if needs_table(prepared) else None, prepared, batches, coding=recipe.like)
+    if asked.like is None and not table.is_column:
+        checks.check(node, asked, lambda: asked.made or made.coding)
+    return made
 
 
 def _of_arrays(node: Node, resolvers: ResolverContext, local: bool, options: Mapping[str, Any]) -> Samples:

@@ -11,12 +11,10 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypedDict
 import numpy as np
 
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, did_you_mean
-from crossdock._tabular.order import Batching, flag, whole
+from crossdock._tabular.order import flag, whole
 from crossdock._tabular.times import PARTS
 from crossdock._types.columns.table import canonical
 from crossdock._types.numpy.dtypes import DType
-
-__all__ = ["Batching"]  # released pickles look for it here
 
 Policy: TypeAlias = 'float | Literal["nan", "error", "mean", "median"]'
 LEARNED = ("mean", "median")
@@ -81,15 +79,10 @@ class Request:
     unknown: str | None = None
     steps: dict[str, Any] = field(default_factory=dict)
     stack: bool = True
+    stack_is_given: bool = False
     default_missing: Policy = "error"  # the framework's, for features that `missing` says nothing of
     uncoded: Uncodable = "none"
     after_advice: ClassVar[str] = ""  # what an error adds to its advice to pass missing= or unknown=
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "unknown_is_missing" in state:  # a released pickle
-            state["default_missing"], state["missing"] = state["missing"], state.pop("missing_by_column")
-            state["unknown"] = "missing" if state.pop("unknown_is_missing") else None
-        vars(self).update(vars(Request()) | state)
 
     @property
     def learns(self) -> str | None:
@@ -106,8 +99,17 @@ class Request:
         return "unknown='other'" if self.unknown == "other" else None
 
     def key(self) -> dict[str, Any]:
-        """In plain values."""
-        return {name: each.str if isinstance(each, np.dtype) else each for name, each in vars(self).items()}
+        """All that decides the numbers, in plain values."""
+        given = {name: each for name, each in vars(self).items() if name != "stack_is_given"}
+        return {name: each.str if isinstance(each, np.dtype) else each for name, each in given.items()}
+
+    def remembered(self, missing: Any, features: Iterable[Any]) -> Any:
+        """The `missing` of a Coding: where the framework leaves nulls missing, so must all later data."""
+        if self.default_missing != "nan":
+            return missing
+        if isinstance(missing, dict):
+            return dict.fromkeys(features, "nan") | missing
+        return "nan" if missing is None else missing
 
     def for_coded(self) -> Request:
         """What is left to say once there is a Coding."""
@@ -140,7 +142,7 @@ def read_request(
         missing = {canonical(name): _policy(policy) for name, policy in missing.items()}
     elif missing is not None:
         missing = _policy(missing)
-    stack = _stack(options, like, default_stack)
+    dtype = getattr(like, "dtype", None) if options.get("dtype") is None else options["dtype"]
     return Request(
         _names("label", label, ordered=True),
         _names("features", options.get("features"), ordered=True),
@@ -148,12 +150,13 @@ def read_request(
         _one_name("data", data),
         _one_name("weight", weight),
         _names("keep", options.get("keep"), ordered=True),
-        numeric_dtype("dtype", options.get("dtype")),
+        numeric_dtype("dtype", dtype),
         numeric_dtype("label_dtype", options.get("label_dtype")),
         missing,
         unknown,
         steps,
-        stack,
+        _stack(options, like, default_stack),
+        options.get("stack") is not None,
         default_missing,
         uncoded,
     )
@@ -175,7 +178,9 @@ def _stack(options: Mapping[str, Any], like: Any, default: bool) -> bool:
         raise ArgumentValueError(
             "with pad= the input is a dict of columns, not one matrix. Name the padded column in data=."
         )
-    return default and not has("pad") if stack is None else stack
+    if stack is None and not has("pad"):
+        stack = default if (trained := getattr(like, "stack", None)) is None else trained
+    return bool(stack)
 
 
 def _steps(options: Mapping[str, Any]) -> dict[str, Any]:

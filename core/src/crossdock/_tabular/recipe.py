@@ -3,31 +3,40 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from crossdock._errors import ArgumentTypeError, ArgumentValueError, Unsupported
+import numpy as np
+
+from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError, Unsupported
 from crossdock._kernel.active import default_resolver_context
 from crossdock._node import Node
 from crossdock._store.json import dump_json
+from crossdock._tabular.agreement.identity import identity, sample
 from crossdock._tabular.coding import Coding
 from crossdock._tabular.growing import coding_of_stream
 from crossdock._tabular.learning.learner import make_coding
+from crossdock._tabular.learning.siblings import Siblings
 from crossdock._tabular.options import LEARNED, Request
 from crossdock._types.columns.table import Table
 from crossdock._types.python import inline
-from crossdock._types.sources import table_of
+from crossdock._types.sources import ViewTable, table_of
 from crossdock._types.typenames import STREAM
+from crossdock._types.views.rows import positions
 
 # Releases may share a store. Raise this whenever the same options would prepare something else.
-_VERSION = "crossdock.tabular 3"
+_VERSION = "crossdock.tabular 4"
 
 
-class Recipe(NamedTuple):
+@dataclass
+class Recipe:
     """One recipe always prepares the same of a table, so the result is stored under its key."""
 
     request: Request
     like: Coding | None = None
     like_table: Node | None = None  # in place of `like`. Nothing is learned from it if the result is stored
+    siblings: Siblings | None = None
+    made: Coding | None = None  # by `coding_of`, for the one table that a recipe serves
 
     @staticmethod
     def of(request: Request, like: Coding | Node | None) -> Recipe:
@@ -38,18 +47,32 @@ class Recipe(NamedTuple):
         return Recipe(request, like_table=like)
 
     def coding_of(self, table: Table) -> Coding:
-        return make_coding(table, self.request, self.like if self.like_table is None else self._other_table())
+        if self.made is None:
+            like = self.like if self.like_table is None else self._other_table()
+            if self.like_table is not None and isinstance(table, ViewTable) and table.view.is_part:
+                _refuse_held_out(table, self.like_table, like, self.request.learns)
+            self.made = make_coding(table, self.request, like, self.siblings, is_chunk=False)
+        return self.made
+
+    @property
+    def has_key(self) -> bool:
+        """Whether all that it learns from is stored, so that an id can stand for it."""
+        source = self.like_table or (self.siblings and self.siblings.container)
+        return source is None or source.handle is not None
 
     def coding_of_like(self) -> Coding | None:
         """For a stream, which has no table to check it against."""
-        return self.like if self.like_table is None else make_coding(self._other_table(), self.request, None)
+        if self.like_table is None:
+            return self.like
+        return make_coding(self._other_table(), self.request, None, is_chunk=False)
 
     def _other_table(self) -> Table:
         assert self.like_table is not None
         return table_of(self.like_table, default_resolver_context, local=True)
 
     def key(self) -> str:
-        handle = self.like_table and self.like_table.handle
+        source = self.like_table or (self.siblings and self.siblings.container)
+        handle = source and source.handle
         like = handle and handle.key if self.like is None else self.like._worked_out.digest
         try:
             return dump_json(inline.encode([_VERSION, self.request.key(), like])).hex()
@@ -59,8 +82,24 @@ class Recipe(NamedTuple):
             ) from None
 
 
+def _refuse_held_out(part: ViewTable, like: Node, like_table: object, option: str | None) -> None:
+    if option is None:
+        return
+    view = part.view
+    if isinstance(like_table, ViewTable) and like_table.view.base.handle == view.base.handle:
+        learned, own = positions(like_table.view.rows), positions(view.rows)
+        leaks = not view.is_training and bool(np.isin(own, learned).any())
+    else:
+        leaks = sample(like) in identity(view.node).sources
+    if leaks:
+        raise ConversionError(
+            f"like= names a table that has the rows which this split holds out, and {option} would learn "
+            "from them. Pass like= the training part, or its Coding."
+        )
+
+
 def _as_asked(like: Coding, request: Request) -> Coding:
-    """`like` with the `missing=` and `unknown=` that are given beside it. Other steps cannot change."""
+    """`like` with the options that are given beside it. Its steps cannot change."""
     for name, given in request.steps.items():
         if given != like.steps.get(name):
             made = f"with {name}={like.steps[name]!r:.200}" if name in like.steps else f"without {name}="
@@ -76,11 +115,17 @@ def _as_asked(like: Coding, request: Request) -> Coding:
         # What is said of a time holds for its parts, whatever was said of those before.
         parts = {each.name for each in like._features if each.part and each.column in missing}
         missing = {name: policy for name, policy in earlier.items() if name not in parts} | missing
-    unknown, memo = request.unknown or like.unknown, like._refreshed()._worked_out.memo
-    if (missing, unknown) == (like.missing, like.unknown):
+    asked: dict[str, Any] = {
+        "missing": request.remembered(missing, like.features),
+        "unknown": request.unknown or like.unknown,
+        "dtype": request.dtype and request.dtype.name,
+        "stack": like.stack if request.stack == (like.stack is not False) else request.stack,
+    }
+    memo = like._refreshed()._worked_out.memo
+    if all(value == getattr(like, name) for name, value in asked.items()):
         return like
-    if (key := repr((missing, unknown))) not in memo:
-        memo[key] = _overridden(like, dataclasses.replace(like, missing=missing, unknown=unknown))
+    if (key := repr(asked)) not in memo:
+        memo[key] = _overridden(like, dataclasses.replace(like, **asked))
     changed: Coding = memo[key]
     return changed
 
@@ -94,6 +139,11 @@ def _overridden(like: Coding, changed: Coding) -> Coding:
                 f"like= has not learned the {policy} of {feature.name!r}. Make the coding with "
                 f"missing={policy!r}."
             )
+    if changed._unknown != "other" and any(isinstance(each, int) for each in like.rare.values()):
+        raise ArgumentValueError(
+            f"like= does not keep its rare values, so it cannot tell them from unknown ones. Make the coding "
+            f"with unknown={changed.unknown!r}."
+        )
     if like.onehot and changed.cardinalities != like.cardinalities:
         raise ArgumentValueError(
             "this missing= or unknown= would add or remove the one-hot features for other, which like= has "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,6 +10,9 @@ from crossdock._errors import ConversionError, shortlist
 from crossdock._tabular.options import Request
 from crossdock._tabular.times import PARTS
 from crossdock._types.columns.table import Table
+
+# What pandas calls an index that it has written to a CSV file and read again, or has given to Arrow.
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 
 
 def listed(names: Any, *tables: Table) -> list[Any]:
@@ -63,7 +67,7 @@ def feature_columns(table: Table, request: Request) -> list[Any]:
                 raise table.no_such_column(name, "inputs")
     if chosen is None:
         left_out = others | excluded | table.index_names
-        features = [name for name in table.names if name not in left_out]
+        features = [name for name in table.names if name not in left_out and not _is_saved_index(name)]
     else:
         features = [name for name in listed(chosen, table) if name not in excluded]
         if len(set(features)) < len(features):
@@ -71,6 +75,31 @@ def feature_columns(table: Table, request: Request) -> list[Any]:
     if not features:
         raise ConversionError(f"no column is left as input. The table has {shortlist(table.names)}.")
     return features
+
+
+def _is_saved_index(name: Any) -> bool:
+    return isinstance(name, str) and _SAVED_INDEX.fullmatch(name) is not None
+
+
+def are_named(request: Request) -> bool:
+    """Whether the options name each feature, rather than taking what is left."""
+    return request.features is not None or request.data is not None or "inputs" in request.steps
+
+
+def refuse_label_as_feature(table: Table, request: Request, features: list[Any]) -> None:
+    labels = listed(request.label, table)
+    is_autoencoder = request.data is not None or set(labels) == set(features)
+    may_pick_columns = not request.stack and (request.stack_is_given or "pad" in request.steps)
+    if (leaked := [name for name in labels if name in features]) and not (is_autoencoder or may_pick_columns):
+        raise ConversionError(
+            f"the label {shortlist(leaked)} is among the features, so a model could read its answer. Leave "
+            "it out of them, or name it in exclude=."
+        )
+    if request.stack and not are_named(request) and "label" in features:
+        raise ConversionError(
+            "the column 'label' would be a feature, so a model could read its answer. Pass label='label', or "
+            "exclude='label'. If it is a feature, name it in features=."
+        )
 
 
 def check_agrees(table: Table, request: Request, features: list[Any], data: Any) -> None:

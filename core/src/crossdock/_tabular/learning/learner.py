@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,13 +12,22 @@ from crossdock._errors import ArgumentValueError, ConversionError, did_you_mean,
 from crossdock._store import progress
 from crossdock._tabular import profiles, times
 from crossdock._tabular.coding import Coding
-from crossdock._tabular.learning import statistics
+from crossdock._tabular.learning import statistics, text
+from crossdock._tabular.learning.siblings import Siblings
 from crossdock._tabular.matrix import targets
 from crossdock._tabular.matrix.numbers import not_numbers
 from crossdock._tabular.options import LEARNED, Request
 from crossdock._tabular.padding import items_of, lists_in
 from crossdock._tabular.profiles import Feature, Profile
-from crossdock._tabular.selection import check_agrees, check_columns, feature_columns, labels_of, listed
+from crossdock._tabular.selection import (
+    are_named,
+    check_agrees,
+    check_columns,
+    feature_columns,
+    labels_of,
+    listed,
+    refuse_label_as_feature,
+)
 from crossdock._tabular.threads import for_each
 from crossdock._types.columns.arrays import is_arrow, select
 from crossdock._types.columns.column import RAGGED
@@ -33,15 +41,23 @@ _SUITED = {
 }
 
 
-def make_coding(table: Table, request: Request, like: Coding | Table | None) -> Coding:
+def make_coding(
+    table: Table,
+    request: Request,
+    like: Coding | Table | None,
+    siblings: Siblings | None = None,
+    *,
+    is_chunk: bool = True,
+) -> Coding:
+    """Of a chunk of a stream it is not known which values will come again."""
     other = like if isinstance(like, Table) else None
     check_columns(table, request, other, may_lack_excluded=isinstance(like, Coding))
     if like is None:
-        return _Learner(table, request).learn()
+        return _Learner(table, request, siblings, is_chunk).learn()
     if isinstance(like, Table):
         try:
             check_columns(like, request, table, may_lack_excluded=False)
-            like = _Learner(like, request).learn()
+            like = _Learner(like, request, None, is_chunk).learn()
         except ConversionError as error:
             raise ConversionError(f"in the table that like= names, {error}") from None
     check_agrees(table, request, like.features, like.data)
@@ -49,8 +65,9 @@ def make_coding(table: Table, request: Request, like: Coding | Table | None) -> 
 
 
 class _Learner:
-    def __init__(self, table: Table, request: Request) -> None:
+    def __init__(self, table: Table, request: Request, siblings: Siblings | None, is_chunk: bool) -> None:
         self._table, self._request, self._steps = table, request, request.steps
+        self._siblings, self._is_chunk = siblings, is_chunk
 
     def learn(self) -> Coding:
         """It finds the features, reads what each holds, sees which steps apply to it, and then counts."""
@@ -60,19 +77,16 @@ class _Learner:
         if "length" in self._steps and "pad" not in self._steps:
             raise ArgumentValueError("length= needs pad=, the number to fill shorter lists with.")
         columns = feature_columns(table, request)
-        if request.data is None and (leaked := [n for n in listed(request.label, table) if n in columns]):
-            warnings.warn(
-                f"the label {shortlist(leaked)} is among the features, so a model can read its answer. Leave "
-                "it out of them, or name it in exclude=.",
-                stacklevel=2,
-            )
+        refuse_label_as_feature(table, request, columns)
         parts, zones = self._times(columns)
         self._coding = coding = Coding(
             features=columns,
             classes=self._classes(),
             data=request.data,
-            missing=request.missing,
+            missing=request.remembered(request.missing, columns),
             unknown=request.unknown,
+            dtype=request.dtype and request.dtype.name,
+            stack=request.stack,
             steps=request.steps,
             times=parts,
             zones={name: zone for name, zone in zones.items() if zone is not None},
@@ -118,7 +132,15 @@ class _Learner:
                 basis = profiles.profile(table, Feature(column, column))
                 elsewhere = basis.is_blank and table.coded_elsewhere(table.position(column))
                 return Profile("text", has_nulls=True) if elsewhere else basis
+        if found.is_blank and self._siblings is not None:
+            for _, theirs in self._siblings.profiles(self._table, feature):
+                return theirs._replace(has_nulls=True)
         return found
+
+    def _values(self, feature: Feature, found: Profile) -> list[Any]:
+        if self._siblings is None:
+            return profiles.values(self._table, feature, found.kind)
+        return self._siblings.values(self._table, feature, found)
 
     def _times(self, columns: list[Any]) -> tuple[dict[Any, list[str]], dict[Any, Any]]:
         given = self._steps.get("times")
@@ -150,7 +172,9 @@ class _Learner:
                 raise not_numbers(name, found.holds, "Convert it to numbers first.")
             targets.missing_of(name, self._request.missing)
             if found.kind != "number" or names is not None:
-                classes[name] = names or profiles.values(self._table, feature, found.kind)
+                classes[name] = names or self._values(feature, found)
+            if found.holds == "str" and name not in listed(self._steps.get("categorical"), self._table):
+                text.refuse_numbers(name, classes[name])
         return classes if as_list else next(iter(classes.values()), None)
 
     def _padded(self) -> dict[Any, float]:
@@ -207,11 +231,15 @@ class _Learner:
                 names += [f"{name}_{part}" for part in self._coding.times[name]]
             elif name in self._profiles:
                 names.append(name)
-            else:
+            elif option != "categorical" or not self._is_coded_label(name):
                 raise _no_feature(option, name, self._profiles)
         if not names and option == "inputs":
             raise ConversionError("inputs= has an input with no columns. Name some, or leave it out.")
         return names
+
+    def _is_coded_label(self, name: Any) -> bool:
+        labels = labels_of(self._table, self._request)[0]
+        return name in labels and self._profile(Feature(name, name)).kind != "number"
 
     def _learn(self, feature: Feature) -> dict[str, Any]:
         """What each field of the Coding holds of this feature. A list holds only its name."""
@@ -221,7 +249,7 @@ class _Learner:
         if name in self._coding.pad:
             dtype = self._table.each(functools.partial(_item_dtype, name), name)
             learned["dtypes"] = np.result_type(*(set(dtype) - {None} or [np.int64])).name, False
-        elif found.kind == "other" or (found.holds == "bytes" and request.data is not None):
+        elif found.kind == "other" or (request.data is not None and _stays_as_data(found, is_named)):
             self._check_may_stay(name, found)
             learned["uncoded"] = None
         elif is_named or found.kind == "category" or (found.kind == "text" and request.stack):
@@ -243,21 +271,38 @@ class _Learner:
     def _check_may_stay(self, name: Any, found: Profile) -> None:
         request, is_file = self._request, found.holds.startswith(("bytes", "struct", "objects of type dict"))
         as_data = request.data is not None and (is_file or request.uncoded == "data")
+        if found.kind == "text" and not is_file and not as_data:
+            raise ConversionError(
+                f"data= names {name!r}, which holds text, and its codes would follow the alphabet. Name it "
+                "in features= with stack=False to get the text, or in categorical= to get codes."
+            )
         if request.uncoded == "none" or (request.stack and not as_data):
             raise not_numbers(name, found.holds)
 
     def _categories(self, feature: Feature, found: Profile) -> dict[str, Any]:
-        values = profiles.values(self._table, feature, found.kind)
+        table, request, values = self._table, self._request, self._values(feature, found)
         if found.holds == "bytes" and max(map(len, values), default=0) > _LONGEST_BYTES:
             raise ConversionError(
                 f"column {feature.name!r} holds long bytes, such as files, which are no categories. Name it "
                 "in data= or pass stack=False to get them as they are, or leave it out with exclude=."
             )
-        if "rare" not in self._steps:
+        if found.kind == "text" and feature.name not in self._categorical:
+            if found.holds == "str":
+                text.refuse_numbers(feature.name, values)
+            if not (self._is_chunk or are_named(request) or "rare" in self._steps):
+                text.refuse_ids(table, feature, found, values)
+        # What only held-out rows have must be as unknown to the model as what only a request has.
+        is_shared = self._siblings is not None or table.basis(feature.column)[0] is not table
+        expects_unknown = request.unknown in ("missing", "other") and is_shared
+        if "rare" not in self._steps and not expects_unknown:
             return {"categories": values}
-        counts, least = profiles.counts(self._table, feature), self._steps["rare"]
-        rare = [value for value in values if counts[value] < least]
-        return {"categories": [v for v in values if counts[v] >= least], **({"rare": rare} if rare else {})}
+        table.check_learnable(request.learns or "unknown=")
+        counts, least = profiles.counts(table, feature), self._steps.get("rare", 1)
+        learned: dict[str, Any] = {"categories": [value for value in values if counts[value] >= least]}
+        if rare := [value for value in values if 0 < counts[value] < least]:
+            # A Coding is saved and sent around, and a rare value may be one person's address.
+            learned["rare"] = len(rare) if self._coding._unknown == "other" else rare
+        return learned
 
     def _narrow_floats(self, feature: Feature, found: Profile, values: list[Any]) -> str | None:
         """The dtype of categories such as float32, to which `transform` must round the 0.1 of a request."""
@@ -269,6 +314,10 @@ class _Learner:
             else:
                 dtype = np.asarray(none.categories).dtype
         return np.dtype(dtype).name if dtype in (np.float16, np.float32) else None
+
+
+def _stays_as_data(found: Profile, is_named: bool) -> bool:
+    return found.holds == "bytes" or (found.kind == "text" and not is_named)
 
 
 def _no_feature(option: str, name: Any, features: Any) -> ConversionError:
