@@ -197,3 +197,30 @@ def test_a_missing_optional_package_is_named(store, package, value, hint):
             print(error, cd.connect().verify())
     """
     assert run(code).endswith(f"{hint} []")
+
+
+class Piece:
+    def __init__(self, is_whole):
+        self.is_whole = is_whole
+
+
+class Slice(Piece):
+    pass
+
+
+def test_a_check_refuses_a_value_alone_and_deep_inside_a_pickle(store):
+    def check(piece, builders):
+        if not piece.is_whole:
+            raise cd.ConversionError("it is only a piece.")
+
+    with cd.builder_context() as builders:
+        builders.register_check(Piece, check)
+        for value, allow_pickle in [
+            (Slice(False), False),
+            (Slice(False), True),
+            (Piece([Slice(False)]), True),
+        ]:
+            with pytest.raises(cd.ConversionError, match=r"^(value: )?it is only a piece\.$"):
+                store.put(value, allow_pickle=allow_pickle)
+        whole = store.put(Piece([Slice(True)]), allow_pickle=True)
+    assert store.get(whole, allow_pickle=True).is_whole[0].is_whole is True

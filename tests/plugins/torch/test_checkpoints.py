@@ -253,3 +253,9 @@ def test_a_list_of_models_is_not_loaded_into_one(store):
     with pytest.raises(cd.ConversionError, match="2 of its members"):
         store.get(store.put([nn.Linear(2, 2), nn.Linear(2, 2)]), framework="torch", into=model)
     assert_close(model.state_dict(), before)
+
+
+@pytest.mark.parametrize("count", [1, 2000])
+def test_the_version_of_torch_still_compares_as_a_version(store, count):
+    got = store.get(store.put({"torch": [torch.__version__] * count}))["torch"][-1]
+    assert (type(got), str(got)) == (type(torch.__version__), str(torch.__version__))

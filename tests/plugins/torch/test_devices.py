@@ -281,9 +281,9 @@ def test_put_takes_what_is_on_the_device(store, device):
     assert np.shares_memory(state["0.weight"], state["1.weight"])
 
 
-@pytest.mark.parametrize("bad", ["gpu", "meta", "mps", 1.5, True, -1, [["cpu"]], ["cpu", None]], ids=repr)
+@pytest.mark.parametrize("bad", ["gpu", "meta", 1.5, True, -1, [["cpu"]], ["cpu", None]], ids=repr)
 def test_what_is_no_device_is_named(get, bad):
-    with pytest.raises(cd.ConversionError, match="device= takes 'cpu' or a CUDA device"):
+    with pytest.raises(cd.ConversionError, match="device= takes a device that holds values"):
         get(CUBE, device=bad)
 
 

@@ -120,3 +120,45 @@ def test_every_gpu_gets_a_mirror_and_batches(value, table):
         assert torch.equal(x.cpu(), expected)
     with pytest.raises(cd.ConversionError, match="there is no device"):
         cd.get("value", framework="torch", device=len(gpus))
+
+
+@pytest.mark.parametrize("device", [None, "cuda"])
+def test_a_captured_graph_sees_the_loaded_weights(get, device):
+    source, model, x = torch.nn.Linear(8, 8), torch.nn.Linear(8, 8).cuda(), torch.ones(4, 8, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.no_grad():
+        model(x)  # cuBLAS cannot start inside a capture
+        with torch.cuda.graph(graph):
+            y = model(x)
+        get(source, into=model, device=device)
+        graph.replay()
+        torch.testing.assert_close(y.cpu(), source(x.cpu()))
+
+
+@pytest.mark.parametrize("device", [None, "cuda"])
+def test_an_rnn_keeps_its_flat_buffer(get, device):
+    source, model, x = torch.nn.LSTM(8, 8, 2), torch.nn.LSTM(8, 8, 2).cuda(), torch.rand(3, 2, 8)
+    addresses = [each.data_ptr() for each in model.parameters()]
+    get(source, into=model, device=device)
+    assert [each.data_ptr() for each in model.parameters()] == addresses
+    torch.testing.assert_close(model(x.cuda())[0].cpu(), source(x)[0], rtol=0, atol=1e-2)  # cuDNN rounds
+
+
+@pytest.mark.filterwarnings("ignore:This instance was constructed with capturable=True")
+def test_a_captured_step_goes_on_from_the_loaded_state(get):
+    def job(rate, steps):
+        model = torch.nn.Linear(8, 8).cuda()
+        optimizer = torch.optim.Adam(model.parameters(), torch.tensor(rate, device="cuda"), capturable=True)
+        for parameter in model.parameters():
+            parameter.grad = torch.ones_like(parameter)
+        for _ in range(steps):
+            optimizer.step()
+        return {"model": model, "optimizer": optimizer}
+
+    source, target, graph = job(0.5, 3), job(0.1, 1), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        target["optimizer"].step()
+    get(source, into=target)
+    graph.replay()
+    source["optimizer"].step()
+    torch.testing.assert_close(target["model"].state_dict(), source["model"].state_dict())

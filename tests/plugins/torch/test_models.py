@@ -385,3 +385,44 @@ def test_hooks_after_a_load_see_the_new_weights(load):
 def test_a_lazy_model_must_run_first(load):
     with pytest.raises(cd.ConversionError, match="'weight' has no shape yet"):
         load(nn.Linear(2, 2), nn.LazyLinear(2))
+
+
+def test_a_flat_buffer_that_holds_the_weights_gets_the_new_values(load):
+    source, model = network(), network()
+    flat = nn.utils.parameters_to_vector(model.parameters()).detach()
+    nn.utils.vector_to_parameters(flat, model.parameters())
+    load(source, model)
+    assert torch.equal(flat, nn.utils.parameters_to_vector(source.parameters()))
+    flat.zero_()
+    assert not any(each.any() for each in model.parameters())
+
+
+def test_a_view_that_the_model_keeps_of_a_weight_gets_the_new_values(load):
+    source, model = network(), network()
+    model.transposed = model[0].weight.detach().T
+    load(source, model)
+    assert torch.equal(model.transposed, source[0].weight.T)
+    assert is_mapped(model[3].weight.data_ptr())
+
+
+def test_weights_that_stay_in_place_can_be_swapped_with_each_other():
+    model = pair(nn.Parameter(torch.zeros(2)), nn.Parameter(torch.ones(2))).share_memory()
+    cd.convert({"first": model.second, "second": model.first}, framework="torch", into=model)
+    assert (model.first.tolist(), model.second.tolist()) == ([1, 1], [0, 0])
+
+
+def test_a_plain_attribute_is_not_left_on_the_meta_device(load):
+    source, model = network(), made_on("meta", network)
+    model[0].scale = torch.ones(2, device="meta")
+    with pytest.raises(cd.ConversionError, match=r"'0\.scale' would stay on the meta device"):
+        load(source, model)
+    model[0].scale = torch.ones(2)
+    assert_same(load(source, model), source)
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm. is deprecated")
+@pytest.mark.parametrize("normed", [nn.utils.weight_norm, nn.utils.spectral_norm])
+def test_an_attribute_that_each_call_computes_may_be_on_the_meta_device(load, normed):
+    source = normed(nn.Linear(2, 2)).eval()
+    model = load(source, normed(nn.Linear(2, 2, device="meta")).eval())
+    assert torch.equal(model(torch.ones(2)), source(torch.ones(2)))

@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 import torch
+from torch.torch_version import TorchVersion
 from torch.utils.data import Dataset
 
 import crossdock as cd
-from crossdock_torch import _checkpoints, _collecting, _resolving, _sparse, _streams, _tensors, _values
+from crossdock_torch import (
+    _checkpoints,
+    _collecting,
+    _resolving,
+    _shards,
+    _sparse,
+    _streams,
+    _tensors,
+    _values,
+)
 from crossdock_torch._pinning import pinned
 
 __all__ = ["pinned"]
@@ -19,6 +29,9 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
     builders.register(Dataset, _collecting.build_dataset, subclasses=True)  # a dataset is its samples
     for cls in _checkpoints.STATEFUL:  # and each of these is its state dict
         builders.register(cls, _checkpoints.build_state, subclasses=True)
+    for kind in _shards.KINDS:
+        builders.register_check(kind, _shards.refuse_put)
+    builders.register(TorchVersion, _values.build_version)
     builders.register(torch.Size, _values.build_size)
     builders.register(torch.dtype, _values.build_dtype)
     builders.register(torch.device, _values.build_device)
@@ -44,5 +57,7 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
 
 
 def _build_tensor(tensor: torch.Tensor, builders: cd.BuilderContext) -> cd.Node:
+    if vars(tensor):  # FSDP and DeepSpeed mark the plain parameters that they shard
+        _shards.refuse_put(tensor)
     build = _sparse.build_sparse if tensor.layout in _sparse.FORMATS else _tensors.build_tensor
     return build(tensor, builders)

@@ -17,6 +17,7 @@ from crossdock_torch._modules import Loading, set_weights
 from crossdock_torch._optimizers import load_optimizer
 from crossdock_torch._pinning import for_transfer
 from crossdock_torch._placing import Memory
+from crossdock_torch._shards import refuse_into, refuse_put
 from crossdock_torch._values import RESOLVERS
 
 STATEFUL = (torch.nn.Module, torch.optim.Optimizer, LRScheduler, torch.amp.GradScaler)
@@ -33,6 +34,7 @@ Replicas = dict[str, tuple[Any, torch.device | None]]  # by where it is in into=
 
 
 def build_state(value: Any, builders: cd.BuilderContext) -> cd.Node:
+    refuse_put(value)
     return builders(value.state_dict())
 
 
@@ -133,8 +135,9 @@ def _load_all(
 ) -> None:
     modules = {}
     for where, target, state in slots:
-        if isinstance(target, torch.nn.Module):
-            with _blaming(where):
+        with _blaming(where):
+            refuse_into(target)
+            if isinstance(target, torch.nn.Module):
                 modules[where] = Loading(target, state, device)
     with _blaming(root):
         set_weights(list(modules.values()), memory, undo)  # first: an optimizer follows their device

@@ -1,4 +1,4 @@
-"""Every call that needs CUDA. Given the CPU, each function does what is left of its job there."""
+"""Every call that needs CUDA. Given another device, each function does what is left of its job there."""
 
 from __future__ import annotations
 
@@ -38,21 +38,21 @@ def numbered(device: torch.device) -> torch.device:
 
 
 def free_memory(device: torch.device) -> int:
-    """The bytes that a copy could take. The CPU offers none, since the store is its memory already."""
-    if device == CPU:
+    """The bytes that a copy could take. Only CUDA tells, and the store is the CPU's memory already."""
+    if device.type != "cuda":
         return 0
     return int(_api.mem_get_info(device)[0] + _api.memory_reserved(device) - _api.memory_allocated(device))
 
 
 def synchronize(device: torch.device) -> None:
     """Wait for all streams."""
-    if device != CPU:
+    if device.type == "cuda":
         _api.synchronize(device)
 
 
 def mark(device: torch.device) -> Callable[[], object]:
     """A function that waits for all that the current stream has been given so far."""
-    if device == CPU:
+    if device.type != "cuda":
         return lambda: None
     event = _api.Event()
     event.record(_api.current_stream(device))
@@ -70,7 +70,7 @@ def staging_memory(nbytes: int, device: torch.device) -> torch.Tensor:
 
 def register(address: int, nbytes: int, device: torch.device) -> bool:
     """Lock the pages of a read-only mapping for all GPUs. False if CUDA refuses."""
-    if device == CPU:
+    if device.type != "cuda":
         return False
     runtime, outcome = _api.cudart(), Future[bool]()
 
@@ -105,7 +105,7 @@ def view(host: torch.Tensor, device: torch.device, *, registered: bool) -> torch
     """The bytes of `host` as a tensor that the device's kernels read in place, if they can."""
     if device == CPU:
         return host
-    if not (registered and _uses_host_addresses(device)):
+    if not (registered and device.type == "cuda" and _uses_host_addresses(device)):
         return None
 
     def first(count: int) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""The option `device=`."""
+"""The option `device=`, and what a device tells of its memory."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from crossdock_torch import _cuda
 
 T = TypeVar("T")
 
+_ADDRESSED = ("cpu", "cuda")
+
 
 def is_several(option: Any) -> bool:
     return isinstance(option, list | tuple)
@@ -22,11 +24,29 @@ def one_device(option: Any) -> torch.device:
         device = torch.device("cuda", option) if type(option) is int else torch.device(option)
     except (RuntimeError, TypeError, ValueError):
         device = None
-    if device is None or device.type not in ("cpu", "cuda"):
+    if device is None or device.type == "meta":
         raise cd.ConversionError(
-            f"device= takes 'cpu' or a CUDA device, such as 'cuda', 'cuda:1' or 1, not {option!r:.80}."
+            "device= takes a device that holds values, such as 'cpu', 'cuda:1', 1 or 'mps', "
+            f"not {option!r:.80}."
         )
-    return _cuda.CPU if device.type == "cpu" else _cuda.numbered(device)
+    if device.type in _ADDRESSED:
+        return _cuda.CPU if device.type == "cpu" else _cuda.numbered(device)
+    try:
+        return torch.empty(0, device=device).device  # with its index
+    except (AssertionError, ImportError, RuntimeError) as error:
+        raise cd.ConversionError(
+            f"this torch cannot use device='{device}' here. Pass device='cpu', or none."
+        ) from error
+
+
+def is_addressed(device: torch.device) -> bool:
+    """Whether `data_ptr()` is an address there. Elsewhere even offsets and strides may be made up."""
+    return device.type in _ADDRESSED
+
+
+def memory_of(tensor: torch.Tensor) -> Any:
+    """Equal for tensors that start at the same place. Without addresses, for all views of one storage."""
+    return (tensor.device, tensor.data_ptr()) if is_addressed(tensor.device) else tensor.untyped_storage()
 
 
 def all_devices(option: Any) -> list[torch.device]:

@@ -15,6 +15,8 @@ Plain = Callable[[str], str]  # from a key to the one that it has without wrappe
 EXTRA_STATE = "_extra_state"
 collate, default_collate_fn_map = collating.collate, collating.default_collate_fn_map
 
+_SHARDED = ("DTensor", "ShardedTensor", "ShardedOptimizer", "ZeroRedundancyOptimizer")
+
 # DistributedDataParallel, DataParallel and torch.compile each put a name into a model's keys.
 _COMPILED = re.compile(r"(?<![^.])_orig_mod\.")
 _WRAPPED = re.compile(r"(?<![^.])(_orig_mod|module)\.")
@@ -70,6 +72,17 @@ def with_own_loading(module: torch.nn.Module) -> set[int]:
         if child._load_state_dict_pre_hooks or not defined_in.startswith(("torch.nn.", "torch.jit.")):
             found.update(map(id, (*child.parameters(), *child.buffers())))
     return found
+
+
+def sharded_by(part: Any) -> str | None:
+    """What has sharded this very tensor, module or optimizer. Importing its class would take a second."""
+    for cls in type(part).__mro__:
+        if cls.__name__ in _SHARDED and cls.__module__.startswith("torch.distributed."):
+            return cls.__name__
+    notes = getattr(part, "__dict__", {})
+    if "ds_id" in notes:
+        return "DeepSpeed"
+    return "FSDP" if notes.get("_fsdp_flattened") or notes.get("_is_fsdp_managed_module") else None
 
 
 def set_memory(target: Any, values: torch.Tensor) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import OrderedDict
+from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
 
@@ -12,7 +13,8 @@ from torch import nn
 
 import crossdock as cd
 from crossdock_torch._internals import EXTRA_STATE, give_versions, rekeyed, set_memory, with_own_loading
-from crossdock_torch._placing import Memory, Weight, is_shared, overwrite, tied_groups
+from crossdock_torch._overwriting import overwrite, stays
+from crossdock_torch._placing import Memory, Weight, tied_groups
 
 
 class Loading:
@@ -44,8 +46,11 @@ class Loading:
             if id(tensor) not in loaded
         ]
         _check_none_stays_meta(rest)
+        attributes = _plain_attributes(module, identities)
+        _check_none_is_meta(attributes, own)
         # Loading code of the model's own may write to its tensors while it still reads the state dict.
         self.written = with_own_loading(module)
+        self.viewed = _viewed(own.values(), attributes.values())
         self.weights = weights + [
             each for each in rest if id(each.target) in self.written or each.home != each.target.device
         ]
@@ -68,12 +73,48 @@ def set_weights(loadings: list[Loading], memory: Memory, undo: ExitStack) -> Non
     """For all modules at once, since weights may be tied between them."""
     weights = [weight for loading in loadings for weight in loading.weights]
     written = {identity for loading in loadings for identity in loading.written}
-    for target, values in _place(weights, written, memory).values():
-        if is_shared(target) and values.is_cpu:
-            overwrite(target, values, undo)
+    viewed = {identity for loading in loadings for identity in loading.viewed}
+    kept, placed = [], {}
+    for weight in weights:
+        if weight.target.layout != torch.strided:  # torch resizes the parts of these in place
+            placed[id(weight.target)] = weight.target, weight.stored.to(weight.home, copy=True)
+    for group in tied_groups([weight for weight in weights if weight.target.layout == torch.strided]):
+        identities, (_, first, _, _), home = {id(each.target) for each in group}, group[0], group[0].home
+        if stays(first, home) or (first.device == home and identities & viewed):
+            kept.append([each._replace(stored=memory.apart(each.stored)) for each in group])
         else:
-            undo.callback(set_memory, target, target.detach())
-            set_memory(target, values)
+            tensors = memory.place(group, copy=bool(identities & written))
+            placed |= {id(each.target): (each.target, new) for each, new in zip(group, tensors, strict=True)}
+    for target, values in placed.values():
+        undo.callback(set_memory, target, target.detach())
+        set_memory(target, values)
+    for group in kept:
+        overwrite(group, undo)
+
+
+def _plain_attributes(module: nn.Module, registered: set[int]) -> dict[str, torch.Tensor]:
+    """The tensors of the model that are neither parameters nor buffers."""
+    return {
+        f"{path}.{name}".removeprefix("."): value
+        for path, child in module.named_modules()
+        for name, value in vars(child).items()
+        if isinstance(value, torch.Tensor) and id(value) not in registered
+    }
+
+
+def _viewed(own: Iterable[torch.Tensor], attributes: Iterable[torch.Tensor]) -> set[int]:
+    """The ids of the CPU tensors that lie in a flat buffer, or that a plain attribute of the model views."""
+    own, attributes = (list(filter(_is_plain_memory, each)) for each in (own, attributes))
+    held = {each.untyped_storage() for each in attributes}
+    for group in tied_groups([Weight("", each, each) for each in own]):
+        if group[0].target.storage_offset():  # something else lies before it
+            held.add(group[0].target.untyped_storage())
+    return {id(each) for each in own if each.untyped_storage() in held}
+
+
+def _is_plain_memory(tensor: torch.Tensor) -> bool:
+    is_plain = type(tensor) in (torch.Tensor, nn.Parameter) and tensor.layout == torch.strided
+    return is_plain and tensor.is_cpu and not tensor.is_nested and tensor.numel() > 0
 
 
 def _check_keys(targets: dict[str, Any], state: dict[Any, Any]) -> None:
@@ -100,7 +141,7 @@ def _check_fit(key: str, target: torch.Tensor, stored: Any) -> None:
     if type(target).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise cd.ConversionError(
             f"{key!r} is a {type(target).__name__} in the model, whose memory cannot be replaced. "
-            "Load the model before you shard or quantize it."
+            "Load the model before you quantize or wrap its tensors."
         )
     if not isinstance(stored, torch.Tensor):
         raise cd.ConversionError(f"{key!r} is stored as a {type(stored).__name__}, not as a tensor.")
@@ -124,15 +165,11 @@ def _check_none_stays_meta(rest: list[Weight]) -> None:
         )
 
 
-def _place(
-    weights: list[Weight], written: set[int], memory: Memory
-) -> dict[int, tuple[torch.Tensor, torch.Tensor]]:
-    """Each target, by its id, with the memory that it is to have."""
-    placed = {}
-    for weight in weights:
-        if weight.target.layout != torch.strided:  # torch resizes the parts of these in place
-            placed[id(weight.target)] = weight.target, weight.stored.to(weight.home, copy=True)
-    for group in tied_groups([weight for weight in weights if weight.target.layout == torch.strided]):
-        tensors = memory.place(group, copy=any(id(weight.target) in written for weight in group))
-        placed |= {id(each.target): (each.target, new) for each, new in zip(group, tensors, strict=True)}
-    return placed
+def _check_none_is_meta(attributes: dict[str, torch.Tensor], own: dict[str, torch.Tensor]) -> None:
+    # weight_norm, spectral_norm and prune compute such an attribute anew before each call.
+    keys = [k for k, v in attributes.items() if v.is_meta and f"{k}_v" not in own and f"{k}_orig" not in own]
+    if keys:
+        raise cd.ConversionError(
+            f"{cd.shortlist(keys, 5)} would stay on the meta device: a state dict leaves out plain "
+            "attributes. Give them values first, or make them buffers with register_buffer."
+        )

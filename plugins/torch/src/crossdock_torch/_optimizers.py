@@ -9,7 +9,9 @@ import torch
 from torch.optim import LBFGS, Optimizer
 
 import crossdock as cd
-from crossdock_torch._placing import Memory, Weight, is_shared, overwrite
+from crossdock_torch._cuda import CPU
+from crossdock_torch._overwriting import is_shared, overwrite, stays
+from crossdock_torch._placing import Memory, Weight
 
 
 def load_optimizer(optimizer: Optimizer, state: dict[Any, Any], memory: Memory, undo: ExitStack) -> None:
@@ -23,9 +25,9 @@ def load_optimizer(optimizer: Optimizer, state: dict[Any, Any], memory: Memory, 
         # torch leaves a step where it finds it, unless the optimizer wants it beside its parameter.
         if isinstance(kept, dict) and isinstance(kept.get("step"), torch.Tensor):
             kept["step"] = kept["step"].cpu()
-    before = optimizer.state
+    before, groups = optimizer.state, optimizer.param_groups
     optimizer.load_state_dict(state)  # which checks the number of parameters
-    for group, stored in zip(optimizer.param_groups, state["param_groups"], strict=True):
+    for old, group, stored in zip(groups, optimizer.param_groups, state["param_groups"], strict=True):
         if lacking := sorted(optimizer.defaults.keys() - group.keys() - {"differentiable"}):
             raise cd.ConversionError(f"the stored optimizer is no {kind}: it lacks the settings {lacking}.")
         for parameter, index in zip(group["params"], stored["params"], strict=True):
@@ -35,18 +37,27 @@ def load_optimizer(optimizer: Optimizer, state: dict[Any, Any], memory: Memory, 
                     weight = Weight(f"{name!r} of parameter {index}", parameter.detach(), value)
                     _check_fit(optimizer, weight)
                     optimizer.state[parameter][name] = _uncast(weight, memory)
-            _keep_shared(before.get(parameter, {}), optimizer.state.get(parameter, {}), undo)
+            _keep_memory(before.get(parameter, {}), optimizer.state.get(parameter, {}), undo)
+        _keep_rate(old.get("lr"), group, undo)
 
 
-def _keep_shared(before: dict[str, Any], loaded: dict[str, Any], undo: ExitStack) -> None:
+def _keep_memory(before: dict[str, Any], loaded: dict[str, Any], undo: ExitStack) -> None:
     for name, old in before.items():
         new = loaded.get(name)
-        if is_shared(old) and isinstance(new, torch.Tensor) and new.is_cpu:
-            if (old.shape, old.dtype) == (new.shape, new.dtype):
-                overwrite(old, new, undo)
+        if isinstance(new, torch.Tensor) and stays(old, new.device):
+            if (old.shape, old.dtype, old.layout) == (new.shape, new.dtype, new.layout):
+                overwrite([Weight(name, old, new)], undo)
                 loaded[name] = old
-            else:
+            elif is_shared(old):
                 loaded[name] = new.clone().share_memory_()  # type: ignore[no-untyped-call]
+
+
+def _keep_rate(old: Any, group: dict[str, Any], undo: ExitStack) -> None:
+    """A CUDA graph reads its learning rate from a tensor, which a scheduler fills."""
+    if stays(old, group["params"][0].device if group["params"] else CPU):
+        new = torch.as_tensor(group["lr"], dtype=old.dtype).reshape(old.shape)
+        overwrite([Weight("lr", old, new)], undo)
+        group["lr"] = old
 
 
 def _check_fit(optimizer: Optimizer, weight: Weight) -> None:

@@ -65,7 +65,7 @@ class Pin:
         with self._asking:
             if not self._asked and self._start < self._stop:
                 self.registered = _cuda.register(self._start, self._stop - self._start, device)
-                self._asked = self.registered or device != _cuda.CPU  # a GPU may still ask after the CPU
+                self._asked = self.registered or device.type == "cuda"  # a GPU may still ask after the CPU
 
     def read_by(self, device: torch.device) -> None:
         self._readers.add(device)
@@ -131,7 +131,7 @@ def for_transfer(node: cd.Node, store: cd.Store | None, devices: list[torch.devi
     if store is None or node.handle is None:
         yield None
         return
-    device = next((each for each in devices if each != _cuda.CPU), _cuda.CPU)
+    device = next((each for each in devices if each.type == "cuda"), _cuda.CPU)
     is_large = sum(data.nbytes for data in _buffers(node)) >= WORTH_PINNING
     with _shared(store, node.handle, device, make=is_large) as pin:
         yield pin

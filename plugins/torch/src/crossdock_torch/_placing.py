@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import torch
 
 import crossdock as cd
+from crossdock_torch._cuda import CPU
+from crossdock_torch._devices import is_addressed, memory_of
 
 
 class Weight(NamedTuple):
@@ -19,11 +20,13 @@ class Weight(NamedTuple):
 
     @property
     def home(self) -> torch.device:
-        return self.device or (torch.device("cpu") if self.target.is_meta else self.target.device)
+        return self.device or (CPU if self.target.is_meta else self.target.device)
 
 
 def _start(tensor: torch.Tensor) -> int:
-    return int(tensor.storage_offset()) * tensor.element_size() if tensor.is_meta else tensor.data_ptr()
+    if is_addressed(tensor.device):
+        return tensor.data_ptr()
+    return int(tensor.storage_offset()) * tensor.element_size()
 
 
 def _stop(tensor: torch.Tensor) -> int:
@@ -31,20 +34,21 @@ def _stop(tensor: torch.Tensor) -> int:
     return _start(tensor) + (last + 1) * tensor.element_size() * bool(tensor.numel())
 
 
-def _steps(tensor: torch.Tensor) -> list[int]:
+def steps(tensor: torch.Tensor) -> list[int]:
     """The strides that matter."""
     return [step for length, step in zip(tensor.shape, tensor.stride(), strict=True) if length > 1]
 
 
 def _view(tensor: torch.Tensor) -> tuple[Any, ...]:
-    return _start(tensor), tensor.dtype, tensor.shape, *_steps(tensor)
+    return _start(tensor), tensor.dtype, tensor.shape, *steps(tensor)
 
 
-def _equal(first: torch.Tensor, second: torch.Tensor) -> bool:
+def equal(first: torch.Tensor, second: torch.Tensor) -> bool:
     """Bit for bit, since a NaN is not equal to itself."""
-    if first is second or (first.device == second.device and _view(first) == _view(second)):
+    is_comparable = first.device == second.device and is_addressed(first.device)
+    if first is second or (is_comparable and _view(first) == _view(second)):
         return True
-    bits = (each.cpu().contiguous().view(-1).view(torch.uint8) for each in (first, second))
+    bits = (each.detach().cpu().contiguous().view(-1).view(torch.uint8) for each in (first, second))
     return torch.equal(*bits)
 
 
@@ -55,10 +59,9 @@ def tied_groups(weights: list[Weight]) -> Iterator[list[Weight]]:
         target = weight.target
         if not target.numel():
             yield [weight]
-        else:  # meta tensors have no address, but do have a storage
-            spaces.setdefault(target.untyped_storage() if target.is_meta else target.device, []).append(
-                weight
-            )
+        else:
+            key = target.device if is_addressed(target.device) else target.untyped_storage()
+            spaces.setdefault(key, []).append(weight)
     for space in spaces.values():
         group: list[Weight] = []
         stop = 0
@@ -77,26 +80,33 @@ class Memory:
     def __init__(self, *, borrowed: bool) -> None:
         """With `borrowed`, the stored tensors belong to someone else, and are always copied."""
         self._borrowed = borrowed
-        self._taken: set[int] = set()
+        self._taken: set[Any] = set()
 
     def take(self, stored: torch.Tensor) -> bool:
         """Whether `stored` was still free to be used as it is."""
         if stored.layout != torch.strided:
             return False
-        address = stored.data_ptr()
-        free = not self._borrowed and address not in self._taken
-        self._taken.add(address)
+        memory = memory_of(stored)
+        free = not self._borrowed and memory not in self._taken
+        self._taken.add(memory)
         return free
+
+    def apart(self, stored: torch.Tensor) -> torch.Tensor:
+        """`stored`, safe from writes to the targets: what is borrowed may be their own memory."""
+        return stored.clone() if self._borrowed and stored.is_cpu else stored
 
     def place(self, group: list[Weight], *, copy: bool = False) -> list[torch.Tensor]:
         """The stored values of a tied group, with the device, strides and ties of their targets."""
+        _check_ties_are_known(group)
         views: dict[Any, Weight] = {}
         for weight in group:
             twin = views.setdefault(_view(weight.target), weight)
-            if not _equal(twin.stored, weight.stored):
-                raise _not_tied([twin, weight])
+            if not equal(twin.stored, weight.stored):
+                raise not_tied([twin, weight])
         distinct = list(views.values())
-        if not copy and _laid_out_alike(distinct) and self.take(distinct[0].stored):
+        if not is_addressed(home := group[0].home):
+            placed = _sent(distinct, home)
+        elif not copy and _laid_out_alike(distinct) and self.take(distinct[0].stored):
             # Even the strides of no consequence decide which kernel a convolution gets.
             placed = [each.stored.as_strided(each.target.shape, each.target.stride()) for each in distinct]
         else:
@@ -105,26 +115,38 @@ class Memory:
         return [by_view[_view(weight.target)] for weight in group]
 
 
-def is_shared(target: Any) -> bool:
-    """Whether other processes may see its memory, as after share_memory(). It must then keep that."""
-    on_the_cpu = isinstance(target, torch.Tensor) and target.is_cpu and target.layout == torch.strided
-    return bool(on_the_cpu and target.is_shared())
+def _sent(group: list[Weight], home: torch.device) -> list[torch.Tensor]:
+    """For a device on which no tensor can be made of a storage. It chooses the strides itself."""
+    if len(group) == 1 and 0 not in steps(group[0].target):
+        return [group[0].stored.to(home, copy=True)]
+    if len({weight.target.dtype for weight in group}) > 1:
+        keys = cd.shortlist((weight.key for weight in group), 5)
+        raise cd.ConversionError(f"{keys} share memory in several dtypes, which '{home}' cannot. Untie them.")
+    views = _copied([weight._replace(device=CPU) for weight in group])
+    block = views[0].new_empty(0).set_(views[0].untyped_storage()).to(home)
+    return [block.as_strided(view.shape, view.stride(), view.storage_offset()) for view in views]
 
 
-def overwrite(target: torch.Tensor, values: torch.Tensor, undo: ExitStack) -> None:
-    undo.callback(_fill, target, target.detach().clone())
-    _fill(target, values)
+def _check_ties_are_known(group: list[Weight]) -> None:
+    first = group[0].target
+    if not (is_addressed(first.device) or first.is_meta or all(each.target is first for each in group)):
+        raise cd.ConversionError(
+            f"{cd.shortlist((each.key for each in group), 5)} share memory on '{first.device}', which does "
+            "not tell how, so they cannot move. Leave out device=."
+        )
 
 
-def _fill(target: torch.Tensor, values: torch.Tensor) -> None:
+def fill(target: torch.Tensor, values: torch.Tensor) -> None:
     once = tuple(slice(None) if step else slice(1) for step in target.stride())  # of an expanded tensor
-    target.detach()[once] = values[once]
+    values = values if is_addressed(values.device) else values.to(target.device)
+    with torch.inference_mode(target.is_inference()):
+        target.detach()[once].copy_(values.detach()[once])
 
 
 def _laid_out_alike(group: list[Weight]) -> bool:
     shifts = {_start(each.target) - _start(each.stored) for each in group}
     return len(shifts) == 1 and all(
-        each.stored.device == each.home and _steps(each.stored) == _steps(each.target) for each in group
+        each.stored.device == each.home and steps(each.stored) == steps(each.target) for each in group
     )
 
 
@@ -137,15 +159,15 @@ def _copied(group: list[Weight]) -> list[torch.Tensor]:
         offset = (_start(target) - start) // target.element_size()
         view = torch.empty(0, dtype=target.dtype, device=device)
         view.set_(block, offset, target.shape, target.stride())
-        _fill(view, stored)
+        fill(view, stored)
         views.append(view)
-    overlap = len(group) > 1 or 0 in _steps(views[0])
-    if overlap and not all(_equal(view, weight.stored) for view, weight in zip(views, group, strict=True)):
-        raise _not_tied(group)
+    overlap = len(group) > 1 or 0 in steps(views[0])
+    if overlap and not all(equal(view, weight.stored) for view, weight in zip(views, group, strict=True)):
+        raise not_tied(group)
     return views
 
 
-def _not_tied(group: list[Weight]) -> cd.ConversionError:
+def not_tied(group: list[Weight]) -> cd.ConversionError:
     keys = " and ".join(repr(weight.key) for weight in group)
     return cd.ConversionError(
         f"{keys if len(group) > 1 else f'the rows of {keys}'} share memory in the model, but their stored "

@@ -11,7 +11,7 @@ from torch.utils.data import Dataset
 import crossdock as cd
 from crossdock.tabular import map_fields, named_fields
 from crossdock_torch._datasets import BatchDataset, RowDataset, TupleDataset, as_field
-from crossdock_torch._devices import is_several, on_each, one_device
+from crossdock_torch._devices import is_addressed, is_several, on_each, one_device
 from crossdock_torch._feeding import Feed, Placement
 
 
@@ -24,7 +24,9 @@ def _placement(device: Any, resident: Any, shuffle_seed: int | None) -> Placemen
         return None
     if is_several(device):
         raise cd.ConversionError("a dataset feeds one device, not a list of them. Get it once for each.")
-    return Placement(one_device(device), None if resident is None else bool(resident), shuffle_seed)
+    device = one_device(device)
+    seed = shuffle_seed if is_addressed(device) else None  # other devices may have no Generator
+    return Placement(device, None if resident is None else bool(resident), seed)
 
 
 def drawn_seed(options: Any) -> int | None:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import crossdock as cd
-from crossdock_torch._devices import all_devices, is_several
+from crossdock_torch._devices import all_devices, is_addressed, is_several, memory_of
 from crossdock_torch._pinning import Pin, for_transfer
 from crossdock_torch._transfers import fill
 
@@ -46,7 +46,7 @@ def to_numpy(tensor: torch.Tensor) -> Array:
         )
     dtype = _TO_NUMPY.get(tensor.dtype)
     if dtype is not None:
-        bits: Array = tensor.detach().resolve_neg().view(_INTEGERS[dtype.itemsize][1]).numpy(force=True)
+        bits: Array = tensor.detach().cpu().resolve_neg().view(_INTEGERS[dtype.itemsize][1]).numpy()
         return np.asarray(bits.view(dtype))
     try:
         return tensor.numpy(force=True)
@@ -75,15 +75,23 @@ def torch_dtype(array: Array) -> torch.dtype:
 
 def to_device(array: Array, device: torch.device, pin: Pin | None = None) -> torch.Tensor:
     """A contiguous copy that is ready for the device's current stream."""
-    tensor = torch.empty(array.shape, dtype=torch_dtype(array), device=device)
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
-    fill(tensor, np.asarray(array, native, order="C"), pin)
+    array = np.asarray(array, native, order="C")
+    if not is_addressed(device):
+        try:
+            return to_torch(array).to(device)
+        except TypeError as error:  # Apple's GPUs have no float64
+            raise cd.ConversionError(
+                f"'{device}' cannot hold {array.dtype}. Cast it before the put, or pass dtype= for a table."
+            ) from error
+    tensor = torch.empty(array.shape, dtype=torch_dtype(array), device=device)
+    fill(tensor, array, pin)
     return tensor
 
 
 def _once(context: object, tensor: torch.Tensor, make: Callable[[], T], purpose: object = None) -> T:
     view = (tensor.dtype, tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg())
-    copies, key = _COPIES.setdefault(context, {}), (purpose, tensor.device, tensor.data_ptr(), *view)
+    copies, key = _COPIES.setdefault(context, {}), (purpose, memory_of(tensor), *view)
     if key not in copies:
         copies[key] = make(), tensor
     made: T = copies[key][0]
@@ -103,13 +111,26 @@ def build_tensor(tensor: torch.Tensor, builders: cd.BuilderContext) -> cd.Node:
     if tensor.layout != torch.strided or tensor.is_nested or (tensor.is_cpu and tensor.is_contiguous()):
         return builders(to_numpy(tensor))
 
-    def build() -> cd.Node:
-        node = builders(to_numpy(tensor))
+    def build(array: Array) -> cd.Node:
+        node = builders(array)
         if order := _dim_order(tensor):
             node.meta["dim_order"] = order
         return node
 
-    return _once(builders, tensor, build)
+    if is_addressed(tensor.device):
+        return _once(builders, tensor, lambda: build(to_numpy(tensor)))
+    # Two views of one storage may look alike here, so only their values tell whether they are the same.
+    array = to_numpy(tensor)
+    seen: list[tuple[Array, cd.Node]] = _once(builders, tensor, list)
+    for other, node in seen:
+        if np.array_equal(_bytes_of(array), _bytes_of(other)):
+            return node
+    seen.append((array, build(array)))
+    return seen[-1][1]
+
+
+def _bytes_of(array: Array) -> Array:
+    return array.ravel().view(np.uint8)
 
 
 def resolve_tensor(node: cd.Node | cd.Handle, resolvers: cd.ResolverContext, *, device: Any = None) -> Any:

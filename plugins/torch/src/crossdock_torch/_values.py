@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.torch_version import TorchVersion
 
 import crossdock as cd
 from crossdock_torch._tensors import build_tensor, resolve_tensor
@@ -13,6 +14,11 @@ from crossdock_torch._tensors import build_tensor, resolve_tensor
 
 def build_size(size: torch.Size, builders: cd.BuilderContext) -> cd.Node:
     return cd.Node("torch::Size", {"size": list(size)})
+
+
+def build_version(version: TorchVersion, builders: cd.BuilderContext) -> cd.Node:
+    """Not as plain text, to which 2.13 is older than 2.6."""
+    return cd.Node("torch::Version", {"text": str(version)})
 
 
 def build_dtype(dtype: torch.dtype, builders: cd.BuilderContext) -> cd.Node:
@@ -50,6 +56,7 @@ def _resolve_generator(node: cd.Node, resolvers: cd.ResolverContext) -> torch.Ge
 
 RESOLVERS: dict[str, Callable[[cd.Node, cd.ResolverContext], Any]] = {
     "torch::Size": lambda node, _: torch.Size(node.meta["size"]),
+    "torch::Version": lambda node, _: TorchVersion(node.meta["text"]),
     "torch::DType": _resolve_dtype,
     "torch::Device": lambda node, _: torch.device(node.meta["name"]),
     "torch::Generator": _resolve_generator,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import pickle
 from typing import Any
@@ -24,13 +25,16 @@ PICKLE = "crossdock::Pickle"
 class _Pickler(pickle.Pickler):
     """Arrays become members: numpy's own pickles copy some dtypes, and do not load in other releases."""
 
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, builders: BuilderContext) -> None:
+        self._builders, self._checks = builders, functools.cache(builders._checks)
         self.outside: list[pickle.PickleBuffer] = []
         self.members: dict[str, Node] = {}
         self._seen: dict[int, tuple[str, Array]] = {}
         super().__init__(file, protocol=5, buffer_callback=self.outside.append)
 
     def persistent_id(self, value: Any) -> str | None:
+        for check in self._checks(type(value)):
+            check.function(value, self._builders)
         if type(value) is not np.ndarray or value.dtype.hasobject:
             return None
         if id(value) not in self._seen:
@@ -53,12 +57,14 @@ class _Unpickler(pickle.Unpickler):
 
 def build_pickle(opaque: Opaque, builders: BuilderContext) -> Node:
     name, file = type_name(type(opaque.value)), io.BytesIO()
-    pickler = _Pickler(file)
+    pickler = _Pickler(file, builders)
     try:
         pickler.dump(opaque.value)
     except Exception as error:
         if (state := state_of(opaque.value)) is not None:  # as it is stored without allow_pickle
             return builders(state)
+        if isinstance(error, ConversionError):  # a check has said what to store instead
+            raise
         raise ConversionError(
             f"a {name} has no builder, and cannot be pickled either: {error}. "
             "Register a builder for it with crossdock.builder_context()."
