@@ -1,5 +1,7 @@
 import collections
 import dataclasses
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -197,3 +199,107 @@ def test_a_new_process_puts_a_pytree_first_of_all_and_gets_it_onto_the_devices_o
             print([shard.data.tolist() for shard in got.w.addressable_shards])
     """
     assert run(code).splitlines() == ["[[0, 1], [2, 3]]"] * 2
+
+
+class Params(dict):
+    pass
+
+
+class Fields:
+    def __init__(self, **fields):
+        vars(self).update(fields)
+
+    def __getitem__(self, key):
+        return vars(self)[key]
+
+
+class Wrapped:
+    def __init__(self, **fields):
+        self.inner = fields
+
+    def __getitem__(self, key):
+        return self.inner[key]
+
+
+def register_in_the_order_of_each_instance(cls, mapping):
+    jax.tree_util.register_pytree_node(
+        cls,
+        lambda each: (tuple(mapping(each).values()), ("static", tuple(mapping(each)))),
+        lambda static, values: cls(**dict(zip(static[1], values, strict=True))),
+    )
+
+
+register_in_the_order_of_each_instance(Params, dict)
+register_in_the_order_of_each_instance(Fields, vars)
+register_in_the_order_of_each_instance(Wrapped, lambda each: each.inner)
+
+
+@pytest.mark.parametrize("allow_pickle", [False, True])
+@pytest.mark.parametrize("cls", [Params, Fields, Wrapped, collections.OrderedDict])
+def test_leaves_go_by_their_keys_in_whatever_order_those_come(cls, allow_pickle):
+    options = {"framework": "jax", "allow_pickle": allow_pickle}
+    got = cd.convert(cls(scale=ONES, shift=2 * ONES), into=cls(shift=ONES, scale=ONES), **options)
+    assert (type(got), got["scale"].tolist(), got["shift"].tolist()) == (cls, [1, 1], [2, 2])
+    with pytest.raises(cd.ConversionError, match="It lacks 'shift', and the stored one lacks 'bias'"):
+        cd.convert(cls(scale=ONES, shift=ONES), into=cls(scale=ONES, bias=ONES), **options)
+
+
+def test_children_that_were_stored_by_position_load_by_position():
+    got = again({0: ONES, 1: 2 * ONES}, into=Params(scale=ONES, shift=ONES))
+    assert got["shift"].tolist() == [2, 2]
+
+
+def test_the_template_of_eval_shape_resumes_under_a_mesh():
+    code = """
+        import jax, jax.numpy as jnp
+        jax.config.update("jax_num_cpu_devices", 2)
+        for kind in (jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit):
+            def new_state():
+                rows = jnp.arange(4.0)
+                if kind == jax.sharding.AxisType.Explicit:
+                    rows = jax.sharding.reshard(rows, jax.P("data"))
+                return {"rows": rows, "step": jnp.int32(3), "key": jax.random.key(1)}
+
+            with jax.set_mesh(jax.make_mesh((2,), ("data",), axis_types=(kind,))):
+                state, template = new_state(), jax.eval_shape(new_state)
+                got = cd.get(cd.put(state, name="state"), framework="jax", into=template)
+                print(got["rows"].tolist(), int(got["step"]), bool(got["key"] == state["key"]))
+        print([shard.data.tolist() for shard in got["rows"].addressable_shards])
+        try:
+            cd.get("state", framework="jax", into=template)
+        except cd.ConversionError as error:
+            print("jax.set_mesh" in str(error))
+    """
+    loaded = "[0.0, 1.0, 2.0, 3.0] 3 True"
+    assert run(code).splitlines() == [loaded, loaded, "[[0.0, 1.0], [2.0, 3.0]]", "True"]
+
+
+RANK = """
+    import types, jax
+    jax.config.update("jax_cpu_collectives_implementation", None)  # they would listen on the host's address
+    address = "127.0.0.1:{port}"
+    jax.distributed.initialize(address, 2, {rank}, coordinator_bind_address=address)
+    mesh, values = jax.sharding.Mesh(np.array(jax.devices()), "rows"), np.arange(4, dtype="int32")
+    sharded, replicated = (
+        jax.make_array_from_callback((4,), jax.NamedSharding(mesh, spec), values.__getitem__)
+        for spec in (jax.P("rows"), jax.P())
+    )
+    for call in (
+        lambda: cd.put({{"w": sharded}}),
+        lambda: cd.put(types.SimpleNamespace(w=sharded), allow_pickle=True),
+        lambda: cd.get(cd.put({{"w": values}}), framework="jax", into={{"w": sharded}}),
+    ):
+        try:
+            call()
+        except cd.ConversionError as error:
+            print("is sharded" in str(error) and "pickle" not in str(error))
+    print(cd.get(cd.put(replicated)).tolist())
+"""
+
+
+def test_an_array_of_which_another_process_has_a_part_is_refused_both_ways():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with ThreadPoolExecutor(2) as threads:
+        printed = threads.map(run, (RANK.format(port=port, rank=rank) for rank in range(2)))
+        assert [each.splitlines() for each in printed] == [["True"] * 3 + ["[0, 1, 2, 3]"]] * 2

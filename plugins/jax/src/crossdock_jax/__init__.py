@@ -13,6 +13,7 @@ __all__: list[str] = []
 @cd.hookimpl
 def crossdock_register_builders(builders: cd.BuilderContext) -> None:
     builders.register(jax.Array, _arrays.build_array, subclasses=True)
+    builders.register_check(jax.Array, _arrays.refuse_shard)
     builders.register_container(_trees.build_tree)
 
 

@@ -16,10 +16,24 @@ def is_key(value: Any) -> bool:
     return isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
 
 
+def is_spread(sharding: Any) -> bool:
+    """Whether only other processes have some of the values."""
+    return not (sharding.is_fully_addressable or sharding.is_fully_replicated)
+
+
+def refuse_shard(array: Any, builders: cd.BuilderContext) -> None:
+    if not isinstance(array, jax.core.Tracer) and is_spread(array.sharding):
+        raise cd.ConversionError(
+            "this jax.Array is sharded over several processes, so this one has only a part of it. Store the "
+            "whole instead: jax.experimental.multihost_utils.process_allgather(tree, tiled=True)."
+        )
+
+
 def build_array(array: Any, builders: cd.BuilderContext) -> cd.Node:
+    refuse_shard(array, builders)
     try:
         values = np.asarray(jax.random.key_data(array) if is_key(array) else array)
-    except RuntimeError as error:  # it was donated, or lies partly on other hosts
+    except RuntimeError as error:  # it was donated
         raise cd.ConversionError(
             f"this jax.Array has no values here: {str(error).splitlines()[0]}"
         ) from error

@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 import crossdock as cd
-from crossdock_jax._arrays import as_jax, is_key, on_the_host, to_jax
-from crossdock_jax._trees import children, is_node, opened
+from crossdock_jax._arrays import as_jax, is_key, is_spread, on_the_host, to_jax
+from crossdock_jax._trees import children, is_node, is_unnamed, opened
 
 _NUMBER = bool | int | float | complex
 _ARRAY = jax.Array | jax.ShapeDtypeStruct | np.ndarray | np.generic
@@ -73,6 +73,8 @@ def _fit(template: Any, stored: Any, where: str, undo: ExitStack) -> Any:
     if not is_node(stored):
         raise _misfit(where, template, stored)
     (wanted, structure), found = opened(template), children(stored)
+    if wanted.keys() != found.keys() and list(found) == list(range(len(wanted))) and is_unnamed(template):
+        found = dict(zip(wanted, found.values(), strict=True))  # it was stored by position
     if wanted.keys() != found.keys():
         raise cd.ConversionError(
             f"{where} has other members than the stored tree. It lacks "
@@ -106,10 +108,29 @@ def _fit_leaf(template: Any, stored: Any, where: str) -> Any:
 
 
 def _placed(template: Any, stored: Any) -> Any:
-    sharding = getattr(template, "sharding", None) if getattr(template, "committed", True) else None
+    sharding = _sharding(template)
     if isinstance(stored, np.ndarray | np.generic):
         return to_jax(np.asarray(stored), sharding)
     return jax.device_put(jax.numpy.asarray(stored), sharding)
+
+
+def _sharding(template: Any) -> Any:
+    sharding: Any = getattr(template, "sharding", None) if getattr(template, "committed", True) else None
+    if isinstance(getattr(sharding, "mesh", None), jax.sharding.AbstractMesh):  # as eval_shape gives it
+        mesh = jax.sharding.get_mesh()
+        if sharding.mesh.empty:
+            return None
+        if mesh.shape_tuple != sharding.mesh.shape_tuple:
+            raise cd.ConversionError(
+                f"its mesh {dict(sharding.mesh.shape)} names no devices. Get it inside jax.set_mesh(mesh)."
+            )
+        sharding = sharding.update(mesh=mesh.update(axis_types=sharding.mesh.axis_types))
+    if sharding is not None and is_spread(sharding):
+        raise cd.ConversionError(
+            "it is sharded over several processes, so this one has only a part of it. Load a template "
+            "without that sharding, and pass the result to jax.device_put in every process."
+        )
+    return sharding
 
 
 def _misfit(where: str, template: Any, stored: Any) -> cd.ConversionError:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator, KeysView, Mapping
 from typing import Any
 
 import jax
@@ -48,5 +50,34 @@ def opened(node: Any) -> tuple[dict[Any, Any], Any]:
     """The children by name, and the structure that they fill."""
     pairs, structure = jax.tree.flatten_with_path(node, is_leaf=lambda child: child is not node)
     names = [getattr(key, "key", getattr(key, "name", getattr(key, "idx", str(key)))) for (key,), _ in pairs]
-    keys = names if len(set(names)) == len(names) else range(len(names))
-    return dict(zip(keys, (child for _, child in pairs), strict=True)), structure
+    values = [child for _, child in pairs]
+    if len(set(names)) < len(names) or is_unnamed(node):
+        names = _listed_keys(node, structure, values) or list(range(len(names)))
+    return dict(zip(names, values, strict=True)), structure
+
+
+def is_unnamed(node: Any) -> bool:
+    """Whether its class gives JAX no names for its children."""
+    pairs, _ = jax.tree.flatten_with_path(node, is_leaf=lambda child: child is not node)
+    return all(isinstance(key, jax.tree_util.FlattenedIndexKey) for (key,), _ in pairs)
+
+
+def _listed_keys(node: Any, structure: Any, values: list[Any]) -> list[Any] | None:
+    """A class that gives JAX no names may list its keys in its static data, in an order of each instance."""
+    attributes = getattr(node, "__dict__", {})
+    holders = [each for each in (node, attributes, *attributes.values()) if isinstance(each, Mapping)]
+    for keys in _sequences(structure.node_data()[1]):
+        with contextlib.suppress(TypeError):  # they are no keys
+            if len(set(keys)) == len(keys) == len(values) and any(
+                all(key in holder and holder[key] is value for key, value in zip(keys, values, strict=True))
+                for holder in holders
+            ):
+                return list(keys)
+    return None
+
+
+def _sequences(static: Any) -> Iterator[Any]:
+    if isinstance(static, tuple | list | KeysView):
+        yield static
+        for inner in static:
+            yield from _sequences(inner)
