@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras import layers
 
 import crossdock as cd
-from support.processes import is_mapped
+from support.processes import is_mapped, run
 
 X = np.random.default_rng(0).normal(size=(8, 4)).astype(np.float32)
 Y = X[:, :2] * 2
@@ -475,3 +475,33 @@ def test_code_that_a_stored_model_names_is_neither_imported_nor_run(store, tmp_p
     with pytest.raises(cd.ConversionError, match=r"neither a part of Keras|never stored or run"):
         store.get(with_function(store, function))
     assert "keras_hub" not in sys.modules
+
+
+def test_a_model_of_a_strategy_resumes_whether_or_not_the_get_is_in_its_scope():
+    code = """
+        import contextlib, tensorflow as tf
+        cpu = tf.config.list_physical_devices("CPU")[0]
+        tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+        import keras
+        strategy, x = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), np.ones((4, 1), "float32")
+
+        def network():
+            with strategy.scope():
+                model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+                model.compile(keras.optimizers.Adam(0.1), "mse")
+            return model
+
+        def train(model):
+            model.fit(x, 5 * x, verbose=0)
+            return [each.numpy().tolist() for each in (*model.weights, *model.optimizer.variables)]
+
+        train(unbroken := network())
+        cd.put(unbroken, name="model")
+        expected = train(unbroken)
+        for scope in (contextlib.nullcontext(), strategy.scope()):
+            model = network()
+            with scope:
+                cd.get("model", framework="tensorflow", into=model)
+            print(train(model) == expected)
+    """
+    assert run(code).split() == ["True", "True"]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Mapping
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 import crossdock as cd
 from crossdock_tensorflow._adapted import Change
@@ -65,7 +67,15 @@ def prepare(optimizer: Any, model: Any, description: Mapping[str, Any]) -> None:
         exempt = [weights[key] for key in description["no_decay"]]
         _innermost(optimizer).exclude_from_weight_decay(var_list=exempt)
     if description["trains"] is not None:
-        optimizer.build([weights[key] for key in description["trains"]])
+        with _scope_of(model):
+            optimizer.build([weights[key] for key in description["trains"]])
+
+
+def _scope_of(model: Any) -> Any:
+    """That of the strategy which distributes the model. Variables that are made outside it cannot train."""
+    found = (getattr(weight.value, "distribute_strategy", None) for weight in model.weights)
+    strategy = next(filter(None, found), None)
+    return contextlib.nullcontext() if strategy in (None, tf.distribute.get_strategy()) else strategy.scope()
 
 
 def plan_optimizer(
@@ -82,7 +92,8 @@ def plan_optimizer(
     if optimizer.built and found != description:
         raise misfit(f"{key!r} trains or decays other weights than the stored one did. {_REMEDY}")
     # Building cannot be undone, so the check is made on a copy.
-    trial = optimizer if optimizer.built else type(optimizer).from_config(optimizer.get_config())
+    with _scope_of(model):
+        trial = optimizer if optimizer.built else type(optimizer).from_config(optimizer.get_config())
     prepare(trial, model, description)
     try:
         tensors = checked_values(variables_of(key, trial), stored, copy=copy)
