@@ -1,4 +1,5 @@
 import pickle
+import shutil
 
 import datasets
 import numpy as np
@@ -87,17 +88,26 @@ def test_a_transform_is_refused(reviews):
         cd.put(datasets.DatasetDict(train=reviews.with_transform(lambda rows: rows)))
 
 
-def test_where_pickle_is_allowed_it_is_pickled_as_before(reviews):
-    got = cd.convert([reviews, datasets.DatasetDict(train=reviews)], allow_pickle=True)
-    assert [type(each) for each in got] == [datasets.Dataset, datasets.DatasetDict]
+def test_where_pickle_is_allowed_the_rows_are_stored_and_not_the_paths_of_their_files(reviews, tmp_path):
+    reviews.save_to_disk(tmp_path / "rows")
+    mapped = datasets.load_from_disk(tmp_path / "rows")
+    cd.put(datasets.DatasetDict(train=mapped), name="rows", allow_pickle=True)
+    with pytest.raises(cd.ConversionError, match="has a transform"):
+        cd.put(mapped.with_transform(dict), allow_pickle=True)
+    shutil.rmtree(tmp_path / "rows")
+    assert cd.get("rows", framework="datasets")["train"][:] == reviews[:]
+    assert cd.convert(reviews.with_transform(dict), allow_pickle=True).format["type"] == "custom"
 
 
-def test_a_format_whose_library_is_missing_is_left_out(reviews, store):
+def test_a_format_whose_library_is_missing_is_an_error(reviews, store):
     node = store.node(store.put(reviews))
     notes = store.get(node.members["datasets"].handle) | {"format": {"type": "no such library"}}
     node.members["datasets"] = cd.default_builder_context(notes)
-    with pytest.warns(UserWarning, match="without its format 'no such library'"):
-        assert again(node)[3]["n"] == 3
+    with pytest.raises(
+        cd.ConversionError, match=r"its format 'no such library' cannot .* framework='default'"
+    ):
+        again(node)
+    assert cd.convert(node, framework="default")["n"][3].as_py() == 3
 
 
 def test_any_table_comes_as_a_dataset(store):

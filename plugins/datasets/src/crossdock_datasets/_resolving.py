@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import uuid
-import warnings
 from typing import Any
 
 import datasets
@@ -39,7 +38,10 @@ def resolve_table(node: cd.Node, resolvers: cd.ResolverContext, *, local: bool =
         try:
             dataset.set_format(**shown)
         except ValueError as error:  # its library is not installed here
-            warnings.warn(f"the Dataset comes without its format {shown['type']!r}: {error}", stacklevel=2)
+            raise cd.ConversionError(
+                f"its format {shown['type']!r} cannot be set here: {str(error).rstrip('.')}. Install that "
+                "library, or pass framework='default' for its rows as an Arrow table."
+            ) from error
     return dataset
 
 

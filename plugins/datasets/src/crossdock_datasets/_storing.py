@@ -12,6 +12,7 @@ import pyarrow as pa
 from datasets.utils.py_utils import asdict
 
 import crossdock as cd
+from crossdock_datasets._tables import StoredTable
 
 NOTES = "datasets"  # the member that holds what a table has no place for
 
@@ -19,9 +20,10 @@ _BLOCK_BYTES = 256 << 20  # Arrow joins the chunks that it takes rows from, and 
 
 
 def build_dataset(dataset: Any, builders: cd.BuilderContext) -> Any:
-    if builders.allow_pickle:  # programs that pickle a Dataset count on getting one back in any context
-        return NotImplemented
     if dataset.format["type"] == "custom":
+        # The pickle of any other table holds only the paths of its files, or a Handle.
+        if builders.allow_pickle and not dataset.cache_files and not isinstance(dataset.data, StoredTable):
+            return NotImplemented
         raise cd.ConversionError(
             "this Dataset has a transform, which is code and cannot be stored. Apply it with map(), or put "
             "dataset.with_format(None)."
@@ -50,8 +52,6 @@ def _format(dataset: Any) -> dict[str, Any]:
 
 
 def build_splits(splits: Any, builders: cd.BuilderContext) -> Any:
-    if builders.allow_pickle:
-        return NotImplemented
     return builders({str(name): dataset for name, dataset in splits.items()})
 
 
