@@ -135,7 +135,7 @@ def _states_in(node: Node, resolvers: ResolverContext, depth: int) -> int:
 @container
 def resolve_list(node: Node, resolvers: ResolverContext, **options: Any) -> list[Any]:
     _refuse_rival_states(node, resolvers, options)
-    return _each(resolvers, range(len(node.members)), node.members.values(), options)
+    return _each(resolvers._within(node), range(len(node.members)), node.members.values(), options)
 
 
 @container
@@ -146,7 +146,7 @@ def resolve_tuple(node: Node, resolvers: ResolverContext, **options: Any) -> tup
 @container
 def resolve_dict(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
     _refuse_rival_states(node, resolvers, options)
-    keys = _dict_keys(node)
+    keys, resolvers = _dict_keys(node), resolvers._within(node)
     if "split" in options:
         members = {key: member.open() for key, member in zip(keys, node.members.values(), strict=True)}
         if table := splits.chosen_split(members, resolvers, options["split"]):
