@@ -104,6 +104,7 @@ FRAME = pd.DataFrame({"a": [1], "b": [2.0]})
         ([np.ones((2, 2)), np.ones(2)], None, "1 dimensions, not 2"),
         ([np.ones(2)] * 3, (2, 2), "exactly 3 partitions"),
         ([np.ones(2)] * 2, (1, 2), "more axes"),
+        ([np.ones(2)], range(10**12), "exactly 1 partitions"),
         ([np.ones(2)], "many", "grid= takes"),
         ([np.array(1)], None, "with none"),
         ([{"a": 1}], None, "is a crossdock::Dict"),
@@ -123,6 +124,38 @@ def test_partitions_that_do_not_fit_are_refused(store, parts, grid, message):
     with pytest.raises(cd.CrossdockError, match=message):
         assembled(parts, grid=grid)
     assert store.ls() == []
+
+
+@pytest.mark.parametrize("form", [np.array, pd.Series, lambda rows: pa.table({"n": rows})])
+def test_a_whole_stands_for_its_partitions(store, form):
+    assembled([form([0]), form([1, 2])], name="history")
+    store.put(form([3]), name="today")
+    before = bytes_in(store.path)
+    store.assemble(["history", "today", "history"], name="history")
+    assert bytes_in(store.path) - before < 2000
+    store.delete("today")
+    assert np.ravel(store.get("history")).tolist() == [0, 1, 2, 3, 0, 1, 2]
+    assert (cd.Partitions(store.node("history")).grid[0], store.verify()) == (5, [])
+    store.delete("history")
+    assert files_in(store.path) == []
+
+
+def test_wholes_on_a_grid_are_stacked_if_they_are_cut_alike(store, tmp_path):
+    row = assembled([np.array([[1]]), np.array([[2, 3]])], grid=(1, 2))
+    other = cd.connect(tmp_path / "other")
+    copy = other.put(store.handle(row))  # its partitions lie inside it
+    assert other.get(other.assemble([copy, copy])).tolist() == [[1, 2, 3]] * 2
+    assert store.get(store.assemble([row, row])).tolist() == [[1, 2, 3]] * 2
+    with pytest.raises(cd.ConversionError, match="cut into different blocks"):
+        store.assemble([row, store.put(np.array([[4, 5, 6]]))])
+    with pytest.raises(cd.ArgumentValueError, match="leave out grid="):
+        store.assemble([row, row], grid=(1, 2))
+
+
+def test_a_whole_with_partitions_on_other_hosts_is_not_assembled_in_part(memory_path):
+    _, (here, _) = spread(memory_path, [np.ones(1)] * 2, [0, 1])
+    with pytest.raises(cd.ConversionError, match="partitions on other hosts"):
+        here.assemble(["whole", here.put(np.ones(1))])
 
 
 def test_one_id_is_not_a_list_of_them(store):

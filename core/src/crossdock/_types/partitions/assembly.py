@@ -7,13 +7,14 @@ import math
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError, type_name
 from crossdock._node import Handle, Node
 from crossdock._store import handles, reading
 from crossdock._types.checks import checked
 from crossdock._types.numpy.tensors import read_shape
+from crossdock._types.partitions.layout import Partitions
 from crossdock._types.partitions.merging import form
 from crossdock._types.partitions.partition import Partition, describe
 from crossdock._types.partitions.vocabulary import VOCABULARY, build_vocabulary
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _TYPENAMES = {"Tensor": GLOBAL_TENSOR, "Stream": PARALLEL_STREAM}
 _TYPENAMES |= dict.fromkeys(("DataFrame", "Series", "Table"), GLOBAL_FRAME)
+_MOST_AXES = 64  # as in numpy
 _shape = checked(read_shape)
 
 
@@ -32,12 +34,36 @@ def assemble(held: Sequence[Handle], grid: Any) -> Node:
     earlier = None
     for handle in held:
         node = handle._open_among_many()
+        if node.typename in _TYPENAMES.values():
+            return assemble(*_of_wholes(held, grid))
         if (found := form(node)) == earlier and "shape" in node.meta:  # which saves reading its column types
             partitions.append(replace(partitions[-1], id=handle.id, shape=_shape(node)))
         else:
             partitions.append(describe(handle.id, node, {}))
         earlier = found
     return _node(partitions, dict(enumerate(held)), grid)
+
+
+def _of_wholes(held: Sequence[Handle], grid: Any) -> tuple[list[Handle], tuple[int, ...]]:
+    """With its partitions in the place of each whole, and the grid that they fill."""
+    if grid is not None:
+        raise ArgumentValueError("wholes are assembled by rows alone, so leave out grid=.")
+    flat, across = [], set()
+    for handle in held:
+        node = handle._open_among_many()
+        layout = Partitions(node) if node.typename in _TYPENAMES.values() else None
+        if layout is not None and layout.missing:
+            raise ConversionError(
+                f"{handle.id} has partitions on other hosts, so it cannot be assembled here. Get it under "
+                "crossdock.for_dask(), join it there, and put the result."
+            )
+        members = [handle] if layout is None else layout.local.values()
+        flat += [each if isinstance(each, Handle) else cast(Handle, each.handle) for each in members]
+        across.add(layout.grid[1:] if layout is not None and math.prod(layout.grid[1:]) > 1 else ())
+    if len(across) > 1:
+        raise ConversionError("these tensors have their rows cut into different blocks. Cut all alike first.")
+    (others,) = across
+    return flat, (len(flat) // math.prod(others), *others)
 
 
 def build(partitions: Sequence[Partition], store: Store, grid: Any) -> Node:
@@ -84,7 +110,7 @@ def _grid(given: Any, partitions: Sequence[Partition], typename: str) -> tuple[i
     count, dimensions = len(partitions), len(partitions[0].shape)
     try:
         counts = [count] if given is None else given if hasattr(given, "__iter__") else [given]
-        grid = tuple(map(operator.index, counts))
+        grid = tuple(map(operator.index, itertools.islice(counts, _MOST_AXES + 1)))
     except TypeError:
         raise ArgumentTypeError(
             f"grid= takes the number of partitions on each axis, not {given!r}."
