@@ -202,11 +202,16 @@ def test_the_gap_is_left_out_before_each_later_part(times, gap):
         ([5, 5], {"group": pd.arrays.ArrowExtensionArray(pa.array([np.nan] * 10))}, "null in row 0"),
         ([5, 5], {"time": pd.to_datetime(["2020"] * 9 + [None])}, "time= has a null in row 9"),
         ([5, 5], {"stratify": "knid"}, "Did you mean 'kind'"),
-        ([5, 5], {"stratify": ["kind", "n"]}, "2 values for 10 rows"),
+        ([5, 5], {"stratify": list("abab")}, "4 values for 10 rows"),
+        ([5, 5], {"stratify": ["kind", "knid"]}, "Did you mean 'kind'"),
+        ([5, 5], {"group": ["kind", "holes"]}, "group='holes' has a null in row 9"),
+        ([5, 5], {"time": ["n", "kind"]}, "time= takes the name of one column"),
+        ([5, 5], {"group": range(10**30)}, "group= has 1,000,000,.* values for 10 rows"),
+        ([5, 5], {"names": range(10**12)}, "name is text"),
         ([5, 5], {"stratify": np.zeros((10, 2))}, "one value for each row"),
         ([5, 5], {"stratify": [[1]] * 10}, "values that can be compared"),
         ([5, 5], {"stratify": FRAME.kind[::-1]}, "Series whose index"),
-        ([5, 5], {"stratify": "kind", "group": "n"}, "stratify= and group= cannot be combined"),
+        ([5, 5], {"stratify": "kind", "time": "n"}, "time= cannot be combined with stratify="),
         ([4, 3, 3], {"group": "kind"}, r"fewer groups \(2\) than the 3 parts"),
         ([5, 5], {"time": [1] * 10}, r"fewer different values \(1\)"),
         ([5, 5], {"time": "kind"}, "ISO 8601 text, and has values such as 'a'"),
@@ -232,6 +237,11 @@ def test_a_mistake_is_named_and_stores_nothing(store, shares, arguments, problem
     with pytest.raises(cd.CrossdockError, match=problem):
         store.split("source", shares, **{"names": ["train", "valid", "test"][: np.size(shares)]} | arguments)
     assert files_in(store.path) == before
+
+
+def test_more_shares_than_rows_are_refused_unread():
+    with pytest.raises(cd.ArgumentValueError, match="more shares than the 10 rows"):
+        cd.split(FRAME, range(10**12))
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Set
 from typing import TYPE_CHECKING, Any
 
+from crossdock._client.arguments import check_name
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, ObjectNotFound
 from crossdock._kernel import active
 from crossdock._kernel.context import Request
@@ -80,7 +81,10 @@ def listed_names(given: Any) -> list[Any] | None:
         return None
     if isinstance(given, str | Mapping | Set) or not isinstance(given, Iterable):
         raise ArgumentTypeError(f"names= takes a list with a name for each part, not {given!r:.80}.")
-    listed = list(given)
+    listed = []
+    for name in given:  # one by one, since a range may stand for more than a list can hold
+        check_name(name)
+        listed.append(name)
     texts = [name for name in listed if isinstance(name, str)]
     if len(set(texts)) < len(texts):
         raise ArgumentValueError(f"names={listed!r:.200} has a name twice. Each part needs its own.")

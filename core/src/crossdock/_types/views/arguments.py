@@ -48,14 +48,20 @@ def as_array(value: Any, what: str) -> Any:
 
 def for_each_row(value: Any, view: View, what: str) -> Any:
     """The same, once it is seen to line up with the rows of `view`."""
+    if isinstance(value, range):  # which may stand for more than a list, or even `len`, can hold
+        _check_length(max(-((value.start - value.stop) // value.step), 0), view, what)
     array = as_array(value, what)
-    if len(array) != view.shape[0]:
-        raise ArgumentValueError(f"{what} has {len(array):,} values for {view.shape[0]:,} rows.")
+    _check_length(len(array), view, what)
     if isinstance(array, pd.Series) and view.is_pandas:
         view.check_here(False)
         if not array.index.equals(pandas_copy(view, wanted=[]).index):
             raise other_index(what)
     return array
+
+
+def _check_length(length: int, view: View, what: str) -> None:
+    if length != view.shape[0]:
+        raise ArgumentValueError(f"{what} has {length:,} values for {view.shape[0]:,} rows.")
 
 
 def other_index(what: str) -> ArgumentValueError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 from collections.abc import Iterable, Set
 from typing import Any
 
@@ -32,7 +33,7 @@ from crossdock._types.views.arguments import (
     without_views,
 )
 from crossdock._types.views.drafts import ViewDraft
-from crossdock._types.views.rows import Rows, same
+from crossdock._types.views.rows import Rows, positions, same, within
 from crossdock._types.views.view import View, Window
 
 _TENSORS = (TENSOR, "crossdock::MaskedTensor", GLOBAL_TENSOR)
@@ -161,7 +162,8 @@ def with_columns(draft: ViewDraft, names: Any, resolvers: ResolverContext) -> Vi
     if isinstance(names, Set):
         raise ArgumentTypeError("columns= takes a list of names. A set has no order.")
     is_one = isinstance(names, str | bytes) or not isinstance(names, Iterable)
-    names = [names] if is_one or (isinstance(names, tuple) and names in table.names) else list(names)
+    is_one = is_one or (isinstance(names, tuple) and names in table.names)
+    names = [names] if is_one else list(itertools.islice(names, len(table.names) + 1))  # more cannot be right
     chosen = [position_of(table, canonical(name), "columns") for name in names]
     if not chosen or len(set(chosen)) < len(chosen):
         raise ArgumentValueError(f"columns= takes one or more names, each once, not {shortlist(names)}.")
@@ -181,7 +183,33 @@ def with_windows(draft: ViewDraft, size: Any, step: Any) -> ViewDraft:
         raise ConversionError(f"window= needs a tensor, not a {draft.about['of']}.")
     if window.size > len(draft.rows):
         raise ArgumentValueError(f"window={window.size:,} is longer than the {len(draft.rows):,} rows.")
-    rows = range(window.count(len(draft.rows)))
+    rows: Rows = range(window.count(len(draft.rows)))
+    if (starts := _starts_within_runs(draft, window)) is not None:
+        rows, window = starts, Window(window.size, 1)
+        if draft.window is None:  # it can count them in its base, which is quicker to read
+            return dataclasses.replace(draft, rows=within(draft.rows, rows), window=window, stored_rows=None)
     if draft.window or not same(draft.rows, range(draft.base_shape[0])):
         draft = ViewDraft.over(draft.node(), draft.about)
     return dataclasses.replace(draft, rows=rows, window=window, stored_rows=None)
+
+
+def _starts_within_runs(draft: ViewDraft, window: Window) -> Array | None:
+    """Where the windows of a part start, if it lacks rows between its own. No window spans such a gap."""
+    if "part" not in draft.about or isinstance(draft.rows, range):
+        return None
+    reach = 1 if draft.window is None else max(draft.window.size // draft.window.step, 1)
+    steps = np.diff(positions(draft.rows))
+    firsts = np.append(0, 1 + np.flatnonzero((steps < 1) | (steps > reach)))
+    lengths, step = np.diff(firsts, append=len(draft.rows)), min(window.step, len(draft.rows))
+    if len(firsts) == 1:
+        return None
+    if lengths.max() < window.size:
+        raise ArgumentValueError(
+            f"window={window.size:,} needs that many consecutive rows of the split's source, and this part "
+            f"has at most {lengths.max():,}. Put the source in order, and split it with time=."
+        )
+    counts = np.maximum((lengths - window.size) // step + 1, 0)
+    starts: Array = (
+        np.repeat(firsts - (counts.cumsum() - counts) * step, counts) + np.arange(counts.sum()) * step
+    )
+    return starts

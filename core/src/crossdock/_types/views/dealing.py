@@ -1,6 +1,11 @@
-"""Which part each row goes to. Integers alone decide, so one seed gives the same parts everywhere."""
+"""Which part each row goes to. Only arithmetic that every machine rounds alike decides, so one seed gives
+the same parts everywhere.
+"""
 
 from __future__ import annotations
+
+import itertools
+import operator
 
 import numpy as np
 
@@ -9,6 +14,7 @@ from crossdock._kernel.buffers import Array
 
 _FEW_GROUPS, _TRIES = 1000, 32
 _CELLS_A_ROW = 8  # of the table of strata and parts, which is to grow no faster than the source
+_MANY_ALIKE = 200  # groups for each part, from which they need not be weighed one by one
 _STEP = 1 << 15  # numbers that are hashed at a time, and so stay in the cache
 
 
@@ -62,13 +68,28 @@ def in_turn(sizes: Array, codes: Array, counts: Array, seed: int) -> Array:
     return _dealt(parts, _by_stratum(codes, len(counts), seed)[0])
 
 
-def stratified(sizes: Array, codes: Array, counts: Array, seed: int) -> Array:
-    """Each part has its size exactly, and its share of every stratum to within one row."""
-    if len(counts) * len(sizes) > max(_CELLS_A_ROW * len(codes), 10**7):
+def _refuse_too_many(strata: int, parts: int, rows: int) -> None:
+    if strata * parts > max(_CELLS_A_ROW * rows, 10**7):
         raise ArgumentValueError(
-            f"stratify= has {len(counts):,} different values, too many to share among {len(sizes):,} parts. "
+            f"stratify= has {strata:,} different values, too many to share among {parts:,} parts. "
             "Put them in bins first."
         )
+
+
+def by_rank(sizes: Array, ranks: Array, seed: int) -> Array:
+    """Each part has its size exactly, and is spread evenly from the lowest rank to the highest."""
+    order, phase = shuffled(len(ranks), seed), (int(shuffled(1024, seed, 2)[0]) + 0.5) / 1024
+    places = np.concatenate([(np.arange(size) + phase) / size for size in sizes.tolist()])
+    parts = np.repeat(_parts(sizes), sizes)[places.argsort(kind="stable")]
+    # Within each run that has a row for the second largest part, the seed decides.
+    run, mixed = -(-len(ranks) // int(np.sort(sizes)[-2:][0])), shuffled(len(ranks), seed, 1)
+    parts = parts[mixed[(mixed // run).argsort(kind="stable")]]
+    return _dealt(parts, order[ranks[order].argsort(kind="stable")])
+
+
+def stratified(sizes: Array, codes: Array, counts: Array, seed: int) -> Array:
+    """Each part has its size exactly, and its share of every stratum to within one row."""
+    _refuse_too_many(len(counts), len(sizes), len(codes))
     order, turns = _by_stratum(codes, len(counts), seed)
     quotas = _rounded(sizes, counts[turns], nearest=True)
     if (quotas.sum(axis=1) != counts[turns]).any():
@@ -121,3 +142,54 @@ def grouped(sizes: Array, codes: Array, counts: Array, seed: int) -> Array:
     *_, order, starts = min(map(tried, range(_TRIES if len(counts) <= _FEW_GROUPS else 1)))
     dealt: Array = _dealt(in_runs(starts), order)[codes]
     return dealt
+
+
+def stratified_groups(sizes: Array, groups: Array, counts: Array, strata: Array, seed: int) -> Array:
+    """Whole groups, so that each part is near its size and near its share of every stratum."""
+    in_strata = np.bincount(strata)
+    _refuse_too_many(len(in_strata), len(sizes), len(groups))
+    order = shuffled(len(counts), seed)
+    order = order[
+        (-np.frexp(counts[order])[1]).argsort(kind="stable")
+    ]  # the small ones come last, to even out
+    turns = _dealt(np.arange(len(counts)), order)[groups]
+    cells, rows = np.unique(turns * len(in_strata) + strata, return_counts=True)
+    turn, stratum = np.divmod(cells, len(in_strata))
+
+    kinds = np.unique(rows * len(in_strata) + stratum, return_inverse=True)[1]
+    is_pure = rows == counts[order][turn]
+    alike = np.bincount(kinds[is_pure], minlength=len(kinds))
+    is_common = is_pure & (alike[kinds] >= _MANY_ALIKE * len(sizes))
+    parts = np.empty(len(counts), _parts(sizes).dtype)
+    if common := int(is_common.sum()):
+        shares = np.maximum((sizes / len(groups) * common).astype(np.int64), 1)
+        shares[shares.argmax()] += common - shares.sum()
+        parts[turn[is_common]] = by_rank(shares, kinds[is_common], seed)
+    rare = (each[~is_common] for each in (turn, stratum, rows))
+    parts[np.unique(turn[~is_common])] = _one_by_one(sizes, in_strata, *rare, fill_all=not common)
+    dealt: Array = parts[turns]
+    return dealt
+
+
+def _one_by_one(
+    sizes: Array, in_strata: Array, turn: Array, stratum: Array, rows: Array, *, fill_all: bool
+) -> list[int]:
+    """Each group goes to the part that is owed most of what it has. A row of a rare stratum weighs more."""
+    total, every = int(sizes.sum()), len(in_strata)  # all rows together count as one more stratum
+    shares, weights = (sizes / total).tolist(), [*(1 / np.maximum(in_strata, 1)).tolist(), every / total]
+    owed = [[0.0] * len(sizes) for _ in weights]
+    parts, empty = [], list(range(len(sizes)))
+    cells = zip(turn.tolist(), stratum.tolist(), rows.tolist(), strict=True)
+    for at, group in itertools.groupby(cells, operator.itemgetter(0)):
+        held = {stratum: count for _, stratum, count in group}
+        held[every], claims = sum(held.values()), [0.0] * len(sizes)
+        for each, count in held.items():
+            owed[each] = [debt + count * share for debt, share in zip(owed[each], shares, strict=True)]
+            weight = count * weights[each]
+            claims = [claim + weight * debt for claim, debt in zip(claims, owed[each], strict=True)]
+        is_last_chance = fill_all and empty and int(turn[-1]) - at < len(empty)
+        parts.append(part := max(empty if is_last_chance else range(len(sizes)), key=claims.__getitem__))
+        empty = [each for each in empty if each != part]
+        for each, count in held.items():
+            owed[each][part] -= count
+    return parts

@@ -23,11 +23,57 @@ from crossdock._types.views.arguments import for_each_row, position_of, whole_ta
 from crossdock._types.views.rows import narrow
 from crossdock._types.views.view import View
 
+_BINS = 10
+
 
 class Keys(NamedTuple):
     codes: Array  # of each row, numbered as they first come, and so alike however the values are stored
     counts: Array  # of each code
     values: Any  # of each code: an Index
+
+
+def read_columns(view: View, option: str, given: Any) -> list[Keys]:
+    """As `read_keys`, but `given` may also be a list of names."""
+    return [read_keys(view, option, each) for each in (given if is_list_of_names(view, given) else [given])]
+
+
+def is_list_of_names(view: View, given: Any) -> bool:
+    """One with an item for each row has their values."""
+    if not (isinstance(given, list) and (view.is_pandas or view.is_arrow) and len(view.shape) == 2):
+        return False
+    if len(given) == view.shape[0] or not 0 < len(given) <= view.shape[1]:
+        return False
+    return all(pd.api.types.is_scalar(each) or isinstance(each, tuple) for each in given)
+
+
+def combined(columns: list[Array]) -> Array:
+    """A code for each combination of codes, numbered as they first come."""
+    codes, *others = columns
+    for other in others:
+        codes = pd.factorize(codes.astype(np.int64) * (int(other.max()) + 1) + other.astype(np.int64))[0]
+    return narrow(codes, int(codes.max()) + 1)
+
+
+def ranks_of(keys: Keys) -> Array | None:
+    """For each row, how many rows have a lower value, if the values are measurements and not classes."""
+    if len(keys.counts) ** 2 <= len(keys.codes):  # as few as the half stars of a rating
+        return None
+    values = np.asarray(keys.values)
+    if pd.api.types.infer_dtype(values) not in ("floating", "decimal", "mixed-integer-float"):
+        return None
+    values = values.astype(np.float64)
+    if (values == np.floor(values)).all():
+        return None
+    order, lower = values.argsort(kind="stable"), np.empty_like(keys.counts)
+    lower[order] = keys.counts[order].cumsum() - keys.counts[order]
+    ranks: Array = lower[keys.codes]
+    return ranks
+
+
+def classes_of(keys: Keys) -> Array:
+    """The code of each row or, for measurements, of the tenth of the ranks that it is in."""
+    ranks = ranks_of(keys)
+    return keys.codes if ranks is None else np.asarray(pd.factorize(ranks * _BINS // len(ranks))[0])
 
 
 def read_keys(view: View, option: str, given: Any) -> Keys:
@@ -43,7 +89,7 @@ def read_keys(view: View, option: str, given: Any) -> Keys:
         blocks = (select(block.array(at)) for block in table.slices())
     codes, found, start = [], [], 0
     for block in blocks:
-        of_block, values = _factorized(block, what, start)
+        of_block, values = _factorized(block, what, start, option == "time")
         codes.append(of_block)
         found.append(values)
         start += len(of_block)
@@ -58,7 +104,7 @@ def read_keys(view: View, option: str, given: Any) -> Keys:
     return Keys(whole, np.bincount(whole, minlength=len(values)), values)
 
 
-def _factorized(array: Any, what: str, start: int) -> tuple[Array, Any]:
+def _factorized(array: Any, what: str, start: int, keeps_order: bool) -> tuple[Array, Any]:
     if getattr(array, "ndim", 1) != 1:
         raise ArgumentValueError(f"{what} needs one value for each row, not an array of shape {array.shape}.")
     try:
@@ -75,6 +121,8 @@ def _factorized(array: Any, what: str, start: int) -> tuple[Array, Any]:
             f"{what} has a null in row {start + int(nulls[0]):,}. Fill the nulls, or split a view "
             "without those rows."
         )
+    if isinstance(values, pd.CategoricalIndex) and not (values.ordered and keeps_order):
+        values = values.categories.take(values.codes)  # or each block would bring the categories of all
     return narrow(codes, len(values)), values
 
 
@@ -156,10 +204,8 @@ def _as_timedelta(gap: Any) -> Any:
 
 
 def _as_times(values: Any) -> Any:
-    if isinstance(values, pd.CategoricalIndex):
-        if values.ordered:
-            return values
-        values = pd.Index(np.asarray(values, object), tupleize_cols=False)
+    if isinstance(values, pd.CategoricalIndex):  # which is ordered
+        return values
     if isinstance(values, pd.PeriodIndex):
         return values.to_timestamp()
     if values.dtype.kind in "biufmM":
