@@ -1,7 +1,6 @@
 import contextlib
 import errno
 import itertools
-import logging
 import math
 import os
 import resource
@@ -303,19 +302,24 @@ def test_a_job_that_is_killed_while_writing_leaves_the_file_as_it_was(mpiexec, p
     assert contents(path) == before
 
 
-@on_ranks(2)
-def test_packed_numbers_are_pointed_out_once(comm, tmp_path):
+@on_ranks(3)
+def test_packed_numbers_and_gaps_give_their_values(comm, tmp_path):
     if comm.rank == 0:
         with h5py.File(tmp_path / "t.nc", "w") as file:
-            file.create_dataset("packed", data=[[1, 2]]).attrs.update(scale_factor=[0.01], _FillValue=-9)
-            file.create_dataset("plain", data=[[1.0, 2]]).attrs.update(scale_factor=1, _FillValue=np.nan)
-    with mock.patch.object(logging.getLogger("crossdock.mpi"), "handle") as handle:
-        for name in ("packed", "plain"):
-            read_hdf5(tmp_path / "t.nc", name)
-    warnings = [call.args[0].getMessage() for call in handle.call_args_list]
-    assert ["scale_factor=0.01, _FillValue=-9" in warning for warning in warnings] == [True] * (
-        comm.rank == 0
-    )
+            stored = np.array([[2, 4], [-9, 6]], ">i2")
+            file.create_dataset("packed", data=stored).attrs.update(scale_factor=[0.5], _FillValue=-9)
+            file.create_dataset("gap", data=stored).attrs.update(_FillValue=-9)
+            file.create_dataset("labels", data=stored).attrs.update(scale_factor=1, _FillValue=-1)
+    for readers in ("all", "root"):
+        for name, options, expected in [
+            ("packed", {}, np.array([[1, 2], [np.nan, 3]])),
+            ("packed", {"unpack": False}, np.int16([[2, 4], [-9, 6]])),
+            ("gap", {}, np.float32([[2, 4], [np.nan, 6]])),
+            ("labels", {}, np.int16([[2, 4], [-9, 6]])),
+            ("labels", {"unpack": True}, np.float32([[2, 4], [-9, 6]])),
+        ]:
+            matrix = read_hdf5(tmp_path / "t.nc", name, "VC_STAR", readers=readers, **options)
+            np.testing.assert_array_equal(matrix.gather(None), expected, strict=True)
 
 
 @on_ranks(2)

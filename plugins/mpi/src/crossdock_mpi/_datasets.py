@@ -1,38 +1,16 @@
-"""What would make the stored numbers of a dataset other than its values, or keep them from being read."""
+"""What would keep a dataset from being read."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
-import logging
 import math
 
 import h5py
-import numpy as np
 
 from crossdock_mpi._errors import FileError
 
-_log = logging.getLogger("crossdock.mpi")
-
 _MOST_UNWRITTEN_BYTES = 1 << 30
-_NEUTRAL = {"scale_factor": 1, "add_offset": 0, "_FillValue": math.nan, "missing_value": math.nan}
-
-
-def point_out_packing(source: h5py.Dataset, what: str) -> None:
-    """NetCDF keeps floats as small integers, and a number for each gap."""
-    found = {key: np.ravel(source.attrs[key]) for key in _NEUTRAL if key in source.attrs}
-    notes = [
-        f"{key}={numbers[0]}"
-        for key, numbers in found.items()
-        if numbers.dtype.kind in "iuf" and not np.array_equal(numbers[:1], [_NEUTRAL[key]], equal_nan=True)
-        if numbers.size
-    ]
-    if notes:
-        _log.warning(
-            "%s",
-            f"{what} has the attributes {', '.join(notes)}, but read_hdf5 gives the stored numbers. A value "
-            "is stored * scale_factor + add_offset, and a fill value is a gap. crossdock_files unpacks both.",
-        )
 
 
 def refuse_mere_claim(source: h5py.Dataset, what: str) -> None:

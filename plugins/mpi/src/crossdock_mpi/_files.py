@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -28,6 +29,8 @@ def checked_names(path: Any, dataset: Any) -> tuple[str, str]:
     # HDF5 would cut either short at a NUL, and use another file or dataset.
     if not text or "\0" in text:
         raise cd.ArgumentValueError(f"{text!r} is not the path of a file.")
+    if re.match(r"\w+://", text):
+        raise cd.ArgumentValueError(f"{cd.shown_url(text)!r} is a URL. Download the file first.")
     name = "/".join(part for part in dataset.split("/") if part not in ("", "."))
     if not name or "\0" in name:
         raise cd.ArgumentValueError(f"{dataset!r} is not the name of a dataset.")

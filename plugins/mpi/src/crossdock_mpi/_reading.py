@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
 import h5py
@@ -40,11 +40,13 @@ def read_hdf5(
     grid: Shape | None = None,
     readers: Literal["all", "root"] = "all",
     block_bytes: int = BLOCK_BYTES,
+    unpack: bool | None = None,
 ) -> DistMatrix:
     """Read a dataset of one or two axes. Collective.
 
     With `readers="root"` only rank 0 opens the file, and sends it on. Beyond its part, a reader holds one
-    block: `block_bytes`, or one chunk of the dataset if that is larger.
+    block: `block_bytes`, or one chunk of the dataset if that is larger. NetCDF's packed numbers are
+    unpacked, with NaN for each gap, unless `unpack=False`.
     """
     team = team_of(comm)
     with team.step("read_hdf5") as step:  # before any rank opens the file, which another may be writing yet
@@ -52,7 +54,9 @@ def read_hdf5(
         if readers not in ("all", "root"):
             raise cd.ArgumentValueError(f"readers= takes 'all' or 'root', not {readers!r:.80}.")
         block_bytes = whole_number(block_bytes, "block_bytes=", 1)
-        step.alike = {"dataset": name, "readers": readers, "block_bytes": block_bytes}
+        if not isinstance(unpack, bool | None):
+            raise cd.ArgumentTypeError(f"unpack= takes True or False, not {unpack!r:.80}.")
+        step.alike = {"dataset": name, "readers": readers, "block_bytes": block_bytes, "unpack": unpack}
         if readers == "all":  # or the ranks might mix parts of different files
             step.alike["path"] = os.path.abspath(path)
 
@@ -63,13 +67,11 @@ def read_hdf5(
             if team.rank < count:
                 with _suggesting_root(team.rank), explaining(action):
                     source = find_dataset(files.enter_context(open_file(path, "r")), name)
-                    step.offer = _form(source, what)
+                    step.offer = _form(source, what), None if unpack is False else cd.unpacker(source)
                     _datasets.refuse_mere_claim(source, what)
                     _datasets.require_filters(source, what)
-                    if team.rank == ROOT:
-                        _datasets.point_out_packing(source, what)
-                step.alike = step.offer._asdict()
-        form: _Form = step.offers[ROOT]
+                step.alike = step.offer[0]._asdict()
+        form, unpacker = step.offers[ROOT]
 
         with team.step("read_hdf5") as step:
             layout = Layout.checked(form.shape, distribution, grid, team.size)
@@ -84,7 +86,7 @@ def read_hdf5(
                 span = _span(wanted[team.rank], form)
                 for tile in tiles(span.shape, *cut):
                     _read_own(source, span.cut(tile), matrix._piece, buffer)
-            return matrix
+            return _values(matrix, unpacker, bool(unpack))
 
         for turns in batches(batches(tiles(form.shape, *cut), count)):
             with team.step("read_hdf5") as step, exchange:
@@ -95,7 +97,21 @@ def read_hdf5(
                         with step.postponing(), explaining(action):
                             _read(source, block)
                     exchange.move(block, held, matrix._piece, wanted)
-    return matrix
+    return _values(matrix, unpacker, bool(unpack))
+
+
+def _values(stored: DistMatrix, unpacker: Callable[[Array, bool], Array] | None, floats: bool) -> DistMatrix:
+    """Integers stay integers, unless any rank has a gap."""
+    if unpacker is None:
+        return stored
+    team = team_of(stored.comm)
+    with team.step("read_hdf5") as step:
+        values = unpacker(stored.local, floats)
+        step.offer = values.dtype.kind
+    with team.step("read_hdf5"):
+        if values.dtype.kind != "f" and "f" in step.offers:
+            values = unpacker(stored.local, True)
+    return from_local(stored.comm, stored._layout, values)
 
 
 def _form(source: h5py.Dataset, what: str) -> _Form:
