@@ -14,6 +14,7 @@ from crossdock_loader._sources.lists import compact
 
 _URL = re.compile(r"(?:\w+::)*[A-Za-z][\w+.-]+://")
 _WEB = ("http://", "https://")
+_S3 = ("s3://", "s3a://")
 _WITH_QUERY = re.compile(r"https?://[!->@-~]+\?[!-~]+")  # and nothing that needs escaping
 
 
@@ -60,18 +61,21 @@ class Files:
     def __getitem__(self, index: int) -> Any:
         name = self._names[index]
         if _URL.match(name):
-            system, path = self._system(name)
-            return self._sample(index, system.cat_file(path))
+            with cd.url_errors(name):
+                system, path = self._system(name)
+                data = system.cat_file(path)
+            return self._sample(index, data)
         with open(name, "rb", buffering=0) as file:
             return self._sample(index, file.readall())
 
     async def _read_async(self, index: int) -> Any:
         name = self._names[index]
         if name.startswith(_WEB) or (_URL.match(name) and "::" not in name):
-            system, path = self._system(name)
-            if system.async_impl:  # its connections belong to fsspec's own loop
-                request = asyncio.run_coroutine_threadsafe(system._cat_file(path), system.loop)
-                return self._sample(index, await asyncio.wrap_future(request))
+            with cd.url_errors(name):
+                system, path = self._system(name)
+                if system.async_impl:  # its connections belong to fsspec's own loop
+                    request = asyncio.run_coroutine_threadsafe(system._cat_file(path), system.loop)
+                    return self._sample(index, await asyncio.wrap_future(request))
         return await asyncio.to_thread(self.__getitem__, index)
 
     def _sample(self, index: int, data: bytes) -> Any:
@@ -86,6 +90,8 @@ class Files:
             place, options = "web" if url.startswith(_WEB) else "/".join(url.split("/", 3)[:3]), {}
             if _WITH_QUERY.fullmatch(url):  # a signature covers its exact text, so %2F must not become "/"
                 place, options = "signed", {"encoded": True}
+            if url.startswith(_S3):  # one GET, which needs no size from a listing and cannot mix two versions
+                options = {"max_concurrency": 1}
             site = os.getpid(), place
             system = self._async_systems.get(site)
             if system is None:
@@ -105,14 +111,13 @@ class Files:
 
     def _shown(self, index: int) -> str:
         """The name for an error message, without the password or the signature that a URL may hold."""
-        name = self._names[index]
-        return repr(re.sub(r"(?<=://)[^/]*@|\?.*", "", name) if _URL.match(name) else name)
+        return repr(cd.shown_url(self._names[index]))
 
 
 def _located(name: Any) -> str:
     """A URL as it is, or a path that does not depend on the working directory."""
     if not isinstance(name, str | bytes | os.PathLike):
-        raise cd.ArgumentTypeError(f"Files takes paths and URLs, not {name!r:.80}.")
+        raise cd.ArgumentTypeError(f"Files takes paths and URLs, not {cd.shown_url(repr(name)):.80}.")
     text = os.fsdecode(name)
     return text if _URL.match(text) or os.path.isabs(text) else os.path.join(os.getcwd(), text)
 
