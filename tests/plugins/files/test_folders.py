@@ -1,9 +1,11 @@
 """Which files of a folder or a glob count, and how their columns are joined."""
 
+import errno
 import os
 
 import pyarrow as pa
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 import crossdock as cd
 import crossdock_files as files
@@ -42,11 +44,33 @@ def test_a_glob_of_partitions_beside_a_marker(folder, fill):
     assert files.read(f"{folder}/run[1]/*").to_pydict() == {"n": [1, 2], "k": [1, 2]}
 
 
-def test_a_hidden_file_that_looks_like_data_is_pointed_out(folder, fill, caplog):
+def test_a_hidden_file_that_looks_like_data_is_not_left_out_unasked(folder, fill):
     fill({"a.csv": {"n": [1]}, "_old.csv": {"n": [2]}})
-    assert files.read(f"{folder}/*.csv")["n"].to_pylist() == [1]
-    assert "_old.csv" in caplog.text
+    for path in (folder, f"{folder}/*.csv"):
+        with pytest.raises(cd.ConversionError, match=r"_old\.csv' may be data.*\[!_\]\*"):
+            files.read(path)
+    for pattern in ("[!_]*", "**/[!_]*"):
+        assert files.read(f"{folder}/{pattern}")["n"].to_pylist() == [1]
     assert files.read([f"{folder}/*.csv", f"{folder}/_old.csv"])["n"].to_pylist() == [1, 2]
+
+
+@pytest.mark.parametrize("pattern", ["", "/*/*.csv", "/**/*.csv"])
+def test_a_folder_that_cannot_be_listed_is_an_error(folder, fill, pattern, monkeypatch):
+    fill({"k=1/a.csv": {"n": [1]}, "k=2/a.csv": {"n": [2]}})
+
+    def failing(real):
+        def listing(*arguments, **options):
+            if str(arguments[-1]).endswith("k=2"):
+                raise PermissionError(errno.EACCES, "Permission denied")
+            return real(*arguments, **options)
+
+        return listing
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", failing(os.scandir))
+        patch.setattr(MemoryFileSystem, "ls", failing(MemoryFileSystem.ls))
+        with pytest.raises(PermissionError):
+            files.read(folder + pattern)
 
 
 @pytest.mark.parametrize("pattern", ["", "/**/*.csv"])

@@ -7,6 +7,7 @@ import http.server
 import lzma
 import os
 import pty
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -123,6 +124,21 @@ def test_a_file_that_changes_between_two_passes_is_refused(saved):
     path.write_bytes(b"b,a\n" + TEXT)
     with pytest.raises(cd.ConversionError, match="changed while"):
         next(chunks)
+
+
+@pytest.mark.parametrize("format", ["npy", "safetensors", "arrow", "h5"])
+def test_writing_over_a_file_changes_no_value_that_was_read_from_it(tmp_path, load, format):
+    for number, name in enumerate(["old", "new"]):
+        numbers = np.full(50_000, number)
+        files.write(numbers if format in ("npy", "h5") else {"x": numbers}, tmp_path / f"{name}.{format}")
+    os.utime(path := tmp_path / f"old.{format}", (0, 0))
+    whole, blocks = load(path), files.read(path, stream=True, block_size=8000)
+    first = next(blocks)
+    shutil.copyfile(tmp_path / f"new.{format}", path)
+    for value in (whole, first):
+        assert not np.any(value if format in ("npy", "h5") else value["x"])
+    with pytest.raises(cd.ConversionError, match="changed while"):
+        list(blocks)
 
 
 @pytest.mark.parametrize(

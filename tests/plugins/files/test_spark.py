@@ -83,10 +83,9 @@ def test_vectors_are_features(tmp_path):
     assert len(cd.tabular.coding(table, label="y").feature_names) == 2
 
 
-def test_long_sparse_vectors_are_filled_only_on_request(tmp_path, caplog):
+def test_long_sparse_vectors_are_filled_only_on_request(tmp_path):
     path = vectors(tmp_path / "1.parquet", sparse(262_144, {9: 1}))
     assert files.read(path)["x"].type == VECTOR
-    assert "length 262,144, above the limit of 4,096" in caplog.text
     assert np.flatnonzero(files.read(path, unpack=True)["x"][0].values).tolist() == [9]
     with pytest.raises(cd.ConversionError, match="unlike its first rows"):
         files.read([vectors(tmp_path / "0.parquet", dense(1)), path])

@@ -7,6 +7,7 @@ import sys
 import uuid
 import zlib
 from datetime import UTC, date, datetime
+from urllib.parse import quote
 
 import fsspec
 import pyarrow as pa
@@ -95,11 +96,16 @@ def test_no_way_into_a_delta_table_gives_deleted_rows(table, publish, path, ids)
     assert ("v" in found.column_names) == ("v=2" not in path)
 
 
-def test_named_files_are_read_with_a_warning(table, caplog):
+def test_files_that_are_named_one_by_one_give_no_deleted_rows(table):
     write_deltalake(table, pa.table({"id": [1, 2]}))
     DeltaTable(table).delete("id = 2")
-    assert files.read(list(table.glob("*.parquet"))).num_rows == 3
-    assert "may hold deleted rows. Pass the folder" in caplog.text
+    write_deltalake(table, pa.table({"id": [3]}), mode="append")
+    assert sorted(files.read(DeltaTable(table).file_uris())["id"].to_pylist()) == [1, 3]
+    with pytest.raises(
+        cd.ConversionError, match=r"has rows that do not\. Pass the folder, or ignore_log=True"
+    ):
+        files.read(every := list(table.glob("*.parquet")))
+    assert files.read(every, ignore_log=True).num_rows == files.read(table, ignore_log=True).num_rows == 4
 
 
 def test_renamed_columns(table, publish):
@@ -181,7 +187,44 @@ def test_other_tables_with_a_log_are_refused_by_name(folder, fill, kind, others,
     assert files.read(f"{folder}/{data}").num_rows == 1
 
 
-def test_the_output_of_a_spark_stream_is_pointed_out(folder, fill, caplog):
-    fill({"a.parquet": {"id": [1]}, "_spark_metadata/0": b"v1"})
-    assert files.read(folder).num_rows == 1
-    assert "a failed batch may count twice" in caplog.text
+def batch(*names):
+    """As Spark writes it, in a folder that has since been moved."""
+    entries = (
+        {"path": f"s3a://old/v=1/out/{quote(name)}", "isDir": False, "action": "add"} for name in names
+    )
+    return "\n".join(["v1", *map(json.dumps, entries)]).encode()
+
+
+@pytest.mark.parametrize("suffix", ["snappy.parquet", "json"])
+def test_a_failed_batch_of_a_spark_stream_does_not_count(folder, fill, load, suffix):
+    days = {"a": "08%3A00", "failed": "08%3A00", "b": "x y", "c": "x y"}
+    a, failed, b, c = names = [f"at={at}/part-00000-{name}.c000.{suffix}" for name, at in days.items()]
+    logs = {"8": batch(a), "9.compact": batch(a, b), "10": batch(c), ".11.tmp": batch(failed)}
+    fill({f"out/{name}": {"id": [at]} for at, name in enumerate(names)})
+    fill({f"out/_spark_metadata/{name}": log for name, log in logs.items()})
+    for path in (folder, f"{folder}/out", f"{folder}/out/*/*.{suffix}"):
+        assert load(path).to_pydict() == {"id": [0, 2, 3], "at": ["08:00", "x y", "x y"]}
+    assert load(f"{folder}/out/at=08%3A00").to_pydict() == {"id": [0]}
+    assert load([f"{folder}/out/{name}" for name in (a, b)]).num_rows == 2
+    with pytest.raises(cd.ConversionError, match=r"Spark stream.*failed.c000.* has rows that do not"):
+        load([f"{folder}/out/{name}" for name in names])
+    assert load(folder, ignore_log=True).num_rows == 4
+
+
+@pytest.mark.parametrize(
+    ("logs", "message"),
+    [
+        ({"0": b"v1"}, "lists none of the files.*ignore_log=True"),
+        (
+            {"0": batch("a.parquet", "gone.parquet")},
+            "lists 'gone.parquet', which is missing.*ignore_log=True",
+        ),
+        ({"1": batch("a.parquet")}, "lacks batch 0.*ignore_log=True"),
+        ({"0": b"v2"}, "version b'v2' is unknown"),
+        ({"0": b"v1\n{"}, "cannot be read as the log of a Spark stream"),
+    ],
+)
+def test_a_spark_stream_whose_log_does_not_fit_is_refused(folder, fill, logs, message):
+    fill({"a.parquet": {"id": [1]}} | {f"_spark_metadata/{name}": log for name, log in logs.items()})
+    with pytest.raises(cd.ConversionError, match=message):
+        files.read(folder)

@@ -2,6 +2,7 @@
 
 import http.server
 import io
+import traceback
 import zipfile
 
 import fsspec
@@ -65,10 +66,19 @@ def test_an_archive_behind_a_signed_url(site):
     assert "signature" not in str(caught.value)
 
 
-def test_a_refusal_does_not_show_the_signature(site):
-    with pytest.raises(OSError, match=r"cannot fetch.*403") as caught:
-        files.read(f"{site[0]}/a.csv{SIGNED}")
-    assert "signature" not in str(caught.value)
+def test_a_refusal_shows_no_secret_in_its_message_or_its_causes(site):
+    root, pages = site
+    pages["/moved.csv"] = f"/a.csv{SIGNED}"
+    login = root.replace("//", "//sign" + "ature@")
+    for url in (
+        f"{root}/a.csv{SIGNED}",
+        f"{root}/moved.csv",
+        f"{login}/a.csv",
+        f"zip://a::{login}/a.zip{SIGNED}",
+    ):
+        with pytest.raises(OSError, match=r"(403|No such file).*127\.0\.0\.1") as caught:
+            files.read(url)
+        assert "signature" not in "".join(traceback.format_exception(caught.value))
     with pytest.raises(cd.ArgumentValueError, match="HTTP is only read"):
         files.write({"n": [1]}, f"{site[0]}/a.csv")
 

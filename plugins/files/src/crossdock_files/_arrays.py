@@ -85,6 +85,7 @@ class Arrays(Content):
         for part in self._parts:
             done = 0
             for block in part.blocks(part.rows_in(self._block_size)):
+                part.file.require_unchanged()
                 yield np.array(block)
                 done += block.size
                 part.file.reached(done / max(1, math.prod(part.shape)))
@@ -150,8 +151,11 @@ class NamedArrays(Content):
                 "Choose one with dataset=, or leave out stream=True."
             )
         arrays = self._outside_memory()
+        mapped = {parts[0].file for parts in self._parts.values() if parts[0].view is not None}
         rows = max(1, min(parts[0].rows_in(self._block_size) for parts in self._parts.values()))
         for blocks in zip(*(row_blocks(array, rows) for array in arrays.values()), strict=True):
+            for file in mapped:
+                file.require_unchanged()
             yield {name: np.array(block) for name, block in zip(arrays, blocks, strict=True)}
 
     def put(self, store: cd.Store, name: str | None) -> cd.ObjectID:

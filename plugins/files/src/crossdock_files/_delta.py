@@ -72,7 +72,7 @@ def files(place: Place, root: str, only: Collection[str] | None) -> dict[str, Fi
     if only is not None and not found:
         raise table.error(
             "the log of this Delta Lake table lists none of the files that were asked for, so their rows are "
-            "deleted or were never part of it. To read them all the same, pass a list of them."
+            "deleted or were never part of it. To read them all the same, pass ignore_log=True."
         )
     return found or {root: table}
 
@@ -130,7 +130,7 @@ def _on_disk(place: Place, root: str) -> Iterator[str]:
             place.download(note, copy := f"{folder}/_checkpoint")
             with open(copy, "rb") as file:
                 start = json.load(file)["version"]
-        for path in [*place.below(log), *place.matching(root, "**/deletion_vector_*.bin")]:
+        for path in [*place.below(log, hidden=True), *place.matching(root, "**/deletion_vector_*.bin")]:
             version = re.match(r"(\d{20})\.", os.path.basename(path))
             if not path.endswith(".crc") and (version is None or int(version[1]) >= start):
                 copy = os.path.join(folder, path[len(root) :].lstrip("/"))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from crossdock_files._delta import Entry
 
 _OF_THE_SYSTEM = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.EIO)
+_CHANGED = "it changed while it was being read. Read it again once it is complete."
 
 
 class File:
@@ -74,6 +75,13 @@ class File:
             step, self._reported = done - self._reported, done
             self.on_progress(step)
 
+    def require_unchanged(self) -> None:
+        """An open file can be replaced or deleted. What is written into it would mix with its old rows."""
+        with contextlib.suppress(FileNotFoundError):
+            stamp = _stamp(os.stat(self._local))
+            if self._stamp is not None and stamp[0] == self._stamp[0] and stamp != self._stamp:
+                raise self.error(_CHANGED)
+
     def chunks(self, size: int) -> Iterator[bytes]:
         """The decompressed content, `size` bytes at a time."""
         with self._open() as (raw, stream):
@@ -118,11 +126,10 @@ class File:
     @contextlib.contextmanager
     def _open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         with open(self._local, "rb") as raw:
-            status = os.fstat(raw.fileno())
-            stamp = (status.st_ino, status.st_size, status.st_mtime_ns)
+            stamp = _stamp(os.fstat(raw.fileno()))
             self._stamp = self._stamp or stamp
             if stamp != self._stamp:
-                raise self.error("it changed while it was being read. Read it again once it is complete.")
+                raise self.error(_CHANGED)
             with self.reading(self._codec or "a file"), _compression.decompressed(raw, self._codec) as stream:
                 yield raw, stream
 
@@ -130,3 +137,7 @@ class File:
         folder = tempfile.mkdtemp(prefix="crossdock-")
         self._cleanups.append(weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True))
         return os.path.join(folder, "copy")
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -12,9 +12,8 @@ from typing import Any, TypeAlias
 
 import crossdock as cd
 from crossdock_files import _table_logs, _urls
-from crossdock_files._errors import log
 from crossdock_files._files import File
-from crossdock_files._places import Disk, Place, Remote, is_data
+from crossdock_files._places import Place, Remote, is_data, located
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Sequence[Path]
@@ -28,38 +27,43 @@ def as_text(path: object) -> str:
     return os.fsdecode(path)
 
 
-def find(paths: Paths, storage_options: dict[str, Any] | None) -> list[File]:
+def find(paths: Paths, storage_options: dict[str, Any] | None, ignore_log: bool) -> list[File]:
+    if not isinstance(ignore_log, bool):
+        raise cd.ArgumentTypeError(f"ignore_log= takes True or False, not {ignore_log!r:.80}.")
     listed = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
     files: list[File] = []
-    named: list[tuple[Place, str]] = []
+    named: dict[object, tuple[Place, list[str]]] = {}  # by file system
+    left_out: list[str] = []
     for given in map(as_text, paths if listed else [paths]):  # type: ignore[arg-type]
-        place, path = _located(given, storage_options)
-        name = _urls.public(given) if isinstance(place, Remote) else path
+        place, path = located(given, storage_options)
         if isinstance(place, Remote) and _urls.is_http(path):  # a query is no glob, and there are no folders
-            files.append(place.file(path, name))
+            files.append(place.file(path, given))
         elif place.is_one_file(path):
-            files.append(place.file(path, name) if isinstance(place, Remote) else place.file(path))
-            named.append((place, path))
-        elif found := _several(place, path):
+            files.append(place.file(path, given) if isinstance(place, Remote) else place.file(path))
+            named.setdefault(getattr(place, "system", None), (place, []))[1].append(path)
+        elif found := _several(place, path, ignore_log, left_out):
             files += found
         else:
-            raise FileNotFoundError(errno.ENOENT, "No file matches", name)
+            raise FileNotFoundError(errno.ENOENT, "No file matches", cd.shown_url(given))
     if not files:
         raise cd.ArgumentValueError("the list of paths is empty.")
-    if len(named) > 1:  # as a shell makes of a glob
-        _table_logs.point_out(*named[0])
+    taken = {file.name for file in files} | {
+        place.shown(name) for place, names in named.values() for name in names
+    }
+    if lost := sorted(set(left_out) - taken):
+        raise cd.ConversionError(
+            f"a folder or a wildcard leaves out names that start with '_', but {cd.shortlist(lost, 3)} may "
+            "be data. To read such files, add them to a list of paths. To leave them out, end the path in "
+            "'[!_]*', or in '**/[!_]*' for the folders below too."
+        )
+    for place, names in named.values():
+        if len(names) > 1 and not ignore_log:  # as a shell makes of a glob
+            _table_logs.refuse_outdated(place, names)
     return files
 
 
-def _located(path: str, storage_options: dict[str, Any] | None) -> tuple[Place, str]:
-    if _urls.is_url(path):
-        system, path = _urls.file_system(path, storage_options)
-        if not _urls.is_local(system):
-            return Remote(system), path
-    return Disk(), path if os.path.lexists(path) else os.path.expanduser(path)
-
-
-def _several(place: Place, path: str) -> list[File]:
+def _several(place: Place, path: str, ignore_log: bool, left_out: list[str]) -> list[File]:
+    """`left_out` gets the hidden files that look like data."""
     root = path
     while root.strip("/") and not place.is_folder(root):
         root = os.path.dirname(root)
@@ -77,24 +81,21 @@ def _several(place: Place, path: str) -> list[File]:
     folders = list(filter(is_wanted, folders))
     found += [name for folder in folders for name in place.below(folder)]
     names = set(filter(is_wanted, found))
-    _point_out_hidden(place, [name for name in found if is_wanted(os.path.dirname(name))], names)
-    plain, logged = _table_logs.current(place, names, folders)
+    plain, logged = (list(names), {}) if ignore_log else _table_logs.current(place, names, folders)
+    left_out += _like_data(place, [name for name in found if is_wanted(os.path.dirname(name))], names)
     files = {name: _with_keys(place.file(name), name[len(root) :]) for name in plain}
-    for name, (table, file) in logged.items():  # the log has the keys of the folders inside its table
-        top = place.absolute(root).rstrip("/")
-        files[name] = _with_keys(file, f"{table[len(top) :]}/" if table.startswith(f"{top}/") else "")
+    top = place.absolute(root).rstrip("/")
+    for name, (table, file) in logged.items():  # Delta's log has the keys of the folders inside its table
+        inside = f"{table}/" if file.entry else os.path.join(place.absolute(os.path.dirname(name)), "")
+        files[name] = _with_keys(file, inside[len(top) :] if inside.startswith(f"{top}/") else "")
     return [files[name] for name in sorted(files, key=_natural)]
 
 
-def _point_out_hidden(place: Place, found: Iterable[str], wanted: set[str]) -> None:
+def _like_data(place: Place, found: Iterable[str], wanted: set[str]) -> list[str]:
     """_old.csv beside new.csv is no marker of a job."""
     suffixes = {os.path.splitext(name)[1] for name in wanted} - {""}
     left = [name for name in found if name not in wanted and os.path.basename(name).startswith("_")]
-    if left := [place.shown(name) for name in left if os.path.splitext(name)[1] in suffixes]:
-        log.warning(
-            f"a folder or a wildcard leaves out names that start with '_', here {cd.shortlist(left, 3)}. "
-            "To read them too, add them to a list of paths."
-        )
+    return [place.shown(name) for name in left if os.path.splitext(name)[1] in suffixes]
 
 
 def _natural(name: str) -> tuple[list[Any], str]:

@@ -24,15 +24,17 @@ def read(
     format: str | None = None,
     stream: bool = False,
     storage_options: dict[str, Any] | None = None,
+    ignore_log: bool = False,
     **options: Any,
 ) -> Any:
     """Read a file, folder, glob, URL or list of them into this process.
 
     Tables come as a `pyarrow.Table`, arrays as numpy's or scipy's, and LIBSVM as `(X, y)`. With
-    `stream=True` the result is an iterator over blocks of rows. The other options are the format's.
+    `stream=True` the result is an iterator over blocks of rows. With `ignore_log=True`, the files of a Delta
+    Lake table or its kin are read as they are, deleted rows too. The other options are the format's.
     """
     with contextlib.ExitStack() as cleanup:
-        content = _open(cleanup.enter_context(_found(path, storage_options)), format, options)
+        content = _open(cleanup.enter_context(_found(path, storage_options, ignore_log)), format, options)
         return _chunks(content, cleanup.pop_all()) if stream else content.load()
 
 
@@ -45,6 +47,7 @@ def ingest(
     stream: bool = False,
     progress: bool | None = None,
     storage_options: dict[str, Any] | None = None,
+    ignore_log: bool = False,
     **options: Any,
 ) -> cd.ObjectID:
     """Store what `read` would give, block by block, and return its id.
@@ -55,7 +58,7 @@ def ingest(
     target = cd.connect(store) if store is None or isinstance(store, str | os.PathLike) else store
     is_shown = progress or (progress is None and sys.stderr is not None and sys.stderr.isatty())
     with (
-        _found(path, storage_options) as files,
+        _found(path, storage_options, ignore_log) as files,
         _progress_bar(files) if is_shown else contextlib.nullcontext(),
     ):
         content = _open(files, format, options)
@@ -92,8 +95,8 @@ def _chunks(content: Content, cleanup: contextlib.ExitStack) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def _found(path: Paths, storage_options: dict[str, Any] | None) -> Iterator[list[File]]:
-    files = find(path, storage_options)
+def _found(path: Paths, storage_options: dict[str, Any] | None, ignore_log: bool) -> Iterator[list[File]]:
+    files = find(path, storage_options, ignore_log)
     try:
         yield files
     except cd.CrossdockError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import re
@@ -9,7 +10,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import crossdock as cd
-from crossdock_files._errors import log
+from crossdock_files import _spark_streams
 from crossdock_files._files import File
 from crossdock_files._places import Place, is_data
 
@@ -18,7 +19,8 @@ _SPARK_STREAM = "the output of a Spark stream"
 _MARKED_BY = {"_delta_log": _DELTA, ".hoodie": "a Hudi table", "_spark_metadata": _SPARK_STREAM}
 _HIVE_CHANGES = re.compile(r"(delete_)?delta_\d{7,}_\d{7,}(_v?\d+)*")
 _ICEBERG_VERSION = re.compile(r"(v\d+|\d{5,}-[0-9a-f-]+)(\.gz)?\.metadata\.json")
-_DATA_FILE = re.compile(r".*\.(parquet|orc|avro)|[^.]*")
+_DATA_FILE = re.compile(r".*\.(parquet|orc|avro)|[^.]*|part-\d+-.*")
+_FORBIDDEN = re.compile(r"(?i)forbidden|denied|authoriz")  # each file system says so its own way
 
 
 class _Table(NamedTuple):
@@ -39,43 +41,55 @@ def current(
     members: dict[_Table, dict[str, str]] = {
         table: {} for whole in wholes if (table := table_around(whole)) and table.root == whole
     }
-    plain = []
-    for name in names:
-        folder, base = os.path.split(name)
-        table = table_around(absolute(folder)) if _DATA_FILE.fullmatch(base) else None
-        if table is not None:
-            members.setdefault(table, {})[os.path.join(absolute(folder), base)] = name
-        if table is None or table.kind == _SPARK_STREAM:
-            plain.append(name)
-    logged = {}
+    members |= _members(names, table_around, absolute)
+    ruled = {name for found in members.values() for name in found.values()}
+    plain, logged = [name for name in names if name not in ruled], {}
     for table, found in members.items():
-        if table.kind == _SPARK_STREAM:
-            log.warning(f"{_described(place, table)} Its log is not read: a failed batch may count twice.")
-            continue
-        if table.kind != _DELTA:
-            raise cd.ConversionError(
-                f"{_described(place, table)} Its folder also holds deleted and replaced rows, and crossdock "
-                "cannot read its log. Read it with its own library and put the result, or pass a list of "
-                "its current files."
-            )
-        from crossdock_files import _delta
-
         is_whole = any(f"{table.root}/".startswith(f"{whole.rstrip('/')}/") for whole in wholes)
-        for path, file in _delta.files(place, table.root, None if is_whole else found).items():
+        for path, file in _files(place, table, None if is_whole else found).items():
             logged[found.get(path, path)] = table.root, file
         if is_whole:  # such as a README
             plain = [name for name in plain if table_around(absolute(os.path.dirname(name))) != table]
     return plain, logged
 
 
-def point_out(place: Place, name: str) -> None:
-    """Files that are named one by one may be the current ones, so they are read."""
-    folder, base = os.path.split(name)
-    if _DATA_FILE.fullmatch(base) and (table := _finder(place)(place.absolute(folder))):
-        log.warning(
-            f"{_described(place, table)} Files that are named one by one are read without its log, so "
-            f"they may hold deleted rows.{' Pass the folder instead.' * (table.kind == _DELTA)}"
+def refuse_outdated(place: Place, names: Collection[str]) -> None:
+    """Files that are named one by one are read as they are, so each of their rows must count."""
+    for table, found in _members(names, _finder(place), functools.cache(place.absolute)).items():
+        counting = _files(place, table, found)
+        for path, name in found.items():
+            if path not in counting or ((entry := counting[path].entry) and entry.kept is not None):
+                raise cd.ConversionError(
+                    f"{_described(place, table)} {place.shown(name)!r} has rows that do not. Pass the "
+                    "folder, or ignore_log=True to read these files as they are."
+                )
+
+
+def _members(
+    names: Collection[str], table_around: Callable[[str], _Table | None], absolute: Callable[[str], str]
+) -> dict[_Table, dict[str, str]]:
+    """For each table, the names that lie in it by their absolute paths."""
+    members: dict[_Table, dict[str, str]] = {}
+    for name in names:
+        folder, base = os.path.split(name)
+        if _DATA_FILE.fullmatch(base) and (table := table_around(absolute(folder))):
+            members.setdefault(table, {})[os.path.join(absolute(folder), base)] = name
+    return members
+
+
+def _files(place: Place, table: _Table, only: Collection[str] | None) -> dict[str, File]:
+    """The files that count by their paths, or those of them that are in `only`."""
+    if table.kind == _SPARK_STREAM:
+        return _spark_streams.files(place, table.root, only)
+    if table.kind != _DELTA:
+        raise cd.ConversionError(
+            f"{_described(place, table)} Its folder also holds deleted and replaced rows, and crossdock "
+            "cannot read its log. Read it with its own library and put the result, or pass a list of "
+            "its current files with ignore_log=True."
         )
+    from crossdock_files import _delta
+
+    return _delta.files(place, table.root, only)
 
 
 def _described(place: Place, table: _Table) -> str:
@@ -102,13 +116,18 @@ def _kind(place: Place, folder: str) -> str | None:
     def has(name: str) -> bool:
         try:
             return place.is_folder(os.path.join(folder, name))
-        except Exception:  # the user may not list the folders above, and each file system says so its own way
-            return False
+        except (
+            OSError
+        ) as error:  # the user may not list the folders above. Any other failure could hide a log
+            if isinstance(error, PermissionError) or _FORBIDDEN.search(error.strerror or ""):
+                return False
+            raise
 
     for name, kind in _MARKED_BY.items():
         if has(name):
             return kind
-    notes = place.names_in(os.path.join(folder, "metadata")) if has("metadata") else []
-    if any(map(_ICEBERG_VERSION.match, notes)):
-        return "an Iceberg table"
+    with contextlib.suppress(PermissionError):
+        notes = place.entries(os.path.join(folder, "metadata")) if has("metadata") else []
+        if any(_ICEBERG_VERSION.match(os.path.basename(path)) for path, _ in notes):
+            return "an Iceberg table"
     return "a Paimon table" if has("snapshot") and has("manifest") and has("schema") else None

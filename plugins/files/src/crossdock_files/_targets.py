@@ -8,40 +8,71 @@ import os
 import re
 import secrets
 import shutil
-import stat
 import tempfile
 from collections.abc import Callable
 from typing import Any
 
 import crossdock as cd
 from crossdock_files import _compression
-from crossdock_files._urls import base_name, file_system, is_http, is_local, is_url, public, public_reason
+from crossdock_files._files import File
+from crossdock_files._places import Place, Remote, located
+from crossdock_files._urls import base_name, is_http, is_object_store
 
 Fill = Callable[[str], None]
+Merge = Callable[[File, str], None]
 
 
-def create(path: str, fill: Fill, storage_options: dict[str, Any] | None) -> None:
-    """Have `fill` write a local file, compress it as the name asks, and put it at `path`."""
+def create(path: str, fill: Fill, storage_options: dict[str, Any] | None, merge: Merge | None = None) -> None:
+    """Have `fill` write a local file, compress it as the name asks, and put it at `path`.
+
+    If a file is there, `merge(old, draft)` first adds to the new one what must not be lost.
+    """
     member, codec = _compression.split_suffix(base_name(path))
-    if codec is not None:
-        fill = _compressing(fill, codec, member)
-    if is_url(path):
-        name, (system, path) = public(path), file_system(path, storage_options)
-        if not is_local(system):
-            _upload(system, path, name, fill)
+    place, inner = located(path, storage_options)
+    is_local = not isinstance(place, Remote)
+    if is_local and os.path.isdir(inner):
+        raise IsADirectoryError(errno.EISDIR, "Is a directory", inner)
+    is_descriptor = inner.startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/"))
+    is_pipe = is_local and (is_descriptor or (os.path.exists(inner) and not os.path.isfile(inner)))
+    with contextlib.ExitStack() as turn:
+        if merge is not None and not is_pipe:
+            fill = _merging(fill, merge, place, inner, turn)
+        if codec is not None:
+            fill = _compressing(fill, codec, member)
+        if isinstance(place, Remote):
+            _upload(place, inner, path, fill)
+        elif is_pipe:
+            _pour(inner, fill)
+        else:
+            with cd.replacing(inner) as draft:
+                fill(draft)
+
+
+def _merging(fill: Fill, merge: Merge, place: Place, path: str, turn: contextlib.ExitStack) -> Fill:
+    def fill_and_merge(draft: str) -> None:
+        fill(draft)
+        if not isinstance(place, Remote):
+            _wait_for_turn(os.path.dirname(os.path.realpath(path)), turn)
+        try:
+            old = place.file(path)
+        except FileNotFoundError:
             return
-    path = os.path.expanduser(path)
-    if os.path.isdir(path):
-        raise IsADirectoryError(errno.EISDIR, "Is a directory", path)
-    is_descriptor = path.startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/"))
-    if is_descriptor or (os.path.exists(path) and not os.path.isfile(path)):
-        _pour(path, fill)
-    else:
-        _replace(path, fill)
+        with contextlib.closing(old):
+            if old.size:
+                merge(old, draft)
+
+    return fill_and_merge
 
 
-def _hidden_name() -> str:
-    return f".crossdock-{secrets.token_hex(8)}.tmp"
+def _wait_for_turn(folder: str, turn: contextlib.ExitStack) -> None:
+    """Of two that copied the old file at once, the later would drop what the earlier had added."""
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    turn.callback(os.close, descriptor)
+    with contextlib.suppress(OSError):  # some file systems have no locks
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        turn.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a forked child may share the descriptor
 
 
 def _compressing(fill: Fill, codec: str, member: str) -> Fill:
@@ -53,29 +84,6 @@ def _compressing(fill: Fill, codec: str, member: str) -> Fill:
     return fill_compressed
 
 
-def _replace(path: str, fill: Fill) -> None:
-    target = os.path.realpath(path)  # a link keeps pointing at the file
-    draft = os.path.join(os.path.dirname(target), _hidden_name())
-    try:
-        try:
-            mode = stat.S_IMODE(os.stat(target).st_mode) if os.path.exists(target) else None
-            if mode is not None and not os.access(target, os.W_OK):
-                raise PermissionError(errno.EACCES, "Permission denied")
-            os.close(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666 if mode is None else 0o600))
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, path) from None
-        mode = stat.S_IMODE(os.stat(draft).st_mode) if mode is None else mode
-        fill(draft)
-        with open(draft, "rb") as written:
-            os.fchmod(written.fileno(), mode)
-            os.fsync(written.fileno())
-        os.replace(draft, target)
-    except BaseException:
-        with contextlib.suppress(OSError):
-            os.unlink(draft)
-        raise
-
-
 def _pour(path: str, fill: Fill) -> None:
     """A pipe, a device or the file behind standard output must not be replaced."""
     with tempfile.TemporaryDirectory(prefix="crossdock-") as folder:
@@ -84,23 +92,32 @@ def _pour(path: str, fill: Fill) -> None:
             shutil.copyfileobj(written, pipe)
 
 
-def _upload(system: Any, path: str, name: str, fill: Fill) -> None:
+def _upload(place: Remote, path: str, url: str, fill: Fill) -> None:
+    name, is_atomic = cd.shown_url(url), is_object_store(place.system)
     if is_http(path):
         raise cd.ArgumentValueError(f"cannot write {name!r}: HTTP is only read. Use a path or a cloud store.")
-    if name.endswith("/") or system.isdir(path):  # the move would hide the file inside it
+    if name.endswith("/") or (
+        not is_atomic and place.is_folder(path)
+    ):  # a move would hide the file inside it
         raise IsADirectoryError(errno.EISDIR, "Is a directory", name)
-    remote = os.path.join(os.path.dirname(path), _hidden_name())
     with tempfile.TemporaryDirectory(prefix="crossdock-") as folder:
         fill(draft := os.path.join(folder, "draft"))
-        try:
-            system.put_file(draft, remote)
-            _move(system, remote, path)
-        except BaseException as error:
-            with contextlib.suppress(Exception):
-                system.rm_file(remote)
-            if isinstance(error, OSError) or not isinstance(error, Exception):
-                raise
-            raise OSError(f"cannot write {name!r}: {public_reason(error)}.") from error
+        with cd.url_errors(url):
+            if is_atomic:
+                place.system.put_file(draft, path)
+            else:
+                _put_and_move(place.system, draft, path)
+
+
+def _put_and_move(system: Any, draft: str, path: str) -> None:
+    hidden = os.path.join(os.path.dirname(path), f".crossdock-{secrets.token_hex(8)}.part")
+    try:
+        system.put_file(draft, hidden)
+        _move(system, hidden, path)
+    except BaseException:
+        with contextlib.suppress(Exception):
+            system.rm_file(hidden)
+        raise
 
 
 def _move(system: Any, source: str, target: str) -> None:

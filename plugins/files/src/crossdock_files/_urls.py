@@ -14,6 +14,7 @@ import crossdock as cd
 from crossdock_files._errors import reason
 
 _TWO_COLONS = "\ue000"  # stands in for them where fsspec must not split a name
+_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "abfss", "az"}
 _WRAPPER_PARAMETERS = {"fo", "fs", "target_protocol", "target_options"}
 
 
@@ -29,43 +30,47 @@ def is_local(system: Any) -> bool:
     return "file" in system.protocol and hasattr(system, "auto_mkdir")
 
 
+def is_object_store(system: Any) -> bool:
+    """Such a store lists all below a name at once, and shows an upload only when it is whole."""
+    return not _OBJECT_STORES.isdisjoint(
+        [system.protocol] if isinstance(system.protocol, str) else system.protocol
+    )
+
+
 def base_name(path: str) -> str:
     """The last part of a path, or of a URL without its query or the archive that it lies in."""
     if is_url(path):
-        path = re.sub(r"^(\w+::)*", "", path)
+        path = re.sub(r"^(\w+::)*", "", cd.shown_url(path))
         if is_http(path):
             return os.path.basename(urllib.parse.urlsplit(path).path)
         path = (path.partition("::")[0] if _is_chain(path) else path).partition("://")[2]
     return os.path.basename(path)
 
 
-def public(url: str) -> str:
-    """A URL without the password or the signed query that a message must not show."""
-    url = re.sub(r"(?<=://)[^/@]*:[^/@]*@", "", url)
-    return re.sub(r"(?s)((?:^|::)https?://[^?]*)\?.*", r"\1", url)
-
-
-def public_reason(error: Exception) -> str:
-    """Every file system has errors of its own, and some quote the whole URL."""
-    problem = re.sub(r"\w+://[^\s'\"]+", lambda url: public(url[0]), str(error) or type(error).__name__)
-    return reason(OSError(problem))
-
-
 def file_system(url: str, storage_options: dict[str, Any] | None) -> tuple[Any, str]:
+    """It has forgotten what it listed before, which fsspec would keep for the whole process."""
     import fsspec
 
     options = dict(storage_options or {})
-    try:
+    is_chain = not is_http(url) and _is_chain(url)
+    for protocol in re.findall(r"(?:^|::)([\w+.-]+)(?=::|://)", url) if is_chain else [url.partition(":")[0]]:
+        try:
+            fsspec.get_filesystem_class(protocol)
+        except (ImportError, ValueError) as error:
+            raise cd.ArgumentValueError(f"cannot open {cd.shown_url(url)!r}: {reason(error)}.") from None
+    with cd.url_errors(url):
         if is_http(url):
             protocol = url.partition(":")[0]
             options |= options.pop(protocol, {})
             return fsspec.filesystem(protocol, **_verbatim(options)), url
-        if inner := re.search(r"::(https?)://", url):
-            options[inner[1]] = _verbatim(options.get(inner[1], {}))
-        whole = url if _is_chain(url) else url.replace("::", _TWO_COLONS)
+        if is_chain and (inner := re.search(r"::(\w+)://", url)):
+            if inner[1] in ("http", "https"):
+                options[inner[1]] = _verbatim(options.get(inner[1], {}))
+            elif inner[1] in _OBJECT_STORES:
+                file_system(url[inner.start(1) :], options.get(inner[1]))
+        whole = url if is_chain else url.replace("::", _TWO_COLONS)
         system, path = fsspec.core.url_to_fs(whole, **options)
-    except (ImportError, ValueError) as error:
-        raise cd.ArgumentValueError(f"cannot open {public(url)!r}: {public_reason(error)}.") from error
+        system.invalidate_cache()
     return system, path if whole == url else path.replace(_TWO_COLONS, "::")
 
 

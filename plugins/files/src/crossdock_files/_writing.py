@@ -22,6 +22,7 @@ def write(
     """Write a value, or a stream of chunks, to a file or URL. It replaces the old file whole or not at all.
 
     The name tells the format and the compression, unless `format` is given. The options are the format's.
+    With `dataset=`, an HDF5 file keeps its other datasets.
     """
     import pyarrow as pa
 
@@ -47,4 +48,7 @@ def write(
                 f"cannot write {base_name(target)!r} as {chosen.name}: {problem}"
             ) from error
 
-    _targets.create(target, fill, storage_options)
+    merge = None
+    if chosen.name == "hdf5" and "dataset" in options:
+        from crossdock_files._formats.hdf5.merging import keep_others as merge
+    _targets.create(target, fill, storage_options, merge)

@@ -14,7 +14,7 @@ from crossdock_files._content import BLOCK_SIZE
 from crossdock_files._errors import reason
 from crossdock_files._files import File
 from crossdock_files._formats.columnar import schemas
-from crossdock_files._formats.columnar.blocks import regrouped
+from crossdock_files._formats.columnar.blocks import no_rows, regrouped
 from crossdock_files._formats.columnar.vectors import Vectors
 from crossdock_files._row_ids import RowIds, row_ids
 from crossdock_files._tables import Tables, joined_columns
@@ -69,6 +69,7 @@ class Columnar(Tables[_Piece]):
                 batches = self._vectors.unpacked(file, self._read_batches(file, self._stored[file] or None))
                 for block in regrouped(batches, self._block_size):
                     first_row, done = done, done + sum(map(len, block))
+                    file.require_unchanged()
                     yield file, (first_row, block)
             file.reached(1)
         yield self.files[0], (0, [])
@@ -76,7 +77,7 @@ class Columnar(Tables[_Piece]):
     def convert(self, file: File, piece: _Piece) -> tuple[Any, object]:
         first_row, batches = piece
         if not batches:
-            return self._schema.empty_table(), None
+            return no_rows(self._schema), None
         with file.reading(self.title):
             table = pa.Table.from_batches(batches)
             batches.clear()  # or the generators that passed it on would hold it while the next is read
@@ -108,9 +109,7 @@ class Columnar(Tables[_Piece]):
             ids = row_ids(schema, lambda: self._count_rows(file))
             if ids and (not self.columns or ids.name in self.columns):
                 self._row_ids[file], schema = ids, ids.schema
-            schema = self._vectors.schema(
-                file, schema, self.columns, lambda name: self._read_batches(file, [name])
-            )
+            schema = self._vectors.schema(schema, self.columns, lambda name: self._read_batches(file, [name]))
             return schemas.without_foreign_types(schema)
 
 

@@ -24,15 +24,13 @@ class Vectors:
         self._unpack, self._block_size = unpack, block_size
         self._longest: dict[str, int | None] = {}  # that a sparse vector may be; None if the column stays
 
-    def schema(
-        self, file: File, schema: Any, wanted: Sequence[str] | None, read: Callable[[str], Iterable[Any]]
-    ) -> Any:
+    def schema(self, schema: Any, wanted: Sequence[str] | None, read: Callable[[str], Iterable[Any]]) -> Any:
         if self._unpack is False:
             return schema
         for at, field in enumerate(schema):
             if _is_vector(field.type) and (not wanted or field.name in wanted):
                 if field.name not in self._longest:
-                    self._longest[field.name] = self._decide(file, field.name, read(field.name))
+                    self._longest[field.name] = self._decide(field.name, read(field.name))
                 if self._longest[field.name] is not None:
                     schema = schema.set(at, pa.field(field.name, _LIST))
         return schema
@@ -53,22 +51,23 @@ class Vectors:
                     part = part.set_column(part.schema.get_field_index(name), name, dense)
                 yield part
 
-    def _decide(self, file: File, name: str, batches: Iterable[Any]) -> int | None:
+    def _decide(self, name: str, batches: Iterable[Any]) -> int | None:
         if self._unpack:
             return 2**31
         first = next((batch[name] for batch in batches if len(batch)), None)
         lengths, sparse = (np.zeros(0, int), np.zeros(0, bool)) if first is None else _lengths(first)
         longest = max(_limits.SPARSE_VECTOR_LENGTH, int(lengths[~sparse].max(initial=0)))
-        if (length := lengths.max(initial=0)) <= longest:
-            return longest
-        file.warn(f"{_too_long(name, length)}, so they stay structs. {_REMEDY}")
-        return None
+        return longest if lengths.max(initial=0) <= longest else None
 
     def _dense(self, file: File, name: str, vectors: Any) -> Any:
         _, _, indices, values = vectors.flatten()
         lengths, sparse = _lengths(vectors)
         if (length := lengths[sparse].max(initial=0)) > (self._longest[name] or 0):
-            raise file.error(f"{_too_long(name, length)}, unlike its first rows. {_REMEDY}")
+            raise file.error(
+                f"column {name!r} has sparse Spark vectors of length {length:,}, above the limit of "
+                f"{_limits.SPARSE_VECTOR_LENGTH:,}, unlike its first rows. Pass unpack=True to fill them "
+                "with zeros all the same, or unpack=False for the structs."
+            )
         counts, numbers = _counts(values), values.flatten()
         rows = np.repeat(np.arange(len(vectors)), counts)
         positions = np.arange(len(numbers)) - (np.cumsum(counts) - counts)[rows]
@@ -84,14 +83,6 @@ class Vectors:
         filled = np.zeros(offsets[-1])
         filled[offsets[rows] + positions] = numbers.to_numpy()
         return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), filled, mask=vectors.is_null())
-
-
-_REMEDY = "Pass unpack=True to fill them with zeros all the same, or unpack=False for the structs."
-
-
-def _too_long(name: str, length: int) -> str:
-    limit = _limits.SPARSE_VECTOR_LENGTH
-    return f"column {name!r} has sparse Spark vectors of length {length:,}, above the limit of {limit:,}"
 
 
 def _is_vector(type: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from crossdock_files._formats.columnar.blocks import regrouped
+from crossdock_files._formats.columnar.blocks import no_rows, regrouped
 from crossdock_files._values import tables
 
 _ROW_GROUP_BYTES = 64 << 20
@@ -29,7 +29,7 @@ def write_arrow(value: Any, path: str, *, compression: str | None = None) -> Non
     with open(path, "wb") as file, pa.ipc.new_file(file, schema, options=options) as writer:
         # A file has one dictionary for a column, so then all chunks must be seen first.
         whole = "dictionary<" in str(schema.types)
-        for table in [pa.concat_tables([schema.empty_table(), *blocks])] if whole else blocks:
+        for table in [pa.concat_tables([no_rows(schema), *blocks])] if whole else blocks:
             writer.write_table(table)
 
 
@@ -39,7 +39,7 @@ def write_orc(value: Any, path: str, *, compression: str = "zstd") -> None:
     schema, blocks = _blocks(value, keep_pandas=False)
     target = pa.schema([field.with_type(_orc_type(field)) for field in schema])
     with open(path, "wb") as file, orc.ORCWriter(file, compression=compression) as writer:
-        for table in itertools.chain([schema.empty_table()], blocks):
+        for table in itertools.chain([no_rows(schema)], blocks):
             writer.write(table.cast(target))
 
 

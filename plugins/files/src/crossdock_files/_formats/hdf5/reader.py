@@ -16,7 +16,7 @@ from crossdock_files._arrays import Array, Arrays, NamedArrays, Part, row_blocks
 from crossdock_files._content import BLOCK_SIZE, Content
 from crossdock_files._files import File
 from crossdock_files._formats.hdf5 import datasets
-from crossdock_files._formats.hdf5.packing import Unpacker
+from crossdock_files._formats.hdf5.packing import Packed, naming, unpacked
 
 
 def open_hdf5(
@@ -26,11 +26,13 @@ def open_hdf5(
     unpack: bool | None = None,
     block_size: int = BLOCK_SIZE,
 ) -> Content:
-    arrays, groups, unpacker = [], {}, Unpacker(unpack)
+    arrays: list[Packed] = []
+    groups: dict[File, dict[str, Packed]] = {}
 
-    def part(file: File, root: Any, name: str) -> Part:
-        source = root[name]
-        return unpacker.applied(_part(file, source, name), source, name)
+    def part(file: File, root: Any, name: str) -> Packed:
+        stored = _part(file, source := root[name], name)
+        with naming(file):
+            return Packed(stored, None if unpack is False else cd.unpacker(source))
 
     for file in files:
         with file.reading("HDF5"), h5py.File(file.path, "r") as root:
@@ -49,7 +51,14 @@ def open_hdf5(
                 arrays.append(part(file, root, dataset))
         if arrays and groups:
             raise file.error(f"{dataset!r} is a group in some of the files, and a dataset in others.")
-    return NamedArrays(groups, block_size) if groups else Arrays(arrays, block_size)
+    if not groups:
+        return Arrays(unpacked(arrays, bool(unpack), block_size), block_size)
+    found: dict[File, dict[str, Part]] = {file: {} for file in groups}
+    for name in dict.fromkeys(name for members in groups.values() for name in members):
+        alike = [members[name] for members in groups.values() if name in members]
+        for each in unpacked(alike, bool(unpack), block_size):
+            found[each.file][name] = each
+    return NamedArrays(found, block_size)
 
 
 def _only_dataset(file: File, root: Any) -> str:
