@@ -101,6 +101,37 @@ def test_a_value_that_stores_itself_keeps_its_key_too(store):
         assert store.cached("x", lambda: slice(3), key=1) == store.cached("x", never, key=1) == "spread"
 
 
+@pytest.mark.parametrize("name", [None, "x"])
+def test_an_id_stands_for_its_object_and_no_build_leaves_one_behind(store, name):
+    def halves(number):
+        return store.assemble([store.stage(np.full(1, number)), store.stage(np.ones(1, int))], name=name)
+
+    for number in range(2):
+        assert store.cached("x", lambda n=number: halves(n), key=number).tolist() == [number, 1]
+        assert store.cached("x", never, key=number).tolist() == [number, 1]
+    assert store.cached("x", lambda: store.put("plain", name=name), key=2) == "plain"
+    assert [entry.name for entry in store.ls()] == ["x"]
+    store.delete("x")
+    assert files_in(store.path) == []
+
+
+def test_an_object_that_the_build_found_or_named_stays(store):
+    earlier = store.put("earlier")
+    assert store.cached("x", lambda: earlier, key=1) == store.get(earlier) == "earlier"
+    assert store.cached("x", lambda: store.put("named", name="y"), key=2) == store.get("y") == "named"
+
+
+def test_a_stream_must_be_given_the_name_by_the_build(store):
+    def streamed(name):
+        with store.stream(name) as writer:
+            writer.write(b"chunk")
+        return writer.id
+
+    with pytest.raises(cd.ArgumentValueError, match="name='x'"):
+        store.cached("x", lambda: streamed(None), key=1)
+    assert list(map(bytes, store.cached("x", lambda: streamed("x"), key=1))) == [b"chunk"]
+
+
 def test_a_failed_build_leaves_the_older_object(store):
     store.cached("x", lambda: "old", key=1)
     with pytest.raises(ZeroDivisionError):

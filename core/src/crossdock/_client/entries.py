@@ -9,16 +9,16 @@ from crossdock._node import ID_PATTERN
 from crossdock._store import handles, names, reading
 from crossdock._store.directory import Directory
 from crossdock._store.listing import Entry
-from crossdock._store.usage import size_with_parts
+from crossdock._store.sizes import Sizes
 from crossdock._types.typenames import VIEW
 
 
-def completed(directory: Directory, entry: Entry) -> Entry:
+def completed(directory: Directory, entry: Entry, sizes: Sizes | None = None) -> Entry:
     source = None
     with contextlib.suppress(CorruptObject):  # verify will say more
         file = reading.open_any(directory, entry.id) if entry.typename == VIEW else None
         if file and ID_PATTERN.fullmatch(found := str(handles.read_node(file).meta.get("source"))):
             source = names.name_at(f"{directory.objects}/{found}") or found
-    total = max(size_with_parts(directory, entry.id), entry.nbytes)
+    total = max((sizes or Sizes(directory)).with_parts(entry.id), entry.nbytes)
     vars(entry).update(total_nbytes=total, source=source)
     return entry

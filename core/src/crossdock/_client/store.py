@@ -26,6 +26,7 @@ from crossdock._node import ID_PATTERN, Handle, Node, ObjectID
 from crossdock._store import changes, handles, reading
 from crossdock._store.directory import Directory
 from crossdock._store.listing import Entry, Listing, list_entries
+from crossdock._store.sizes import Sizes
 from crossdock._store.writing import Image
 
 if TYPE_CHECKING:
@@ -89,15 +90,13 @@ class Store:
 
         Of many processes that ask at once, one builds and the others wait. If it fails, the next takes over.
         """
-        from crossdock._client.caching import check_request, find_or_put
+        from crossdock._client.caching import check_request, find_or_put, put_built
 
         check_reference(name)
         check_name(name)
         check_request(build, options)
         context, pickling = active.resolvers_for(options.pop("framework", None)), self._pickling(allow_pickle)
-        node = find_or_put(
-            self._directory, name, key, lambda: self.put(build(), name=name, allow_pickle=pickling)
-        )
+        node = find_or_put(self._directory, name, key, lambda: put_built(self, build, name, pickling))
         if node is None:
             raise getting.not_found(self._directory, name)
         return self._resolve(node, name, context, pickling, options)
@@ -180,7 +179,7 @@ class Store:
     ) -> list[Handle]:
         """Disjoint views, one for each of the `shares`: fractions that add up to 1, or row counts.
 
-        `stratify` keeps the proportions of a column or array, and `group` keeps its equal values in one part.
+        `stratify` keeps the proportions of columns or an array, and `group` keeps equal values in one part.
         `time` makes the parts consecutive, and leaves out a `gap` before each later one.
         """
         from crossdock._client.views import Viewing, listed_names
@@ -285,7 +284,8 @@ class Store:
     def _listing(self, pattern: str) -> Listing:
         from crossdock._client.entries import completed
 
-        return Listing(completed(self._directory, entry) for entry in list_entries(self._directory, pattern))
+        directory, sizes = self._directory, Sizes(self._directory)
+        return Listing(completed(directory, entry, sizes) for entry in list_entries(directory, pattern))
 
     def _table(self) -> TitledTable:
         from crossdock._store.usage import usage

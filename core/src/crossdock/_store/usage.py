@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crossdock._kernel.display import size_text
-from crossdock._store import lifetime, names, pool, space
-from crossdock._store.directory import DIGEST_PATTERN, Directory, entries, ids_in
+from crossdock._store import lifetime, pool, space
+from crossdock._store.directory import Directory, ids_in
 
 
 @dataclass(frozen=True)
@@ -27,23 +27,14 @@ class Usage:
 
 def usage(directory: Directory) -> Usage:
     live, retired = (_charges(folder) for folder in (directory.objects, directory.retired))
-    needed = _family(directory, live, derived=True)
+    needed = _family(directory, live)
     used, free = sum(live.values()) + sum(retired.values()), space.free_bytes(directory.path)
     if directory.limit is not None:
         free = min(free, max(directory.limit - used, 0))
-    kept = _family(directory, [pool.OWNER], derived=True) & retired.keys()
+    kept = _family(directory, [pool.OWNER]) & retired.keys()
     pooled = {object_id for object_id in kept if not lifetime.is_held(f"{directory.retired}/{object_id}")}
     held = sum(retired[object_id] for object_id in retired.keys() - needed - pooled)
     return Usage(used, free, held, sum(retired[object_id] for object_id in pooled))
-
-
-def size_with_parts(directory: Directory, object_id: str) -> int:
-    """Of an object and its partitions or chunks in this store, spilled ones too."""
-    total = 0
-    for member in _family(directory, [object_id], derived=False):
-        with contextlib.suppress(FileNotFoundError):
-            total += os.stat(directory.path_of(member) or "").st_size
-    return total
 
 
 def _charges(folder: str) -> dict[str, int]:
@@ -54,13 +45,11 @@ def _charges(folder: str) -> dict[str, int]:
     return found
 
 
-def _family(directory: Directory, roots: Iterable[str], *, derived: bool) -> set[str]:
+def _family(directory: Directory, roots: Iterable[str]) -> set[str]:
     found = set(roots)
     pending = list(found)
     while pending:
-        folder = f"{directory.kids}/{pending.pop()}"
-        keys = () if derived else filter(DIGEST_PATTERN.fullmatch, entries(folder))
-        children = set(ids_in(folder)) - found - {names.linked_id(f"{folder}/{key}") for key in keys}
+        children = set(ids_in(f"{directory.kids}/{pending.pop()}")) - found
         found |= children
         pending += children
     return found
