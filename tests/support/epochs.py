@@ -69,6 +69,23 @@ def check_resuming_on_other_ranks(make, shuffle):
     assert following == [order[rank::3] for rank in range(3)]
 
 
+def check_a_loaded_position_outlasts_a_look(make, stop, read=lambda batches: batches):
+    """A job has stopped after `stop` batches of its second epoch. `read(batches)` is what the loop reads."""
+    unbroken, resumed = (make(batch_size=4, shuffle=True, seed=seed) for seed in (5, 6))
+    rows_of(unbroken)
+    rows_of(going := iter(unbroken), stop)
+    state = plain(unbroken.state_dict())
+    rest, following, loop = rows_of(going), rows_of(unbroken), read(resumed)
+    for announces in (False, True):
+        resumed.load_state_dict(state)
+        assert rows_of(loop, 1) == rows_of(loop, 1) == rest[:4]
+        if announces:
+            resumed.set_epoch(1)
+        assert [rows_of(loop), rows_of(loop)] == [rest, following]
+    resumed.load_state_dict(state)
+    assert [rows_of(loop, 5), rows_of(loop)] == [rest[:20], following]
+
+
 def check_epochs_that_are_made_ahead(store, framework):
     """The table is large enough for threads, and the loop has steps."""
     rows = 300_000

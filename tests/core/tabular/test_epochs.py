@@ -3,7 +3,6 @@
 import functools
 import itertools
 import pickle
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -160,51 +159,6 @@ def test_a_damaged_state_is_refused(get, change):
         batches.load_state_dict(batches.state_dict() | change)
 
 
-@pytest.fixture
-def launched(monkeypatch):
-    monkeypatch.setenv("RANK", "1")
-    monkeypatch.setenv("WORLD_SIZE", "2")
-
-
-def test_auto_is_the_only_rank_without_a_launcher(get):
-    assert rows_of(get("table", batch_size=4, rank="auto")) == list(range(50))
-
-
-@pytest.mark.parametrize("name", ["table", "stream"])
-def test_auto_reads_the_launchers_variables(get, launched, name):
-    assert rows_of(get(name, batch_size=4, rank="auto")) == list(range(1, 50, 2))
-    assert get(name, batch_size=4, rank="auto", shuffle=True).state_dict()["seed"] == 0
-
-
-def test_auto_refuses_half_a_launcher(get, launched, monkeypatch):
-    monkeypatch.delenv("RANK")
-    with pytest.raises(ValueError, match="RANK and WORLD_SIZE"):
-        get("table", batch_size=4, rank="auto")
-
-
-@pytest.mark.parametrize("name", ["table", "stream"])
-def test_a_rank_that_gets_all_rows_is_warned_once(get, launched, name):
-    with pytest.warns(UserWarning, match="one of 2 ranks") as caught:
-        assert rows_of(batches := get(name, batch_size=4)) == rows_of(batches) == list(range(50))
-    assert len(caught) == 1
-    assert rows_of(get(name, batch_size=4, rank=0)) == list(range(50))
-
-
-def test_local_rows_and_whole_arrays_bring_no_warning(get, launched):
-    assert rows_of(get("table", batch_size=4, local=True)) == rows_of([get("table")])
-
-
-@pytest.mark.parametrize("name", ["table", "stream"])
-def test_the_default_padding_of_an_unshuffled_pass_is_warned_of(get, name):
-    how = {"batch_size": 4, "rank": 2, "world_size": 3}
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        batches = get(name, **how)
-        assert rows_of(batches) == rows_of(batches) == [*range(2, 50, 3), 0]
-    assert ["remainder='uneven'" in str(each.message) for each in caught] == [True]
-    for quiet in ({"remainder": "pad"}, {"shuffle": True}):
-        assert len(rows_of(get(name, **how | quiet))) == 17
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -258,3 +212,25 @@ def test_the_state_follows_the_pass_that_handed_over_the_last_batch(get):
     batches.set_epoch(7)
     next(loop)
     assert [batches.state_dict()[key] for key in ("epoch", "rows")] == [7, 0]
+
+
+@pytest.mark.parametrize("name", ["table", "stream"])
+@pytest.mark.parametrize("stop", [0, 3])
+def test_a_loaded_position_outlasts_a_look(get, name, stop):
+    epochs.check_a_loaded_position_outlasts_a_look(functools.partial(get, name), stop)
+
+
+def test_a_loop_of_looks_does_not_train_on_one_batch_for_ever(get):
+    batches = get("table", batch_size=4, shuffle=True, seed=0)
+    assert len({tuple(rows_of(batches, 1)) for _ in range(101)}) == 101
+    batches.load_state_dict(batches.state_dict())
+    with pytest.raises(ValueError, match="Keep one iterator"):
+        [next(iter(batches)) for _ in range(101)]
+
+
+def test_an_epoch_can_be_chosen_once_there_is_an_iterator(get):
+    late, early = (get("table", batch_size=4, shuffle=True, seed=0) for _ in range(2))
+    waiting = iter(late)
+    late.sampler.set_epoch(3)
+    early.set_epoch(3)
+    assert [rows_of(waiting), rows_of(late)] == [rows_of(early), rows_of(early)]

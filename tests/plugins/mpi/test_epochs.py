@@ -1,5 +1,6 @@
 """The ranks of an MPI job share out an epoch of a table or stream, and a smaller job resumes it."""
 
+import functools
 import itertools
 
 import pytest
@@ -11,6 +12,30 @@ from support.epochs import put_numbered, rows_of
 def batches_on(comm, name, size, **options):
     how = {"framework": "numpy", "label": "y", "batch_size": size, "shuffle": "blocks"}
     return cd.get(name, rank=comm.rank, world_size=comm.size, **how, **options)
+
+
+def test_auto_finds_the_ranks_and_batches_without_a_rank_are_refused(comm):
+    if comm.rank == 0:
+        put_numbered(cd.connect(), 61)
+    comm.barrier()
+    get = functools.partial(cd.get, "table", framework="numpy", label="y", batch_size=4)
+    shares = comm.allgather(rows_of(get(rank="auto", shuffle=True, remainder="uneven")))
+    assert sorted(itertools.chain(*shares)) == rows_of(get(rank=0)) == list(range(61))
+    for options, advice in [({}, "rank='auto'"), ({"rank": "auto"}, "remainder=")] if comm.size > 1 else ():
+        with pytest.raises(ValueError, match=advice):
+            rows_of(get(**options))
+
+
+def test_a_program_without_mpi4py_shares_out_only_if_it_asks(store, mpiexec):
+    put_numbered(store, 6)
+    code = """if True:
+        import os, crossdock as cd
+        from support.epochs import rows_of
+        how = {"framework": "numpy", "label": "y", "batch_size": 2}
+        os.write(1, b"%a\\n" % [rows_of(cd.get("table", **how, rank=rank)) for rank in ("auto", None)])
+    """
+    done, rows = mpiexec(2, "-c", code), list(range(6))
+    assert sorted(done.stdout.splitlines()) == [str([rows[rank::2], rows]) for rank in range(2)], done.stderr
 
 
 @pytest.mark.parametrize("name", ["table", "stream"])

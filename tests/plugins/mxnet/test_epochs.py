@@ -17,6 +17,19 @@ def test_ranks_share_an_epoch_and_others_resume_it(store, name, shuffle):
     epochs.check_resuming_on_other_ranks(make, shuffle)
 
 
+def test_a_loaded_position_outlasts_a_look_and_a_group_needs_a_rank(store, monkeypatch):
+    epochs.put_numbered(store, 50)
+    make = functools.partial(store.get, "table", framework="mxnet", label="y")
+    epochs.check_a_loaded_position_outlasts_a_look(make, 3)
+    unsaid, auto = make(batch_size=4), make(batch_size=4, shuffle=True, rank="auto")
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert epochs.rows_of(auto) == epochs.rows_of(make(batch_size=4, shuffle=True, rank=1, world_size=2))
+    with pytest.raises(ValueError, match="rank='auto'"):
+        epochs.rows_of(unsaid)
+    assert len(list(make())) == 50
+
+
 def test_a_tensor_comes_in_batches_of_the_dtype(get):
     batches = [batch.asnumpy() for batch in get(np.arange(5, dtype="u2"), batch_size=3, dtype="float32")]
     assert [(batch.dtype, batch.tolist()) for batch in batches] == [("f4", [0, 1, 2]), ("f4", [3, 4])]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
@@ -20,16 +21,18 @@ from crossdock._tabular.block_shuffle import block_rows
 from crossdock._tabular.fields import gatherer
 from crossdock._tabular.framework import framework_of
 from crossdock._tabular.options import RANK_OPTIONS, BatchOptions
-from crossdock._tabular.order import batching, check_share, whole
+from crossdock._tabular.order import Batching, batching, check_share, whole
 from crossdock._tabular.ranks import with_rank
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.streamed import SampleStream
+from crossdock._tabular.trainers import accelerate_processes, is_lightning_saving
 from crossdock._types.datasets import leaves, map_fields
 
 T = TypeVar("T")
 Order = Callable[[int, int], Iterable[int]]
 
 _RELEASED_KEYS = ("epoch", "batches", "seed", "batch_size", "world_size", "samples", "shuffle", "sampler")
+_MOST_LOOKS = 100  # more are a loop that trains on next(iter(batches))
 
 
 @dataclass
@@ -37,6 +40,9 @@ class _Position:
     epoch: int
     rows: int = 0  # that all ranks together have received; those that were only fetched ahead do not count
     ended: bool = False
+    looks: int | None = None  # of a position that was loaded: the passes that stopped at its first batch
+    first: int = 0  # the rows at the start of its pass
+    is_read_ahead: bool = False
 
 
 class Epochs:
@@ -47,33 +53,49 @@ class Epochs:
     length, that counts. `framework` says whose process group `rank="auto"` asks.
     """
 
-    _moves = 0  # calls of set_epoch and load_state_dict, after which an earlier pass no longer sets the state
-
     def __init__(
         self, rows: Any, *, order: Order | None = None, framework: str | None = None, **options: Any
     ) -> None:
         refuse_unknown(options, [*BatchOptions.__annotations__, *RANK_OPTIONS, "local"], "Epochs")
         if options or not isinstance(rows, Samples | SampleStream):
-            group = framework_of(framework).process_group
-            self._batching = batching(with_rank(options, group, warns=not isinstance(order, Sized)))
+            self._batching = batching(with_rank(options, framework_of(framework).process_group))
         else:
             self._batching = rows._batching
         self._rows, self._order = rows, order
         self._next, self._latest = _Position(0), _Position(0, ended=True)
+        self._moves = 0  # by set_epoch and load_state_dict, after which an earlier pass sets no state
 
     @property
     def batch_count(self) -> int:
         """The number of this rank's batches in a whole epoch."""
         if isinstance(self._rows, SampleStream):
             raise ArgumentTypeError("a stream has no length.")
-        return self._batching.count(len(self._order if isinstance(self._order, Sized) else self._rows))
+        rows = self._order if isinstance(self._order, Sized) else self._rows
+        return self._batching.settled().count(len(rows))
+
+    def _length(self) -> int | None:
+        """The rows of an epoch, if they are known."""
+        try:
+            return len(self._order if isinstance(self._order, Sized) else self._rows)
+        except TypeError:
+            return None
 
     def begin(self, worker: int | None = None, workers: int = 1) -> Pass:
         """Start the next pass. Of several `workers` of one rank, each takes a batch in turn."""
         check_share(worker or 0, workers)
-        # A new Position, so that a shallow copy of this object counts by itself.
-        self._latest, self._next = dataclasses.replace(self._next), _Position(self._next.epoch + 1)
-        return Pass(self, worker, workers)
+        start, length = self._next, self._length()
+        batching = self._batching.of_pass(length and max(length - start.rows, 0))
+        if (start.looks or 0) >= _MOST_LOOKS and (length is None or length > batching.step):
+            raise ArgumentValueError(
+                f"{start.looks} passes since load_state_dict() have stopped at their first batch. A loaded "
+                "position holds until a pass goes further, so all got the same batch. Keep one iterator, in "
+                "place of next(iter(batches)), or choose each pass with set_epoch()."
+            )
+        # New Positions, so that a shallow copy of this object counts by itself.
+        is_read_ahead = worker is None and accelerate_processes() > 0
+        self._latest = _Position(start.epoch, start.rows, first=start.rows, is_read_ahead=is_read_ahead)
+        self._next = _Position(start.epoch + 1)
+        return Pass(self, batching, start, worker, workers)
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass that of `epoch`. A position in it that `load_state_dict` has set is kept."""
@@ -90,12 +112,19 @@ class Epochs:
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was handed over, in plain values."""
         now, settings = self._next if self._latest.ended else self._latest, self._settings()
-        size, ranks = self._batching.size or 1, self._batching.world_size
-        rows = (
-            now.rows if settings["samples"] is None or settings["sampler"] else min(now.rows, len(self._rows))
-        )
+        if now.is_read_ahead and not accelerate_processes():
+            raise ArgumentValueError(
+                "Accelerate has read these batches ahead of your loop, through a dataset that hides it from "
+                "them. Give that dataset a set_epoch() that calls theirs."
+            )
+        batching, rows = self._batching.now(), now.rows
+        size, ranks = batching.size or 1, batching.world_size
+        if self._length() is None and batching.size and is_lightning_saving():
+            rows = max(rows - size * ranks, now.first if now is self._latest else rows)  # it is a batch ahead
+        if settings["samples"] is not None and not settings["sampler"]:
+            rows = min(rows, settings["samples"])
         position = {"epoch": now.epoch, "rows": rows, "batches": -(-rows // (size * ranks))}
-        return position | {"seed": self._batching.seed, "batch_size": size, "world_size": ranks} | settings
+        return position | {"seed": batching.seed, "batch_size": size, "world_size": ranks} | settings
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass go on from `state`, with its seed. The ranks and batch size may be others."""
@@ -114,10 +143,13 @@ class Epochs:
         rows = whole("state['rows']", state.get("rows", 0), 0)
         rows = rows if -(-rows // step) == batches else batches * step  # a released state counts batches
         if state["shuffle"] == "device":
-            raise ArgumentValueError(
-                "the state is from a shuffle on the device, whose order cannot be made again. Pass seed= or "
-                "rank= to the get whose state you save, so that the host shuffles."
-            )
+            left = whole("state['samples']", state["samples"], 0) - rows
+            if rows and left >= (step if self._batching.drop_last else 1):
+                raise ArgumentValueError(
+                    "the state is from the middle of a shuffle on the device, whose order cannot be made "
+                    "again. Pass seed= or rank= to the get whose state you save, so that the host shuffles."
+                )
+            state = {**state, "shuffle": True}
         for name, value in self._settings().items():
             if rows and state.get(name, value) != value:
                 raise ArgumentValueError(
@@ -128,8 +160,8 @@ class Epochs:
             raise ArgumentValueError(
                 "a bounded stream drops what has been read, so it resumes only at the start of an epoch."
             )
-        self._batching = dataclasses.replace(self._batching, seed=seed)
-        self._move_to(_Position(epoch, rows))
+        self._batching = dataclasses.replace(self._batching, seed=seed, is_seed_drawn=False)
+        self._move_to(_Position(epoch, rows, looks=0))
 
     def _settings(self) -> dict[str, Any]:
         """What a count of rows depends on."""
@@ -160,11 +192,14 @@ class Epochs:
 class Pass:
     """One worker's part of one epoch."""
 
-    def __init__(self, epochs: Epochs, worker: int | None, workers: int) -> None:
+    def __init__(
+        self, epochs: Epochs, batching: Batching, start: _Position, worker: int | None, workers: int
+    ) -> None:
         self._epochs, self._moves, self._position = epochs, epochs._moves, epochs._latest
-        self._rows, self._own, self._batching = epochs._rows, epochs._order, epochs._batching
+        self._rows, self._own, self._batching, self._from = epochs._rows, epochs._order, batching, start
         self.worker, self.workers, self._is_alone = worker or 0, workers, worker is None
-        self.epoch, self.seed, self.start = self._position.epoch, self._batching.seed, self._position.rows
+        self.rank, self.world_size = batching.rank, batching.world_size
+        self.epoch, self.seed, self.start = start.epoch, batching.seed, start.rows
         """`start` is the number of the epoch's rows that were received before this pass."""
 
     def indices(self) -> Iterator[Array]:
@@ -202,8 +237,16 @@ class Pass:
                 epochs._latest = position
             return item
 
+        if (looks := self._from.looks) is not None and self._is_alone and epochs._moves == self._moves:
+            epochs._next = dataclasses.replace(self._from, looks=looks + 1)
         try:
-            yield from map(count, items)
+            counted = map(count, items)
+            yield from itertools.islice(counted, 1)
+            # This is more than a look. Lightning announces an epoch after it has fetched the first batch.
+            if (epochs._next.epoch, epochs._next.rows) == (self.epoch, self.start):
+                epochs._next, epochs._latest = _Position(self.epoch + 1), position
+                self._moves = epochs._moves
+            yield from counted
         finally:
             getattr(items, "close", bool)()
         position.ended = self._is_alone  # a worker stays in its epoch, whose end only its loader knows
@@ -215,6 +258,8 @@ class Batches(Epochs):
     Each pass is the next epoch. Those of a stream have no length.
     """
 
+    batch_sampler = None  # Lightning reads it wherever it finds a sampler
+
     def __init__(self, rows: Samples | SampleStream, convert: Callable[[Array], Any] | None = None) -> None:
         super().__init__(rows)
         self._convert = convert
@@ -224,12 +269,19 @@ class Batches(Epochs):
         """How the table, or its chunks so far, became numbers, for `like=`. None if it was no table."""
         return self._rows.coding
 
+    @property
+    def sampler(self) -> Batches:
+        """Where Lightning looks for `set_epoch`: the batches themselves."""
+        return self
+
     def __iter__(self) -> Iterator[Any]:
+        """A pass starts with its first batch: a trainer may choose the epoch after it has an iterator."""
         this = self.begin()
         if self._batching.size is not None:
-            return this.counted(this.arrays(self._convert))
-        chunks = this.counted(this.arrays(), lambda chunk: len(next(leaves(chunk))))
-        return (map_fields(self._convert or np.asarray, chunk) for chunk in chunks)
+            yield from this.counted(this.arrays(self._convert))
+        else:
+            chunks = this.counted(this.arrays(), lambda chunk: len(next(leaves(chunk))))
+            yield from (map_fields(self._convert or np.asarray, chunk) for chunk in chunks)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lstrip('_').removeprefix('Sized')} of {repr(self._rows)[1:]}"

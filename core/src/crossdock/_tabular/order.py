@@ -5,9 +5,8 @@ from __future__ import annotations
 import itertools
 import numbers
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +15,7 @@ from crossdock._errors import ArgumentTypeError, ArgumentValueError
 from crossdock._kernel.buffers import Array
 from crossdock._tabular.background import Helpers
 from crossdock._tabular.block_shuffle import BlockShuffle
+from crossdock._tabular.ranks import World
 
 T = TypeVar("T")
 
@@ -50,6 +50,37 @@ class Batching:
     rank: int = 0
     world_size: int = 1
     remainder: str | None = None  # as given: the default is "pad"
+    world: World | None = None  # which has the last word on the rank: only `now()` has asked it
+    is_seed_drawn: bool = False
+
+    def now(self) -> Batching:
+        """With the rank as things stand."""
+        if self.world is None:
+            return self
+        rank, size = self.world.peek()
+        # Ranks that drew their own would shuffle differently, and their shares would overlap.
+        seed = 0 if self.is_seed_drawn and self.world.needs_common_seed else self.seed
+        return replace(self, rank=rank, world_size=size, seed=seed, world=None)
+
+    def settled(self) -> Batching:
+        """With the rank for good."""
+        if self.world is not None:
+            self.world.settle()
+        return self.now()
+
+    def of_pass(self, rows: int | None) -> Batching:
+        """For a pass over so many rows, if that is known. Every rank raises the same error, or none."""
+        if self.world is not None:
+            self.world.check()
+        this = self.settled()
+        # An unshuffled pass is often an evaluation, and no way to end it suits them all.
+        if rows and rows % this.world_size and not (this.remainder or this.shuffle or this.drop_last):
+            raise ArgumentValueError(
+                f"the {rows:,} rows of this unshuffled pass do not divide among {this.world_size} ranks. "
+                "Pass remainder='uneven' to have each row once, if no step waits for the other ranks. For "
+                "equal shares, remainder='pad' repeats a few rows, and remainder='drop' leaves a few out."
+            )
+        return this
 
     @property
     def step(self) -> int:
@@ -88,31 +119,21 @@ def batching(options: Mapping[str, Any]) -> Batching:
         raise ArgumentValueError(
             "rank=, world_size= and remainder= need batch_size=. Without it, give your loader a sampler."
         )
-    rank = 0 if rank is None else whole("rank", rank, 0)
-    world_size = 1 if world_size is None else whole("world_size", world_size, 1)
-    if rank >= world_size:
-        raise ArgumentValueError(f"rank={rank} is not below world_size={world_size}.")
+    if not isinstance(world := world_size, World):  # without a framework, as for samples() itself
+        world = World(rank, world_size, False, None, seed is not None)
+    world.size = None if world.size is None else whole("world_size", world.size, 1)
+    if not (rank is None or (isinstance(rank, str) and rank == "auto")):
+        world.rank = whole("rank", rank, 0)
+        if world.rank >= (world.size or 1):
+            raise ArgumentValueError(f"rank={rank} is not below world_size={world.size or 1}.")
     if remainder not in (None, "pad", "drop", "uneven"):
         raise ArgumentValueError(f"remainder= takes 'pad', 'drop' or 'uneven', not {remainder!r}.")
     # Drawn once, so that every process that gets a copy shuffles alike.
     seed = int.from_bytes(os.urandom(8)) >> 1 if seed is None else whole("seed", seed, 0)
     size = None if size is None else whole("batch_size", size, 1)
     shuffle = shuffle if isinstance(shuffle, str) else bool(shuffle)
-    return Batching(size, shuffle, seed, drop_last, rank, world_size, remainder)
-
-
-def warn_of_repeats(batching: Batching, rows: int) -> None:
-    """An unshuffled pass is often an evaluation, which repeated rows would falsify."""
-    if (
-        batching.remainder is None
-        and not (batching.shuffle or batching.drop_last)
-        and rows % batching.world_size
-    ):
-        warnings.warn(
-            f"the rows do not divide among {batching.world_size} ranks, so some are repeated to give each "
-            "rank as many. Pass remainder='uneven' to have each row once, or remainder='pad' to accept this.",
-            stacklevel=2,
-        )
+    asked = world if "rank" in options or world_size is not None else None
+    return Batching(size, shuffle, seed, drop_last, 0, 1, remainder, asked, not world.has_seed)
 
 
 def shuffled(rows: int | Array, *entropy: int) -> Array:

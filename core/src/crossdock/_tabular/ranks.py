@@ -1,58 +1,116 @@
-"""Which rank of how many this process is."""
+"""Which rank of how many gets the batches. That is settled late, since a get may come before its group."""
 
 from __future__ import annotations
 
-import os
-import warnings
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from crossdock._errors import ArgumentValueError
+from crossdock._tabular import groups
+from crossdock._tabular.groups import ALONE, Answer
+from crossdock._tabular.groups import ProcessGroup as ProcessGroup
+from crossdock._tabular.trainers import accelerate_processes
 
-ProcessGroup = Callable[[], "tuple[int, int] | None"]
-
-
-def with_rank(options: dict[str, Any], process_group: ProcessGroup | None, *, warns: bool) -> dict[str, Any]:
-    """`options` with `rank="auto"` looked up, and with the seed that several ranks share by default."""
-    rank, world_size = options.get("rank"), options.get("world_size")
-    if isinstance(rank, str) and rank == "auto":
-        if options.get("local") or world_size is not None:
-            raise ArgumentValueError(
-                "rank='auto' finds world_size= itself, so that cannot be given with it."
-                if world_size is not None
-                else "with local=True each host has other rows already, so rank='auto' would leave some out. "
-                "Give the rank= and world_size= among the processes of this host."
-            )
-        rank, world_size = _found(process_group)
-        options = options | {"rank": rank, "world_size": world_size}
-    elif warns and rank is None and world_size is None and not options.get("local"):
-        _warn_in_group(process_group)
-    # Ranks that drew their own would shuffle differently, and their shares would overlap.
-    return options | {"seed": 0} if world_size not in (None, 1) and options.get("seed") is None else options
+_CHOICE = "Pass rank='auto' to share the rows out, or rank=0 to keep them all, as when one rank evaluates."
 
 
-def _found(process_group: ProcessGroup | None) -> tuple[int, int]:
-    if group := process_group and process_group():
-        return group
-    given = os.environ.get("RANK"), os.environ.get("WORLD_SIZE")
-    if given == (None, None):
-        return 0, 1
-    if not all(text and text.isdecimal() for text in given):
+def with_rank(options: dict[str, Any], process_group: ProcessGroup | None, **_: Any) -> dict[str, Any]:
+    """`options` with a World as `world_size`, which a framework's resolver passes on with the rest."""
+    rank, size, local = options.get("rank"), options.get("world_size"), bool(options.get("local"))
+    if (rank, size, options.get("batch_size")) == (None, None, None) and not options.get("shuffle"):
+        return options
+    if isinstance(rank, str) and rank == "auto" and (local or size is not None):
         raise ArgumentValueError(
-            f"rank='auto' needs whole numbers in both RANK and WORLD_SIZE, which hold {given[0]!r} and "
-            f"{given[1]!r}."
+            "rank='auto' finds world_size= itself, so that cannot be given with it."
+            if size is not None
+            else "with local=True each host has other rows already, so rank='auto' would leave some out. "
+            "Give the rank= and world_size= among the processes of this host."
         )
-    return int(given[0] or 0), int(given[1] or 0)
+    return options | {"world_size": World(rank, size, local, process_group, options.get("seed") is not None)}
 
 
-def _warn_in_group(process_group: ProcessGroup | None) -> None:
-    try:
-        world_size = _found(process_group)[1]
-    except ArgumentValueError:  # the variables are not a launcher's
-        return
-    if world_size > 1:
-        warnings.warn(
-            f"this process is one of {world_size} ranks, but gets all rows, as every other rank does. Pass "
-            "rank='auto' with batch_size= to share the rows out, or rank=0 to keep them all.",
-            stacklevel=2,
-        )
+@dataclass(eq=False)
+class World:
+    """The options as they were given, and what has been found out since."""
+
+    rank: Any
+    size: Any
+    local: bool
+    process_group: ProcessGroup | None
+    has_seed: bool  # one of the user's, and not one that a plugin has drawn
+    _found: Answer | None = None
+    _by_group: bool = False
+    _in_accelerate: bool = False  # for a worker that is spawned, and so has another stack
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A loader's worker has no process group, so it is told. Without an answer, a copy finds its own."""
+        found, in_accelerate = self._found, self._is_shared_out
+        if self.rank is None:
+            found = self._group()
+        elif self.rank == "auto" and not in_accelerate and self.peek()[1] > 1:
+            found = self._settled()
+        return vars(self) | {"process_group": None, "_found": found, "_in_accelerate": in_accelerate}
+
+    @property
+    def _is_shared_out(self) -> bool:
+        return self._in_accelerate or accelerate_processes() > 1
+
+    @property
+    def needs_common_seed(self) -> bool:
+        """Also where each process gets all rows, of which Accelerate or tf.distribute then keeps a share."""
+        return self.peek()[1] > 1 or self._is_shared_out or groups.has_tensorflow_cluster()
+
+    def peek(self) -> tuple[int, int]:
+        """The rank and the number of ranks as things stand. It settles nothing, and never raises."""
+        if self._is_shared_out:
+            return 0, 1
+        if self.rank != "auto":
+            return self.rank or 0, self.size or 1
+        return (self._found or groups.initialised(self.process_group) or groups.launched() or ALONE)[:2]
+
+    def settle(self) -> None:
+        if self.rank == "auto" and not self._is_shared_out:
+            self._settled()
+
+    def _settled(self) -> Answer:
+        group = groups.initialised(self.process_group)
+        # Variables know less than a group, which is absent in a worker, and once it has been destroyed.
+        now = group or (None if self._by_group else groups.launched())
+        if self._found is None:
+            if now is None:
+                groups.refuse_half_a_launcher()
+            self._found = now or ALONE
+        elif now is not None and now[:2] != self._found[:2]:
+            raise ArgumentValueError(
+                f"rank='auto' found {self._found} when these batches were first used, but this process is "
+                f"now {now}. Get them once the process group exists, or give rank= and world_size=."
+            )
+        self._by_group |= group is not None
+        return self._found
+
+    def _group(self) -> Answer | None:
+        return groups.initialised(self.process_group) or self._found or groups.announced()
+
+    def check(self) -> None:
+        """Before a pass: refuse to give several ranks the same rows unasked, or to leave rows to nobody."""
+        if self._is_shared_out:
+            if self.local:
+                raise ArgumentValueError(
+                    "with local=True each host has other rows already, and Accelerate would leave some out. "
+                    "Iterate over the batches themselves, with the rank= and world_size= of this host."
+                )
+        elif self.rank is None and self.size not in (None, 1):
+            raise ArgumentValueError(
+                f"world_size={self.size} without rank= would make every process rank 0. Give this process's "
+                f"rank=, or leave world_size= out. {_CHOICE}"
+            )
+        elif self.rank is None and self.size is None and (group := self._group()) and group.size > 1:
+            if not self.local:
+                raise ArgumentValueError(
+                    f"this process is {group}, and without rank= every rank would get all rows. {_CHOICE}"
+                )
+            if (here := groups.on_this_host()) > 1:
+                raise ArgumentValueError(
+                    f"with local=True and no rank=, each of the {here} ranks of this host would get all its "
+                    "rows. Give the rank= and world_size= among them, or rank=0 to keep them all."
+                )

@@ -94,7 +94,8 @@ class Samples:
         return (self.coding._table if self.coding else TitledTable)(self._summary()).html()
 
     def _summary(self) -> str:
-        batches = f", in {self.batch_count:,} batches of {self.batch_size:,}" if self.batch_size else ""
+        size = self.batch_size
+        batches = f", in {self._batching.now().count(self._rows):,} batches of {size:,}" if size else ""
         return f"{len(self):,} rows of {printable(self._layout(), 300)}{batches}"
 
     def _layout(self) -> str:
@@ -145,17 +146,19 @@ class Samples:
     @property
     def batch_count(self) -> int:
         """The number of this rank's batches in an epoch."""
-        return self._batching.count(self._rows)
+        return self._batching.settled().count(self._rows)
 
     def order(self, epoch: int = 0) -> Array:
         """The rows of an epoch's batches, end to end. It depends on `seed=` and `epoch` alone."""
-        batches = order.batches(order.of_epoch(self, self._batching, epoch), self._batching, 0)
+        batching = self._batching.of_pass(self._rows)
+        batches = order.batches(order.of_epoch(self, batching, epoch), batching, 0)
         return np.concatenate([np.empty(0, np.int_), *batches], dtype=np.int_)
 
     def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Any]:
         """The batches of an epoch, each gathered at once. Of several `workers`, each gets its share."""
         check_share(worker, workers)
-        yield from self._batches(self._batching, epoch, 0, None if workers == 1 else worker, workers)
+        batching = self._batching.of_pass(self._rows)
+        yield from self._batches(batching, epoch, 0, None if workers == 1 else worker, workers)
 
     def _indices(self, batching: Batching, epoch: int, start: int, helpers: Helpers) -> Iterator[Array]:
         """The rows of each batch, after the first `start` rows of the epoch."""

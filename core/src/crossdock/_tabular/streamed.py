@@ -18,7 +18,7 @@ from crossdock._tabular.growing import GrowingCoding, chunk_table, coding_of_chu
 from crossdock._tabular.learning.learner import make_coding
 from crossdock._tabular.matrix.prepare import prepare
 from crossdock._tabular.options import Request
-from crossdock._tabular.order import Batching, check_share, shuffled, warn_of_repeats
+from crossdock._tabular.order import Batching, check_share, shuffled
 from crossdock._tabular.samples import Samples
 from crossdock._types.datasets import leaves
 from crossdock._types.numpy.tensors import TENSOR
@@ -29,8 +29,6 @@ if TYPE_CHECKING:  # the store's modules need POSIX
 
 class SampleStream:
     """The rows of a stream, from `crossdock.tabular.stream()`. It pickles as a Handle."""
-
-    _has_ended_once = False
 
     def __init__(
         self,
@@ -110,7 +108,7 @@ class SampleStream:
         `shuffle=` shuffles within each chunk.
         """
         check_share(worker, workers)
-        yield from self._batches(self._batching, epoch, 0, worker, workers)
+        yield from self._batches(self._batching.of_pass(None), epoch, 0, worker, workers)
 
     def _batches(
         self, batching: Batching, epoch: int, start: int, worker: int, workers: int
@@ -124,12 +122,9 @@ class SampleStream:
                 yield from cutter.batches(samples, rows)
         if self.bounded and self._like is None and self._furthest[1] is not None:
             self._shared_coding(self._furthest[1])
-        if cutter.pending:  # only the end of a stream tells that a step is not full
-            if not self._has_ended_once:
-                self._has_ended_once = True
-                warn_of_repeats(batching, cutter.done)
-            if (last := cutter.last_batch()) is not None:
-                yield last
+        # Only the end of a stream tells that a step is not full.
+        if cutter.pending and (last := cutter.last_batch()) is not None:
+            yield last
 
     def _samples(self, chunks: Iterable[Node]) -> Iterator[Samples]:
         growing, layout = None, None

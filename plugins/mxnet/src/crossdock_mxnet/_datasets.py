@@ -89,12 +89,6 @@ class StreamBatches(cd.tabular.Batches):
     def __iter__(self) -> Iterator[Any]:
         return map(functools.partial(_as_tuples, lambda array: array), super().__iter__())
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if state.keys() <= {"_samples", "_epoch"}:  # a released pickle
-            StreamBatches.__init__(self, state["_samples"])
-            self.set_epoch(state.get("_epoch", 0))
-
 
 class Batches(Stored, StreamBatches):
     """Those of a stored table, tensor or dataset."""
