@@ -108,6 +108,26 @@ def test_workers_follow_set_epoch_and_a_loaded_state(make, workers):
         assert rows_of(loader) == expected[epoch]
 
 
+@pytest.mark.parametrize("workers", WORKERS)
+def test_the_epochs_go_on_after_one_call_of_set_epoch(make, workers):
+    (batches := make()).set_epoch(1)
+    loader = DataLoader(batches, batch_size=None, **WORKERS[workers])
+    assert [*passes(loader, 2), rows_of(batches)] == passes(make(), 4)[1:]
+
+
+@pytest.mark.parametrize(("workers", "stop"), [("none", 0), *((workers, 3) for workers in WORKERS)])
+def test_a_loaded_position_outlasts_a_look(make, workers, stop):
+    read = functools.partial(DataLoader, batch_size=None, **WORKERS[workers])
+    epochs.check_a_loaded_position_outlasts_a_look(make, stop, read)
+
+
+def test_workers_go_on_from_a_loaded_position_that_was_looked_at_without_them(make):
+    rows_of(earlier := make(), 3)
+    (batches := make()).load_state_dict(earlier.state_dict())
+    next(iter(batches))
+    assert rows_of(DataLoader(batches, batch_size=None, **FORKED)) == rows_of(make())[12:]
+
+
 def test_set_epoch_does_not_split_the_workers_of_a_pass_that_has_begun(make):
     """Lightning makes its first iterator before it announces the epoch."""
     batches, moved = make(), torch.multiprocessing.get_context("fork").Event()
@@ -159,7 +179,7 @@ def test_copies_count_their_epochs_alone(make):
     assert passes(twin, 2) == passes(batches, 2)
 
 
-def test_a_shuffle_on_the_device_gives_no_state_to_resume_from(make):
+def test_a_shuffle_on_the_device_gives_no_state_in_mid_epoch(make):
     on_device, on_host = make(device="cpu", seed=None), make()
     rows_of(on_device, 2)
     with pytest.raises(ValueError, match="shuffle on the device"):
@@ -168,6 +188,16 @@ def test_a_shuffle_on_the_device_gives_no_state_to_resume_from(make):
     next(rest)
     on_device.load_state_dict(on_host.state_dict())
     assert rows_of(on_device) == rows_of(rest)
+
+
+@pytest.mark.parametrize("steps", [13, None], ids=["at the last batch", "after the loop"])
+def test_a_shuffle_on_the_device_resumes_between_epochs(make, steps):
+    stopped, resumed = (make(device="cpu", seed=None) for _ in range(2))
+    rows_of(stopped, steps)
+    resumed.load_state_dict(stopped.state_dict())
+    if steps:
+        assert rows_of(resumed) == []
+    assert rows_of(resumed) == rows_of(stopped)
 
 
 @pytest.mark.parametrize("options", [{}, {"device": "cpu"}, {"device": "cpu", "resident": True}])

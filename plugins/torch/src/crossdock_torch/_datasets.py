@@ -25,10 +25,9 @@ def as_field(array: Array) -> torch.Tensor | list[Any]:
 class Stored:
     """What the three kinds of Dataset share. Their state is their Samples, which pickle as Handles."""
 
-    _placement: Placement | None = None
-
     def __init__(self, samples: Samples, placement: Placement | None = None) -> None:
         self._samples = samples
+        self._placement: Placement | None = None
         if placement is not None:
             self._made = Feed(samples, placement)
             self._placement = placement._replace(resident=self._made.resident)
@@ -135,16 +134,20 @@ class BatchDataset(Stored, Passes):
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was handed over, in plain values."""
-        on_device = self._placement is not None and self._placement.shuffle_seed is not None
-        return super().state_dict() | ({"shuffle": "device"} if on_device else {})
+        state = super().state_dict()
+        is_on_device = self._placement is not None and self._placement.shuffle_seed == state["seed"]
+        return state | ({"shuffle": "device"} if is_on_device else {})
 
-    def _load(self, state: Any) -> None:
-        """From here on the host shuffles."""
-        super()._load(state)
+    def load_state_dict(self, state: Any) -> None:
+        """Make the next pass go on from `state`. The device shuffles only if it did so before."""
+        super().load_state_dict(state)
         if self._placement is not None:
-            self._placement = self._placement._replace(shuffle_seed=None)
+            seed = state["seed"] if state["shuffle"] == "device" else None
+            self._placement = self._placement._replace(shuffle_seed=seed)
 
     def _iterate(self, this: Any) -> Iterator[Any]:
         if (feed := self._feed) is None or self._placement is None:
             return this.arrays(as_field)  # type: ignore[no-any-return]
-        return feed.batches(this, self._placement.shuffle_seed)
+        # Processes that share rows out have dropped the seed that was drawn, for a common one.
+        is_on_device = this.seed == self._placement.shuffle_seed and this.world_size == 1 and not this.start
+        return feed.batches(this, this.seed if is_on_device else None)

@@ -78,12 +78,16 @@ class PassLog:
         """In a persistent worker, before a later pass."""
         self._moves = int(self._shared["moves"])
 
-    def note_begun(self, epoch: int) -> None:
+    def note_next(self, epoch: int) -> None:
+        """In a worker."""
         shared = self._shared
-        shared["next"][self._moves % _RECENT], shared["by_workers"] = epoch + 1, True
+        shared["next"][self._moves % _RECENT], shared["by_workers"] = epoch, True
 
-    def claim(self, token: int, worker: int) -> int:
-        """The epoch of the pass whose workers all have this `token`. One that comes again starts another."""
+    def claim(self, token: int, worker: int, held: int | None) -> int:
+        """The epoch of the pass whose workers all have this `token`. One that comes again starts another.
+
+        The epoch `held` stays the next one.
+        """
         shared, seat = self._shared, worker % _MOST_WORKERS
         epoch, number = self.next_epoch, int(shared["count"]) + 1
         passes = shared["passes"]
@@ -96,5 +100,5 @@ class PassLog:
         new = passes[number % _RECENT]
         new["epoch"], new["number"], new["joined"][seat], new["token"] = epoch, number, number, token
         shared["count"] = number
-        self.note_begun(epoch)
+        self.note_next(epoch + (epoch != held))
         return epoch
