@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from support import epochs
 from support.epochs import plain, put_numbered, rows_of
@@ -26,22 +27,43 @@ def test_the_order_is_that_of_every_framework(make):
     assert [rows_of(ours), rows_of(ours)] == [rows_of(theirs), rows_of(theirs)]
 
 
-def test_a_state_is_the_start_of_the_epoch_that_is_not_finished(make):
+@pytest.mark.parametrize("steps", [1, 11])
+def test_a_state_is_the_start_of_an_epoch_or_refused(make, steps):
     dataset, resumed = (make(batch_size=4, shuffle=True, seed=seed) for seed in (1, 2))
     rows_of(dataset)
     between, second = plain(dataset.state_dict()), iter(dataset)
-    seen = rows_of(second, 11)
-    assert dataset.state_dict() == between
+    seen = rows_of(second, steps)
+    with pytest.raises(ValueError, match="middle of epoch 1"):
+        dataset.state_dict()
     resumed.load_state_dict(between)
     assert rows_of(resumed) == seen + rows_of(second)
     assert dataset.state_dict() == resumed.state_dict() == between | {"epoch": 2}
+    rows_of(dataset, steps)
+    dataset.set_epoch(1)
+    assert dataset.state_dict() == between
+
+
+def test_a_loaded_epoch_outlasts_a_look(make):
+    epochs.check_a_loaded_position_outlasts_a_look(make, 0)
 
 
 def test_the_last_batch_ends_the_epoch_as_keras_expects(store):
     dataset = store.get(store.put(np.arange(10)), framework="tensorflow", batch_size=4, dtype="float32")
     batches = iter(dataset)
-    found = [(next(batches).dtype.name, dataset.state_dict()["epoch"]) for _ in range(len(dataset))]
-    assert found == [("float32", 0), ("float32", 0), ("float32", 1)]
+    assert [next(batches).dtype.name for _ in range(len(dataset))] == ["float32"] * 3
+    assert dataset.state_dict()["epoch"] == 1
+
+
+def test_batches_that_were_put_are_shared_out_or_refused_in_a_group(get, store, monkeypatch):
+    name, shares = store.put(tf.data.Dataset.range(8).batch(2)), []
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for rank in "01":
+        monkeypatch.setenv("RANK", rank)
+        shares += [row for batch in get(name, shuffle=True, rank="auto") for row in batch.numpy()]
+    assert sorted(shares) == list(range(8))
+    with pytest.raises(ValueError, match="rank='auto'"):
+        iter(get(name))
+    assert len(list(get(name, batch_size=None))) == 8
 
 
 def test_a_state_from_the_middle_of_an_epoch_is_refused(make):
