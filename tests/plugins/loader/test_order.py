@@ -1,5 +1,6 @@
 """Which samples come when: shuffling, ranks, samplers, epochs and resuming."""
 
+import functools
 import itertools
 import json
 import pickle
@@ -52,9 +53,24 @@ def test_a_samples_random_numbers_do_not_depend_on_its_rank_or_place(source):
     noisy = source(lambda index: rng().random(), 6)
     plain = flat(Loader(noisy, 2, seed=1))
     assert flat(Loader(noisy, 2, seed=1, rank=1, world_size=2)) == plain[1::2]
-    assert flat(Loader(noisy, 3, seed=1, sampler=[4, 4, 0])) == [plain[4], plain[4], plain[0]]
+    assert flat(Loader(noisy, 3, seed=1, sampler=[4, 0])) == [plain[4], plain[0]]
     assert not set(flat(Loader(noisy, 2, seed=2))) & set(plain)
     assert rng().random() != rng().random()
+
+
+def test_each_draw_of_a_sample_has_random_numbers_of_its_own(source, way):
+    make = functools.partial(Loader, source(lambda index: rng().random(), 3), seed=1)
+    twice = functools.partial(make, sampler=[2, 2, 0, 2, 1, 0])
+    with twice(4, **way) as loader:
+        drawn = flat(loader)
+    assert len(set(drawn)) == 6
+    assert flat(twice(1, rank=1, world_size=2)) == drawn[1::2]
+    first, resumed = twice(3), twice(2)
+    next(iter(first))
+    resumed.load_state_dict(first.state_dict())
+    assert flat(resumed) == drawn[3:]
+    padded = [flat(make(2, rank=rank, world_size=7, remainder="pad")) for rank in range(7)]
+    assert len(set(itertools.chain(*padded))) == 7
 
 
 def test_worker_processes_seed_the_global_generators(source):
@@ -64,6 +80,8 @@ def test_worker_processes_seed_the_global_generators(source):
         with Loader(legacy, 2, seed=3, num_workers=workers, mode="process") as loader:
             return np.array([lists(loader), lists(loader)])
 
+    with Loader(legacy, sampler=[1, 1], num_workers=1, mode="process") as loader:
+        assert len(np.unique(lists(loader))) == 4
     drawn = epochs(2)
     assert np.array_equal(drawn, epochs(1))
     assert len(np.unique(drawn)) == drawn.size

@@ -38,15 +38,17 @@ class Job:
     def __init__(
         self, source: Any, transform: Callable[..., Any] | None, collate_fn: Callable[..., Any] | None
     ) -> None:
-        self.source, self._collate_fn = source, collate_fn
+        self.source, self.collate_fn = source, collate_fn
         self._transform = None if transform is None else _per_sample(transform, collate_fn is None)
         if collate_fn is not None:
             check_function("collate_fn=", collate_fn)
+        # Whether any code of the user's runs, which may ask for random numbers.
+        self.may_draw = not (isinstance(source, Rows) and transform is None and collate_fn is None)
 
     def make(self, task: Task, allocate: Allocate) -> Any:
-        if isinstance(self.source, Rows) and self._transform is None and self._collate_fn is None:
+        if not self.may_draw:
             return self.source.gather(task.indices, allocate)
-        cursor = Cursor(task.seed, task.epoch, task.indices.tolist(), FETCH)
+        cursor = Cursor(task.seed, task.epoch, task.indices.tolist(), FETCH, task.draws)
         token = CURSOR.set(cursor)
         try:
             return self._make(task, cursor, allocate)
@@ -60,10 +62,10 @@ class Job:
         if self._transform is not None:
             samples = _transformed(samples, self._transform, cursor)
         try:
-            if self._collate_fn is None:
+            if self.collate_fn is None:
                 finish = collate(samples, indices, allocate)
             else:
-                finish = functools.partial(_call, "collate_fn=", self._collate_fn, list(samples))
+                finish = functools.partial(_call, "collate_fn=", self.collate_fn, list(samples))
         except Exception as error:
             blame(error, self._name(indices[cursor.row]))
             raise

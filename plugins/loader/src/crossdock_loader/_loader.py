@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import operator
+import sys
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, Self
+
+import numpy as np
 
 import crossdock as cd
 from crossdock_loader._buffers import PrivateBlocks
@@ -30,6 +34,8 @@ class Loader:
     which may be async. `options` are those of a table, such as `label=`.
     """
 
+    batch_sampler = None  # Lightning reads it wherever it finds a sampler
+
     def __init__(
         self,
         source: Any,
@@ -47,7 +53,7 @@ class Loader:
         rank: int | Literal["auto"] | None = None,
         world_size: int | None = None,
         framework: str | None = None,
-        remainder: Literal["pad", "drop", "uneven"] = "pad",
+        remainder: Literal["pad", "drop", "uneven"] | None = None,
         concurrency: int = 64,
         start_method: Literal["spawn", "fork"] = "spawn",
         store: cd.Store | None = None,
@@ -62,7 +68,9 @@ class Loader:
             "drop_last": flag("drop_last=", drop_last),
             "rank": rank if rank in (None, "auto") else whole("rank=", rank, 0),
             "world_size": None if world_size is None else whole("world_size=", world_size, 1),
-            "remainder": choice("remainder=", remainder, "pad", "drop", "uneven"),
+            "remainder": None
+            if remainder is None
+            else choice("remainder=", remainder, "pad", "drop", "uneven"),
             "local": options.get("local"),
         }
         if shuffle and sampler is not None:
@@ -76,17 +84,14 @@ class Loader:
         self._start_method = choice("start_method=", start_method, "spawn", "fork")
         self._handover = Handover(framework)
         self._job = Job(open_source(source, store, self._batch_size, options), transform, collate_fn)
-        self._epochs = self._new_epochs(sampler, batching)
-        self._reset_workers()
-
-    def _new_epochs(
-        self, sampler: Any, batching: dict[str, Any], was_used: bool = False
-    ) -> cd.tabular.Epochs:
-        source, order = self._job.source, None
-        if sampler is not None or batching["shuffle"] is True:
-            order = Shuffled(source) if sampler is None else Sampled(source, sampler, was_used)
+        source, self._sampled = self._job.source, None
+        order: Sampled | Shuffled | None = Shuffled(source) if batching["shuffle"] is True else None
+        if sampler is not None:
+            order = self._sampled = Sampled(source, sampler, numbers_draws=self._job.may_draw)
+            batching = order.batching(batching)
         rows = source.whole if isinstance(source, Rows) else source
-        return cd.tabular.Epochs(rows, order=order, framework=self._handover.framework, **batching)
+        self._epochs = cd.tabular.Epochs(rows, order=order, framework=self._handover.framework, **batching)
+        self._reset_workers()
 
     def _reset_workers(self) -> None:
         self._starting = threading.Lock()
@@ -102,12 +107,6 @@ class Loader:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if "_epochs" not in state:  # a released pickle
-            order, progress = vars(vars(self).pop("_order")), vars(vars(self).pop("_progress"))
-            sampler, was_used = order.pop("sampler"), order.pop("_sampler_was_used", False)
-            self._batch_size, upcoming = order["batch_size"], progress["_next"]
-            self._epochs = self._new_epochs(sampler, order | {"seed": vars(self).pop("_seed")}, was_used)
-            self.load_state_dict(self.state_dict() | {"epoch": upcoming.epoch, "batches": upcoming.batches})
         self._reset_workers()
 
     @property
@@ -119,23 +118,47 @@ class Loader:
         """How the table became numbers, for `like=`. None for any other source."""
         return getattr(self._job.source.whole, "coding", None) if isinstance(self._job.source, Rows) else None
 
+    @property
+    def sampler(self) -> cd.tabular.Epochs:
+        """Where Lightning looks for `set_epoch`. It is not the argument `sampler=`."""
+        return self._epochs
+
     def __len__(self) -> int:
         """The number of this rank's batches in a whole epoch."""
         return self._epochs.batch_count
 
     def __iter__(self) -> Iterator[Any]:
-        this = self._epochs.begin()
-        return this.counted(self._epoch(this.indices(), this.seed, this.epoch))
+        """A pass starts with its first batch: a trainer may choose the epoch after it has an iterator."""
+        yield from self._pass(self._epochs)
 
-    def _epoch(self, batches: Iterator[Any], seed: int, epoch: int) -> Iterator[Any]:
+    def _pass(self, epochs: cd.tabular.Epochs) -> Iterator[Any]:
+        this = epochs.begin()
+        if self._sampled is not None:
+            self._sampled.begin(this)
+        return this.counted(self._batches(self._tasks(this)))
+
+    def _tasks(self, this: Any) -> Iterator[Task]:
+        samples = rows = len(self._job.source)
+        if self._sampled is not None:
+            rows = operator.length_hint(self._sampled, sys.maxsize)
+        place = this.start + this.rank - this.world_size  # in the epoch, of the last row so far
+        for indices in this.indices():
+            place, draws = place + len(indices) * this.world_size, None
+            if self._job.may_draw and (self._sampled is not None or place >= rows):
+                draws, indices = np.divmod(indices, samples)
+                if place >= rows:  # it pads the epoch, and no draw before it has so high a number
+                    draws[-1] = place
+            yield Task(this.seed, this.epoch, indices, draws)
+
+    def _batches(self, tasks: Iterator[Task]) -> Iterator[Any]:
         ahead = self._ahead()
         pending: deque[Task] = deque()
         workers = self._workers(len(self._job.source), ahead)
 
         def submit(count: int) -> None:
-            for indices in itertools.islice(batches, count):
-                pending.append(Task(seed, epoch, indices))
-                workers.submit(pending[-1])
+            for task in itertools.islice(tasks, count):
+                pending.append(task)
+                workers.submit(task)
 
         def receive() -> Any:  # a function, so that no variable here refers to a batch that the user drops
             batch = workers.result(pending[0])
@@ -180,11 +203,16 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was handed over, in plain values."""
-        return self._epochs.state_dict()
+        state = self._epochs.state_dict()
+        return state if self._sampled is None else state | self._sampled.state(state)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass go on from `state`, also with other ranks or another batch size."""
+        if self._sampled is not None and isinstance(state, Mapping):
+            self._sampled.check_state(state)
         self._epochs.load_state_dict(state)
+        if self._sampled is not None:
+            self._sampled.load(state)
 
     def close(self) -> None:
         """End all workers now. Batches stay valid, and a later pass starts new workers."""

@@ -17,6 +17,7 @@ class Task:
     seed: int
     epoch: int
     indices: Array
+    draws: Array | None = None  # how often each has come before in the epoch, if any may have
     cancelled: bool = False
     fetching: Future[Any] | None = None  # the samples of an async source
 

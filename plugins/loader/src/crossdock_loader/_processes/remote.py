@@ -43,7 +43,7 @@ class Remote:
         order = None
         if ticket is not None and task is not None:
             self._tasks[ticket] = task
-            order = ticket, task.seed, task.epoch, task.indices
+            order = ticket, task.seed, task.epoch, task.indices, task.draws
         if released or cancelled or order:
             with contextlib.suppress(ConnectionError):  # its death is reported to whoever waits for it
                 self.channel.send((released, cancelled, order))

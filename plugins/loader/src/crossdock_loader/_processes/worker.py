@@ -93,7 +93,8 @@ class _Worker:
         if task.cancelled:
             return None
         try:
-            seed_globals(task.seed, task.epoch, int(task.indices[0]))
+            draw = 0 if task.draws is None else int(task.draws[0])
+            seed_globals(task.seed, task.epoch, int(task.indices[0]), draw)
             batch = self._job.make(task, self._blocks.allocate)
             return replies.Batch.of(batch, self._positions, self._blocks.allocate, self._blocks.locate)
         except BaseException as error:
