@@ -93,6 +93,23 @@ def test_a_dataset_is_added_to_an_object(s3):
     assert list(files.read(s3.url("t.h5"), dataset="/", storage_options=s3.options)) == ["x", "y"]
 
 
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_dataset_that_another_writer_adds_meanwhile_is_not_lost(s3, tmp_path, exists):
+    files.write([1], theirs := tmp_path / "t.h5", dataset="theirs")
+    if exists:
+        files.write([2], s3.url("t.h5"), dataset="old", storage_options=s3.options)
+
+    def come_first(environ, start):
+        if environ["REQUEST_METHOD"] == "PUT":
+            s3.intercept = None
+            s3.put("t.h5", theirs.read_bytes())
+
+    s3.intercept = come_first
+    with pytest.raises(OSError, match=r"pre-conditions.*t\.h5"):
+        files.write([3], s3.url("t.h5"), dataset="ours", storage_options=s3.options)
+    assert list(files.read(s3.url("t.h5"), dataset="/", storage_options=s3.options)) == ["theirs"]
+
+
 def test_an_endpoint_that_cannot_be_reached_is_an_error_that_names_the_file(s3):
     for call in (files.read, files.ingest, lambda url, **options: files.write({"n": [1]}, url, **options)):
         with pytest.raises(OSError, match="Could not connect") as caught:

@@ -190,6 +190,17 @@ class Remote(Place):
                 return
         raise OSError(errno.EIO, "It was replaced during each download", cd.shown_url(url))
 
+    def unless_replaced(self, path: str) -> Any:
+        """A file system whose upload to `path` fails if the object is no longer as it was seen, on S3."""
+        if "s3" not in self.system.protocol:
+            return self.system
+        condition = {"IfMatch": self._infos[path]["ETag"]} if path in self._infos else {"IfNoneMatch": "*"}
+        options = {
+            "s3_additional_kwargs": self.system.s3_additional_kwargs | condition,
+            "skip_instance_cache": True,
+        }
+        return type(self.system)(**self.system.storage_options | options)
+
     def _info(self, path: str, url: str) -> dict[str, Any]:
         with cd.url_errors(url):
             info: dict[str, Any] = self.system.info(path)

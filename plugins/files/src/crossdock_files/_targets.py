@@ -40,7 +40,7 @@ def create(path: str, fill: Fill, storage_options: dict[str, Any] | None, merge:
         if codec is not None:
             fill = _compressing(fill, codec, member)
         if isinstance(place, Remote):
-            _upload(place, inner, path, fill)
+            _upload(place, inner, path, fill, adds=merge is not None)
         elif is_pipe:
             _pour(inner, fill)
         else:
@@ -92,7 +92,7 @@ def _pour(path: str, fill: Fill) -> None:
             shutil.copyfileobj(written, pipe)
 
 
-def _upload(place: Remote, path: str, url: str, fill: Fill) -> None:
+def _upload(place: Remote, path: str, url: str, fill: Fill, *, adds: bool) -> None:
     name, is_atomic = cd.shown_url(url), is_object_store(place.system)
     if is_http(path):
         raise cd.ArgumentValueError(f"cannot write {name!r}: HTTP is only read. Use a path or a cloud store.")
@@ -104,7 +104,7 @@ def _upload(place: Remote, path: str, url: str, fill: Fill) -> None:
         fill(draft := os.path.join(folder, "draft"))
         with cd.url_errors(url):
             if is_atomic:
-                place.system.put_file(draft, path)
+                (place.unless_replaced(path) if adds else place.system).put_file(draft, path)
             else:
                 _put_and_move(place.system, draft, path)
 
