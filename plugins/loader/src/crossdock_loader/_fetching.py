@@ -84,8 +84,8 @@ class Fetcher:
                 return failure
         indices = task.indices.tolist()
         if self._whole_batches:
-            return await self._start(self._request(task, indices[0], indices))
-        return await asyncio.gather(*(self._start(self._request(task, index, index)) for index in indices))
+            return await self._start(self._request(task, 0, indices))
+        return await asyncio.gather(*(self._start(self._request(task, *each)) for each in enumerate(indices)))
 
     async def _enter(self) -> Failure | None:
         try:
@@ -94,9 +94,10 @@ class Fetcher:
             return Failure(error)
         return None
 
-    async def _request(self, task: Task, index: int, key: Any) -> Any:
+    async def _request(self, task: Task, row: int, key: Any) -> Any:
         async with self._slots:
-            CURSOR.set(Cursor(task.seed, task.epoch, [index], FETCH))
+            draws = None if task.draws is None else task.draws[row:]
+            CURSOR.set(Cursor(task.seed, task.epoch, [int(task.indices[row])], FETCH, draws))
             try:
                 return await self._get(key)
             except BaseException as error:  # a SystemExit would stop the loop for everyone
