@@ -43,7 +43,7 @@ def by_torch(model, folder):
 
 WAYS = {
     "`get(into=)`": by_crossdock,
-    "`load(into=)`": by_saved_file,
+    "`load(into=, mmap=True)`": by_saved_file,
     "safetensors": by_safetensors,
     "`torch.load(mmap=True)`": by_torch_mmap,
     "`torch.load`": by_torch,
