@@ -74,6 +74,35 @@ def test_different_categories_are_joined_and_not_turned_into_objects(store):
         store.get(assembled(opposed))
 
 
+def ordered_pieces(orders, form):
+    columns = [pd.Categorical(order[:1], order, ordered=True) for order in orders]
+    return cd.connect().handle(assembled([form({"level": column}) for column in columns]))
+
+
+@pytest.mark.parametrize(
+    "orders", [[["low", "mid"], ["high"]], [["low", "high"], ["low", "mid"]], [["9"], ["10"]]]
+)
+def test_an_order_that_no_partition_gives_is_not_guessed(orders):
+    for read, form in ((cd.get, pd.DataFrame), (pa.table, pd.DataFrame), (pa.table, pa.table)):
+        with pytest.raises(cd.ConversionError, match=r"'level' is ordered, but none .* the same categories"):
+            read(ordered_pieces(orders, form))
+
+
+@pytest.mark.parametrize(
+    ("orders", "joined"),
+    [
+        ([["low", "mid"], ["mid", "high"]], ["low", "mid", "high"]),
+        ([["mid"], ["low", "mid", "high"]], ["low", "mid", "high"]),
+        ([[2021], [2019, 2020]], [2019, 2020, 2021]),
+        ([["2020-02"], ["2020-01"]], ["2020-01", "2020-02"]),
+    ],
+)
+def test_an_order_that_follows_from_the_partitions_is_kept(orders, joined):
+    whole = ordered_pieces(orders, pd.DataFrame)
+    for column in (cd.get(whole)["level"], pa.table(whole).to_pandas()["level"]):
+        assert (column.tolist(), list(column.cat.categories)) == ([order[0] for order in orders], joined)
+
+
 @pytest.mark.parametrize("as_series", [False, True])
 def test_joining_categories_keeps_attrs_and_flags(store, as_series):
     parts = [pd.DataFrame({"c": pd.Categorical([name])}, [at]) for at, name in enumerate("abb")]

@@ -11,7 +11,7 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.arrow.tables import resolve_schema
 from crossdock._types.columns.stored import not_a_table
-from crossdock._types.partitions.categories import joined_categories
+from crossdock._types.partitions.categories import check_order, joined_categories
 from crossdock._types.partitions.layout import Partitions, chosen
 from crossdock._types.typenames import COLUMNS, GLOBAL_FRAME, TABLES, VIEW
 
@@ -70,12 +70,9 @@ def _in_one_order(table: Any, at: int) -> Any:
     declared = [chunk.dictionary.to_pylist() for chunk in chunks]
     code_of = {value: code for code, value in enumerate(joined_categories(declared))}
     dictionary, recoded = pa.array(list(code_of), field.type.value_type), []
-    for chunk, values in zip(chunks, declared, strict=True):
-        codes = [code_of[value] for value in values]
-        if codes != sorted(codes):
-            raise ConversionError(
-                f"column {field.name!r} is ordered differently in two of its parts. Give them one order."
-            )
+    lookups = [[code_of[value] for value in values] for values in declared]
+    check_order(list(code_of), lookups, f"column {field.name!r}")
+    for chunk, codes in zip(chunks, lookups, strict=True):
         indices = pa.array(codes, pa.int32()).take(chunk.indices)
         recoded.append(pa.DictionaryArray.from_arrays(indices, dictionary, ordered=True))
     return table.set_column(at, field.name, pa.chunked_array(recoded))

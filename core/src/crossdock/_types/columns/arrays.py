@@ -139,6 +139,9 @@ def _concatenated(arrays: list[Any]) -> Any:
         # By itself numpy would change the byte order, and drop the padding of records or leave it unset.
         make = np.zeros if first.dtype.names else np.empty
         return np.concatenate(arrays, out=make((sum(map(len, arrays)), *first.shape[1:]), first.dtype))
+    if hasattr(first, "codes") and all(first.categories.is_(getattr(a, "categories", None)) for a in arrays):
+        # pandas would compare all the categories for each.
+        return type(first).from_codes(np.concatenate([each.codes for each in arrays]), dtype=first.dtype)
     if all(each.dtype == first.dtype and not isinstance(each, np.ndarray) for each in arrays):
         return type(first)._concat_same_type(arrays)  # which pandas documents for every extension array
     return np.concatenate([as_objects(each) for each in arrays])

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
-from crossdock._errors import ConversionError
+import numpy as np
+
 from crossdock._kernel.collector import paused_for
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked
-from crossdock._types.partitions.categories import joined_categories
+from crossdock._types.columns.arrays import Pieces, select
+from crossdock._types.partitions.categories import check_order, joined_categories
 from crossdock._types.partitions.layout import Partitions, chosen, opened
 from crossdock._types.partitions.merging import merged
 
@@ -30,32 +33,52 @@ def resolve_global_frame(node: Node, resolvers: ResolverContext, *, local: bool 
 
 
 def concatenated(parts: list[Any]) -> Any:
-    """pandas would turn categoricals whose categories differ into something else."""
+    """It changes `parts`. Categoricals are joined by their codes: pandas would compare all categories for
+    each part, and turn them into something else where they differ.
+    """
     import pandas as pd
 
     first = parts[0]
     if len(parts) == 1:
         return first
+    index, joined = None, {}
     if isinstance(first.index, pd.CategoricalIndex):
-        indexes = with_all_categories([part.index for part in parts], "the index")
-        for part, index in zip(parts, indexes, strict=True):
-            part.index = index.rename(part.index.name)
+        labels = _one_categorical([part.index.array for part in parts], "the index")
+        index = pd.CategoricalIndex(labels, name=first.index.name)
+        ends = itertools.pairwise([0, *itertools.accumulate(map(len, parts))])
+        for part, (start, stop) in zip(parts, ends, strict=True):
+            part.index = pd.RangeIndex(start, stop)
     if first.ndim == 1 and isinstance(first.dtype, pd.CategoricalDtype):
-        columns = with_all_categories([part.array for part in parts], "the series")
-        pairs = zip(parts, columns, strict=True)
-        parts = [pd.Series(new, part.index).__finalize__(part) for part, new in pairs]  # name, attrs, flags
-    for at, dtype in enumerate(first.dtypes.tolist() if first.ndim == 2 else ()):
-        if isinstance(dtype, pd.CategoricalDtype):
-            columns = with_all_categories(
-                [part.iloc[:, at].array for part in parts], f"column {first.columns[at]!r}"
-            )
-            for part, column in zip(parts, columns, strict=True):
-                part.isetitem(at, column)
+        values = _one_categorical([part.array for part in parts], "the series")
+        whole = _concat([pd.Series(part.array.codes, part.index).__finalize__(part) for part in parts])
+        whole = pd.Series(values, whole.index).__finalize__(whole)  # its name, attrs and flags
+    else:
+        for at, dtype in enumerate(first.dtypes.tolist() if first.ndim == 2 else ()):
+            if isinstance(dtype, pd.CategoricalDtype):
+                columns = [part.iloc[:, at].array for part in parts]
+                joined[at] = _one_categorical(columns, f"column {first.columns[at]!r}")
+                for part, column in zip(parts, columns, strict=True):
+                    part.isetitem(at, column.codes)
+        whole = _concat(parts)
+        for at, values in joined.items():
+            whole.isetitem(at, values)
+    return whole if index is None else whole.set_axis(index)
+
+
+def _concat(parts: list[Any]) -> Any:
+    import pandas as pd
+
     return pd.concat([part for part in parts if len(part)] or parts[:1])
 
 
+def _one_categorical(columns: list[Any], what: str) -> Any:
+    return select(Pieces(with_all_categories(columns, what)))
+
+
 def with_all_categories(columns: list[Any], what: str) -> list[Any]:
-    """The categoricals, each with the categories of all."""
+    """The categoricals, all with one index of the categories of all."""
+    import pandas as pd
+
     found = [column.categories for column in columns if len(column.categories)]
     if not found:
         return columns
@@ -63,10 +86,15 @@ def with_all_categories(columns: list[Any], what: str) -> list[Any]:
         found = [each.astype(object) for each in found]
     union = found[0].append(found[1:]).unique()
     positions = {value: at for at, value in enumerate(union.tolist())}
-    categories = union.take(
-        [positions[value] for value in joined_categories(each.tolist() for each in found)]
-    )
-    for column in columns:
-        if column.ordered and not categories[categories.isin(column.categories)].equals(column.categories):
-            raise ConversionError(f"{what} is ordered differently in two partitions. Give them one order.")
-    return [column.set_categories(categories) for column in columns]
+    declared = [column.categories.tolist() for column in columns]
+    code_of = {value: code for code, value in enumerate(joined_categories(filter(None, declared)))}
+    dtype = pd.CategoricalDtype(union.take([positions[value] for value in code_of]), columns[0].ordered)
+    lookups = [[code_of[value] for value in each] for each in declared]
+    if dtype.ordered:
+        check_order(list(code_of), lookups, what)
+    return [
+        pd.Categorical.from_codes(
+            np.array([*lookup, -1], np.min_scalar_type(-len(code_of)))[column.codes], dtype=dtype
+        )
+        for column, lookup in zip(columns, lookups, strict=True)
+    ]
