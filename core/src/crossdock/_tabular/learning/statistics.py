@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import math
+import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,37 +16,70 @@ from crossdock._tabular.options import LEARNED, Policy
 from crossdock._tabular.profiles import Feature, Profile
 from crossdock._types.columns.table import Table
 
-_DIGIT = 16  # bits of the median that one pass settles
-_AT_ONCE = 1 << 22  # candidates for the median that are few enough to gather
+_AT_ONCE = 1 << 22  # candidates for the medians, or counts of their digits, that are few enough to hold
+_TILE = 1 << 17  # numbers of a column of vectors that stay in the cache
+_SIGN = np.uint64(2**63)
 
 
 def learn(table: Table, feature: Feature, found: Profile, policy: Policy, is_scaled: bool) -> dict[str, Any]:
-    """What the `fills` and the `scales` of a Coding hold of a feature. Each place of a vector has its own."""
+    """What the `fills` and the `scales` of a Coding hold of a feature.
+
+    Each place of a vector has its own, and one pass over the table serves them all.
+    """
     if found.dtype.kind == "c":
         raise ConversionError(f"column {feature.name!r} holds complex numbers, from which no step learns.")
-    fills, means, deviations = (np.zeros(found.shape) for _ in range(3))
-    for element in np.ndindex(found.shape):
-        if policy == "mean" or is_scaled:
-            moments, rows = _all_moments(table, feature, element)
-        if policy in LEARNED:
-            fills[element] = moments.mean if policy == "mean" else _median(table, feature, element)
-        if is_scaled:
-            if policy not in ("nan", "error"):  # as they are after filling
-                fill = fills[element] if isinstance(policy, str) else policy
-                moments = moments.merged(Moments(rows - moments.rows, float(fill)))
-            means[element], deviations[element] = moments.mean, moments.deviation()
-    learned: dict[str, Any] = {"fills": fills.tolist()} if policy in LEARNED else {}
-    return learned | ({"scales": (means.tolist(), deviations.tolist())} if is_scaled else {})
+    with np.errstate(all="ignore"):
+        fill, scale = _learned(table, feature, math.prod(found.shape), policy, is_scaled)
+
+    def listed(numbers: Any) -> Any:
+        if not found.shape:
+            return np.asarray(numbers).item()
+        return np.broadcast_to(numbers, math.prod(found.shape)).reshape(found.shape).tolist()
+
+    learned: dict[str, Any] = {"fills": listed(fill)} if policy in LEARNED else {}
+    return learned | ({"scales": (listed(scale.mean), listed(scale.deviation()))} if is_scaled else {})
 
 
-def _present(feature: Feature, element: tuple[int, ...], block: Table) -> Array:
-    """The values that are not null, as float64. `element` is the place in a vector."""
+def _learned(
+    table: Table, feature: Feature, width: int, policy: Policy, is_scaled: bool
+) -> tuple[Any, Moments]:
+    """The fill, and the moments after filling."""
+    moments, rows, fill = Moments(), 0, cast(Any, policy)
+    if policy == "mean" or is_scaled:
+        for of_block, count in table.each(functools.partial(_moments, feature), feature.column):
+            moments, rows = moments.merged(of_block), rows + count
+    if policy in LEARNED:
+        fill = moments.mean if policy == "mean" else _medians(table, feature, width)
+    if is_scaled and policy not in ("nan", "error"):
+        moments = moments.merged(Moments(rows - moments.rows, np.asarray(fill, np.float64)))
+    if not np.isfinite(moments.mean + 0 * moments.squares).all():
+        raise ConversionError(
+            f"column {feature.name!r} holds infinity or numbers near it, so it has no mean or deviation. "
+            "Replace them with nulls, or leave the column out of scale= and missing=."
+        )
+    return fill, moments
+
+
+def _places(feature: Feature, block: Table) -> Iterator[Array]:
+    """Some rows at a time, as float64 with a column for each place. A null is NaN, or is left out."""
     column = feature.read(block)
     if column.is_all_null:
-        return np.empty(0)
-    at: Any = (slice(None), *element)
-    numbers: Array = column.values[at] if column.nulls is None else column.values[at][~column.nulls[at]]
-    numbers = numbers.astype(np.float64, copy=False)
+        return
+    rows, width = len(column.values), math.prod(column.shape)
+    values = column.values.reshape(rows, width)
+    nulls = None if column.nulls is None else column.nulls.reshape(rows, width)
+    if width == 1:
+        yield _present(values[:, 0], None if nulls is None else nulls[:, 0])[:, None]
+        return
+    for start in range(0, rows, step := max(_TILE // width, 16)):
+        numbers = values[start : start + step].astype(np.float64, order="C")
+        if nulls is not None:
+            numbers[nulls[start : start + step]] = np.nan
+        yield numbers
+
+
+def _present(values: Array, nulls: Array | None) -> Array:
+    numbers: Array = (values if nulls is None else values[~nulls]).astype(np.float64, copy=False)
     with np.errstate(all="ignore"):
         if np.isfinite(numbers.sum()):
             return numbers
@@ -52,107 +87,152 @@ def _present(feature: Feature, element: tuple[int, ...], block: Table) -> Array:
 
 
 class Moments(NamedTuple):
-    rows: int = 0
-    near: float = 0.0  # the mean is this and the `rest`, so that no digit is lost far from 0
-    rest: float = 0.0
-    squares: float = 0.0  # of the distances from the mean
+    """Each is one number, or an array with one for each place."""
+
+    rows: Any = 0
+    near: Any = 0.0  # the mean is this and the `rest`, so that no digit is lost far from 0
+    rest: Any = 0.0
+    squares: Any = 0.0  # of the distances from the mean
 
     @property
-    def mean(self) -> float:
+    def mean(self) -> Any:
         return self.near + self.rest
 
     def merged(self, other: Moments) -> Moments:
-        if not (self.rows and other.rows):
-            return self if self.rows else other
-        rows, distance = self.rows + other.rows, (other.near - self.near) + (other.rest - self.rest)
-        squares = self.squares + other.squares + distance * distance * self.rows * other.rows / rows
-        return Moments(rows, self.near, self.rest + distance * other.rows / rows, squares)
-
-    def deviation(self) -> float:
-        """1 where the spread is no more than the error of rounding, as in a constant column."""
-        variance, noise = self.squares / max(self.rows, 1), self.rows * np.finfo(np.float64).eps * self.mean
-        return float(np.sqrt(variance)) if variance > noise * noise else 1.0
-
-
-def _all_moments(table: Table, feature: Feature, element: tuple[int, ...]) -> tuple[Moments, int]:
-    """Of the values that are not null, and the number of all rows."""
-    total, rows = Moments(), 0
-    for found, count in table.each(functools.partial(_moments, feature, element), feature.column):
-        total, rows = total.merged(found), rows + count
-    if not np.isfinite([total.mean, total.squares]).all():
-        raise ConversionError(
-            f"column {feature.name!r} holds infinity or numbers near it, so it has no mean or deviation. "
-            "Replace them with nulls, or leave the column out of scale= and missing=."
+        if not np.count_nonzero(other.rows):
+            return self
+        if np.count_nonzero(self.rows) == 0 and np.count_nonzero(other.rows) == np.size(other.rows):
+            return other
+        rows, near = (
+            self.rows + other.rows,
+            np.where((self.rows == 0) & (other.rows > 0), other.near, self.near),
         )
-    return total, rows
+        distance = np.where(other.rows > 0, (other.near - near) + (other.rest - self.rest), 0.0)
+        divisor = rows + (rows == 0)
+        squares = self.squares + other.squares + distance * distance * self.rows * other.rows / divisor
+        return Moments(rows, near, self.rest + distance * other.rows / divisor, squares)
+
+    def deviation(self) -> Any:
+        """1 where the spread is no more than the error of rounding, as in a constant column."""
+        deviation = np.sqrt(self.squares / (self.rows + (self.rows == 0)))
+        return np.where(deviation > abs(self.rows * sys.float_info.epsilon * self.mean), deviation, 1.0)
 
 
-def _moments(feature: Feature, element: tuple[int, ...], block: Table) -> tuple[Moments, int]:
-    numbers = _present(feature, element, block)
-    if not len(numbers):
-        return Moments(), block.rows
+def _moments(feature: Feature, block: Table) -> tuple[Moments, int]:
+    """Of the values that are not null, and the number of all rows."""
+    total = Moments()
     with np.errstate(all="ignore"):
-        distances = numbers - (near := numbers.mean())
-        rest = distances.mean()
-        squares = np.square(distances, out=distances).sum() - rest * rest * len(numbers)
-        return Moments(len(numbers), float(near), float(rest), max(float(squares), 0.0)), block.rows
+        for numbers in _places(feature, block):
+            rows: Any = len(numbers)
+            if numbers.shape[1] == 1:  # for which plain numbers are quicker than arrays
+                numbers, gaps = numbers[:, 0], None
+            else:
+                gaps = numbers != numbers
+                numbers[gaps], rows = 0, rows - gaps.sum(0)
+            divisor = rows + (rows == 0)
+            distances = numbers - (near := numbers.sum(0) / divisor)
+            if gaps is not None:
+                distances[gaps] = 0
+            rest = distances.sum(0) / divisor
+            squares = np.square(distances, out=distances).sum(0) - rest * rest * rows
+            total = total.merged(Moments(rows, near, rest, np.maximum(squares, 0.0)))
+    return total, block.rows
 
 
-def _median(table: Table, feature: Feature, element: tuple[int, ...]) -> float:
+def _medians(table: Table, feature: Feature, width: int) -> Array:
     """Exact, and 0 for no values. The column is never held whole, unless it is short."""
-    read = functools.partial(_present, feature, element)
-
-    def each(function: Callable[..., Any], prefix: int, bits: int) -> Iterator[Any]:
-        return table.each(functools.partial(function, read, prefix, bits), feature.column)
-
     if table.is_one_block:
-        candidates = table.run(read)
+        medians = table.run(functools.partial(_middles, feature, width))
     else:
-        rows = int((top := _histogram(each, 0, 0)).sum())
-        candidates = np.array([_at_rank(each, rank, top) for rank in {(rows - 1) // 2, rows // 2} if rows])
-    if not np.isfinite(found := _middle(candidates) if len(candidates) else 0.0):
+        medians = _selected(lambda function: table.each(function, feature.column), feature, width)
+    if not np.isfinite(medians).all():
         raise ConversionError(f"column {feature.name!r} is so often infinite that it has no finite median.")
-    return found
+    return medians
 
 
-def _histogram(each: Callable[..., Iterator[Any]], prefix: int, bits: int) -> Array:
-    total = np.zeros(1 << _DIGIT, np.int64)
-    for digits, counts in each(_digit_counts, prefix, bits):
-        total[digits] += counts
-    return total
+def _middles(feature: Feature, width: int, block: Table) -> Array:
+    column, medians = feature.read(block), np.zeros(width)
+    for at, place in enumerate(() if column.is_all_null else np.ndindex(column.shape)):
+        index: Any = (slice(None), *place)
+        numbers = _present(column.values[index], None if column.nulls is None else column.nulls[index])
+        if len(numbers):
+            numbers = np.partition(numbers, half := len(numbers) // 2)
+            high = float(numbers[half])
+            medians[at] = high if len(numbers) % 2 else float(numbers[:half].max()) / 2 + high / 2
+    return medians
 
 
-def _middle(numbers: Array) -> float:
-    numbers = np.partition(numbers, half := len(numbers) // 2)
-    high = float(numbers[half])
-    return high if len(numbers) % 2 else float(numbers[:half].max()) / 2 + high / 2
-
-
-def _at_rank(each: Callable[..., Iterator[Any]], rank: int, found: Array) -> float:
-    """Each pass counts the candidates by their next bits, until they are few enough to gather."""
-    prefix = bits = 0
-    while True:
-        digit = int(found.cumsum().searchsorted(rank, "right"))
-        rank, prefix, bits = rank - int(found[:digit].sum()), prefix << _DIGIT | digit, bits + _DIGIT
-        if found[digit] <= _AT_ONCE or bits == 64:
+def _selected(each: Callable[[Callable[[Table], Any]], Iterator[Any]], feature: Feature, width: int) -> Array:
+    """Each pass counts the candidates for the lower middle by their next bits, until they are few."""
+    step = next((bits for bits in (16, 8) if width << bits <= 1 << 20), 4)
+    places, prefixes, bits = np.arange(width), np.zeros(width, np.uint64), 0
+    while bits < 64:
+        counts = np.zeros((width, 1 << step), np.int64)
+        for cells, found in each(functools.partial(_digit_counts, feature, prefixes, bits, step)):
+            counts.reshape(-1)[cells] += found
+        ends = counts.cumsum(1)
+        if not bits:
+            rows = ends[:, -1]
+            ranks = np.maximum(rows - 1, 0) // 2
+        digits = (ends > ranks[:, None]).argmax(1)
+        left = counts[places, digits]
+        ranks = ranks - (ends[places, digits] - left)
+        prefixes, bits = prefixes << np.uint64(step) | digits.astype(np.uint64), bits + step
+        if left.sum() <= _AT_ONCE:
             break
-        found = _histogram(each, prefix, bits)
-    if bits < 64:
-        keys = np.concatenate(list(each(_keys, prefix, bits)))
-        prefix = int(np.partition(keys, rank)[rank])
-    return float(np.uint64(prefix ^ (2**63 if prefix >> 63 else 2**64 - 1)).view(np.float64))
+    if bits < 64 and left.any():
+        gathered = each(functools.partial(_gathered, feature, prefixes, bits))
+        of_place, keys = map(
+            np.concatenate, zip(*(pair for pairs in gathered for pair in pairs), strict=True)
+        )
+        for at, own in enumerate(np.split(keys[of_place.argsort(kind="stable")], left.cumsum()[:-1])):
+            prefixes[at] = np.partition(own, ranks[at])[ranks[at]] if len(own) else 0
+    lows = np.where(
+        rows > 0, np.where(prefixes >> np.uint64(63), prefixes ^ _SIGN, ~prefixes).view(np.float64), 0
+    )
+    if (rows % 2).all():
+        return lows
+    up_to, highs = np.zeros(width, np.int64), np.full(width, np.inf)
+    for count, above in each(functools.partial(_beyond, feature, lows)):
+        up_to, highs = up_to + count, np.minimum(highs, above)
+    return np.where((up_to > rows // 2) | (rows == 0), lows, lows / 2 + highs / 2)
 
 
-def _keys(read: Callable[[Table], Array], prefix: int, bits: int, block: Table) -> Array:
-    """Integers that sort as the numbers do, of those that start with the `bits` of `prefix`."""
-    signed = read(block).view(np.int64)
-    keys: Array = (signed ^ (signed >> 63 | np.int64(-(2**63)))).view(np.uint64)
-    return keys[keys >> np.uint64(64 - bits) == np.uint64(prefix)] if bits else keys
+def _candidates(feature: Feature, prefixes: Array, bits: int, block: Table) -> Iterator[tuple[Array, Array]]:
+    """The places and keys of the numbers that start with the `bits` of their prefix. Keys sort as they do."""
+    for numbers in _places(feature, block):
+        signed = numbers.view(np.int64)
+        keys = (signed ^ (signed >> 63 | np.int64(-(2**63)))).view(np.uint64)
+        chosen = numbers == numbers
+        if bits:
+            chosen &= keys >> np.uint64(64 - bits) == prefixes
+        places = np.arange(len(prefixes), dtype=np.min_scalar_type(len(prefixes)))
+        yield np.broadcast_to(places, keys.shape)[chosen], keys[chosen]
+
+
+def _gathered(feature: Feature, prefixes: Array, bits: int, block: Table) -> list[tuple[Array, Array]]:
+    return list(_candidates(feature, prefixes, bits, block))
 
 
 def _digit_counts(
-    read: Callable[[Table], Array], prefix: int, bits: int, block: Table
+    feature: Feature, prefixes: Array, bits: int, step: int, block: Table
 ) -> tuple[Array, Array]:
-    digits = (_keys(read, prefix, bits, block) >> np.uint64(64 - bits - _DIGIT)).astype(np.uint16)
-    counts = np.bincount(digits)
-    return (found := np.flatnonzero(counts)), counts[found]
+    """Which next digits each place has, as cells of a matrix with a row for each place, and how often."""
+    found = [np.empty(0, np.intp)]
+    for places, keys in _candidates(feature, prefixes, bits, block):
+        digits = (keys >> np.uint64(64 - bits - step)).view(np.int64) & (1 << step) - 1
+        found.append(places.astype(np.intp) << step | digits)
+    cells = np.concatenate(found)
+    if 16 * len(cells) < len(prefixes) << step:  # as in a small partition
+        return np.unique(cells, return_counts=True)
+    counts = np.bincount(cells)
+    return (cells := np.flatnonzero(counts)), counts[cells]
+
+
+def _beyond(feature: Feature, lows: Array, block: Table) -> tuple[Any, Any]:
+    """For each place, how many numbers are at most its low, and the least of the others."""
+    count, least = np.zeros(len(lows), np.int64), np.full(len(lows), np.inf)
+    for numbers in _places(feature, block):
+        count += (numbers <= lows).sum(0)
+        least = np.minimum(least, np.where(numbers > lows, numbers, np.inf).min(0, initial=np.inf))
+    return count, least
