@@ -114,6 +114,7 @@ SEEDS = itertools.count()
         ({"box": lambda value, builders: builders(value.array.astype(float))}, "builder_values_come_back"),
         ({"tensor": lambda n, r: Box(r.default(n).astype("i4"))}, "tensor_integers"),
         ({"tensor": lambda n, r: Box(r.default(n).astype("f4"))}, "tensor_integers"),
+        ({"tensor": lambda n, r: Box(through("f4", r.default(n)))}, "tensor_doubles"),
         ({"tensor": remembering(tensor)}, "tensor_writes"),
         ({"tensor": mapping_for_writing}, "tensor_writes"),
         ({"table": remembering(table)}, "table_writes"),
@@ -150,6 +151,18 @@ class TestPluginWithoutBatches(TestSoundPlugin):
             return table(node, resolvers, **options)
 
         register(table=whole, stream=lambda node, resolvers: resolvers.fallback(node))
+
+
+def test_a_plugin_may_refuse_streams():
+    refused = []
+
+    def refuse(node, resolvers, **options):
+        refused.append(node.typename)
+        raise cd.ConversionError("this framework takes no stream")
+
+    register(stream=refuse)
+    TestSoundPlugin().test_table_partitions_and_streams_give_all_their_rows_unless_refused()
+    assert refused == ["crossdock::Stream"]
 
 
 def test_batches_of_another_form_need_to_batches():

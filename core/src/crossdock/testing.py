@@ -91,6 +91,15 @@ class PluginConformance:
         dataset = self._get(table, **{"label": "kind", **self.table_options, **options})
         return [np.asarray(field).tolist() for field in self.to_xy(dataset)]
 
+    def _exact_or_refused(self, *numbers: float) -> None:
+        for number in numbers:
+            try:
+                value = self._get(np.array([[number, -number]]))
+                got = value if type(value) is np.ndarray else self.to_array(value)
+            except (OverflowError, RuntimeError, TypeError, ValueError):
+                continue
+            np.testing.assert_equal(np.asarray(got).tolist(), [[number, -number]])
+
     def _batched(self, reference: str, **options: Any) -> Any:
         options = {"label": "kind", **self.table_options, **options}
         return conformance.unless_refused(lambda: cd.get(reference, framework=self.framework, **options))
@@ -130,13 +139,10 @@ class PluginConformance:
             assert_exact(self.to_array(self._get(array)), array)
 
     def test_tensor_integers_are_exact_or_refused(self) -> None:
-        for number in (*WIDE, 2**40 + 5):
-            try:
-                value = self._get(np.array([[number, -number]]))
-                got = value if type(value) is np.ndarray else self.to_array(value)
-            except (OverflowError, RuntimeError, TypeError, ValueError):
-                continue
-            np.testing.assert_equal(np.asarray(got).tolist(), [[number, -number]])
+        self._exact_or_refused(*WIDE, 2**40 + 5)
+
+    def test_tensor_doubles_are_exact_or_refused(self) -> None:
+        self._exact_or_refused(0.1, 1_700_000_000.25, 1e300)
 
     def test_tensor_writes_do_not_reach_the_store(self) -> None:
         cd.put(np.ones((300, 200), np.float32), name="tensor")
@@ -239,10 +245,15 @@ class PluginConformance:
             for chunk in chunks:
                 writer.write(chunk)
         for pieces in (store.assemble([store.stage(chunk) for chunk in chunks]), writer.id):
-            dataset = self._batched(pieces, batch_size=2)
-            if dataset is None and (dataset := self._batched(pieces)) is not None:
+            try:
+                dataset = self._batched(pieces, batch_size=2)
+                whole = self._batched(pieces) if dataset is None else None
+            except cd.ConversionError:
+                continue
+            if whole is not None:
+                dataset = whole
                 with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
-                    x, y = map(np.asarray, self.to_xy(dataset))  # it may come as a table does, or in chunks
+                    x, y = map(np.asarray, self.to_xy(whole))  # it may come as a table does, or in chunks
                     dataset = x, y
             if dataset is not None:
                 np.testing.assert_equal(joined(self._epoch(dataset)), batch_of(range(4)))

@@ -1,6 +1,7 @@
 """One call gives a framework every kind of rows and every option, and released resolvers get no surprise."""
 
 import pickle
+import re
 import types
 from typing import Unpack
 
@@ -114,6 +115,55 @@ def test_an_integer_that_the_framework_changes_is_an_error(store, dtype):
         cd.convert(np.array([1, 2**40 + 5, 2**41]), framework=name)
     with pytest.raises(cd.ConversionError, match=f"integer {2**40 + 5} into"):
         list(cd.convert(FRAME.assign(id=2**40 + 5), framework=name, label="y", keep="id", batch_size=4))
+
+
+class OnDevice:
+    """A tensor whose values the host cannot read."""
+
+    def __init__(self, array):
+        self.dtype = f"device.{'float32' if array.dtype == np.float64 else array.dtype}"
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("it is on a device")
+
+
+def single_precision(array):
+    with np.errstate(over="ignore"):
+        return array.astype(
+            {"float64": "float32", "complex128": "complex64"}.get(array.dtype.name, array.dtype)
+        )
+
+
+@pytest.mark.parametrize("to_tensor", [single_precision, lambda a: single_precision(a).tolist(), OnDevice])
+@pytest.mark.parametrize("number", [0.1, 1_700_000_000.25, 1e300])
+def test_a_double_that_the_framework_changes_is_an_error(store, to_tensor, number):
+    name, table = plugin("single", to_tensor), pd.DataFrame({"at": [0.5, number]})
+    for get in (
+        lambda: cd.convert(table.to_numpy(), framework=name),
+        lambda: cd.convert(table, framework=name),
+        lambda: list(cd.convert(table, framework=name, stack=True, dtype="float64", batch_size=1)),
+        lambda: cd.tabular.coding(table).transform({"at": number}, framework=name, dtype="float64"),
+    ):
+        with pytest.raises(cd.ConversionError, match=rf"number {re.escape(str(number))} into .* dtype="):
+            get()
+
+
+def test_a_framework_may_narrow_what_stays_the_same_and_what_was_asked_for(store):
+    name, values = plugin("single", single_precision), np.array([0.5, np.nan, -np.inf, 2.0**100])
+    assert_same(cd.convert(values, framework=name), values.astype("float32"))
+    got = cd.convert(pd.DataFrame({"at": [0.1]}), framework=name, dtype="float32")
+    assert_same(got, {"at": np.float32([0.1])})
+    with pytest.raises(cd.ConversionError, match="makes complex64 of complex128"):
+        cd.convert(np.array([0.1j]), framework=name)
+
+
+def test_a_resolver_that_has_its_own_default_for_nulls_can_be_registered(store):
+    def resolve(node, resolvers, **options):
+        return cd.tabular.samples(node, resolvers, default_missing="nan", stack=True, **options).arrays
+
+    name = plugin("trees", None, dataset=resolve, stream=resolve)
+    (x,) = cd.convert(pd.DataFrame({"mass": [1.0, None, 3.0]}), framework=name, scale=True)
+    assert_same(x, np.float32([[-1], [np.nan], [1]]))
 
 
 def test_a_tensor_in_a_container_is_never_batched(get):

@@ -61,6 +61,8 @@ def register(
             f"register() takes a function from a numpy array to a tensor, not {to_tensor!r}."
         )
     framework = Framework(to_tensor, process_group, default_missing)
+    # A resolver may give `samples` a default of its own.
+    defaults = {} if default_missing == "error" else {"default_missing": default_missing}
     tensor = tensor or functools.partial(_tensor, framework)
     column = column or functools.partial(_rows, framework)
     dataset = dataset or functools.partial(_rows, framework)
@@ -70,7 +72,7 @@ def register(
         def resolve(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
             is_iterated = node.typename == STREAM or options.get("batch_size") is not None
             options = with_rank(options, process_group, warns=is_iterated and to_tensor is not None)
-            return resolver(node, resolvers, **options, all_options=True, default_missing=default_missing)
+            return resolver(node, resolvers, **options, **defaults, all_options=True)
 
         return resolve
 

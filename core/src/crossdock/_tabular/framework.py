@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,9 +16,11 @@ from crossdock._kernel import active
 from crossdock._kernel.buffers import Array
 from crossdock._tabular.options import Policy
 from crossdock._tabular.ranks import ProcessGroup
+from crossdock._types.numpy.dtypes import DType
 from crossdock._types.typenames import TABLES
 
 MARK = "_crossdock_framework"  # on each resolver that `register` makes
+_GUARDED = np.typecodes["AllInteger"] + "dgDG"  # and the floats that are wider than float32
 
 
 @dataclass(frozen=True)
@@ -26,38 +30,47 @@ class Framework:
     default_missing: Policy = "error"
 
     def convert(self, array: Array) -> Any:
-        """`to_tensor(array)`, unless that is text or changes an integer."""
+        """`to_tensor(array)`, unless that is text, or changes an integer or a float64."""
         assert self.to_tensor is not None
-        kind = array.dtype.kind
-        if kind in "OSUTMm" or array.dtype.names is not None:
+        dtype = array.dtype
+        if dtype.kind in "OSUTMm" or dtype.names is not None:
             return array
         tensor = self.to_tensor(array)
-        if (
-            kind in "iu"
-            and tensor is not array
-            and not _is_named(getattr(tensor, "dtype", None), array.dtype)
-        ):
-            _check_integers(array, tensor)
+        if tensor is array or dtype.char not in _GUARDED or (own := getattr(tensor, "dtype", None)) is dtype:
+            return tensor
+        if (theirs := _named(str(own))) is None or theirs != dtype:
+            _check_values(array, tensor, theirs)
         return tensor
 
 
-def _is_named(theirs: Any, ours: np.dtype[Any]) -> bool:
-    """Whether a framework's dtype, such as torch.int64, is `ours`."""
-    return theirs is ours or ours.name in re.findall(r"\w+", str(theirs))
+@functools.lru_cache(256)
+def _named(theirs: str) -> DType | None:
+    """The dtype in the text of a framework's own, such as torch.int64."""
+    found = re.search(r"\b(u?int(8|16|32|64)|float(16|32|64)|complex(64|128))\b", theirs)
+    return np.dtype(found[0]) if found else None
 
 
-def _check_integers(array: Array, tensor: Any) -> None:
-    back = np.asarray(
-        tensor if hasattr(tensor, "__array__") or not hasattr(tensor, "tolist") else tensor.tolist()
-    )
-    if back.shape != array.shape or back.dtype.kind not in "biuf":  # its values cannot be seen
-        return
-    with np.errstate(invalid="ignore"):
-        changed = (back != array) | (back.astype(array.dtype) != array)
+def _values_of(tensor: Any) -> Array:
+    if hasattr(tensor, "__array__") or not hasattr(tensor, "tolist"):
+        with contextlib.suppress(TypeError, RuntimeError):  # as on a device
+            return np.asarray(tensor)
+    return np.asarray(tensor.tolist() if hasattr(tensor, "tolist") else None)
+
+
+def _check_values(array: Array, tensor: Any, theirs: DType | None) -> None:
+    back = _values_of(tensor)
+    with np.errstate(invalid="ignore", over="ignore"):
+        if back.shape != array.shape or back.dtype.kind not in "biufc":  # its values cannot be seen
+            back = array if theirs is None else array.astype(theirs)
+        changed = (back != array) & ((back == back) | (array == array))
+        if array.dtype.kind in "iu":  # which a comparison with floats rounds too
+            changed |= back.real.astype(array.dtype) != array
     if changed.any():
+        what, narrow = "integer" if array.dtype.kind in "iu" else "number", theirs or back.dtype
         raise ConversionError(
-            f"the framework turns the integer {array[changed][0]} into {back[changed][0]}, as it makes "
-            f"{back.dtype} of {array.dtype}. Have it keep {array.dtype}, or leave that column out."
+            f"the framework turns the {what} {array[changed][0].item()} into {back[changed][0].item()}, as "
+            f"it makes {narrow} of {array.dtype}. Have it keep {array.dtype}, or convert the values "
+            "yourself: before the put, or with dtype= for the features of a table."
         )
 
 
