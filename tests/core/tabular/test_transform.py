@@ -32,7 +32,7 @@ def table_of(seed, zone, extras):
     columns = {
         "double": gaps(random.normal(size=ROWS) * 10.0 ** random.integers(-3, 4, ROWS)),
         "single": gaps(random.normal(size=ROWS)).astype("float32"),
-        "epoch": gaps(1.7e9 + random.integers(0, 50, ROWS)),
+        "epoch": gaps(1.7e9 + np.append(0.5, random.integers(0, 50, ROWS - 1))),
         "whole": random.integers(-9, 9, ROWS).astype("int16"),
         "nullable": gaps(random.integers(0, 4, ROWS)).astype("Int32"),
         "flag": random.random(ROWS) < 0.5,
@@ -41,6 +41,7 @@ def table_of(seed, zone, extras):
             gaps(random.choice([30, 10, 20], ROWS)).astype("Int64").astype(object), [30, 10, 20, 0]
         ),
         "when": gaps(times.dt.tz_convert(zone)),
+        "engine": gaps(random.choice([1.6, 1.8, 2.0, 3.3e10], ROWS)).astype("float32"),
         "y": random.integers(0, 2, ROWS),
     }
     vectors = {"vector": [random.normal(size=2).astype("float32") for _ in range(ROWS)]}
@@ -57,7 +58,8 @@ def as_json(table):
         if pd.isna(value):
             return None
         if isinstance(value, float | np.floating):
-            return int(value) if value == int(value) else float(str(value))
+            short = float(str(value))
+            return int(short) if short.is_integer() else short
         return (
             value.isoformat() if isinstance(value, pd.Timestamp) else getattr(value, "item", lambda: value)()
         )
@@ -84,7 +86,7 @@ OPTIONS = st.fixed_dictionaries(
         "rare": st.integers(1, 4),
         "unknown": st.sampled_from(["error", "missing", "other"]),
         "onehot": st.sampled_from([True, ["text"]]),
-        "categorical": st.sampled_from([["whole"], ["nullable", "double"]]),
+        "categorical": st.sampled_from([["whole", "engine"], ["nullable", "double"]]),
     },
 )
 
@@ -102,20 +104,22 @@ def test_a_rows_json_gives_its_training_row_bit_for_bit(seed, options, zone, for
     if form == "tokens":
         options |= {"pad": -1, "length": 3}
     if form == "inputs":
-        ids = ["kind", "text"] if options["missing"] in (-1, "mean", "median") else ["kind", "double"]
+        ids = ["kind", "text"] if options["missing"] in (-1, "mean", "median") else ["kind", "single"]
         options["inputs"] = {
-            "dense": ["double", "single", "epoch", "whole", "nullable", "when", "text"],
+            "dense": ["double", "single", "epoch", "whole", "nullable", "when", "text", "engine"],
             "ids": ids,
         }
     table = pa.Table.from_pandas(frame) if as_arrow else frame
-    ((x, _),) = batches = cd.convert(
-        table, framework="numpy", label="y", stack=stack, dtype=dtype, batch_size=ROWS, **options
-    )
+    like = cd.tabular.coding(table, label="y", stack=stack, dtype=dtype, **options)
+    ((x, _),) = batches = cd.convert(table, framework="numpy", label="y", like=like, batch_size=ROWS)
     coding, rows = cd.convert(batches.coding), as_json(frame)
     how = {"stack": stack, "dtype": dtype}
     assert bits(coding.transform(rows, **how)) == bits(coding.transform(table, **how)) == bits(x)
     for at in (0, 1 + seed % (ROWS - 1)):
         assert bits(coding.transform(rows[at], **how)) == bits(x, slice(at, at + 1))
+        assert bits(coding.transform(pd.DataFrame([rows[at]]), **how)) == bits(x, slice(at, at + 1))
+    assert bits(coding.transform(pd.DataFrame(rows), **how)) == bits(x)
+    assert bits(coding.transform(pa.Table.from_pylist(rows), **how)) == bits(x)
 
 
 TRAIN = pd.DataFrame(
@@ -155,6 +159,9 @@ def test_a_long_request_gives_the_rows_of_its_table(onehot):
     [
         "2020-01-07T10:30",
         "2020-01-06T20:30-05:00",
+        "20200107T013000Z",
+        "2020-W02-2 10",
+        "2020-01-07 01:30:00 +0000",
         dt.datetime(2020, 1, 7, 10),
         pd.Timestamp("2020-01-07 01:00Z"),
     ],
@@ -171,6 +178,10 @@ def test_a_time_without_an_offset_is_in_the_training_zone(coding, when):
         ({"km": [3]}, "column 'km' takes one number, not a list. For several rows"),
         ({"km": None}, "column 'km' has missing values"),
         ({"km": 1e300}, r"column 'km' holds 1e\+300"),
+        ({"km": -np.inf}, "column 'km' holds infinity"),
+        ({"when": "1774052000047"}, "column 'when' holds '1774052000047'.*not a time"),
+        ({"when": "2020-01-07+02:00"}, "column 'when' holds '2020-01-07.02:00'.*not a time"),
+        ({"when": "2020-01-07T09.5"}, "column 'when' holds '2020-01-07T09.5'.*not a time"),
         ({"km": 10**400}, "column 'km' holds integers too large"),
         ({"when": "01/02/2024"}, "column 'when' holds '01/02/2024'.*not a time"),
         ({"when": 1_700_000_000}, "column 'when' holds 1700000000.*not a time"),
@@ -216,6 +227,7 @@ TWICE = ["2020-10-25T00:30Z", "2020-10-25T01:30Z"]  # both are 2:30 in Paris
         (pa.array(SINGLES).dictionary_encode(), [0.1, 0.2]),
         (pa.array(TENTHS).dictionary_encode(), [0.1, 0.2]),
         (TENTHS, TENTHS),
+        ([0.5, 1.2345678901234567e18], [0.5, 1234567890123456800]),
         (pd.Categorical(pd.to_datetime(FINE)), FINE),
         (pd.Categorical(pd.to_datetime(SEASONS).tz_localize(pytz.timezone("Europe/Paris"))), SEASONS),
         (pd.Categorical(pd.to_datetime(TWICE).tz_convert("Europe/Paris")), TWICE),
@@ -227,6 +239,86 @@ def test_a_category_as_json_writes_it_is_not_other(column, sent):
     table = (pa.table if isinstance(column, pa.Array) else pd.DataFrame)({"a": column})
     coding = cd.convert(cd.tabular.coding(table, categorical="a", unknown="other"))
     assert coding.transform([{"a": value} for value in sent]).tolist() == [[0], [1]]
+
+
+FRACTIONS = {
+    "float16": SINGLES.astype("float16"),
+    "float32": SINGLES,
+    "float64": [0.1, 0.2],
+    "float32 categories": pd.Categorical(SINGLES),
+    "decimals": TENTHS,
+    "decimal categories": pd.Categorical(TENTHS),
+}
+
+
+@pytest.mark.parametrize("trained", FRACTIONS)
+def test_a_fraction_is_one_category_in_any_precision(trained):
+    coding = cd.tabular.coding(pd.DataFrame({"a": FRACTIONS[trained]}), categorical="a", unknown="other")
+    for later in FRACTIONS.values():
+        table = pd.DataFrame({"a": later})
+        assert coding.transform(table).tolist() == [[0], [1]]
+        assert cd.convert(table, framework="numpy", like=coding, stack=True)[0].tolist() == [[0], [1]]
+    assert coding.transform([{"a": SINGLES[1]}, {"a": 0.3}]).tolist() == [[1], [2]]
+
+
+def test_an_unsigned_hash_keeps_all_its_bits():
+    coding = cd.tabular.coding(pd.DataFrame({"hash": np.uint64([2**64 - 1, 7])}), missing=0)
+    x = coding.transform([{"hash": 2**64 - 1}, {"hash": None}], stack=False)
+    assert bits(x) == bits({"hash": np.uint64([2**64 - 1, 0])})
+
+
+def test_an_id_that_became_a_float_is_not_taken_for_its_neighbour():
+    ids = [2**60, 2**60 + 1]
+    coding = cd.tabular.coding(pd.DataFrame({"id": ids}), categorical="id", unknown="other", missing=-1)
+    rows = [{"id": ids[1]}, {"id": None}]
+    assert coding.transform(rows).tolist() == [[1], [-1]]
+    for rounded in (pd.DataFrame(rows), {"id": float(ids[1])}):
+        with pytest.raises(cd.ConversionError, match=r"'id' takes numbers such as .* has lost digits"):
+            coding.transform(rounded)
+    uncoded = cd.tabular.coding(pd.DataFrame({"id": ids}), missing=-1)
+    assert uncoded.transform(rows, stack=False)["id"].tolist() == [ids[1], -1]
+    with pytest.raises(cd.ConversionError, match=r"'id' takes integers, .* has lost digits"):
+        uncoded.transform(pd.DataFrame(rows), stack=False)
+
+
+@pytest.mark.parametrize("unknown", ["error", "missing", "other"])
+def test_empty_text_is_the_null_that_it_was_in_training_unless_it_is_a_category(unknown):
+    for plans, code in ((["basic", None, "pro"], -1), (["basic", None, ""], 0)):
+        coding = cd.tabular.coding(pd.DataFrame({"plan": plans}), missing=-1, unknown=unknown)
+        assert coding.transform({"plan": ""}).tolist() == [[code]]
+        assert coding.transform(pa.table({"plan": [""]})).tolist() == [[code]]
+
+
+def test_empty_text_is_unknown_where_training_had_no_null():
+    coding = cd.tabular.coding(pd.DataFrame({"plan": ["basic"]}), missing=-1, unknown="other")
+    assert coding.transform({"plan": ""}).tolist() == [[1]]
+
+
+@pytest.mark.parametrize("column", ["km", "town", "when", "vector", "ids", "place"])
+@pytest.mark.parametrize("wrap", [lambda inner: [inner], lambda inner: {"in": inner}])
+def test_a_deeply_nested_value_is_refused_by_its_column(column, wrap):
+    more = {"vector": [[1.0]] * 3, "ids": [[1], [], []], "place": [{"x": 1}] * 3}
+    coding = cd.tabular.coding(TRAIN.assign(**more), label="y", times="hour", pad=0, stack=False)
+    row, deep = ROW | {name: values[0] for name, values in more.items()}, 1
+    assert coding.transform(row)["ids"].tolist() == [[1]]
+    for _ in range(5000):
+        deep = wrap(deep)
+    with pytest.raises(cd.ConversionError, match=f"in row 1, column '{column}' holds .* over 32 levels deep"):
+        coding.transform([row, row | {column: deep}])
+
+
+@pytest.mark.parametrize("stack", [True, False])
+@pytest.mark.parametrize("bad", [0, 333, 999])
+def test_finding_a_bad_row_takes_few_passes(coding, monkeypatch, stack, bad):
+    read, prepare = [], transform.prepare
+    monkeypatch.setattr(
+        transform, "prepare", lambda table, *rest: read.append(table.rows) or prepare(table, *rest)
+    )
+    rows = [ROW | {"km": "3"} if at in (bad, 999) else ROW for at in range(1000)]
+    with pytest.raises(cd.ConversionError, match=f"in row {bad}, column 'km'"):
+        coding.transform(rows, stack=stack)
+    assert len(read) <= 12
+    assert sum(read) <= 2001
 
 
 def test_a_double_is_not_rounded_to_a_category():
@@ -268,11 +360,6 @@ def test_a_category_of_another_type_that_no_row_has_does_no_harm():
     coding = cd.tabular.coding(pd.DataFrame({"zip": ["a", "b"]}), stack=True, unknown="other")
     later = pd.DataFrame({"zip": pd.Categorical(["b", "c"], [5, "b", "c"])})
     assert coding.transform(later).tolist() == [[1], [2]]
-
-
-def test_a_label_among_the_features_is_warned_of():
-    with pytest.warns(UserWarning, match="the label 'km' is among the features"):
-        assert cd.tabular.coding(TRAIN, label="km", features=["km", "town"]).features == ["km", "town"]
 
 
 def test_no_rows_and_what_is_no_rows(coding):

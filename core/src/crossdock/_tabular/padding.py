@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +13,9 @@ from crossdock._errors import ConversionError
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.once import once
 from crossdock._tabular.fields import Field
+from crossdock._tabular.matrix.numbers import Target, fitted, refuse_infinity
 from crossdock._types.columns.arrays import Pieces, Selected, as_objects, composed, is_arrow, select
+from crossdock._types.columns.column import Column
 from crossdock._types.columns.table import Table, column_of
 from crossdock._types.numpy.dtypes import DType
 
@@ -140,3 +143,15 @@ def items_of(lists: Any, name: Any) -> Array:
         raise ConversionError(f"column {name!r} is padded, but its lists hold {what}, not only numbers.")
     items: Array = column.values
     return items
+
+
+def fitted_lists(block: Table, target: Target, *, finite: bool = False) -> Any:
+    """A column as Arrow lists that are safe to cast to the target's dtype. A null counts as empty."""
+    lists = lists_in(block, target.name)
+    if lists.null_count:
+        target.fill(lists.is_null().to_numpy())
+    items = Column("number", items_of(lists, target.name))
+    if finite:
+        refuse_infinity(items, target, in_rows=False)
+    fitted(items, dataclasses.replace(target, missing="nan"))
+    return lists

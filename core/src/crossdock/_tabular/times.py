@@ -16,7 +16,14 @@ from crossdock._tabular.matrix.numbers import in_row
 from crossdock._types.columns.arrays import as_objects, is_arrow
 from crossdock._types.columns.column import Column
 
-FINE = re.compile(r"[.,]\d{7}")  # digits below a microsecond, which Python drops
+_FINE = re.compile(r"[.,]\d{7}")  # digits below a microsecond, which Python drops
+# Python takes any character between a date and its time, even a digit or the sign of an offset. It also
+# reads a fraction of an hour or a minute as one of a second.
+_ISO = re.compile(
+    r"\d{4}(-?\d\d-?\d\d|-?W\d\d(-?\d)?)([Tt ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?(Z| ?[+-][\d:]+)?)?"
+)
+# What Python alone reads exactly.
+USUAL = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:?\d\d)?)?")
 
 _DAY = 86_400 * 10**9
 _EPOCH = dt.date(1970, 1, 1).toordinal()
@@ -94,9 +101,9 @@ def timestamp(value: Any, name: Any, where: str = "") -> Any:
     import pandas as pd
 
     with contextlib.suppress(ValueError):
-        if isinstance(value, str):
+        if isinstance(value, str) and _ISO.fullmatch(value):
             parsed = dt.datetime.fromisoformat(value)  # pandas would guess at 01/02/2024
-            return pd.Timestamp(value if FINE.search(value) else parsed)
+            return pd.Timestamp(value if _FINE.search(value) else parsed)
         if isinstance(value, dt.date | np.datetime64):
             return pd.Timestamp(value)
     raise ConversionError(

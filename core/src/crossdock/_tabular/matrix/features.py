@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crossdock._errors import ArgumentValueError, ConversionError
-from crossdock._tabular.matrix import numbers
+from crossdock._errors import ConversionError
+from crossdock._tabular.matrix import codes, numbers
+from crossdock._tabular.matrix.integers import are_integers
 from crossdock._tabular.matrix.numbers import FLOAT32, FLOAT64, INT64, Target, not_numbers
 from crossdock._tabular.matrix.row_major import OneHot
 from crossdock._tabular.options import Request
-from crossdock._tabular.padding import items_of, lists_in
+from crossdock._tabular.padding import fitted_lists
 from crossdock._tabular.profiles import Feature, Profile
 from crossdock._types.columns.column import Column
 from crossdock._types.columns.table import Table
@@ -22,9 +24,16 @@ if TYPE_CHECKING:
     from crossdock._tabular.coding import Coding
 
 
+class Served(Request):
+    """Of `transform`, whose numbers must be finite, and are read in the dtype that they had in training."""
+
+    after_advice = " That option is given when the Coding is made."
+
+
 class FeatureReader:
-    def __init__(self, coding: Coding, request: Request) -> None:
-        self._coding, self._request, self._counts = coding, request, coding.cardinalities
+    def __init__(self, table: Table, coding: Coding, request: Request, fractional: Container[Any]) -> None:
+        self._table, self._coding, self._request, self._fractional = table, coding, request, fractional
+        self._counts, self._is_served = coding.cardinalities, isinstance(request, Served)
 
     def shape(self, feature: Feature) -> tuple[int, ...]:
         """Of its numbers in one row."""
@@ -40,7 +49,14 @@ class FeatureReader:
             missing=self._coding._missing(feature, request.default_missing),
             first_row=block.first_row,
             after_advice=request.after_advice,
+            is_integers=lambda: self._is_integers(feature),
         )
+
+    def _is_integers(self, feature: Feature) -> bool:
+        if self._coding._dtype(feature.name).kind in "iu":
+            return True
+        is_unknown = not self._is_served and feature.part is None and feature.name not in self._fractional
+        return is_unknown and are_integers(self._table, feature.name)
 
     def numbers(self, feature: Feature, dtype: DType, block: Table) -> tuple[Column, Any]:
         """Its column, and numbers that are safe to cast to `dtype`."""
@@ -60,22 +76,23 @@ class FeatureReader:
             raise target.fault(
                 f"holds {column.kind} values here, but like= has no codes for it. Convert it to numbers."
             )
+        if self._is_served:
+            numbers.refuse_infinity(column, target)
+            column = _as_trained(column, coding._dtype(name), target)
         if name in coding.scales:
             return column, numbers.scaled(column, *coding.scales[name], target)
         return column, numbers.fitted(column, target)
 
     def _codes(self, feature: Feature, column: Column, target: Target) -> Any:
-        coding, name = self._coding, feature.name
-        index, count = coding._worked_out.codes[name], len(coding.categories[name])
         as_codes = dataclasses.replace(target, dtype=FLOAT64) if feature.is_onehot else target
-        codes = numbers.coded(column, index, count, as_codes, coding._unknown)
+        found = codes.coded(column, codes.of_feature(self._coding, feature), as_codes)
         if not feature.is_onehot:
-            return codes
-        if target.dtype.kind not in "fc" and (codes != codes).any():
+            return found
+        if target.dtype.kind not in "fc" and (found != found).any():
             raise target.fault(
                 f"cannot have its missing values set to nan as {target.dtype}. Choose another missing=."
             )
-        return OneHot(codes, self._counts[name])
+        return OneHot(found, self._counts[feature.name])
 
     def dtype_alone(self, feature: Feature, found: Profile) -> DType:
         """Outside a matrix, numbers keep their dtype unless that cannot be."""
@@ -117,19 +134,24 @@ class FeatureReader:
             )
         return True
 
-    def padded_dtype(self, name: Any) -> DType:
-        asked = None if self._coding.data is None else self._request.dtype
-        dtype, fill = asked or self._coding._dtype(name), self._coding.pad[name]
-        if not numbers.holds(dtype, fill):
-            raise ArgumentValueError(f"column {name!r} holds {dtype}, so pad={fill} cannot fill it.")
-        return dtype
-
     def lists(self, feature: Feature, dtype: DType, block: Table) -> Any:
-        """Of a padded column, as Arrow lists that are safe to cast to `dtype`. A null counts as empty."""
-        lists = lists_in(block, feature.name)
-        target = self._target(feature, dtype, block)
-        if lists.null_count:
-            target.fill(lists.is_null().to_numpy())
-        items = Column("number", items_of(lists, feature.name))
-        numbers.fitted(items, dataclasses.replace(target, missing="nan"))
-        return lists
+        """Of a padded column, as Arrow lists that are safe to cast to `dtype`."""
+        target = dataclasses.replace(self._target(feature, dtype, block), is_integers=None)
+        return fitted_lists(block, target, finite=self._is_served)
+
+
+def _as_trained(column: Column, trained: DType, target: Target) -> Column:
+    """JSON writes the fewest digits that round to a float, and a whole float as an integer."""
+    own = column.values.dtype
+    if trained.kind in "iu" and own.kind == "f" and target.dtype.kind in "iu":
+        sizes = np.abs(column.values[~column.null_or_nan()])
+        if sizes.max(initial=0) >= 2 ** (np.finfo(own).nmant + 1):
+            raise target.fault(f"takes integers, not floats of the size {sizes.max()}. {codes.LOST_DIGITS}")
+    is_wider = own.kind in "iu" or (own.kind == "f" and own.itemsize > trained.itemsize)
+    if trained.kind != "f" or not is_wider:
+        return column
+    with np.errstate(over="ignore"):
+        rounded = column.values.astype(trained)
+    if (overflows := np.isinf(rounded)).any():
+        rounded = np.where(overflows, column.values, rounded)
+    return Column("number", rounded, column.nulls, decimal=column.decimal)

@@ -1,26 +1,22 @@
-"""From a Column to numbers that fit a dtype: coding categories, filling nulls, refusing what would change."""
+"""From a Column to numbers that fit a dtype: filling nulls, scaling, and refusing what would change."""
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-import warnings
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from crossdock._errors import ConversionError, shortlist
+from crossdock._errors import ConversionError
 from crossdock._kernel.buffers import Array
-from crossdock._types.columns.column import RAGGED, Column, sort_of
+from crossdock._types.columns.column import RAGGED, Column
 from crossdock._types.numpy.dtypes import DType
 
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 INT64: DType = np.dtype(np.int64)
-
-_NULL, _UNKNOWN = -1, -2
 
 
 def not_numbers(name: Any, holds: str, remedy: str = "") -> ConversionError:
@@ -48,6 +44,8 @@ class Target:
     is_feature: bool = True
     first_row: int = 0
     after_advice: str = ""
+    # Whether the column's floats stand for integers. It is asked only where one of those could be rounded.
+    is_integers: Callable[[], bool] | None = None
 
     def fault(self, problem: str) -> ConversionError:
         return ConversionError(f"{'it' if self.name is ... else f'column {self.name!r}'} {problem}")
@@ -68,58 +66,6 @@ class Target:
         return np.nan if self.missing == "nan" else self.missing
 
 
-def coded(column: Column, index: Mapping[Any, int], count: int, target: Target, unknown: str) -> Array:
-    """The code in `index` of each row's value. There are `count` categories, so that is the code of other."""
-    codes, own = column.factorized
-    stranger = count if unknown == "other" else _UNKNOWN
-    lookup = [index.get(value, stranger) for value in own]
-    if stranger in lookup:
-        _check_sorts(codes, own, index, target)
-    narrow = np.min_scalar_type(-count - 2)
-    is_same = lookup == list(range(len(own)))
-    recoded = codes.astype(narrow, copy=False) if is_same else np.array([*lookup, _NULL], narrow)[codes]
-    if _UNKNOWN in lookup and (strange := recoded == _UNKNOWN).any():
-        if unknown != "missing":
-            remedy = "Pass unknown='missing' or unknown='other'" if target.is_feature else "Drop those rows"
-            strangers = shortlist((own[code] for code in np.unique(codes[strange])), 5)
-            where = in_row(", first", strange.argmax(), len(codes), target.first_row)
-            raise target.fault(
-                f"has values that like= never saw: {strangers}{where}. {remedy}, or train with them."
-                f"{target.after_advice}"
-            )
-        if target.missing == "error":
-            target.refuse_nulls(strange, "unknown categories (which count as missing)")
-    nulls = recoded < 0
-    if target.is_feature and is_code(target.missing, count) and nulls.any():
-        warnings.warn(
-            f"missing={target.missing} is the code of a category of the column {target.name!r}, so its nulls "
-            "become that category. Pass a number that is no code, such as -1.",
-            stacklevel=2,
-        )
-    # Even with a chosen dtype, a code that is rounded would mean another category.
-    return fitted(Column("number", recoded, nulls), dataclasses.replace(target, may_round=False))
-
-
-def is_code(missing: Any, count: int) -> bool:
-    """`missing in range(count)` would go through all codes, unless it is an int."""
-    return isinstance(missing, int | float) and 0 <= missing < count and missing == int(missing)
-
-
-def _check_sorts(codes: Array, own: Any, index: Mapping[Any, int], target: Target) -> None:
-    """The number 10115 is no new category where the text "10115" is known: it was read as another type."""
-    sorts = [None if value in index else sort_of(value) for value in own]
-    for sort in set(sorts) - {None}:
-        if index and not any(sort_of(known) == sort for known in index):
-            rows = np.array([*(each == sort for each in sorts), False])[codes]
-            if rows.any():
-                known, row = next(iter(index)), rows.argmax()
-                where = in_row(", which is", row, len(codes), target.first_row)
-                raise target.fault(
-                    f"takes {sort_of(known)} such as {known!r:.80}, not {own[codes[row]]!r:.80}{where}. "
-                    "Give it the type that it had in training."
-                )
-
-
 def scaled(column: Column, mean: Any, deviation: Any, target: Target) -> Array:
     """Filled and scaled in float64, and rounded once."""
     if target.dtype.kind != "f" or column.values.dtype.kind == "c":
@@ -131,12 +77,26 @@ def scaled(column: Column, mean: Any, deviation: Any, target: Target) -> Array:
         numbers -= mean
         numbers /= deviation
         rounded: Array = numbers.astype(target.dtype, copy=False)
-    if (infinite := np.isinf(rounded)).any() and np.isfinite(lost := column.values[infinite]).any():
+    if (infinite := np.isinf(rounded)).any():
+        refuse_infinity(column, target)
+        lost = np.where(nulls, target.fill(nulls), column.values) if nulls.any() else column.values
         raise target.fault(
-            f"holds {lost[np.isfinite(lost)][0]}, which {target.dtype} cannot hold once it is scaled. Pass a "
-            "wider dtype=."
+            f"holds {lost[infinite][0]}, which {target.dtype} cannot hold once it is scaled. Pass a wider "
+            "dtype=."
         )
     return rounded
+
+
+def refuse_infinity(column: Column, target: Target, *, in_rows: bool = True) -> None:
+    """The items of lists, end to end, are not `in_rows`."""
+    if column.values.dtype.kind not in "fc" or not (infinite := np.isinf(column.values)).any():
+        return
+    if (infinite := infinite if column.nulls is None else infinite & ~column.nulls).any():
+        where = in_row("", np.argwhere(infinite)[0, 0], len(infinite), target.first_row) * in_rows
+        raise target.fault(
+            f"holds infinity{where}. Give a finite number, or a null that missing= fills."
+            f"{target.after_advice}"
+        )
 
 
 def fitted(column: Column, target: Target) -> Array:
@@ -200,8 +160,14 @@ def _check_cast(values: Array, extremes: tuple[Any, Any], target: Target) -> Non
     source, dtype = values.dtype, target.dtype
     if source == dtype or source.kind == "b":
         return
-    if source.kind == dtype.kind == "f" and max(-extremes[0], extremes[1]) <= _range_of(dtype)[1]:
-        return
+    if source.kind == dtype.kind == "f":
+        largest = max(-extremes[0], extremes[1])
+        may_lose = not target.may_round and largest > _exact_up_to(dtype) and source.itemsize > dtype.itemsize
+        if may_lose and target.is_integers is not None and target.is_integers():
+            is_whole = (np.abs(values) < 2.0**63) & (values == np.trunc(values))
+            _check_digits(values[is_whole].astype(np.int64), largest, target)
+        if largest <= _range_of(dtype)[1]:
+            return
     wider = f", or pass a wider {target.dtype_option}= if the framework has one" * bool(target.dtype_option)
     remedy = f"Convert or scale it first{wider}."
     if source.kind == "c" and dtype.kind != "c":
@@ -221,8 +187,13 @@ def _check_cast(values: Array, extremes: tuple[Any, Any], target: Target) -> Non
         _check_digits(values, max(-low, high), target)
 
 
-def _check_digits(integers: Array, largest: int, target: Target) -> None:
-    if largest <= 2 ** (np.finfo(target.dtype).nmant + 1):
+@functools.cache
+def _exact_up_to(dtype: DType) -> int:
+    return int(2 ** (np.finfo(dtype).nmant + 1))
+
+
+def _check_digits(integers: Array, largest: float, target: Target) -> None:
+    if largest <= _exact_up_to(target.dtype):
         return
     with np.errstate(invalid="ignore", over="ignore"):
         floats = integers.astype(target.dtype).real

@@ -9,17 +9,18 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from crossdock._errors import ArgumentValueError
 from crossdock._kernel.active import default_builder_context
 from crossdock._node import Node
 from crossdock._tabular import profiles
 from crossdock._tabular.matrix import targets
 from crossdock._tabular.matrix.features import FeatureReader
-from crossdock._tabular.matrix.numbers import FLOAT32, INT64, not_numbers
+from crossdock._tabular.matrix.numbers import FLOAT32, INT64, holds, not_numbers
 from crossdock._tabular.matrix.row_major import Parts, row_major
 from crossdock._tabular.options import Request
 from crossdock._tabular.profiles import Feature
@@ -39,8 +40,15 @@ Settled = Mapping[Any, tuple[Any, bool]]
 """For features that other rows decide: their dtype (or None for their own), and whether they have nulls."""
 
 
-def prepare(table: Table, request: Request, coding: Coding, settled: Settled | None = None) -> Node:
-    made, features = _Members(table, request, coding), coding._features
+def prepare(
+    table: Table,
+    request: Request,
+    coding: Coding,
+    settled: Settled | None = None,
+    fractional: Container[Any] = (),
+) -> Node:
+    """Other rows have shown that the `fractional` columns hold no integers, however whole these rows are."""
+    made, features = _Members(table, request, coding, fractional), coding._features
     if coding.inputs:
         for at, of_input in enumerate(coding._matrices.values()):
             made.add_matrix(str(at), of_input)
@@ -53,8 +61,11 @@ def prepare(table: Table, request: Request, coding: Coding, settled: Settled | N
         made.add_alone("x", features[0], None)
     else:
         made.add_numbers("x", features[0], request.dtype or FLOAT32)
-    if request.label is not None:
-        made.members["y"] = targets.labels(table, request, coding)
+    if padded := targets.padded_label(table, request, coding):
+        made.add_padded("y", *padded)
+        made.meta["label_in_pad"] = list(coding.pad).index(padded[0])
+    elif request.label is not None:
+        made.members["y"] = targets.labels(table, request, coding, fractional)
     if request.weight is not None:
         made.members["weight"] = targets.weights(table, request.weight, coding)
     for at, name in enumerate(listed(request.keep, table)):
@@ -65,9 +76,9 @@ def prepare(table: Table, request: Request, coding: Coding, settled: Settled | N
 class _Members:
     """The members and the meta of a prepared Node, field by field."""
 
-    def __init__(self, table: Table, request: Request, coding: Coding) -> None:
+    def __init__(self, table: Table, request: Request, coding: Coding, fractional: Container[Any]) -> None:
         self._table, self._request, self._coding = table, request, coding
-        self._reader = FeatureReader(coding, request)
+        self._reader = FeatureReader(table, coding, request, fractional)
         self.members = {"coding": coding._worked_out.node}
         self.meta: dict[str, Any] = {"rows": table.rows, "single": table.is_column, "keep": []}
         self.meta |= {"stored": {}, "uncoded": {}, "padded": {}}
@@ -76,8 +87,8 @@ class _Members:
         reader = self._reader
         for feature in features:
             if feature.is_uncoded:
-                holds = profiles.profile(self._table, feature).holds
-                raise not_numbers(feature.name, holds or "uncoded values")
+                found = profiles.profile(self._table, feature)
+                raise not_numbers(feature.name, found.holds or "uncoded values")
         dtype = INT64 if self._coding._is_all_codes(features) else self._request.dtype or FLOAT32
 
         def parts(block: Table) -> Parts:
@@ -90,7 +101,8 @@ class _Members:
         """One feature by itself. Text stays text."""
         table, reader, name = self._table, self._reader, feature.name
         if name in self._coding.pad:
-            self._add_padded(key, feature)
+            dtype = self._request.dtype or self._coding._dtype(name)
+            self.add_padded(key, name, dtype, functools.partial(reader.lists, feature, dtype))
         elif feature.is_text:
             list(table.each(functools.partial(reader.check_text, feature)))
             self.meta["uncoded"][key] = table.position(name)
@@ -134,11 +146,14 @@ class _Members:
         else:
             self.members[key] = row_major(table, lambda block: [numbers_of(block)], dtype, shape)
 
-    def _add_padded(self, key: str, feature: Feature) -> None:
+    def add_padded(self, key: str, name: Any, dtype: DType, lists_of: Callable[[Table], Any]) -> None:
         """Arrow lists are padded from where they are. Lists of Python's become Arrow lists once."""
-        table, dtype = self._table, self._reader.padded_dtype(feature.name)
-        position = table.position(feature.name)
-        lists_of = functools.partial(self._reader.lists, feature, dtype)
+        table, position, fill = self._table, self._table.position(name), self._coding.pad[name]
+        if not holds(dtype, fill):
+            raise ArgumentValueError(
+                f"column {name!r} holds {dtype}, so pad={fill} cannot fill it. Choose another pad= or "
+                f"{'label_' * (key == 'y')}dtype=."
+            )
         self.meta["padded"][key] = dtype.name
         if is_arrow(empty := select(table.array(position), slice(0, 0))) and "list" in str(empty.type):
             list(table.each(lambda block: len(lists_of(block))))

@@ -32,7 +32,10 @@ def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Codi
             fields[key] = column.values if column.kind == "number" else Uncoded(table.array(at))
     for key, dtype in padded.items():
         coding = get_coding()
-        name = coding.data if key == "x" else coding._features[int(key)].name
+        if key == "y":
+            name = list(coding.pad)[meta["label_in_pad"]]
+        else:
+            name = coding.data if key == "x" else coding._features[int(key)].name
         lists, length = fields[key].array, coding.steps.get("length")
         fields[key] = Padded(lists, name, np.dtype(dtype), coding.pad[name], length)
     if meta.get("single") or (table is not None and table.is_column):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime as dt
 import numbers
 from collections.abc import Mapping
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +20,9 @@ from crossdock._types.numpy.dtypes import DType
 if TYPE_CHECKING:
     from crossdock._tabular.coding import Coding
 
+_DEEPEST = 32  # levels of lists and dicts in one value, which is as many axes as every numpy has
+_SINGLE = frozenset({type(None), bool, int, float, str})
+
 
 class DictTable(Table):
     def __init__(self, coding: Coding, rows: Any) -> None:
@@ -34,10 +36,11 @@ class DictTable(Table):
 
     def _array(self, position: int) -> Array:
         coding, name = self._coding, self.names[position]
-        values = [_value(row, name) for row in self._rows]
+        values = [row[name] if type(row) is dict and name in row else _value(row, name) for row in self._rows]
+        _check_depth(values, name, _DEEPEST)
         if name in self._numbers:
             dtype = coding._dtype(name)
-            values = [_number(value, name, dtype) for value in values]
+            values = _numbers(values, name, dtype)
             if name not in coding.shapes and name not in coding.pad and list in map(type, values):
                 raise ConversionError(
                     f"column {name!r} takes one number, not a list. For several rows, give a list of dicts."
@@ -47,9 +50,10 @@ class DictTable(Table):
     def _column(self, position: int) -> Column:
         name = self.names[position]
         if name not in self._coding.categories:
-            return super()._column(position)
-        index, dtype = self._coding._worked_out.codes[name], self._coding._dtype(name)
-        values = (_category(value, name, index, dtype) for value in self.array(position))
+            is_unsigned = self._coding._dtype(name) == np.uint64
+            return (is_unsigned and _unsigned(self.array(position))) or super()._column(position)
+        known = next(iter(self._coding._worked_out.codes[name]), None)
+        values = (_category(value, name, known) for value in self.array(position))
         found: dict[Any, int] = {None: -1}
         codes = [found.setdefault(value, len(found) - 1) for value in values]
         return Column("category", np.array(codes, np.int64), categories=list(found)[1:])
@@ -64,15 +68,36 @@ def _value(row: Any, name: Any) -> Any:
     return row[key]
 
 
+def _unsigned(values: Array) -> Column | None:
+    """Python's integers are otherwise read as int64, which holds only half of these."""
+    if not all(value is None or (type(value) is int and 0 <= value < 2**64) for value in values):
+        return None
+    nulls = np.array([value is None for value in values], bool)
+    return Column("number", np.array([value or 0 for value in values], np.uint64), nulls)
+
+
+def _check_depth(values: Any, name: Any, levels: int) -> None:
+    for value in () if _SINGLE.issuperset(map(type, values)) else values:
+        if isinstance(value, list | tuple | dict):
+            if not levels:
+                raise ConversionError(f"column {name!r} holds lists or dicts over {_DEEPEST} levels deep.")
+            _check_depth(value.values() if isinstance(value, dict) else value, name, levels - 1)
+
+
 def _is_null(value: Any) -> bool:
     import pandas as pd
 
-    return value is None or (np.ndim(value) == 0 and bool(pd.isna(value)))
+    return value is None or (pd.api.types.is_scalar(value) and bool(pd.isna(value)))
+
+
+def _numbers(values: Any, name: Any, dtype: DType) -> list[Any]:
+    is_ready = {float if dtype == np.float64 else int if dtype.kind in "iu" else None, type(None)}
+    return [value if type(value) in is_ready else _number(value, name, dtype) for value in values]
 
 
 def _number(value: Any, name: Any, dtype: DType) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
-        return [_number(item, name, dtype) for item in value] if np.iterable(value) else value.item()
+        return _numbers(value, name, dtype) if np.iterable(value) else value.item()
     if isinstance(value, numbers.Number | np.bool_):
         return _rounded(value, dtype)
     if _is_null(value):
@@ -88,22 +113,17 @@ def _rounded(number: Any, dtype: DType) -> Any:
     return float(dtype.type(number)) if size <= float(np.finfo(dtype).max) else number
 
 
-def _category(value: Any, name: Any, index: Mapping[Any, int], dtype: DType) -> Any:
-    """In the type that the categories have, since any other would pass for an unknown one."""
-    if isinstance(value, list | dict | set | np.ndarray):
-        raise ConversionError(f"column {name!r} takes one value, not this {type(value).__name__}.")
-    if _is_null(value):
-        return None
-    known = next(iter(index), None)
-    if isinstance(value, str) and isinstance(known, dt.date):
-        return _time_like(known, timestamp(value, name))
-    if isinstance(value, str) and isinstance(known, bytes):
-        return value.encode()
-    if isinstance(value, float) and isinstance(known, Decimal):
-        return Decimal(str(value))
-    if isinstance(value, Decimal) and isinstance(known, float):
-        value = float(value)
-    return _rounded(value, dtype) if dtype.itemsize < 8 else value
+def _category(value: Any, name: Any, known: Any) -> Any:
+    """JSON has only text for a time or for bytes, such as the `known` category."""
+    if isinstance(value, str):
+        if isinstance(known, dt.date):
+            return _time_like(known, timestamp(value, name))
+        return value.encode(errors="surrogatepass") if isinstance(known, bytes) else value
+    try:
+        hash(value)
+    except TypeError:
+        raise ConversionError(f"column {name!r} takes one value, not this {type(value).__name__}.") from None
+    return None if _is_null(value) else value.item() if isinstance(value, np.number) else value
 
 
 def _time_like(known: dt.date, time: Any) -> Any:

@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crossdock._tabular.matrix.numbers import FLOAT32, is_code
+from crossdock._tabular.matrix.codes import of_feature
+from crossdock._tabular.matrix.numbers import FLOAT32
 from crossdock._tabular.options import Policy
 from crossdock._tabular.profiles import Feature
-from crossdock._tabular.times import FINE, PARTS
+from crossdock._tabular.times import PARTS, USUAL
 
 if TYPE_CHECKING:
     from crossdock._tabular.coding import Coding
@@ -94,6 +95,8 @@ class _Plan:
         largest, widest = float(np.finfo(self._dtype).max), float(np.finfo(narrow or np.float64).max)
         if feature.is_text or trained.kind == "c" or trained.itemsize > 8:
             raise _Unusual
+        if trained.kind in "iu" and name not in self._coding.scales:  # so that a float is no way round
+            largest = exact
 
         def number(value: Any) -> float:
             kind = type(value)
@@ -112,22 +115,29 @@ class _Plan:
 
     def _code(self, feature: Feature, fill: Any) -> Step:
         coding, name = self._coding, feature.name
-        index, count = coding._worked_out.codes[name], len(coding.categories[name])
-        if count >= 2**24:
+        known = of_feature(coding, feature)
+        index, kind = known.codes, type(next(iter(known.codes), ""))
+        if known.size >= 2**24:
             raise _Unusual
-        if fill is not None and (is_code(fill, count) or abs(fill) > 2**24):
+        if fill is not None and (known.is_taken(fill) or abs(fill) > 2**24):
             fill = None
-        stranger = {"other": count, "missing": fill}.get(coding._unknown)
-        kind = type(next(iter(index), ""))
+        stranger = {"other": known.size, "missing": fill}.get(known.unknown)
 
-        def code(value: Any) -> Any:
+        def usual_code(value: Any) -> Any:
             found = fill if value is None else index.get(value)
-            if found is None and type(value) is kind and kind in (str, int):
+            if found is None and type(value) is kind and kind in (str, int) and value != "":
                 found = stranger
             if found is None:
                 raise _Unusual
             return found
 
+        def long_code(value: Any) -> Any:
+            if type(value) is float:  # which may have been rounded to another of them
+                raise _Unusual
+            return usual_code(value)
+
+        is_long = kind is int and any(type(value) is int and abs(value) >= 2**53 for value in index)
+        code = long_code if is_long else usual_code
         if not feature.is_onehot:
             return code
         codes = range(self._counts[name])
@@ -144,7 +154,7 @@ def _clock(zone: Any) -> Step:
         if value is None:
             return None
         time = dt.datetime.fromisoformat(value)
-        if time.year not in _YEARS or (time.tzinfo and zone is None) or FINE.search(value):
+        if time.year not in _YEARS or (time.tzinfo and zone is None) or not USUAL.fullmatch(value):
             raise _Unusual
         return time.astimezone(zone) if time.tzinfo else time
 

@@ -14,6 +14,7 @@ from crossdock._kernel.buffers import Array
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._tabular.fields import taken
 from crossdock._tabular.framework import framework_of
+from crossdock._tabular.matrix.features import Served
 from crossdock._tabular.matrix.prepare import prepare
 from crossdock._tabular.matrix.reading import fields_of
 from crossdock._tabular.options import Request, numeric_dtype
@@ -28,10 +29,6 @@ if TYPE_CHECKING:
     from crossdock._tabular.coding import Coding
 
 
-class _Served(Request):
-    after_advice = " That option is given when the Coding is made."
-
-
 def transform(coding: Coding, rows: Any, name: str | None, stack: bool, dtype: Any) -> Any:
     framework, dtype = framework_of(name), numeric_dtype("dtype", dtype)
     stack = (flag("stack", stack) and not coding.pad) or coding.data is not None or bool(coding.inputs)
@@ -42,7 +39,7 @@ def transform(coding: Coding, rows: Any, name: str | None, stack: bool, dtype: A
     is_listed = isinstance(rows, list | tuple)
     x = plain_rows.transform(coding, rows, framework.default_missing, dtype) if stack and is_listed else None
     if x is None:
-        request = _Served(dtype=dtype, stack=stack, default_missing=framework.default_missing, uncoded="data")
+        request = Served(dtype=dtype, stack=stack, default_missing=framework.default_missing, uncoded="data")
         x = (
             _of_dicts(coding, rows, request)
             if is_listed
@@ -90,12 +87,25 @@ def _of_table(coding: Coding, table: Table, request: Request) -> Any:
 
 
 def _of_dicts(coding: Coding, rows: Any, request: Request) -> Any:
+    def fault(some: Any) -> ConversionError | None:
+        if (
+            request.stack
+            and plain_rows.transform(coding, some, request.default_missing, request.dtype) is not None
+        ):
+            return None
+        try:
+            _of_table(coding, DictTable(coding, some), request)
+        except ConversionError as error:
+            return error
+        return None
+
     try:
         return _of_table(coding, DictTable(coding, rows), request)
-    except ConversionError:
-        for at, row in enumerate(rows):  # the first that fails alone
-            try:
-                _of_table(coding, DictTable(coding, [row]), request)
-            except ConversionError as own:
-                raise ConversionError(f"in row {at}, {own}") from None
+    except ConversionError as error:
+        first, stop = 0, len(rows)
+        while stop - first > 1:  # the first row that fails lies between them
+            middle = (first + stop) // 2
+            first, stop = (first, middle) if fault(rows[first:middle]) else (middle, stop)
+        if rows and (own := error if len(rows) == 1 else fault(rows[first:stop])):
+            raise ConversionError(f"in row {first}, {own}") from None
         raise
