@@ -7,7 +7,7 @@ from measure import duration, medians, report, scratch_store
 
 import crossdock as cd
 
-ROWS, WIDTH, CATEGORICAL = 1_000_000, 32, 8
+ROWS, WIDTH = 1_000_000, 32
 
 
 def compare(store, what, frame):
@@ -41,14 +41,8 @@ def main():
     rng = np.random.default_rng(0)
     floats = pd.DataFrame({f"f{at}": rng.random(ROWS, np.float32) for at in range(WIDTH)})
     floats["y"] = rng.integers(0, 2, ROWS)
-    names = [f"kind {number}" for number in range(50)]
-    coded = {
-        f"f{at}": pd.Categorical.from_codes(rng.integers(0, len(names), ROWS), names)
-        for at in range(CATEGORICAL)
-    }
     with scratch_store() as store:
         compare(store, f"{WIDTH} floats", floats)
-        compare(store, f"{WIDTH - CATEGORICAL} floats and {CATEGORICAL} categories", floats.assign(**coded))
 
 
 if __name__ == "__main__":

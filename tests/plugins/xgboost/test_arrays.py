@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -140,17 +138,13 @@ def test_a_tuple_offers_its_options_to_its_members(fetch):
             fetch(value, quantil=True)
 
 
-def test_a_tuple_of_x_and_y_comes_as_two_matrices_and_says_once_how_to_get_one(fetch):
+def test_a_tuple_of_x_and_y_comes_as_two_matrices_and_neither_trains_without_a_label(fetch):
     x, y = np.ones((4, 2)), np.arange(4)
-    with warnings.catch_warnings(record=True, action="default") as caught:
-        both = [fetch((x, y)) for _ in range(2)]
-    assert [[matrix.num_col() for matrix in pair] for pair in both] == [[2, 1], [2, 1]]
-    (warning,) = caught
-    assert "cd.convert(X, framework='xgboost', label=y)" in str(warning.message)
+    pair = fetch((x, y))
+    assert [matrix.num_col() for matrix in pair] == [2, 1]
+    with pytest.raises(xgboost.core.XGBoostError, match="label"):
+        xgboost.train({}, pair[0], 1)
     assert cd.convert(x, framework="xgboost", label=y).get_label().tolist() == y.tolist()
-    with warnings.catch_warnings(action="error"):
-        for other in ((x, x), (x, y[:3]), (x, "y")):
-            assert len(fetch(other)) == 2
 
 
 def test_convert_needs_no_fork_as_on_windows():

@@ -8,6 +8,7 @@ import xgboost
 from numpy.testing import assert_allclose
 
 import crossdock as cd
+from support.elsewhere import convert_elsewhere
 from support.processes import run
 
 
@@ -38,7 +39,7 @@ def travel(request, tmp_path):
 def matrix(towns, classes=None, **options):
     """A row for each town, with the codes in this order. Without classes, the label is its length."""
     frame = pd.DataFrame({"town": pd.Categorical(towns, towns), "y": classes or list(map(len, towns))})
-    return cd.convert(frame, framework="xgboost", label="y", **options)
+    return convert_elsewhere(frame, framework="xgboost", label="y", **options)
 
 
 def test_a_slice_takes_the_codes_of_its_own_training_and_no_others(learn, travel):
@@ -127,3 +128,14 @@ def test_a_table_that_learned_its_own_steps_is_refused(learn, travel, step):
     with pytest.raises(cd.ConversionError, match=r"Coding has other (scales|fills) than"):
         booster.predict(coded(seen[:3]))
     assert_allclose(booster.predict(coded(seen[:3], like=booster)), [1, 4, 2], atol=1e-3)
+
+
+def test_a_table_in_which_other_values_are_rare_is_refused(learn):
+    def coded(towns):
+        frame = pd.DataFrame({"town": list(towns), "y": [float(ord(town)) for town in towns]})
+        return convert_elsewhere(frame, framework="xgboost", label="y", rare=2)
+
+    booster = learn(coded("aabbc"))
+    with pytest.raises(cd.ConversionError, match="Coding has other rare"):
+        booster.predict(coded("aab"))  # one value is rare in each, but the model knows this one
+    assert_allclose(booster.predict(coded("aabbde")), [97, 97, 98, 98, 99, 99], atol=1e-3)

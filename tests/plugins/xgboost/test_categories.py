@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import crossdock as cd
+from support.elsewhere import convert_elsewhere
 
 KINDS = {
     "text": ["b", "d", "f"],
@@ -21,6 +24,12 @@ KINDS = {
     "timestamps": list(pd.date_range("2020", periods=3, tz="UTC")),
     "booleans": [True, False],
 }
+
+
+@pytest.fixture
+def fetch():
+    """Each table is coded where the others are unknown, so only the model can tell that they differ."""
+    return functools.partial(convert_elsewhere, framework="xgboost")
 
 
 def table(values, labels=None):
@@ -51,7 +60,9 @@ def test_no_unseen_category_becomes_its_neighbour(values, fetch, learn):
 @settings(max_examples=40)
 @given(*[st.lists(st.text("aé東", max_size=2), min_size=1, max_size=4, unique=True)] * 2)
 def test_a_prediction_is_right_or_refused(seen, later):
-    train, valid = (cd.convert(table(values), framework="xgboost", label="y") for values in (seen, later))
+    train, valid = (
+        convert_elsewhere(table(values), framework="xgboost", label="y") for values in (seen, later)
+    )
     booster = xgboost.train({"eta": 1, "lambda": 0}, train, 4)
     if set(later) <= set(seen):
         assert_allclose(booster.predict(valid), [seen.index(value) for value in later], atol=1e-3)
@@ -133,9 +144,10 @@ def test_plain_numbers_are_not_taken_for_codes(fetch, learn):
 def test_like_refuses_an_unseen_category_or_makes_it_missing(fetch, learn):
     seen = pd.DataFrame({"c": ["b", "d", None], "y": [0.0, 1.0, 7.0]})
     cd.put(seen, name="train")
+    later = cd.put(table(["c", "d"]))
     with pytest.raises(cd.ConversionError, match="never saw: 'c'"):
-        fetch(table(["c", "d"]), label="y", like="train")
-    valid = fetch(table(["c", "d"]), label="y", like="train", unknown="missing")
+        cd.get(later, framework="xgboost", label="y", like="train")
+    valid = cd.get(later, framework="xgboost", label="y", like="train", unknown="missing")
     assert_allclose(learn(fetch(seen, label="y")).predict(valid), [7, 1], atol=1e-3)
 
 

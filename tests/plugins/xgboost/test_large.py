@@ -2,6 +2,7 @@
 
 import functools
 import os
+import tempfile
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,9 @@ import xgboost
 
 import crossdock as cd
 from crossdock_xgboost import _resolving
+from support.elsewhere import convert_elsewhere
 from support.pieces import streamed
-from support.processes import calls_of
+from support.processes import calls_of, run
 
 ROWS = np.arange(950)
 # Few values, so that the bins are the same however the rows are cut. A port comes only in the last piece.
@@ -67,7 +69,7 @@ def test_the_bins_of_a_kept_stream_can_lie_on_disk(tmp_path):
 
 def test_a_matrix_on_disk_still_guards_its_categories(tmp_path):
     train = cd.get(cd.put(BOATS[:500]), external_memory=tmp_path, **TRAINING)
-    later = cd.get(cd.put(BOATS[500:]), external_memory=tmp_path, **TRAINING)
+    later = convert_elsewhere(BOATS[500:], external_memory=tmp_path, **TRAINING)
     with pytest.raises(cd.ConversionError, match="never saw: 'Aarhus'"):
         xgboost.train({}, train, 1).predict(later)
     with pytest.raises(cd.ConversionError, match="bins"):
@@ -94,3 +96,27 @@ def test_external_memory_says_what_it_needs(tmp_path):
     ]:
         with pytest.raises(cd.ConversionError, match=cause):
             get(source, **options)
+
+
+@pytest.mark.parametrize("name", ["pages", "données 数", "a:b", 'a#b?c"d\\e'])
+def test_pages_are_private_in_a_folder_of_any_name_and_leave_nothing(tmp_path, monkeypatch, name):
+    (folder := tmp_path / name).mkdir(0o755)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    whole = cd.get(table := cd.put(BOATS), **TRAINING)
+    paged = cd.get(table, external_memory=folder, **TRAINING)
+    np.testing.assert_allclose(predictions(paged, paged), predictions(whole, whole), rtol=1e-5)
+    (inner,) = folder.iterdir()
+    assert (inner.stat().st_mode & 0o777, bool(os.listdir(inner))) == (0o700, True)
+    del paged
+    assert os.listdir(folder) == os.listdir(scratch) == []
+
+
+def test_pages_go_when_the_get_fails_and_when_the_program_ends(tmp_path):
+    (folder := tmp_path / "pages").mkdir()
+    with pytest.raises(cd.ConversionError, match="infinity"):
+        cd.get(cd.put(BOATS.assign(length=np.inf)), external_memory=folder, **TRAINING)
+    assert os.listdir(folder) == []
+    cd.put(BOATS, name="boats")
+    assert run(f"kept = cd.get('boats', external_memory={str(folder)!r}, **{TRAINING!r}); print(1)") == "1"
+    assert os.listdir(folder) == []

@@ -104,10 +104,11 @@ def test_the_parameters_of_another_release_are_kept(booster):
     assert same(cd.get(altered(node, config=json.dumps(config).encode())), booster)
 
 
-def test_unreadable_parameters_warn_and_leave_a_model_that_predicts(booster, train):
-    node = cd.connect().node(cd.put(booster))
-    with pytest.warns(UserWarning, match="cannot read the training parameters"):
-        back = cd.get(altered(node, config=b'{"learner": {}}'))
+def test_unreadable_parameters_are_an_error_unless_only_the_weights_are_wanted(booster, train):
+    stored = altered(cd.connect().node(cd.put(booster)), config=b'{"learner": {}}')
+    with pytest.raises(cd.ConversionError, match=r"cannot read the training parameters.*weights_only=True"):
+        cd.get(stored)
+    back = cd.get(stored, weights_only=True)
     assert_array_equal(back.predict(train), booster.predict(train))
 
 

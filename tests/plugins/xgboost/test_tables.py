@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import crossdock as cd
+from support.elsewhere import convert_elsewhere
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pa.Table.from_pandas, pa.RecordBatch.from_pandas])
@@ -135,7 +136,7 @@ def test_forbidden_names_are_escaped_and_allowed_ones_stay(text, fetch, cells, l
 def test_a_name_does_not_depend_on_the_order_of_columns(labels):
     def names(labels):
         table = pd.DataFrame([[0.0] * len(labels)], columns=pd.Index(labels, dtype=object))
-        return cd.convert(table, framework="xgboost").feature_names
+        return convert_elsewhere(table, framework="xgboost").feature_names
 
     assert len(set(names(labels))) == len(labels)
     assert names(labels) == names(labels[::-1])[::-1]

@@ -53,6 +53,9 @@ def other_steps(ours: Coding, trained: Coding) -> list[str]:
     """The fields, such as learned means, by which these two give other numbers for the same values."""
 
     def differs(name: str) -> bool:
+        if name == "rare":  # a value that is rare only here would lose its own category
+            own, theirs = ours.categories, trained.categories
+            return any(rare and set(theirs.get(key, ())) - set(own[key]) for key, rare in ours.rare.items())
         values = getattr(ours, name), getattr(trained, name)
         if values[0] == values[1]:
             return False

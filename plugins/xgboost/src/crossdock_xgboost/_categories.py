@@ -66,16 +66,9 @@ def garbled(categories: Categories) -> int | None:
 
 def named(matrix: Array, categories: Categories) -> Any:
     """`matrix`, whose categories are codes, as a table: XGBoost learns their names in no other way."""
-    codes = dict(zip(categories, _codes(matrix, categories), strict=True))
-    return table_of([codes.get(at, column) for at, column in enumerate(matrix.T)], categories)
-
-
-def table_of(arrays: list[Array], categories: Categories) -> Any:
-    """Each array has floats, or integer codes with -1 for missing."""
     arrow = any(map(_need_arrow, categories.values()))
-    columns: dict[str, Any] = {str(at): array for at, array in enumerate(arrays)}
-    for at, names in categories.items():
-        codes = arrays[at]
+    columns: dict[str, Any] = {str(at): column for at, column in enumerate(matrix.T)}
+    for (at, names), codes in zip(categories.items(), _codes(matrix, categories), strict=True):
         if arrow:  # XGBoost reads the buffers of the names as if they had no offset and no padding
             indices, names = pa.array(codes, mask=codes < 0), pa.array(names.to_pylist(), pa.string())
             columns[str(at)] = pa.DictionaryArray.from_arrays(indices, names)

@@ -1,4 +1,4 @@
-"""Matrices that refuse a Booster which would mistake one of their categories for another.
+"""Matrices that refuse a Booster which would misread their categories, classes, steps or bins.
 
 XGBoost re-codes categories by a binary search for each name, and up to 3.2 does not check that it found
 that name. It offers no hook for a check. But a Booster must read `matrix.handle` to use a matrix, so these
@@ -7,8 +7,10 @@ subclasses look up who is reading it. Nothing in XGBoost is replaced, and other 
 
 from __future__ import annotations
 
+import functools
 import inspect
 import sys
+from contextlib import ExitStack
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +20,7 @@ from xgboost.core import XGBoostError
 
 import crossdock as cd
 from crossdock.tabular import Coding
+from crossdock_xgboost._bins import Bins
 from crossdock_xgboost._carrying import Training, carried_by, carry, other_steps
 from crossdock_xgboost._categories import Categories, held_by
 
@@ -41,7 +44,7 @@ class DMatrix(xgboost.DMatrix):
     def handle(self) -> Any:
         if "handle" not in vars(self):
             raise AttributeError("handle")
-        if self._categories or self.coding is not None:
+        if self._is_coded or isinstance(self, _Binned):
             caller = sys._getframe(1)
             # A comprehension, or a function inside the method, has a frame of its own.
             if caller.f_code.co_flags & inspect.CO_NESTED and caller.f_back is not None:
@@ -57,6 +60,10 @@ class DMatrix(xgboost.DMatrix):
     @handle.deleter
     def handle(self) -> None:
         del vars(self)["handle"]
+
+    @property
+    def _is_coded(self) -> bool:
+        return bool(self._categories) or self.coding is not None
 
     def __repr__(self) -> str:
         if "handle" not in vars(self):
@@ -100,7 +107,7 @@ class DMatrix(xgboost.DMatrix):
             check_none_is_empty(own, held, self.feature_names)
             same_codes = bool(held) or all(names.equals(known[at][: len(names)]) for at, names in own.items())
         else:
-            same_codes = not (own and self._self_coded and _has_trees(booster))
+            same_codes = not (own and self._self_coded and _rounds(booster))
         if not same_codes:
             raise cd.ConversionError(
                 "the model has no names for its categories, so XGBoost cannot re-code these. It drops the "
@@ -109,19 +116,37 @@ class DMatrix(xgboost.DMatrix):
         return known or own
 
 
-class QuantileDMatrix(DMatrix, xgboost.QuantileDMatrix):
+class _Binned(DMatrix):
+    @functools.cached_property
+    def _bins(self) -> Bins:
+        return Bins(self)
+
+    def _meet(self, booster: xgboost.Booster, use: str) -> None:
+        if self._is_coded:
+            super()._meet(booster, use)
+        self._bins.check(booster, _rounds(booster), use)
+
+
+class QuantileDMatrix(_Binned, xgboost.QuantileDMatrix):
     """A QuantileDMatrix from crossdock."""
 
 
-class ExtMemQuantileDMatrix(DMatrix, xgboost.ExtMemQuantileDMatrix):
+class ExtMemQuantileDMatrix(_Binned, xgboost.ExtMemQuantileDMatrix):
     """An ExtMemQuantileDMatrix from crossdock."""
 
+    _cleanup: ExitStack | None = None  # of the folder of its pages
 
-def _has_trees(booster: xgboost.Booster) -> bool:
+    def __del__(self) -> None:
+        super().__del__()  # first, since XGBoost complains of a page that is gone
+        if self._cleanup is not None:
+            self._cleanup.close()
+
+
+def _rounds(booster: xgboost.Booster) -> int:
     try:
-        return bool(booster.num_boosted_rounds())
+        return booster.num_boosted_rounds()
     except XGBoostError:
-        return False
+        return 0
 
 
 def _classes(coding: Coding | None) -> list[list[Any]]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numbers
 import os
-import uuid
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,9 +17,10 @@ from xgboost.core import XGBoostError
 import crossdock as cd
 from crossdock.tabular import Coding
 from crossdock_xgboost import _guard
-from crossdock_xgboost._categories import Categories, held_by, named, table_of
+from crossdock_xgboost._categories import Categories, held_by, named
 from crossdock_xgboost._failures import reason
 from crossdock_xgboost._numbers import Array
+from crossdock_xgboost._pages import private_prefix
 
 Pieces = Callable[[], Iterator[tuple[Array, dict[str, Array]]]]
 
@@ -33,7 +34,6 @@ class Contents:
     categories: Categories = field(default_factory=dict)
     coding: Coding | None = None
     self_coded: bool = False  # by the table's own categories, not by those of like=
-    columns: list[Array] | None = None  # that are read in place of the rows of `x`
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,6 @@ class Binning:
             raise cd.ConversionError("external_memory= says where the bins are kept. Add quantile=True.")
         if not (isinstance(folder, str | os.PathLike) and os.path.isdir(folder)):
             raise cd.ConversionError(f"external_memory= takes a directory that exists, not {folder!r:.200}.")
-
-    @property
-    def cache_prefix(self) -> str | None:
-        """XGBoost's own names for its files can be the same in two processes."""
-        folder = self.external_memory
-        return None if folder is None else os.path.join(os.path.abspath(folder), uuid.uuid4().hex)
 
 
 def densified(rows: Any) -> Array:
@@ -104,10 +98,7 @@ def make_matrix(contents: Contents, binning: Binning, pieces: Pieces | None = No
     x, categories = contents.x, contents.categories
     if not x.shape[1]:
         raise cd.ConversionError("the input has no columns. Get it with framework='default'.")
-    if contents.columns is not None:
-        data = table_of(contents.columns, categories)
-    else:
-        data = named(densified(x) if scipy.sparse.issparse(x) else x, categories) if categories else x
+    data = named(densified(x) if scipy.sparse.issparse(x) else x, categories) if categories else x
     arguments: dict[str, Any] = {"feature_types": contents.feature_types, **contents.arrays}
     if binning.quantile:
         max_bin = getattr(binning.ref, "max_bin", None) if binning.max_bin is None else int(binning.max_bin)
@@ -118,15 +109,20 @@ def make_matrix(contents: Contents, binning: Binning, pieces: Pieces | None = No
             arguments["feature_types"], categories = binning.ref.get_categories(), known
         elif contents.feature_types is None:
             arguments["feature_types"] = binning.ref.feature_types
-    if pieces is not None:
-        data = _Pieces(pieces, contents.categories, arguments["feature_types"], binning.cache_prefix)
-        arguments = {name: arguments[name] for name in ("max_bin", "ref")}
-    binned = _guard.QuantileDMatrix if binning.external_memory is None else _guard.ExtMemQuantileDMatrix
-    try:
-        cls = binned if binning.quantile else _guard.DMatrix
-        matrix = cls(data, enable_categorical=True, **arguments)
-    except XGBoostError as error:
-        raise _refusal(contents, error, pieces) from error
+    folder = binning.external_memory
+    binned = _guard.QuantileDMatrix if folder is None else _guard.ExtMemQuantileDMatrix
+    with ExitStack() as cleanup:
+        if pieces is not None:
+            prefix = None if folder is None else private_prefix(folder, cleanup)
+            data = _Pieces(pieces, contents.categories, arguments["feature_types"], prefix)
+            arguments = {name: arguments[name] for name in ("max_bin", "ref")}
+        try:
+            cls = binned if binning.quantile else _guard.DMatrix
+            matrix = cls(data, enable_categorical=True, **arguments)
+        except XGBoostError as error:
+            raise _refusal(contents, error, pieces) from error
+        if isinstance(matrix, _guard.ExtMemQuantileDMatrix):
+            matrix._cleanup = cleanup.pop_all()
     matrix.feature_names = contents.feature_names
     matrix.coding, matrix._categories, matrix._self_coded = contents.coding, categories, contents.self_coded
     return matrix

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import json
-import warnings
 from typing import Any
 
 import xgboost
@@ -67,8 +66,13 @@ def _build_state(model: Any, but: str, builders: cd.BuilderContext) -> cd.Node:
     return cd.Node("crossdock::Dict", members=members)
 
 
-def resolve_booster(node: cd.Node, resolvers: cd.ResolverContext, *, into: Any = None) -> Any:
-    booster = _configured(node)
+def resolve_booster(
+    node: cd.Node, resolvers: cd.ResolverContext, *, into: Any = None, weights_only: bool = False
+) -> Any:
+    booster = xgboost.Booster()
+    _load(node, booster)
+    if not weights_only:
+        _configure(booster, node)
     vars(booster).update(resolvers.default(node.members["state"]) | {"handle": booster.handle})
     if into is None:
         return booster
@@ -97,9 +101,7 @@ def _suits(objective: str, estimator: xgboost.XGBModel) -> bool:
     return not is_classifier or objective.startswith(("binary:", "multi:", "reg:logistic"))
 
 
-def _configured(node: cd.Node) -> xgboost.Booster:
-    booster = xgboost.Booster()
-    _load(node, booster)
+def _configure(booster: xgboost.Booster, node: cd.Node) -> None:
     try:
         config = json.loads(bytes(node.buffers["config"]))
         # XGBoost ignores a configuration from any other release, and would train on with its defaults.
@@ -110,14 +112,11 @@ def _configured(node: cd.Node) -> xgboost.Booster:
             for params in method["updater"].values():
                 booster.set_param(params)
     except (KeyError, TypeError, ValueError) as error:
-        warnings.warn(
+        raise cd.ConversionError(
             f"XGBoost {xgboost.__version__} cannot read the training parameters of this model "
-            f"({reason(error):.300}). It predicts as before; to train it further, pass them again.",
-            stacklevel=2,
-        )
-        booster = xgboost.Booster()
-        _load(node, booster)
-    return booster
+            f"({reason(error):.300}), so it would train on with its defaults. Pass weights_only=True for "
+            "a model that predicts as before."
+        ) from error
 
 
 def _load(node: cd.Node, model: xgboost.Booster | xgboost.XGBModel) -> None:
@@ -130,7 +129,9 @@ def _load(node: cd.Node, model: xgboost.Booster | xgboost.XGBModel) -> None:
         ) from error
 
 
-def resolve_estimator(node: cd.Node, resolvers: cd.ResolverContext, *, into: Any = None) -> Any:
+def resolve_estimator(
+    node: cd.Node, resolvers: cd.ResolverContext, *, into: Any = None, weights_only: bool = False
+) -> Any:
     cls = ESTIMATORS.get(str(node.meta.get("kind")))
     if cls is None:
         raise cd.ConversionError(
@@ -142,7 +143,7 @@ def resolve_estimator(node: cd.Node, resolvers: cd.ResolverContext, *, into: Any
             raise cd.ConversionError(
                 f"the stored {cls.__name__} is not fitted, so it has no Booster to load."
             )
-        return resolvers.default(booster, into=into)
+        return resolvers.default(booster, into=into, weights_only=weights_only)
     # By its nearest XGBoost class: a forest is a subclass of a boosted model, but reads parameters otherwise.
     if into is not None and next((base for base in type(into).__mro__ if base in _KINDS), None) is not cls:
         raise cd.ConversionError(
@@ -158,7 +159,7 @@ def resolve_estimator(node: cd.Node, resolvers: cd.ResolverContext, *, into: Any
         ) from error
     vars(estimator).update(resolvers.default(node.members["state"]))
     if booster is not None:
-        setattr(estimator, _FITTED, resolvers.default(booster))
+        setattr(estimator, _FITTED, resolvers.default(booster, weights_only=weights_only))
     return estimator if into is None else _replace(into, estimator)
 
 

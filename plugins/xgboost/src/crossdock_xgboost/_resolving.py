@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import dataclasses
 import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -15,7 +13,6 @@ import crossdock as cd
 from crossdock.tabular import Coding
 from crossdock_xgboost import _categories, _numbers
 from crossdock_xgboost._carrying import coding_of
-from crossdock_xgboost._in_place import in_place
 from crossdock_xgboost._matrices import Binning, Contents, make_matrix
 from crossdock_xgboost._names import feature_names
 from crossdock_xgboost._numbers import Array, accepts_rounding
@@ -37,11 +34,6 @@ def resolve_table(
 ) -> xgboost.DMatrix:
     binning, numbers = Binning(quantile, max_bin, ref, external_memory), table_numbers(options)
     options["like"] = coding_of(options.get("like"), ref)
-    with contextlib.suppress(cd.ConversionError):  # the shared matrix says which column is at fault, and why
-        if not quantile and (found := in_place(node, resolvers, options)):
-            unread = np.broadcast_to(np.float32(0), (len(found.columns[0]), len(found.columns)))
-            contents = table_contents(*numbers((unread, *found.targets)), found.coding, options)
-            return make_matrix(dataclasses.replace(contents, columns=found.columns), binning)
     samples = cd.tabular.samples(node, resolvers, stack=True, **options)
     assert samples.coding is not None
     rows, width = len(samples), max(numbers(samples.take([]))[0].shape[1], 1)
