@@ -288,7 +288,11 @@ def test_xgboost_trains_on_the_result(hosts):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.random(2000), "kind": pd.Categorical(rng.choice(["p", "q", "r"], 2000))})
     frame["y"] = (frame["x"] > 0.5) ^ (frame["kind"] == "q")
-    cd.put(hosts.spread(dd.from_pandas(frame, 4), OWNERS), name="train")
+    frame = frame.sort_values("kind", ignore_index=True)  # so that each partition has other categories
+    own = dd.from_pandas(frame, 4).map_partitions(
+        lambda rows: rows.assign(kind=rows["kind"].cat.remove_unused_categories()), enforce_metadata=False
+    )
+    cd.put(hosts.spread(own, OWNERS), name="train")
     train = lazily("train")
     matrix = xgboost.dask.DaskDMatrix(hosts.client, train[["x", "kind"]], train["y"], enable_categorical=True)
     trained = xgboost.dask.train(

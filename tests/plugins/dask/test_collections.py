@@ -152,7 +152,7 @@ def test_other_column_labels(labels):
 
 
 @pytest.mark.parametrize("how", ["put", "assemble"])
-def test_categories_that_differ_are_unknown(how, store):
+def test_every_partition_has_the_joined_categories(how, store):
     parts = [
         pd.DataFrame(
             {"same": pd.Categorical(["u"], ["u", "v"]), "own": pd.Categorical([own])},
@@ -161,8 +161,36 @@ def test_categories_that_differ_are_unknown(how, store):
         for own in "qp"
     ]
     got = lazily(cd.put(of_parts(*parts)) if how == "put" else store.assemble(map(store.stage, parts)))
-    assert (got["same"].cat.known, got["own"].cat.known, got.index.cat.known) == (True, False, False)
-    assert got["own"].cat.as_known().cat.codes.compute().tolist() in ([1, 0], [0, 1])
+    assert (got["same"].cat.known, got["own"].cat.known, got.index.cat.known) == (True, True, True)
+    for chosen in (got, got[["own"]], got[["own", "same"]]):
+        pieces = [each.compute() for each in chosen.to_delayed()]
+        assert [(each["own"].cat.codes.item(), each.index.codes.item()) for each in pieces] == [
+            (1, 1),
+            (0, 0),
+        ]
+    assert got[["same"]].compute()["same"].cat.categories.tolist() == ["u", "v"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda kinds: pd.Series(pd.Categorical(kinds), name="kind"),
+        lambda kinds: pd.DataFrame({"kind": pd.Categorical(kinds, ordered=True)}),
+        lambda kinds: pa.table({"kind": pa.array(kinds, pa.string()).dictionary_encode()}),
+    ],
+    ids=["series", "ordered", "arrow"],
+)
+def test_each_kind_of_partition_gives_a_category_one_code(store, make):
+    got = lazily(store.assemble(store.stage(make(list(kinds))) for kinds in ("bc", "ab", "d")))
+    column = got if got.ndim == 1 else got["kind"]
+    assert column.cat.categories.tolist() == list("abcd")
+    assert column.cat.codes.compute().tolist() == [1, 2, 0, 1, 3]
+
+
+def test_categories_that_are_ordered_differently_are_refused(store):
+    parts = (pd.DataFrame({"size": pd.Categorical(["s"], order, True)}) for order in (["s", "m"], ["m", "s"]))
+    with pytest.raises(cd.ConversionError, match="'size' is ordered differently"):
+        lazily(store.assemble(map(store.stage, parts)))
 
 
 def test_empty_partitions_take_the_dtypes_of_the_others():

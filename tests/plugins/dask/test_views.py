@@ -49,11 +49,44 @@ def test_a_table_whole_or_in_partitions(source, rows):
         assert got[["n", "new"]].compute().to_dict("list") == copy[["n", "new"]].compute().to_dict("list")
 
 
-def test_categories_that_differ_by_chunk_are_not_claimed_to_be_known():
-    table = pa.table({"kind": pa.chunked_array([pa.array([kind] * 2).dictionary_encode() for kind in "ab"])})
-    got = lazily(cd.view(table, rows=[0, 1, 3, 2]), npartitions=2)
-    assert not got["kind"].cat.known
-    assert got.compute()["kind"].tolist() == list("aabb")
+PIECES = [pd.DataFrame({"kind": pd.Categorical(list(kinds))}) for kinds in ("bc", "ab", "dd")]
+ARROW_PIECES = [pa.Table.from_pandas(piece, preserve_index=False) for piece in PIECES]
+
+
+def codes_in(collection):
+    """The pairs of a category and its code, as the partitions themselves have them."""
+    columns = [each.compute()["kind"] for each in collection.to_delayed()]
+    return {pair for column in columns for pair in zip(column, column.cat.codes, strict=True)}
+
+
+@pytest.mark.parametrize("how", ["pandas partitions", "arrow partitions", "chunks"])
+def test_every_view_of_a_table_gives_a_category_the_code_that_it_has_there(how):
+    pieces = PIECES if how == "pandas partitions" else ARROW_PIECES
+    table = cd.put(pa.concat_tables(pieces)) if how == "chunks" else assembled(pieces)
+    codes = dict(codes_in(lazily(table)))
+    assert sorted(codes.values()) == [0, 1, 2, 3]
+    for rows in ([0, 1, 3, 2], [5, 4], slice(2, None)):
+        got = lazily(cd.view(table, rows=rows), npartitions=2)
+        assert got["kind"].cat.known
+        assert codes_in(got) <= set(codes.items())
+        assert got["kind"].compute().tolist() == np.array(list("bcabdd"))[rows].tolist()
+    other = lazily(cd.view(table, add={"kind": pd.Categorical(list("xyxyxa"))}), npartitions=2)
+    assert other["kind"].compute().tolist() == list("xyxyxa")
+
+
+@pytest.mark.parametrize("pieces", [PIECES, ARROW_PIECES], ids=["pandas", "arrow"])
+def test_hosts_that_each_get_their_own_rows_give_a_category_one_code(tmp_path, pieces):
+    _, stores = spread(tmp_path, pieces, [0, 1, 0])
+    for name in (lambda store: "whole", lambda store: store.view("whole", rows=slice(1, None))):
+        found = [codes_in(store.get(name(store), framework="dask", local=True)) for store in stores]
+        assert found[0] | found[1] == {("a", 0), ("b", 1), ("c", 2), ("d", 3)}
+
+
+def test_partitions_on_other_hosts_give_a_category_one_code(hosts):
+    frame = dd.from_map(lambda at: PIECES[at], range(3), meta=PIECES[0][:0], enforce_metadata=False)
+    cd.put(hosts.spread(frame, ["a0", "b0", "a1"]), name="table")
+    for source in ("table", cd.view("table", rows=[5, 0, 2, 1, 3])):
+        assert codes_in(lazily(source)) == {("a", 0), ("b", 1), ("c", 2), ("d", 3)}
 
 
 def test_tensors_windows_datasets_and_series():

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from dask.tokenize import tokenize
 
 import crossdock as cd
 
 ARROW = ("crossdock::Table", "crossdock::RecordBatch")
-INDEX = -1  # among the positions of columns
 
 # What a put adds to a GlobalDataFrame: a member, and a key of its meta.
 DIVISIONS = "divisions"
@@ -74,22 +72,3 @@ def emptied(frame: Any) -> Any:
             f"Dask cannot work with the Arrow type of one of its columns: {error}. Cast that column, or get "
             'the table with framework="default".'
         ) from None
-
-
-def category_digests(frame: Any) -> dict[int, str]:
-    dtypes = dict(enumerate(frame.dtypes.tolist() if frame.ndim == 2 else [frame.dtype]))
-    dtypes[INDEX] = frame.index.dtype
-    return {
-        at: tokenize(str(dtype.categories.dtype), repr(dtype.categories.tolist()))
-        for at, dtype in dtypes.items()
-        if isinstance(dtype, pd.CategoricalDtype)
-    }
-
-
-def varying(digests: Iterable[dict[int, str]]) -> list[int]:
-    """The positions at which the partitions differ in their categories."""
-    found: dict[int, set[str]] = {}
-    for each in digests:
-        for at, digest in each.items():
-            found.setdefault(at, set()).add(digest)
-    return sorted(at for at, kinds in found.items() if len(kinds) > 1)

@@ -17,6 +17,7 @@ import pyarrow as pa
 
 import crossdock as cd
 from crossdock_dask import _frames
+from crossdock_dask._categories import Recoding
 from crossdock_dask._cluster import Cluster, current_client
 from crossdock_dask._hosts import Host, Origin, host_names
 from crossdock_dask._scheduling import Pin
@@ -68,16 +69,19 @@ class Part(Pin):
     reference: bytes | None  # a pickled Handle, if the client's store has it
     region: tuple[slice, ...] = ()
     first_row: int = 0
+    recoding: Recoding | None = None
 
     def __dask_tokenize__(self) -> tuple[object, ...]:
-        return self.whole.id, self.index, self.reference, self.whole.allow_pickle, repr(self.region)
+        how = self.whole.allow_pickle, repr(self.region), self.recoding and self.recoding.token
+        return self.whole.id, self.index, self.reference, *how
 
     def read_here(self, columns: list[Any] | None = None) -> Any:
         handle = (
             pickle.loads(self.reference) if self.reference else self.whole.origin.own_store().handle(self.id)
         )
         resolve = functools.partial(cd.convert, framework="default", allow_pickle=self.whole.allow_pickle)
-        return cut(handle.open(), resolve, self.region, self.first_row, columns)
+        value = cut(handle.open(), resolve, self.region, self.first_row, columns)
+        return value if self.recoding is None else self.recoding(value, is_projected=columns is not None)
 
 
 def cut(

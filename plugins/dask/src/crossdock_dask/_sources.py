@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import crossdock as cd
+from crossdock_dask import _categories
 from crossdock_dask._cluster import Cluster, current_client
 from crossdock_dask._hosts import Host, Origin
 from crossdock_dask._parts import Part, Whole, cut, lost, workers_of
@@ -63,17 +64,32 @@ class Source:
 
     def examine(self, parts: Sequence[Part], function: Callable[[Any], T]) -> list[T]:
         """`function` of each partition, called where that lies."""
-        shares: dict[Host, list[Part]] = {}
-        for part in parts:
+        shares: dict[Host, list[int]] = {}
+        for at, part in enumerate(parts):
             host = self._cluster.home if part.reference else self._hosts[part.index][0]
-            shares.setdefault(host, []).append(part)
-        results = []
-        for host, share in shares.items():
+            shares.setdefault(host, []).append(at)
+        results: dict[int, T] = {}
+        for host, places in shares.items():
+            share = [parts[at] for at in places]
             answer = self._cluster.on([host], _examine, share, function)
             if host not in answer:
                 raise lost(self._cluster, self._whole, [part.index for part in share], [host.name])
-            results += answer[host]
-        return results
+            results.update(zip(places, answer[host], strict=True))
+        return [results[at] for at in range(len(parts))]
+
+    def joined_categories(self, parts: Sequence[Part], meta: Any) -> _categories.Dtypes:
+        """For each position at which these partitions of a table differ in their categories."""
+        if not _categories.dtypes_of(meta):
+            return {}
+        digests = self.examine(parts, _categories.digests)
+        if not (positions := _categories.varying(digests)):
+            return {}
+        distinct = {tuple(each.values()): part for each, part in zip(digests, parts, strict=True)}
+        found = self.examine(list(distinct.values()), _categories.dtypes_of)
+        return {
+            at: _categories.joined([each[at] for each in found], _categories.label_of(meta, at))
+            for at in positions
+        }
 
     def reachable(self, parts: Sequence[Part]) -> list[Any]:
         """Workers cannot call their client, so it sends them now what only its store has."""

@@ -11,7 +11,7 @@ import dask.base
 import numpy as np
 
 import crossdock as cd
-from crossdock_dask import _frames
+from crossdock_dask import _categories, _frames
 from crossdock_dask._cluster import Cluster, client_of
 from crossdock_dask._hosts import Host, Origin, host_of
 from crossdock_dask._leases import Lease
@@ -39,7 +39,7 @@ class _Writer:
         handle = store.stage(value, allow_pickle=lease.allow_pickle)
         in_pool = not self.has_client and not lease.origin.is_here
         (lease.keep_briefly if in_pool else lease.keep)(handle)
-        categories = _frames.category_digests(value) if hasattr(value, "iloc") else {}
+        categories = _categories.digests(value) if hasattr(value, "iloc") else {}
         return _Written(cd.Partition.of(handle), host_of(store), categories, handle if in_pool else None)
 
     def __dask_tokenize__(self) -> str:
@@ -66,7 +66,7 @@ def build_frame(frame: Any, builders: cd.BuilderContext) -> cd.Node | cd.CustomP
         # The optimizer may join partitions, so only its result has the right divisions.
         tasks = frame.map_partitions(writer, meta=frame._meta, enforce_metadata=False).optimize()
         written = _with_fitting_empties(cluster, writer, compute(tasks.to_delayed(optimize_graph=False)))
-        meta = {_frames.VARYING: _frames.varying(each.categories for each in written)}
+        meta = {_frames.VARYING: _categories.varying(each.categories for each in written)}
         members = {_frames.DIVISIONS: builders(list(tasks.divisions))} if tasks.known_divisions else {}
         return Change(None, [each.partition for each in written], None, meta, members)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
@@ -11,11 +12,10 @@ import dask.config
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask.dataframe.utils import UNKNOWN_CATEGORIES
 
 import crossdock as cd
-from crossdock_dask import _frames
-from crossdock_dask._parts import cut, read, read_columns
+from crossdock_dask import _categories, _frames
+from crossdock_dask._parts import Part, cut, read, read_columns
 from crossdock_dask._sources import Source, chosen_partitions, in_memory, is_stored
 
 _PARTITION_BYTES = 128 << 20
@@ -39,11 +39,25 @@ def resolve_global_frame(node: cd.Node, resolvers: cd.ResolverContext, *, local:
     source = Source(node, resolvers, len(layout.ids))
     parts = source.partitions(layout, chosen_partitions(layout, local))
     (meta,) = source.examine(parts[:1], _frames.emptied)
-    varying = node.meta.get(_frames.VARYING)
-    if varying is None and _frames.category_digests(meta):
-        varying = _frames.varying(source.examine(parts, _frames.category_digests))
-    divisions = _divisions(node, layout, resolvers) if len(parts) == len(layout.ids) else None
-    return collection(source, source.reachable(parts), unknown_at(meta, varying or []), divisions)
+    dtypes = {} if node.meta.get(_frames.VARYING) == [] else source.joined_categories(parts, meta)
+    is_whole = len(parts) == len(layout.ids)
+    if not is_whole and "vocabulary" in node.members:  # which has the categories of the other hosts too
+        (known,) = resolvers.default(node.members["vocabulary"])
+        for at, dtype in (_categories.dtypes_of(meta) | dtypes).items():
+            if isinstance(values := known.get(at), list):
+                kind = dtype.categories.dtype if len(dtype.categories) else None
+                dtypes[at] = pd.CategoricalDtype(pd.Index(values, kind, tupleize_cols=False), dtype.ordered)
+    return recoded(source, parts, meta, dtypes, _divisions(node, layout, resolvers) if is_whole else None)
+
+
+def recoded(
+    source: Source, parts: Sequence[Part], meta: Any, dtypes: _categories.Dtypes, divisions: list[Any] | None
+) -> Any:
+    """The collection, with these dtypes in every partition."""
+    if dtypes:
+        recoding = _categories.Recoding(meta, dtypes)
+        parts, meta = [dataclasses.replace(part, recoding=recoding) for part in parts], recoding(meta)
+    return collection(source, source.reachable(parts), meta, divisions)
 
 
 def partition_count(node: cd.Node) -> int:
@@ -78,18 +92,6 @@ def _divisions(node: cd.Node, layout: cd.Partitions, resolvers: cd.ResolverConte
     if node.meta["of"] in _frames.ARROW and len(set(offsets)) == len(offsets):
         return [*offsets[:-1], offsets[-1] - 1]
     return None
-
-
-def unknown_at(meta: Any, positions: Sequence[int]) -> Any:
-    """Dask takes known categories to be those of every partition."""
-    for at in positions:
-        if at == _frames.INDEX:
-            meta.index = meta.index.set_categories([UNKNOWN_CATEGORIES])
-        elif meta.ndim == 1:
-            meta = meta.cat.set_categories([UNKNOWN_CATEGORIES])
-        else:
-            meta.isetitem(at, meta.iloc[:, at].array.set_categories([UNKNOWN_CATEGORIES]))
-    return meta
 
 
 def collection(source: Source | None, parts: Sequence[Any], meta: Any, divisions: list[Any] | None) -> Any:

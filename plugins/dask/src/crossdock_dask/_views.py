@@ -9,11 +9,12 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.dataframe.dispatch import make_meta
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 
 import crossdock as cd
-from crossdock_dask import _arrays, _frames, _spread_views, _tables
+from crossdock_dask import _arrays, _categories, _frames, _spread_views, _tables
 from crossdock_dask._parts import cut, read
 from crossdock_dask._sources import Source, chosen_partitions, is_stored
 from crossdock_dask._view_nodes import region_of, source_of
@@ -73,11 +74,30 @@ def _table(node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool, is_part
     origin = Source(node, resolvers, None)
     parts = origin.regions([(slice(*ends),) for ends in itertools.pairwise([*starts, shape[0]])])
     meta = _frames.emptied(cut(node, resolvers.default, (slice(1),), 0, None))
-    if is_arrow and (digests := _frames.category_digests(meta)):  # each chunk may have its own dictionary
-        meta = _tables.unknown_at(
-            meta, _frames.varying([digests, *origin.examine(parts, _frames.category_digests)])
-        )
-    return _tables.collection(origin, origin.reachable(parts), meta, None if is_partial else divisions)
+    own = _categories.dtypes_of(meta)
+    if is_arrow:  # each chunk may have its own dictionary, and `meta` has only that of the first row
+        own |= _categories.dtypes_of(*origin.examine(parts[:1], _frames.emptied))
+        own |= origin.joined_categories(parts, meta)
+    dtypes = own and _as_in_the_source(own, meta, source, resolvers, is_partial)
+    return _tables.recoded(origin, parts, meta, dtypes, None if is_partial else divisions)
+
+
+def _as_in_the_source(
+    dtypes: _categories.Dtypes, meta: Any, source: cd.Node, resolvers: cd.ResolverContext, local: bool
+) -> _categories.Dtypes:
+    """So that two views of one table give a category one code. An added column may have other categories."""
+    whole = make_meta(resolvers(source, **{"local": True} if local else {}))
+    theirs = {
+        (at == _categories.INDEX, _categories.label_of(whole, at)): dtype
+        for at, dtype in _categories.dtypes_of(whole).items()
+    }
+    result = {}
+    for at, dtype in dtypes.items():
+        other = theirs.get((at == _categories.INDEX, _categories.label_of(meta, at)), dtype)
+        common = other.categories[other.categories.isin(dtype.categories)]
+        fits = common.equals(dtype.categories) if dtype.ordered else len(common) == len(dtype.categories)
+        result[at] = other if fits and other.categories.dtype == dtype.categories.dtype else dtype
+    return result
 
 
 def _rows(table: cd.Node, resolvers: cd.ResolverContext) -> int:
