@@ -20,6 +20,7 @@ from crossdock._types.typenames import STREAM
 if TYPE_CHECKING:
     from crossdock._client.store import Store
 
+_MOST_REPEATS = 1_000_000  # in a key, whose text is made at every call
 _building: ContextVar[tuple[str, ...]] = ContextVar("crossdock_building", default=())
 
 
@@ -91,7 +92,7 @@ def _find(directory: Directory, name: str, key: str) -> Node | None:
 
 def _key_text(key: Any) -> str:
     try:
-        extent.check([key])
+        extent.check([key], _MOST_REPEATS)
         return dump_json(_in_order(inline.encode(key))).hex()
     except Unsupported as error:
         raise ArgumentTypeError(

@@ -32,14 +32,14 @@ class TooRepetitive(Unsupported):
     """No other layout would help, but pickle keeps the sharing."""
 
 
-def check_repeats(repeats: int) -> None:
-    if repeats > MAX_REPEATS:
+def check_repeats(repeats: int, most: int | None = None) -> None:
+    if repeats > (most := most or MAX_REPEATS):
         raise TooRepetitive(
-            f"a value whose shared parts, stored once for each place, repeat more than {MAX_REPEATS:,} values"
+            f"a value whose shared parts, stored once for each place, repeat more than {most:,} values"
         )
 
 
-def check(value: Any) -> None:
+def check(value: Any, most: int | None = None) -> None:
     """Refuse a container that repeats too much, or holds itself. A level at a time leaves the loops to C."""
     repeats = 0
     seen: set[frozenset[int]] = set()
@@ -53,7 +53,7 @@ def check(value: Any) -> None:
         if ids in seen or len(seen) > _DEEPEST:
             raise too_deep()
         seen.add(ids)
-    check_repeats(repeats)
+    check_repeats(repeats, most)
 
 
 def check_items(items: list[Any], classes: set[type]) -> None:
