@@ -16,6 +16,7 @@ from crossdock._node import Node
 from crossdock._tabular import entry
 from crossdock._tabular.epochs import Batches, SizedBatches
 from crossdock._tabular.framework import MARK, Framework
+from crossdock._tabular.groups import ProcessGroup
 from crossdock._tabular.options import (
     LATER_OPTIONS,
     RANK_OPTIONS,
@@ -25,7 +26,7 @@ from crossdock._tabular.options import (
     Options,
     Policy,
 )
-from crossdock._tabular.ranks import ProcessGroup, with_rank
+from crossdock._tabular.ranks import with_rank
 from crossdock._types.datasets import DATASET, map_fields
 from crossdock._types.numpy.tensors import TENSOR
 from crossdock._types.typenames import COLUMNS, GLOBAL_FRAME, GLOBAL_TENSOR, STREAM, TABLES
@@ -70,8 +71,7 @@ def register(
 
     def with_all_options(resolver: Resolver) -> Resolver:
         def resolve(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
-            is_iterated = node.typename == STREAM or options.get("batch_size") is not None
-            options = with_rank(options, process_group, warns=is_iterated and to_tensor is not None)
+            options = with_rank(options, process_group)
             return resolver(node, resolvers, **options, **defaults, all_options=True)
 
         return resolve

@@ -14,8 +14,8 @@ import numpy as np
 from crossdock._errors import ConversionError
 from crossdock._kernel import active
 from crossdock._kernel.buffers import Array
+from crossdock._tabular.groups import ProcessGroup
 from crossdock._tabular.options import Policy
-from crossdock._tabular.ranks import ProcessGroup
 from crossdock._types.numpy.dtypes import DType
 from crossdock._types.typenames import TABLES
 
