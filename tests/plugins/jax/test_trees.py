@@ -84,12 +84,41 @@ def test_a_state_that_has_taken_no_step_or_was_fetched_to_the_host():
     assert exactly(again(jax.device_get(state.opt_state), into=state.opt_state)) == exactly(state.opt_state)
 
 
-def test_an_nnx_model_and_its_state():
-    model, other = (nnx.Linear(2, 3, rngs=nnx.Rngs(seed)) for seed in (0, 1))
-    expected = model(jnp.ones(2)).tolist()
-    assert again(model, into=other)(jnp.ones(2)).tolist() == expected != other(jnp.ones(2)).tolist()
-    nnx.update(other, again(nnx.state(model), into=nnx.state(other)))
-    assert other(jnp.ones(2)).tolist() == expected
+class Tied(nnx.Module):
+    def __init__(self, seed):
+        self.first, self.second = (nnx.Linear(2, 2, rngs=nnx.Rngs(seed)) for _ in range(2))
+        self.second.kernel = self.first.kernel
+
+    def __call__(self):
+        return self.second(self.first(jnp.ones(2))).tolist()
+
+
+def test_an_nnx_model_is_loaded_in_place_and_keeps_its_ties():
+    model, other, abstract = Tied(0), Tied(1), nnx.eval_shape(lambda: Tied(1))
+    assert again(model, into=other) is other
+    for loaded in (other, again(model, into=abstract)):
+        assert (loaded(), loaded.first.kernel is loaded.second.kernel) == (model(), True)
+    assert again(Tied(2), into=abstract)() == Tied(2)() != loaded()
+    nnx.update(other, again(nnx.state(Tied(3)), into=nnx.state(other)))
+    assert other() == Tied(3)()
+
+
+def test_an_nnx_model_and_its_optimizer_resume_or_stay_whole():
+    def job(seed):
+        model = Tied(seed)
+        return {"model": model, "optimizer": nnx.Optimizer(model, optax.adam(0.1), wrt=nnx.Param)}
+
+    def train(job):
+        job["optimizer"].update(job["model"], nnx.state(job["model"], nnx.Param))
+        return job["model"]()
+
+    first, second = job(0), job(1)
+    train(first)
+    with pytest.raises(cd.ConversionError, match=r"into\['step'\] is float32\[3\]"):
+        again(first | {"step": jnp.ones(2)}, into=second | {"step": jnp.ones(3)})
+    assert second["model"]() == Tied(1)()
+    again(first, into=second)
+    assert train(second) == train(first)
 
 
 class Pair(NamedTuple):

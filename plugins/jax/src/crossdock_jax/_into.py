@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -81,9 +82,21 @@ def _fit(template: Any, stored: Any, where: str, undo: ExitStack) -> Any:
             f"{cd.shortlist(key for key in found if key not in wanted)}, and the stored one lacks "
             f"{cd.shortlist(key for key in wanted if key not in found)}."
         )
-    return structure.unflatten(
+    loaded = structure.unflatten(
         _fit(child, found[key], f"{where}[{key!r}]", undo) for key, child in wanted.items()
     )
+    nnx = sys.modules.get("flax.nnx")
+    return _updated(nnx, template, loaded, undo) if nnx and isinstance(template, nnx.Pytree) else loaded
+
+
+def _updated(nnx: Any, template: Any, loaded: Any, undo: ExitStack) -> Any:
+    """NNX objects change in place, and share variables, which rebuilding them as a tree would untie."""
+    if any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in jax.tree.leaves(template)):
+        template = nnx.clone(template)
+    else:
+        undo.callback(nnx.update, template, jax.tree.map(lambda leaf: leaf, nnx.state(template)))
+    nnx.update(template, nnx.state(loaded))
+    return template
 
 
 def _fit_leaf(template: Any, stored: Any, where: str) -> Any:
