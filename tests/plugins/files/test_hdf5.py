@@ -139,6 +139,9 @@ def test_a_virtual_dataset_whose_source_is_missing_gives_no_zeros(tmp_path):
     with h5py.File(path := tmp_path / "t.h5", "w") as file:
         file.create_virtual_dataset("x", layout)
     assert files.read(path).tolist() == [0, 1, 2]
+    files.write({"renamed": np.arange(3)}, source)
+    with pytest.raises(cd.ConversionError, match=r"'data' of 'source\.h5', which is missing"):
+        files.read(path)
     source.unlink()
     with pytest.raises(cd.ConversionError, match=r"'source\.h5', which is missing"):
         files.read(path)

@@ -323,6 +323,20 @@ def test_packed_numbers_and_gaps_give_their_values(comm, tmp_path):
 
 
 @on_ranks(2)
+def test_a_virtual_dataset_whose_source_is_missing_gives_no_zeros(comm, tmp_path):
+    if comm.rank == 0:
+        with h5py.File(tmp_path / "source.h5", "w") as source, h5py.File(tmp_path / "t.h5", "w") as file:
+            source["x"] = file["x"] = [3, 4]
+            for name, where in {"other": "source.h5", "own": ".", "lost": "gone.h5"}.items():
+                layout = h5py.VirtualLayout((2,), "i8")
+                layout[:] = h5py.VirtualSource(where, "x", (2,))
+                file.create_virtual_dataset(name, layout)
+    assert [read_hdf5(tmp_path / "t.h5", name).norm() for name in ("other", "own")] == [5, 5]
+    with pytest.raises(OSError, match=r"'x' of 'gone\.h5', which is missing"):
+        read_hdf5(tmp_path / "t.h5", "lost")
+
+
+@on_ranks(2)
 def test_a_mere_claim_and_a_missing_filter_are_named(comm, tmp_path):
     if comm.rank == 0:
         with h5py.File(tmp_path / "t.h5", "w") as file:

@@ -48,7 +48,9 @@ def write(
                 f"cannot write {base_name(target)!r} as {chosen.name}: {problem}"
             ) from error
 
-    merge = None
+    merge: _targets.Merge | None = None
     if chosen.name == "hdf5" and "dataset" in options:
-        from crossdock_files._formats.hdf5.merging import keep_others as merge
+        from crossdock_files._formats.hdf5.merging import keep_others
+
+        merge = keep_others
     _targets.create(target, fill, storage_options, merge)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import math
+import os
 
 import h5py
 
@@ -26,6 +27,23 @@ def refuse_mere_claim(source: h5py.Dataset, what: str) -> None:
             f"{what} claims a size of {source.nbytes:,} bytes, of which less than a thousandth was ever "
             f"written. The limit for such a dataset is {_MOST_UNWRITTEN_BYTES:,}.",
         )
+
+
+def require_sources(source: h5py.Dataset, what: str) -> None:
+    """HDF5 gives the fill value for the part of a virtual dataset that it cannot find."""
+    folder = os.path.dirname(source.file.filename)
+    prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", folder).split(os.pathsep)
+    parts = source.virtual_sources() if source.is_virtual else ()
+    for path, name in dict.fromkeys((each.file_name, each.dset_name) for each in parts):
+        ends = (source.file.filename,) if path == "." else (path, os.path.basename(path))
+        tried = (os.path.join(top, end) for end in ends for top in (*filter(None, prefixes), folder, ""))
+        if "%" not in path + name and not any(_has(each, name) for each in filter(os.path.isfile, tried)):
+            raise FileError(errno.EIO, f"{what} has its values in {name!r} of {path!r}, which is missing.")
+
+
+def _has(path: str, name: str) -> bool:
+    with h5py.File(path, "r") as file:
+        return name in file
 
 
 def require_filters(source: h5py.Dataset, what: str) -> None:

@@ -69,6 +69,7 @@ def read_hdf5(
                     source = find_dataset(files.enter_context(open_file(path, "r")), name)
                     step.offer = _form(source, what), None if unpack is False else cd.unpacker(source)
                     _datasets.refuse_mere_claim(source, what)
+                    _datasets.require_sources(source, what)
                     _datasets.require_filters(source, what)
                 step.alike = step.offer[0]._asdict()
         form, unpacker = step.offers[ROOT]

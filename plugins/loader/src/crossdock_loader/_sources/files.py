@@ -87,7 +87,8 @@ class Files:
         member, _, archive = url.partition("::")
         if url.startswith(_WEB) or not archive:  # in a web address, "::" is no chain
             # fsspec's own cache would open a new pool of connections for the threads of each epoch.
-            place, options = "web" if url.startswith(_WEB) else "/".join(url.split("/", 3)[:3]), {}
+            place = "web" if url.startswith(_WEB) else "/".join(url.split("/", 3)[:3])
+            options: dict[str, Any] = {}
             if _WITH_QUERY.fullmatch(url):  # a signature covers its exact text, so %2F must not become "/"
                 place, options = "signed", {"encoded": True}
             if url.startswith(_S3):  # one GET, which needs no size from a listing and cannot mix two versions

@@ -98,16 +98,20 @@ def check_sizes(file: File, sources: Iterable[Any]) -> None:
 
 
 def _check_sources(file: File, source: Any, name: str) -> None:
-    """HDF5 gives the fill value for all that lies in a file that it cannot find."""
+    """HDF5 gives the fill value for all that lies in a file, or a dataset, that it cannot find."""
     folder = os.path.dirname(source.file.filename)
     prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", folder).split(os.pathsep)
-    for path in dict.fromkeys(each.file_name for each in source.virtual_sources()):
-        tried = (
-            os.path.join(top, end)
-            for top in (folder, *prefixes, "")
-            for end in (path, os.path.basename(path))
-        )
-        if path != "." and "%" not in path and not any(map(os.path.isfile, tried)):
+    for path, inner in dict.fromkeys((each.file_name, each.dset_name) for each in source.virtual_sources()):
+        if "%" in path + inner:  # a pattern, for as many sources as there are
+            continue
+        ends = (source.file.filename,) if path == "." else (path, os.path.basename(path))
+        tried = (os.path.join(top, end) for end in ends for top in (*filter(None, prefixes), folder, ""))
+        if not any(_has(each, inner) for each in filter(os.path.isfile, tried)):
             raise file.error(
-                f"{name!r} is a virtual dataset, and its values lie in {path!r}, which is missing."
+                f"{name!r} is a virtual dataset, with values in {inner!r} of {path!r}, which is missing."
             )
+
+
+def _has(path: str, name: str) -> bool:
+    with h5py.File(path, "r") as root:
+        return name in root
