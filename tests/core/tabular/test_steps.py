@@ -137,10 +137,11 @@ def test_onehot_has_a_named_feature_for_each_code():
         x_of(TRAIN, like=cd.tabular.coding(TRAIN, features="town", onehot=True), unknown="other")
 
 
-def test_a_fill_that_is_a_code_in_use_is_warned_of():
-    with pytest.warns(UserWarning, match="missing=0 is the code of a category of the column 'town'"):
-        x_of(TRAIN, missing=0)
-    assert x_of(TRAIN.dropna(subset="town"), missing=0)[1].tolist() == [0, 9, 0]
+def test_a_dict_beside_like_allows_a_code_only_for_the_columns_that_it_names():
+    coding = cd.tabular.coding(TRAIN, label="y", missing=0)
+    assert x_of(TRAIN, like=coding, missing={"town": 1})[3:5].tolist() == [[8, 7, 1], [0, 9, 0]]
+    with pytest.raises(cd.ConversionError, match="'town' has missing values"):
+        x_of(TRAIN, like=coding, missing={"mass": 9})
 
 
 def test_inputs_are_matrices_and_kept_columns_come_last(as_kind):

@@ -17,6 +17,7 @@ from crossdock._tabular.coding import Coding
 from crossdock._tabular.growing import coding_of_stream
 from crossdock._tabular.learning.learner import make_coding
 from crossdock._tabular.learning.siblings import Siblings
+from crossdock._tabular.matrix import codes
 from crossdock._tabular.options import LEARNED, Request
 from crossdock._types.columns.table import Table
 from crossdock._types.python import inline
@@ -109,9 +110,7 @@ def _as_asked(like: Coding, request: Request) -> Coding:
             )
     missing = like.missing if request.missing is None else request.missing
     if isinstance(missing, dict) and like.missing is not None:
-        earlier = (
-            like.missing if isinstance(like.missing, dict) else dict.fromkeys(like.features, like.missing)
-        )
+        earlier = _by_feature(like)
         # What is said of a time holds for its parts, whatever was said of those before.
         parts = {each.name for each in like._features if each.part and each.column in missing}
         missing = {name: policy for name, policy in earlier.items() if name not in parts} | missing
@@ -128,6 +127,15 @@ def _as_asked(like: Coding, request: Request) -> Coding:
         memo[key] = _overridden(like, dataclasses.replace(like, **asked))
     changed: Coding = memo[key]
     return changed
+
+
+def _by_feature(like: Coding) -> dict[Any, Any]:
+    """Its `missing` as a dict, but not for a feature in which that is a code, which a dict would allow."""
+    if isinstance(like.missing, dict):
+        return like.missing
+    coded = (each for each in like._features if each.name in like.categories)
+    taken = {each.name for each in coded if codes.of_feature(like, each).is_taken(like.missing)}
+    return {each.name: like.missing for each in like._features if each.name not in taken}
 
 
 def _overridden(like: Coding, changed: Coding) -> Coding:

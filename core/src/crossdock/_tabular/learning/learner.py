@@ -165,12 +165,13 @@ class _Learner:
     def _classes(self) -> Any:
         labels, as_list = labels_of(self._table, self._request)
         classes = {}
+        pad = self._steps.get("pad")
         for name in labels:
-            feature = Feature(name, name)
-            found, names = self._profile(feature), self._table.notes(self._table.position(name)).class_names
-            if found.kind == "other":
-                raise not_numbers(name, found.holds, "Convert it to numbers first.")
             targets.missing_of(name, self._request.missing)
+            if name in pad if isinstance(pad, dict) else pad is not None and name == self._request.data:
+                continue
+            found = targets.check_label(name, self._profile(feature := Feature(name, name)))
+            names = self._table.notes(self._table.position(name)).class_names
             if found.kind != "number" or names is not None:
                 classes[name] = names or self._values(feature, found)
             if found.holds == "str" and name not in listed(self._steps.get("categorical"), self._table):
@@ -181,7 +182,7 @@ class _Learner:
         given = self._steps.get("pad")
         lists = {name: each for name, each in self._profiles.items() if each.holds == RAGGED or each.shape}
         if isinstance(given, dict):
-            for name in given.keys() - lists.keys():
+            for name in given.keys() - lists.keys() - {*labels_of(self._table, self._request)[0]}:
                 if name not in self._profiles:
                     raise _no_feature("pad", name, self._profiles)
                 if not self._profiles[name].is_blank:
