@@ -59,7 +59,7 @@ def check_own(node: Node, request: Request, coding: Coding) -> bool:
             has_own = True
             break
     if conflict and not has_own:
-        raise conflict
+        raise ConversionError(conflict)
     notebook.keep_own()
     return True
 
@@ -80,15 +80,15 @@ def check_like(like: Node, request: Request, coding: Coding) -> None:
             break
         conflict = conflict or _other_options(own, found, lacking)
     if conflict:
-        raise conflict
+        raise ConversionError(conflict)
     notebook.keep_own()
 
 
-def _conflict(own: Note, other: Note, found: str) -> ConversionError:
+def _conflict(own: Note, other: Note, found: str) -> str:
     this, that = own.table.title, other.table.title
     if this == that:
         that = "another" + that.removeprefix("a") if that.startswith("a ") else f"an earlier {that}"
-    return ConversionError(
+    return (
         f"{this} would get other numbers than {that} got for the same features: {found}. If one model is to "
         f"see both, pass like={other.table.as_argument or '<that table>'} with the options that it had, or "
         "like= its Coding. If this table stands alone, pass "
@@ -96,9 +96,9 @@ def _conflict(own: Note, other: Note, found: str) -> ConversionError:
     )
 
 
-def _other_options(own: Note, found: str, lacking: list[str]) -> ConversionError:
+def _other_options(own: Note, found: str, lacking: list[str]) -> str:
     options = f"with {'=, '.join(lacking)}=, which this get lacks" if lacking else "with other options"
-    return ConversionError(
+    return (
         f"like= names {own.table.title}, which has been coded only {options}: {found}. Pass the options of "
         "training here too, or pass like= the Coding of training, which remembers them."
     )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -93,10 +92,10 @@ def _store_of(node: Node) -> tuple[str, Directory | None]:
     directory: Any = getattr(node.handle, "_directory", None)
     if directory is not None:
         return directory.path, directory
-    if sys.platform in ("win32", "cygwin"):
+    try:
+        from crossdock._store.directory import default_path
+    except ImportError:  # without POSIX there is no store
         return "", None
-    from crossdock._store.directory import default_path
-
     path = os.path.realpath(os.path.expanduser(os.environ.get("CROSSDOCK_STORE") or default_path()))
     try:
         return path, default_store()._directory if os.path.isdir(f"{path}/notes") else None
