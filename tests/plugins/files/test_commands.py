@@ -61,6 +61,13 @@ def test_a_failure_is_one_line_that_speaks_of_flags(tmp_path, saved, store):
     assert (store.ls(), (tmp_path / "out.csv").exists()) == ([], False)
 
 
+def test_the_flag_that_an_error_names_settles_it(saved, store):
+    path = saved("land,n\nDE,NA\nNA,1\n")
+    assert "--null-values 'NA' for a null, or --null-values '' for" in crossdock("put", path, status=1).stderr
+    crossdock("put", path, "--null-values", "", "--name", "lands")
+    assert store.get("lands").to_pydict() == {"land": ["DE", "NA"], "n": [None, 1]}
+
+
 def test_export_and_put_carry_any_object_in_a_saved_file(tmp_path, store):
     store.put({"weights": np.arange(3), "pickled": slice(2)}, name="job", allow_pickle=True)
     assert crossdock("export", "job", tmp_path / "job.crossdock").stdout == ""
@@ -71,6 +78,8 @@ def test_export_and_put_carry_any_object_in_a_saved_file(tmp_path, store):
 
 def test_export_escapes_formulas_on_request(tmp_path, store):
     store.put(pd.DataFrame({"s": ["=1+1"]}), name="t")
-    assert "Pass --escape-formulas to" in crossdock("export", "t", path := tmp_path / "t.csv").stderr
+    assert (
+        "Pass --escape-formulas to" in crossdock("export", "t", path := tmp_path / "t.csv", status=1).stderr
+    )
     assert crossdock("export", "t", path, "--escape-formulas").stderr == ""
     assert path.read_text() == "s\n'=1+1\n"

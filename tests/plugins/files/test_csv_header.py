@@ -1,4 +1,4 @@
-"""Which row is the header. A doubt is an error, and no line that could be data is skipped unnamed."""
+"""Which row is the header. A doubt is an error, and no line that could be data is skipped."""
 
 import numpy as np
 import pytest
@@ -54,14 +54,21 @@ def test_a_first_row_that_may_be_the_header(saved, content, second, expected):
         (TWO_TABLES, 1, 11, ["c", "d", "e"]),
         ("a,b,\n1,2,\n,,\nc,d,e\n3,4,5\n", 1, 4, ["c", "d", "e"]),
         (WIDER_BELOW, 1, 4, ["Bo", "Paris", "FR"]),
+        ("name,age\nAl,3\n\nc,d,e\n3,4,5\n6,7,8\n", 1, 4, ["c", "d", "e"]),
+        ("Report,Sales,\nExported,2024-01-31,\n,,\nc,d,e\n3,4,5\n", 1, 4, ["c", "d", "e"]),
+        ("n\n1\n2\n\nc,d,e\n3,4,5\n6,7,8\n", 1, 5, ["c", "d", "e"]),
+        ("address\nMain St,Rome,IT\nHigh St,Oslo,NO\n", 1, 2, ["Main St", "Rome", "IT"]),
+        ("Who,What\nname,age\nAl,3\nBo,4\n", 1, 2, ["name", "age"]),
+        ("Sales, Europe\nname,city\nAl,Rome\n", 1, 2, ["name", "city"]),
+        ("# made,today\nname,city\nAl,Rome\n", 1, 2, ["name", "city"]),
+        ("Sales,Europe\n\nname,city\nAl,Rome\n", 1, 3, ["name", "city"]),
     ],
 )
-def test_a_later_row_that_may_be_the_header(saved, caplog, content, first, second, names):
+def test_a_later_row_that_may_be_the_header(saved, content, first, second, names):
     path = saved(content)
     with pytest.raises(cd.ConversionError, match=f"line {first}: .* line {second}.*skip_rows={second - 1} "):
         files.read(path)
     assert files.read(path, skip_rows=second - 1).column_names == names
-    assert not caplog.records
 
 
 @pytest.mark.parametrize(("content", "line"), [(TWO_TABLES, 11), (WIDER_BELOW, 4)])
@@ -70,24 +77,53 @@ def test_a_stated_header_drops_no_wider_rows(saved, content, line):
         files.read(saved(content), header=True)
 
 
-@pytest.mark.parametrize("header", [None, True])
-def test_skipped_lines_are_named_until_skip_rows_confirms_them(saved, caplog, header):
-    path = saved("name,age\nAl,3\n\nc,d,e\n3,4,5\n6,7,8\n")
-    table = files.read(path, skip_rows=3)
-    assert not caplog.records
-    assert files.read(path, header=header).equals(table)
-    assert "skips line 1 ('name,age'), line 2 ('Al,3'). Pass skip_rows=3" in caplog.text
+@pytest.mark.parametrize(
+    "top", ["Towns\n\n", "Towns,\n,\n", "# by hand\n", "# by hand\nTowns\nof Europe\n\n"]
+)
+def test_a_title_above_text_is_skipped_if_it_is_set_apart(saved, top):
+    table = files.read(saved(f"{top}name,city\nAl,Rome\nBo,Oslo\n"))
+    assert table.to_pydict() == {"name": ["Al", "Bo"], "city": ["Rome", "Oslo"]}
 
 
-@pytest.mark.parametrize("top", ["Sales, Europe\n", "# made,today\n", "Sales,Europe\n\n"])
-def test_a_header_that_reads_like_a_title_is_pointed_out(saved, caplog, top):
-    assert files.read(saved(top + "name,city\nAl,Rome\n")).num_rows == 2
-    assert "or 'name,city' on line" in caplog.text
-
-
-def test_a_comment_above_one_column_is_named(saved, caplog):
+def test_a_comment_above_one_column_is_skipped(saved):
     assert files.read(saved("#note\n\nx\n1\n2\n")).to_pydict() == {"x": [1, 2]}
-    assert "skips line 1 ('#note')" in caplog.text
+
+
+def test_a_blank_line_after_every_row_sets_no_title_apart(saved):
+    assert files.read(saved("name,city\r\r\nAl,Rome\r\r\nBo,Oslo\r\r\n"))["name"].to_pylist() == ["Al", "Bo"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["ham,See you\nspam,Win\nham,Keys\n", "cat\ndog\ncat\n", "Ann,NA\nBo,3\nCy,4\n", "a,b\na,c\na,b\n"],
+)
+def test_a_first_row_that_is_like_those_below_is_not_taken_for_the_header(saved, load, content):
+    with pytest.raises(cd.ConversionError, match=r"line 1: .* looks like data.*header=False"):
+        load(path := saved(content))
+    assert [len(load(path, header=header)) for header in (False, True)] == [3, 2]
+
+
+def test_a_row_of_units_is_not_data(saved):
+    with pytest.raises(cd.ConversionError, match="units, pass skip_rows=2 with names="):
+        files.read(path := saved("n,mass\n,kg\n1,2.5\n2,3.5\n"))
+    assert files.read(path, skip_rows=2, names=["n", "mass"])["mass"].to_pylist() == [2.5, 3.5]
+
+
+@pytest.mark.parametrize("first", ["1,unknown", ",NA", "?,#N/A", ",$5"])
+def test_a_first_row_of_data_may_lack_its_numbers(saved, first):
+    assert len(files.read(saved(f"n,mass\n{first}\n1,2.5\n2,3.5\n"))) == 3
+
+
+def test_a_name_may_recur_below_a_header_that_names_numbers(saved):
+    assert files.read(saved("word,count\nthe,9\nword,2\n"))["word"].to_pylist() == ["the", "word"]
+
+
+@pytest.mark.parametrize("block_size", [None, 50])
+@pytest.mark.parametrize("header", ["a,b", ",a,b"])
+def test_the_header_of_a_second_file_is_not_data(saved, header, block_size):
+    part = f"{header}\n" + ("1," * header.count(",") + "2\n") * 120
+    with pytest.raises(cd.ConversionError, match=f"line 122: the header '{header}' comes again"):
+        files.read(saved(part * 2), block_size=block_size)
 
 
 @pytest.mark.parametrize("delimiter", [",", "\t", " "])
@@ -98,11 +134,9 @@ def test_the_header_of_savetxt_loses_its_mark(tmp_path, delimiter, title):
     assert files.read(path, delimiter=delimiter).to_pydict() == {"a": [0.5, 2.5], "b": [None, 3.5]}
 
 
-def test_a_mark_that_may_be_part_of_a_name_can_be_kept(saved, caplog):
+def test_a_mark_that_may_be_part_of_a_name_can_be_kept(saved):
     path = saved("# sold,price\n3,4\n")
     for options in ({"skip_rows": 0}, {"header": True}, {"types": {"# sold": "int8"}}):
         assert files.read(path, **options).column_names == ["# sold", "price"]
     assert files.read(saved("# of items,price\n3,4\n", "b.csv")).column_names == ["# of items", "price"]
-    assert not caplog.records
     assert files.read(path).column_names == ["sold", "price"]
-    assert "To keep the mark, pass skip_rows=0" in caplog.text

@@ -58,6 +58,14 @@ def column(saved, cells, delimiter=",", **options):
             "timestamp[s]",
             [datetime(2024, 1, 13, 0, 5), datetime(2024, 1, 2, 12, 5, 6), datetime(2024, 1, 2, 13, 5), None],
         ),
+        (
+            ["2024-01-05 08:30:00 UTC", "2024-01-05 08:30:00.5 +0100", "2024-01-05T08:30:00Z"],
+            "timestamp[ns, tz=UTC]",
+            [
+                datetime(2024, 1, 5, hour, 30, 0, micros, UTC)
+                for hour, micros in [(8, 0), (7, 500_000), (8, 0)]
+            ],
+        ),
         (["10:30:05"], "time32[s]", [time(10, 30, 5)]),
     ],
 )
@@ -102,6 +110,7 @@ def test_a_late_value_that_a_number_would_change_keeps_the_column_text(saved, ce
         ["2024-01-05T10:00Z", "2024-01-05T10:00"],
         ["5 Foo 2024"],
         ["192.168.100.200"],
+        ["$5"],
     ],
 )
 def test_text_stays_text(saved, cells):
@@ -137,6 +146,7 @@ def test_conventions_with_semicolons(saved, cells, options, values):
         ("a;b\nx;5\ny;1.234\n", "line 3: '1.234' in column 'b' may be 1.234 or 1234.*decimal="),
         ("a;b\nx;1,234\n", "'1,234' in column 'b' may be 1234 or 1.234.*decimal="),
         ('a,b\nx,"1,234"\n', "decimal="),
+        ("a\tb\nx\t45\ny\t1.200\n", "line 3: '1.200' in column 'b' may be 1.2 or 1200.*decimal="),
         ('a,b\n"1,234",x\n17,y\n"12,500",z\n', "line 2: '1,234' .* may be 1234 or 1.234.*decimal="),
         ("a;b;c\n1.5;2,5;1.234\n", "column 'c'.*decimal="),
     ],
@@ -173,11 +183,12 @@ def test_other_columns_settle_a_doubt(saved, content, values):
         (["0.10", "1,000.05"], pa.decimal128(8, 2), [Decimal("0.10"), Decimal("1000.05")]),
         (["1", "0"], bool, [True, False]),
         (["b", "a", "b"], "category", ["b", "a", "b"]),
+        (["2024-01-05 08:30:00 UTC"], "timestamp[us, tz=UTC]", [datetime(2024, 1, 5, 8, 30, tzinfo=UTC)]),
         (["13/01/2024"], "timestamp[ms]", [datetime(2024, 1, 13)]),
     ],
 )
 def test_given_types(saved, load, cells, type, values):
-    path = saved("v,k\n" + "".join(f'"{cell}",k\n' for cell in cells))
+    path = saved("v,key\n" + "".join(f'"{cell}",k\n' for cell in cells))
     assert load(path, types={"v": type}, block_size=8)["v"].to_pylist() == values
 
 
@@ -186,20 +197,7 @@ def test_given_types(saved, load, cells, type, values):
 )
 def test_a_value_that_does_not_fit_a_given_type(saved, cell, type):
     with pytest.raises(cd.ConversionError, match=f"line 4: '{cell}' in column 'v' cannot be read as"):
-        files.read(saved(f"k,v\nk,\n\nk,{cell}\nk,\n"), types={"v": type})
-
-
-def test_numbers_that_end_up_as_text_are_pointed_out(saved, caplog):
-    rows = "".join(f"{at},{at:05},w{at}\n" for at in range(100))
-    files.read(saved(f"n,zip,word\n{rows}about 5,00001,w\n"), block_size=200)
-    (record,) = caplog.records
-    assert "line 102: column 'n' is read as text, because of 'about 5'" in record.getMessage()
-
-
-@pytest.mark.parametrize("cell", ["2024-02-30", "01/02/24", "$5"])
-def test_a_value_that_is_nearly_a_date_or_a_number_is_pointed_out(saved, caplog, cell):
-    assert files.read(saved(f"k,v\nk,{cell}\n"), header=True)["v"].to_pylist() == [cell]
-    assert f"line 2: column 'v' is read as text, because of '{cell}'" in caplog.text
+        files.read(saved(f"key,v\nk,\n\nk,{cell}\nk,\n"), types={"v": type})
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -212,9 +210,55 @@ def test_a_value_that_is_nearly_a_date_or_a_number_is_pointed_out(saved, caplog,
         ["5 Mar 2024", "31 Feb 2024"],
     ],
 )
-def test_dates_that_fit_no_one_type_are_pointed_out(saved, caplog, cells, step):
+def test_dates_that_fit_no_one_type_stay_text(saved, cells, step):
     assert column(saved, cells[::step]).to_pylist() == cells[::step]
-    assert ["column 'v' is read as text" in record.getMessage() for record in caplog.records] == [True] * 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "decimal", "number"),
+    [
+        (["7", "2,10", "2,1"], "\t", ",", 2.1),
+        (["7", "2,10"], "|", ",", 2.1),
+        (["104", "101,102,103"], ",", ".", 101_102_103),
+        (["", "10.100.200.201", "192.168.100.200"], ";", ",", 10_100_200_201),
+    ],
+)
+def test_a_list_of_ids_or_an_address_is_not_taken_for_a_number(saved, cells, delimiter, decimal, number):
+    with pytest.raises(
+        cd.ConversionError, match=f"line 3: '{cells[1]}' .* list.*decimal='{decimal}'.*types="
+    ):
+        column(saved, cells, delimiter)
+    assert column(saved, cells, delimiter, types={"v": str})[1].as_py() == cells[1]
+    assert column(saved, cells, delimiter, decimal=decimal)[1].as_py() == number
+
+
+def test_fractions_that_no_list_could_hold_show_the_decimal_comma(saved):
+    assert column(saved, ["2,10", "1,05"], "\t").to_pylist() == [2.1, 1.05]
+    assert files.read(saved("a\tb\n2,10\t-0,5\n")).to_pylist() == [{"a": 2.1, "b": -0.5}]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+@pytest.mark.parametrize("others", [{}, {"n": [5, None]}, {"word": ["x", "y"]}])
+@pytest.mark.parametrize(
+    "texts", [["1.10", "1.1"], ["12", None], ["true", "False"], ["1e5", "NA"], ["-1", "007"], ["\\N", "inf"]]
+)
+def test_written_text_is_read_back_as_text(tmp_path, load, texts, others, suffix):
+    files.write({"v": texts, **others}, path := tmp_path / f"t.{suffix}")
+    assert load(path).to_pydict() == {"v": texts, **others}
+
+
+@pytest.mark.parametrize(
+    ("content", "row"),
+    [
+        ('"v","n"\n"1.10",5\n', ["1.10", 5]),
+        ('"v","n"\n"1.10","5"\n', [1.1, 5]),
+        ('v,n\n"1.10","x"\n', [1.1, "x"]),
+        ('v,n\n"1,234.5",5\n', [1234.5, 5]),
+        ('"v","n"\n"2024-01-05",5\n', [date(2024, 1, 5), 5]),
+    ],
+)
+def test_quotes_mark_digits_as_text_only_where_a_writer_chose_them(saved, content, row):
+    assert list(files.read(saved(content)).to_pylist()[0].values()) == row
 
 
 @pytest.mark.parametrize(("decimal", "values"), [(".", [1234, 17, 12500]), (",", [1.234, 17, 12.5])])
@@ -273,9 +317,9 @@ CELLS += ["9007199254740993", "2024-01-02", "01/02/2024", "13/02/2024", "02/13/2
 def test_neither_blocks_nor_the_order_of_rows_change_a_value(tmp_path, cells, delimiter):
     def outcome(cells, block_size):
         rows = "".join(f"k{delimiter}{cell}\n" * 5 for cell in cells)
-        (tmp_path / "t.csv").write_text(f"k{delimiter}v\n{rows}")
+        (tmp_path / "t.csv").write_text(f"key{delimiter}v\n{rows}")
         try:
-            values = files.read(tmp_path / "t.csv", block_size=block_size)["v"]
+            values = files.read(tmp_path / "t.csv", header=True, block_size=block_size)["v"]
         except cd.ConversionError as error:
             return str(error).rpartition(": ")[2]
         return values.type, dict(zip(cells, values.to_pylist()[::5], strict=True))

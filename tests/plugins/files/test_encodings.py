@@ -1,67 +1,33 @@
-"""Text comes as it was written, and a guess at a code page is never silent."""
-
-import json
+"""Text comes as it was written: a code page is never guessed."""
 
 import pytest
 
 import crossdock as cd
 import crossdock_files as files
 
-WORDS = [
-    ("cp1250", "Plzeň Přerov Děčín"),
-    ("cp1250", "Wrocław Łódź Gdańsk"),
-    ("cp1254", "Muğla Eskişehir Aydın"),  # noqa: RUF001
-    ("cp1251", "Юлия Москва Пермь"),
-    ("cp1253", "Αθήνα Πάτρα Νίκος"),
-    ("gbk", "北京 上海 广州"),
-    ("shift_jis", "東京 大阪 さとう"),
-    ("cp1252", "Müller Straße Köln"),
-    # chardet alone takes each of these for another code page.
-    ("cp1252", "£5 £12 £7"),
-    ("cp1252", "España"),
-    ("cp1252", "Genève"),
-    ("cp1252", "naïve"),
-    ("cp1252", "½"),
-]
+LAYOUTS = {"t.csv": "town\n{}\n", "t.tsv": "town\tn\n{}\t1\n", "t.json": '[\n{{"town": "{}"}}]'}
 
 
-@pytest.mark.parametrize(("encoding", "words"), WORDS)
-@pytest.mark.parametrize("block_size", [None, 3])
-def test_a_code_page_is_found_and_named(saved, caplog, encoding, words, block_size):
-    path = saved(("name,n\n" + "".join(f"{word},3\n" for word in words.split())).encode(encoding))
-    assert files.read(path, block_size=block_size, types={"name": str})["name"].to_pylist() == words.split()
-    (record,) = caplog.records
-    assert words.split()[0] in record.getMessage()
-    assert "encoding=" in record.getMessage()
-    caplog.clear()
-    assert files.read(path, encoding=encoding, types={"name": str})["name"].to_pylist() == words.split()
-    assert not caplog.records
+@pytest.mark.parametrize("name", LAYOUTS)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "utf-32-le"])
+def test_unicode_needs_no_option(saved, name, encoding):
+    path = saved(LAYOUTS[name].format("Győr 北京 🚢").encode(encoding), name)
+    assert files.read(path, block_size=3)["town"].to_pylist() == ["Győr 北京 🚢"]
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+@pytest.mark.parametrize(
+    ("encoding", "town"), [("cp1250", "Győr"), ("cp1252", "Köln"), ("shift_jis", "東京")]
+)
+def test_a_code_page_must_be_named(saved, load, name, encoding, town):
+    path = saved(LAYOUTS[name].format(town).encode(encoding), name)
+    with pytest.raises(cd.ConversionError, match=r"line 2: this is not utf-8 text.*encoding="):
+        load(path)
+    assert load(path, encoding=encoding, block_size=3)["town"].to_pylist() == [town]
 
 
 def test_a_zero_in_a_value_does_not_make_the_file_utf16(saved):
-    assert files.read(saved("a,b\nx\0,Müller\n".encode("cp1252"))).to_pydict() == {
-        "a": ["x\0"],
-        "b": ["Müller"],
-    }
-
-
-def test_json_has_code_pages_too(saved):
-    rows = [{"town": town} for town in ("Plzeň", "Přerov", "Děčín")]
-    path = saved(json.dumps(rows, ensure_ascii=False).encode("cp1250"), "t.json")
-    assert files.read(path).to_pylist() == rows
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
-def test_the_encoding_may_show_only_at_the_end(saved, load, encoding):
-    path = saved(("a,b\n" + "x,1\n" * 70_000 + "Müller,2\n").encode(encoding))
-    assert load(path, block_size=40_000)["a"][-1].as_py() == "Müller"
-
-
-@pytest.mark.parametrize("shift", range(3))
-def test_utf8_is_known_wherever_a_sample_cuts_it(saved, caplog, shift):
-    text = "x" * shift + "北" * 200_000
-    assert files.read(saved(f"a,b\n{text},1\n"))["a"].to_pylist() == [text]
-    assert not caplog.records
+    assert files.read(saved("a,b\nx\0,Müller\n")).to_pydict() == {"a": ["x\0"], "b": ["Müller"]}
 
 
 def test_a_change_of_encoding_is_named_by_its_line(saved):

@@ -83,14 +83,12 @@ def test_a_circle_of_links_gives_no_row_twice(tmp_path, saved, pattern):
 
 @pytest.mark.parametrize("format", ["csv", "parquet", "arrow", "orc", "jsonl"])
 @pytest.mark.parametrize("folder", ["local"], indirect=True)
-def test_a_column_that_some_files_lack_is_null_there(folder, fill, load, caplog, format):
+def test_a_column_that_some_files_lack_is_null_there(folder, fill, load, format):
     parts = {2023: {"n": [1, 2]}, 2024: {"n": [3], "tip": [0.5]}, 2025: {"n": [4]}}
     fill({f"year={year}/a.{format}": part for year, part in parts.items()})
     expected = {"n": [1, 2, 3, 4], "tip": [None, None, 0.5, None], "year": [2023, 2023, 2024, 2025]}
     assert load(folder, columns=["tip", "n", "year"]).to_pydict() == expected
-    assert not caplog.records
     assert list(load(folder).to_pydict().items()) == list(expected.items())
-    assert ("lacks 'tip'" in caplog.text) == (format != "jsonl")
     assert pa.concat_tables(files.read(folder, stream=True)).to_pydict() == expected
 
 

@@ -33,7 +33,8 @@ def test_any_layout_gives_the_same_rows(tmp_path, rows, in_array, indent, ending
         json.dumps(each, indent=indent, ensure_ascii=False) for each in ([rows] if in_array else rows)
     )
     (tmp_path / "t.json").write_text(text, encoding, newline=ending)
-    found = files.read(tmp_path / "t.json", block_size=block_size)
+    names = pa.array(rows).type.names if len(rows) == 1 else None
+    found = files.read(tmp_path / "t.json", columns=names, block_size=block_size)
     assert found.to_pylist() == pa.array(rows).to_pylist()
 
 
@@ -75,6 +76,7 @@ def test_what_pandas_writes_is_its_table(tmp_path, load, orient, name, indent):
     assert load(path, block_size=16).to_pydict() == COLUMNS
     FRAME.set_axis([7, 0, 9]).to_json(path, orient=orient, indent=indent)
     assert load(path).to_pydict() == COLUMNS | ({} if orient == "records" else {"index": [7, 0, 9]})
+    assert list(load(path).to_pandas().index) == ([0, 1, 2] if orient == "records" else [7, 0, 9])
 
 
 def test_a_series_is_a_column(tmp_path):
@@ -98,11 +100,29 @@ def test_a_table_that_may_be_transposed_is_refused(tmp_path, value):
         files.read(path)
 
 
-def test_one_object_that_is_no_such_table_is_one_row(tmp_path, saved, caplog):
+def test_one_object_that_is_no_such_table_is_one_row(tmp_path, saved):
     row = {"a": {"0": 1, "1": 2}}
     files.write([row], path := tmp_path / "t.jsonl")
-    assert (files.read(path).to_pylist(), caplog.records) == ([row], [])
-    for row in ({"train": {"loss": 1}, "test": {"loss": 2}}, {"data": [{"n": 1}, {"n": 2}]}):
-        caplog.clear()
-        assert files.read(saved(json.dumps(row, indent=1), "t.json")).to_pylist() == [row]
-        assert "is read as one row" in caplog.text
+    assert files.read(path).to_pylist() == [row]
+    row = {"n": 1, "tags": ["a"]}
+    assert files.read(saved(json.dumps(row), "t.json")).to_pylist() == [row]
+
+
+@pytest.mark.parametrize("row", [{"train": {"loss": 1}, "test": {"loss": 2}}, {"a": [1, 2], "b": [3, 4]}])
+def test_one_object_that_may_hold_the_rows_is_a_row_only_on_request(saved, row):
+    with pytest.raises(cd.ConversionError, match=r"one JSON object.*columns="):
+        files.read(path := saved(json.dumps(row, indent=1), "t.json"))
+    assert files.read(path, columns=list(row)).to_pylist() == [row]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_dataset_names_the_rows_inside_an_object(saved, load, indent):
+    rows = [{"n": 1}, {"n": 2}]
+    path = saved(json.dumps({"count": 2, "page": {"items": rows}}, indent=indent) + "\n", "t.json")
+    with pytest.raises(cd.ConversionError, match="Pass dataset='page/items'"):
+        load(path)
+    assert load(path, dataset="page/items", block_size=8).to_pylist() == rows
+    with pytest.raises(cd.ConversionError, match=r"no key 'item'.*'items'"):
+        load(path, dataset="page/item")
+    with pytest.raises(cd.ConversionError, match="'count', which dataset= names, is not an array"):
+        load(path, dataset="count")

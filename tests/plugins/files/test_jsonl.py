@@ -1,5 +1,7 @@
 import json
 import math
+from datetime import UTC, date, datetime
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -48,6 +50,42 @@ def test_the_nan_that_python_writes_is_read(saved):
         saved(lines({"a": math.nan}, {"a": -math.inf}, {"a": 1e300}), "t.jsonl")
     )["a"]
     assert (math.isnan(first.as_py()), second.as_py(), third.as_py()) == (True, -math.inf, 1e300)
+
+
+@pytest.mark.parametrize("block_size", [None, 1])
+@pytest.mark.parametrize(
+    ("literals", "type", "values"),
+    [
+        (["10115", '"01067"', "1.10", "true"], str, ["10115", "01067", "1.10", "true"]),
+        (['{"a": [1]}', "18446744073709551616"], str, ['{"a": [1]}', "18446744073709551616"]),
+        (["1", '"2"', "3.0", '"NA"', "null"], "int8", [1, 2, 3, None, None]),
+        (["0.5", "1", "NaN"], "float32", [0.5, 1, None]),
+        (["0.10000000000000000001"], pa.decimal128(30, 20), [Decimal("0.10000000000000000001")]),
+        (['"2024-01-05T10:00:00+02:00"'], pa.timestamp("s", "UTC"), [datetime(2024, 1, 5, 8, tzinfo=UTC)]),
+        (['"01/02/2024"', '"01/13/2024"'], "date", [date(2024, 1, 2), date(2024, 1, 13)]),
+        (['"b"', '""', '"b"'], "category", ["b", "", "b"]),
+        (["null"], bool, [None]),
+    ],
+)
+def test_given_types(saved, load, literals, type, values, block_size):
+    path = saved('{"n": 0}\n' + "".join(f'{{"n": 1, "v": {literal}}}\n' for literal in literals), "t.jsonl")
+    table = load(path, types={"v": type}, block_size=block_size)
+    assert table["v"].to_pylist() == [None, *values]
+    assert table["v"].type == files.read(saved("v\n"), types={"v": type})["v"].type
+
+
+@pytest.mark.parametrize(
+    ("value", "types", "message"),
+    [
+        (300, {"v": "int8"}, "line 3: '300' in column 'v' cannot be read as int8"),
+        (2.5, {"v": int}, "line 3: '2.5' in column 'v' cannot be read as int64"),
+        ("01/02/2024", {"v": "date"}, "line 3: .*dayfirst=True"),
+        (1, {"w": int}, "no column 'w', which types= names"),
+    ],
+)
+def test_a_value_that_does_not_fit_a_given_type(saved, value, types, message):
+    with pytest.raises(cd.ConversionError, match=message):
+        files.read(saved("{}\n\n" + lines({"v": value}), "t.jsonl"), types=types)
 
 
 def test_columns_leave_out_a_key_of_mixed_types(saved):

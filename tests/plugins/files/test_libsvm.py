@@ -32,7 +32,7 @@ def assert_same(got, expected):
         (ODD, {"n_features": 20}),
         (ODD, {"n_features": 7}),
         (ODD, {"zero_based": True}),
-        (b"1 1:1\n0 3:1\n1 0:5", {}),
+        (b"1 1:1\n0 3:1\n1 0:5", {"zero_based": True}),
         (b"1\n2\n", {}),
         (b"3,1 1:1\n 2:1\n2\n", {"multilabel": True}),
     ],
@@ -50,11 +50,19 @@ def test_as_people_save_it(saved, content):
     assert (x.toarray().tolist(), y.tolist()) == ([[2, 0], [0, 3]], [1, 0])
 
 
-def test_the_base_and_the_width_are_decided_once_for_all_files_and_chunks(saved, load):
+def test_the_width_is_decided_once_for_all_files_and_chunks(saved, load):
     paths = [saved("1 1:1\n2 2:2\n", "a.svm"), saved("3 0:3 3:4\n", "b.svm")]
     expected = [[0, 1, 0, 0], [0, 0, 2, 0], [3, 0, 0, 4]]
-    assert load(paths)[0].toarray().tolist() == expected
-    assert [x.toarray()[0].tolist() for x, _ in files.read(paths, stream=True, block_size=1)] == expected
+    assert load(paths, zero_based=True)[0].toarray().tolist() == expected
+    chunks = files.read(paths, stream=True, zero_based=True, block_size=1)
+    assert [x.toarray()[0].tolist() for x, _ in chunks] == expected
+
+
+@pytest.mark.parametrize("options", [{}, {"zero_based": True}])
+@pytest.mark.parametrize("row", [[1, 0, 2], [0, 1, 2]])
+def test_a_column_keeps_its_place_whether_or_not_the_first_is_empty(tmp_path, row, options):
+    files.write((np.array([row]), np.ones(1)), path := tmp_path / "d.svm", **options)
+    assert files.read(path, **options)[0].toarray().tolist() == [row]
 
 
 @pytest.mark.parametrize("block_size", [None, 20])
@@ -69,7 +77,7 @@ def test_the_base_and_the_width_are_decided_once_for_all_files_and_chunks(saved,
         ("1 -2:1", {}, "Invalid index"),
         ("1 99999999999:1", {}, "too large"),
         ("1,2 2:1", {}, "multilabel=True"),
-        ("1 0:1", {"zero_based": False}, "index 0, but zero_based=False"),
+        ("1 0:1", {}, "index 0, but indices start at 1. Pass zero_based=True"),
         ("1 6:1", {"n_features": 5}, "index 6, but with n_features=5 the last is 5"),
         ("1 2:1", {"query_id": True}, "no qid"),
     ],

@@ -18,7 +18,7 @@ from support.processes import run
 MIB = 1 << 20
 CAPPED = """
     import json, resource
-    import chardet, h5py, pandas, pyarrow as pa, scipy.io, sklearn.datasets, crossdock_files as files
+    import h5py, pandas, pyarrow as pa, scipy.io, sklearn.datasets, crossdock_files as files
     os.chdir(sys.argv[1])
     pa.set_cpu_count(2)
     with open("/proc/self/status") as status:

@@ -45,20 +45,23 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "type": _column_type,
         "action": "append",
         "metavar": "COLUMN=TYPE",
-        "help": "CSV: repeat for more",
+        "help": "CSV and JSON: repeat for more",
     },
     "delimiter": {"type": _delimiter, "help": "CSV: one character, or 'tab'"},
     "quoting": {**_SWITCH, "help": "CSV: whether quotes enclose fields"},
-    "encoding": {"help": "CSV and JSON Lines: such as cp1251"},
+    "backslashes": {**_ON, "help": "CSV: a backslash escapes a quote, as Spark writes it"},
+    "encoding": {"help": "CSV and JSON: such as cp1251"},
     "header": {**_SWITCH, "help": "CSV: whether the first row names the columns"},
     "names": {"type": _names, "metavar": "A,B", "help": "CSV: the names of the columns"},
+    "row_names": {**_SWITCH, "help": "CSV: whether the first column only names the rows"},
     "skip_rows": {**_COUNT, "help": "CSV: lines above the header"},
     "skip_footer": {**_COUNT, "help": "CSV: lines below the data"},
     "pad_rows": {**_ON, "help": "CSV: fill rows that have too few fields with nulls"},
+    "keep_empty_rows": {**_SWITCH, "help": "CSV: whether an empty row is a row of nulls"},
     "null_values": {"action": "append", "metavar": "TEXT", "help": "CSV: stands for null; repeat for more"},
     "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "CSV: the decimal mark"},
-    "dayfirst": {**_SWITCH, "help": "CSV: whether 01/02/2024 is in February"},
-    "dataset": {"help": "HDF5, npz and safetensors: the array's name in the file"},
+    "dayfirst": {**_SWITCH, "help": "CSV and JSON: whether 01/02/2024 is in February"},
+    "dataset": {"help": "HDF5, npz and safetensors: the array's name in the file; JSON: the key of the rows"},
     "unpack": {**_SWITCH, "help": "whether NetCDF's packed numbers and Spark's vectors are unpacked"},
     "n_features": {**_COUNT, "help": "LIBSVM: the number of columns"},
     "zero_based": {**_SWITCH, "help": "LIBSVM: whether indices start at 0"},
@@ -131,11 +134,15 @@ def _in_flags(message: str) -> str:
             return match[0]
         if value == "False":
             return _flag(f"no_{option}")
+        if value and value.startswith("["):
+            value = value[1:-1] or "''"
         return _flag(option) if value in (None, "True") else f"{_flag(option)} {value}"
 
     quoted = r"""(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
     return re.sub(
-        rf"{quoted}|\b(?P<option>{'|'.join(_OPTIONS)})=(?P<value>True|False|\d+|'.'|'[\w-]+')?", flag, message
+        rf"{quoted}|\b(?P<option>{'|'.join(_OPTIONS)})=(?P<value>True|False|\d+|'.'|'[\w-]+'|\[('\w+')?\])?",
+        flag,
+        message,
     )
 
 

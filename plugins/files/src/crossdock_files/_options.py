@@ -42,6 +42,7 @@ _FLAG = ("True or False", _is_flag)
 _COUNT = ("a number of lines", _is_count)
 _NAMES = ("a list of distinct column names", _is_names)
 _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "backslashes": _FLAG,
     "block_size": ("a number of bytes", lambda value: _is_count(value) and 0 < value <= 1 << 30),
     "columns": _NAMES,
     "dataset": ("a path inside the file", lambda value: isinstance(value, str) and value != ""),
@@ -51,6 +52,7 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "encoding": ("the name of a text encoding, such as 'cp1251'", _is_encoding),
     "escape_formulas": _FLAG,
     "header": _FLAG,
+    "keep_empty_rows": _FLAG,
     "multilabel": _FLAG,
     "n_features": ("a number of columns", lambda value: _is_count(value) and value > 0),
     "names": _NAMES,
@@ -58,11 +60,12 @@ _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "pad_rows": _FLAG,
     "query_id": _FLAG,
     "quoting": _FLAG,
+    "row_names": _FLAG,
     "skip_footer": _COUNT,
     "skip_rows": _COUNT,
     "types": ("a dict from column names to types", lambda value: isinstance(value, Mapping)),
     "unpack": _FLAG,
-    "zero_based": ("True, False or 'auto'", lambda value: _is_flag(value) or value == "auto"),
+    "zero_based": _FLAG,
 }
 
 

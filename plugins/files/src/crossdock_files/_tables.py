@@ -15,8 +15,8 @@ import pyarrow as pa
 
 import crossdock as cd
 from crossdock_files._content import Content
-from crossdock_files._errors import log, place
 from crossdock_files._files import File
+from crossdock_files._row_ids import with_index
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -35,6 +35,7 @@ class Tables(Content, Generic[Piece]):
         self.files = files
         self._keys = _folder_keys(files)
         self._order = columns
+        self.index: Mapping[str, str | None] = {}  # for files whose schema cannot say so itself
         # Arrow decodes a binary format on threads of its own, and the store writes on several too.
         cores = min(pa.cpu_count(), _MOST_THREADS)
         self._threads = max(1, cores // 2) if self.declared else cores
@@ -125,6 +126,8 @@ class Tables(Content, Generic[Piece]):
         if self._order is not None:
             present = set(table.schema.names)
             table = table.select([name for name in self._order if name in present])
+        elif self.index:
+            table = with_index(table, self.index)
         return table, guess
 
 
@@ -149,7 +152,7 @@ def joined_columns(found: Mapping[File, Sequence[str]], wanted: Sequence[str] | 
         every = dict.fromkeys(name for names in found.values() for name in names)
         require_columns(widest, wanted, list(every), "columns")
     names = list(wanted or found[widest])
-    known, lacking = set(names), {}
+    known = set(names)
     for file, own in found.items():
         if known.isdisjoint(own) and wanted:
             require_columns(file, names, own, "columns")
@@ -159,20 +162,11 @@ def joined_columns(found: Mapping[File, Sequence[str]], wanted: Sequence[str] | 
                 f"{cd.shortlist([*odd, *sorted(known.difference(own))])}. If the files are one table, name "
                 "the columns that you want with columns=."
             )
-        if absent := known.difference(own):
-            lacking[file] = [name for name in names if name in absent]
-            if twice := sorted(absent & file.keys.keys()):
-                raise file.error(
-                    f"{twice[0]!r} is the name of its folder, but a column in {widest.name!r}. Name it in "
-                    "columns= to take it from the folders alone."
-                )
-    if lacking and not wanted:
-        file, others = next(iter(lacking)), len(lacking) - 1
-        log.warning(
-            f"{place(file.name)} lacks {cd.shortlist(lacking[file])}, which {widest.name!r} has"
-            f"{f', and {others} more of the files lack columns' * bool(others)}. They are null there. Name "
-            "the columns with columns= if that is right."
-        )
+        if twice := sorted(known.difference(own) & file.keys.keys()):
+            raise file.error(
+                f"{twice[0]!r} is the name of its folder, but a column in {widest.name!r}. Name it in "
+                "columns= to take it from the folders alone."
+            )
     return names
 
 
@@ -196,6 +190,8 @@ def _arrow_type(column: str, type: Any) -> Any:
         return pa.dictionary(pa.int32(), pa.string())
     try:
         if isinstance(type, str):
+            if zoned := re.fullmatch(r"timestamp\[(\w+), ?tz=(.+)\]", type):  # as Arrow prints it
+                return pa.timestamp(zoned[1], zoned[2])
             return pa.type_for_alias({"float": "float64", "int": "int64", "date": "date32"}.get(type, type))
         return pa.from_numpy_dtype(np.dtype(type))
     except (TypeError, ValueError, NotImplementedError):

@@ -13,23 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import crossdock as cd
-from crossdock_files._errors import log, shown
+from crossdock_files._errors import shown
 from crossdock_files._formats.csv.readings import NOTHING, TEXT, Reading, keeps_text
 
 Locate = Callable[[int], str]  # names the file and line of a row
 
-# Null among numbers, dates and truth values. Among text they are text: NA is also Namibia.
-_MISSING = ["", "NA", "N/A", "n/a", "na", "NULL", "null", "None", "NaN", "nan", "NAN", "-nan", "-NaN", "NaT"]
-_MISSING += ["<NA>", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"]
-# These are Python's patterns, since Arrow would compile its own anew for each of thousands of columns.
-_LETTER, _CURRENCY = r"[^\W\d_]", r"[$\xa2-\xa5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0\uffe0-\uffe6]"
-_LIKE_A_VALUE = re.compile(
-    rf"[-+(\u2212]?{_CURRENCY}? ?\d[\d.,:/ \xa0-]*([%)]| ?{_CURRENCY}| {_LETTER}{{1,3}})?"
-    r"|\d{4}-\d\d-\d\d[T ]\d[\d:.,]* ?(Z|UTC|[-+][\d:]+)?"
-    rf"|(\d\d?\.?[ -]{_LETTER}{{3,9}}\.?[ -]|{_LETTER}{{3,9}}\.? \d\d?, )\d{{4}}(,? \d[\d:]*( ?[AaPp][Mm])?)?"
-)
-_NO_VALUE = re.compile(rf"(?!(true|false|inf|infinity)\Z|[a-z]{{3,9}}\.? \d){_LETTER}", re.IGNORECASE)
-_SURELY_TEXT = re.compile(r"(?!\d{4}-\d\d-\d\d$)\+?[\d -]*\d|0\d[\d.]*|\d+(\.\d+){3}|\d\d?:\d\d")
+# Null among numbers, dates and truth values.
+NULL_WORDS = ["NA", "N/A", "n/a", "na", "NULL", "null", "None", "NaN", "nan", "NAN", "-nan", "-NaN", "NaT"]
+NULL_WORDS += ["<NA>", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"]
+# This is Python's pattern, since Arrow would compile its own anew for each of thousands of columns.
+_NO_VALUE = re.compile(r"(?!(true|false|inf|infinity)\Z|[a-z]{3,9}\.? \d)[^\W\d_]", re.IGNORECASE)
 
 
 class _Cells:
@@ -39,7 +32,7 @@ class _Cells:
 
     def _tidy(self, texts: Any) -> Any:
         texts = pc.utf8_trim_whitespace(texts)
-        missing = pc.is_in(texts, pa.array([*_MISSING, *self._null_values]))
+        missing = pc.is_in(texts, pa.array(["", *NULL_WORDS, *self._null_values]))
         return pc.if_else(missing, pa.scalar(None, pa.string()), texts)
 
     @functools.cached_property
@@ -63,18 +56,25 @@ class Column:
     def __init__(self, name: str, readings: Sequence[Reading], null_values: Sequence[str]) -> None:
         self.name = name
         self.position = 0
+        self.has_integers = False  # among values that two readings fit
         self._readings = readings
         self._null_values = null_values
         self._lock = threading.Lock()
         self._untidy = False
-        self._proven: Reading | None = None  # the last that has given a value
+        self._proven = False  # whether a reading has given a value
         self._unrivalled: set[int] = set()
         self._doubts: dict[int, str] = {}
-        self._remark: str | None = None
+        self._no_lists: set[int] = set()
+        self._lists: dict[int, str] = {}
 
     @property
     def reading(self) -> Reading:
         return self._readings[self.position]
+
+    @property
+    def has_values(self) -> bool:
+        """Whether it has numbers, dates or truth values."""
+        return self._proven and not keeps_text(self.reading.type)
 
     def direct(self) -> tuple[int, Any] | None:
         """The position and type of the reading, if Arrow can parse such numbers by itself."""
@@ -96,11 +96,10 @@ class Column:
             if at == len(self._readings):
                 raise self._misfit(cells, locate, self._readings[start:])
         reading = self._readings[at]
-        if reading is TEXT:
-            if at != start:
-                self._remark = self._remark or self._why_text(cells, locate)
-        elif values.null_count < len(values):
-            self._proven = reading
+        if reading is not TEXT and values.null_count < len(values):
+            self._proven = True
+            if reading.lists is not None and at not in self._no_lists:
+                self._look_for_lists(at, reading.lists, cells, values, locate)
             if reading.rival is not None and at not in self._unrivalled:
                 self._compare(at, reading.rival, cells, values, locate)
         with self._lock:
@@ -113,10 +112,15 @@ class Column:
         return None if self.position in self._unrivalled else self._doubts.get(self.position)
 
     @property
+    def list_doubt(self) -> str | None:
+        """A value that may be a list of ids or an address, as all others of the column may."""
+        return None if self.position in self._no_lists else self._lists.get(self.position)
+
+    @property
     def evidence(self) -> tuple[str, object] | None:
         """The side of an option that this column proves, such as the day first for 31/01/2024."""
         decided = self.reading.rival is None or self.position in self._unrivalled
-        return self.reading.choice if decided else None
+        return self.reading.choice if decided and self.list_doubt is None else None
 
     def take_side(self, choice: tuple[str, object]) -> None:
         if self.reading.choice == choice:
@@ -128,11 +132,8 @@ class Column:
         return any(reading.choice == choice for reading in self._readings)
 
     def conclude(self) -> None:
-        if self._proven is None and self.reading is not NOTHING and self._readings[-1] is TEXT:
+        if not self._proven and self.reading is not NOTHING and self._readings[-1] is TEXT:
             self.position = len(self._readings) - 1  # nothing but words such as NA
-        if self._remark is not None:
-            log.warning(self._remark)
-            self._remark = None
 
     def _read(self, reading: Reading, cells: _Cells) -> Any:
         if reading is NOTHING or keeps_text(reading.type):
@@ -146,13 +147,25 @@ class Column:
     def _compare(self, at: int, rival: Reading, cells: _Cells, values: Any, locate: Locate) -> None:
         if rival.read(cells.head) is None or (others := rival.read(cells.tidy)) is None:
             self._unrivalled.add(at)
-        elif at not in self._doubts:
+            return
+        if pc.any(pc.ascii_is_decimal(cells.tidy)).as_py():
+            self.has_integers = True
+        if at not in self._doubts:
             row = pc.index(pc.not_equal(values.cast(others.type, safe=False), others), True).as_py()
             if row >= 0:
                 self._doubts[at] = (
                     f"{locate(row)}: {shown(cells.tidy[row].as_py())} in column {self.name!r} may be "
                     f"{values[row]} or {others[row]}"
                 )
+
+    def _look_for_lists(self, at: int, pattern: str, cells: _Cells, values: Any, locate: Locate) -> None:
+        if pc.match_substring_regex(cells.tidy, pattern).false_count:
+            self._no_lists.add(at)
+        elif at not in self._lists and (row := pc.index(pc.ascii_is_decimal(cells.tidy), False).as_py()) >= 0:
+            self._lists[at] = (
+                f"{locate(row)}: {shown(cells.tidy[row].as_py())} in column {self.name!r} may be "
+                f"{values[row]}, or a list of ids or an address"
+            )
 
     def _first_misfit(self, cells: _Cells, readings: Sequence[Reading]) -> int:
         """The first row that none of the readings gets past."""
@@ -167,24 +180,6 @@ class Column:
         return cd.ConversionError(
             f"{locate(row)}: {shown(cells.raw[row].as_py() or '')} in column {self.name!r} cannot be read as "
             f"{readings[0].type}. Mend it, list it in null_values=, or change types=."
-        )
-
-    def _why_text(self, cells: _Cells, locate: Locate) -> str | None:
-        """Text is never wrong. But it is a surprise in a column that looks like numbers or dates."""
-        fitting = [self._proven] if self._proven is not None else []
-        if not fitting:
-            likely = list(filter(_LIKE_A_VALUE.fullmatch, cells.first_texts))
-            if 2 * len(likely) <= len(cells.first_texts):
-                return None
-            last = pa.array(likely[-1:])
-            fitting = [reading for reading in self._readings[1:-1] if reading.read(last) is not None]
-        row = self._first_misfit(cells, fitting[:3] or [NOTHING])
-        if row == len(cells.tidy) or _SURELY_TEXT.fullmatch(cells.tidy[row].as_py() or ""):
-            return None
-        return (
-            f"{locate(row)}: column {self.name!r} is read as text, because of "
-            f"{shown(cells.tidy[row].as_py())}. Say what it is with types=, or see null_values=, "
-            "decimal=, dayfirst= and skip_footer=."
         )
 
 
@@ -203,8 +198,18 @@ def resolve_doubts(columns: Sequence[Column], semicolons: bool) -> None:
                 f"{column.doubt}: the file does not tell whether the day or the month comes first. Pass "
                 "dayfirst=True or dayfirst=False."
             )
-        elif sides or semicolons or pa.types.is_integer(column.reading.type):  # else 1.234 is what it seems
+        # Otherwise 1.234 is what it seems: a program has written three decimals for every value.
+        elif sides or semicolons or column.has_integers or pa.types.is_integer(column.reading.type):
             raise cd.ConversionError(
                 f"{column.doubt}: the file does not tell its decimal mark from its thousands separator. Pass "
                 "decimal='.' or decimal=',', or make the column text with types=."
+            )
+    for column in columns:
+        reading = column.reading
+        if column.list_doubt is not None and reading.choice is not None:
+            if pa.types.is_floating(reading.type) and reading.choice in evidence:
+                continue
+            raise cd.ConversionError(
+                f"{column.list_doubt}. Pass decimal={reading.choice[1]!r} for a number, or make the column "
+                "text with types=."
             )

@@ -24,6 +24,17 @@ def year_last(dayfirst: bool, stated: bool) -> str:
     return rf"(?P<{first}>\d\d?){mark}(?P<{second}>\d\d?){mark}(?P<y>{year})"
 
 
+def parse_iso(texts: Any, type: Any) -> Any:
+    try:
+        return texts.cast(type)
+    except pa.ArrowInvalid:
+        if getattr(type, "tz", None) is None:
+            raise
+    # Warehouses and logs put a space before the zone.
+    texts = pc.replace_substring_regex(texts, r" (UTC|GMT|Z)$", "Z")
+    return pc.replace_substring_regex(texts, r" ([-+]\d\d:?\d\d)Z?$", r"\1").cast(type)
+
+
 def parse_time(texts: Any, type: Any) -> Any:
     # 10:30 may be minutes and seconds, or a score.
     if pc.all(pc.match_substring_regex(texts, r"^\d\d:\d\d:\d\d(\.\d+)?$")).as_py() is False:

@@ -15,7 +15,6 @@ from crossdock_files._text import Block
 
 # Of a quoted field. A repetition that could give back would take memory for each of its rounds.
 _INSIDE = rb'[^"]*+(?:""[^"]*+)*+'
-_REMEDY = "Mend the line or, if the quotes in this file are plain text, pass quoting=False."
 
 
 class Dialect:
@@ -32,7 +31,7 @@ class Dialect:
         self._quoted = re.compile(opening + _INSIDE + b'("?)')
         self._record = re.compile(rb"((?:%s|[^%s\r\n]+|%s)*+)(?:\r\n?|\n|\Z)" % (quoted, mark, mark))
         self._field = re.compile(rb"%s((?:%s)?[^%s]*)" % (mark, quoted, mark))
-        self._blank = re.compile(rb"(%s)|(?<![^\r\n])[%s \t]+(?=[\r\n])" % (quoted, mark))
+        self._blank = re.compile(rb"(%s)|(?<![^\r\n])(?!(?<=\r)\n)[%s \t]*(?=[\r\n])" % (quoted, mark))
         self._padding = re.compile(rb"(%s)|(?<![^%s\r\n]) +" % (quoted, mark))
 
     def records(self, block: Block) -> Iterator[tuple[int, bytes]]:
@@ -48,16 +47,31 @@ class Dialect:
     def count_fields(self, record: bytes) -> int:
         return self._quoted.sub(b"", record).count(self._byte) + 1
 
-    def without_empty_rows(self, block: Block) -> Block:
-        """Rows of nothing but delimiters and spaces become empty lines, so that line numbers still hold."""
-        return block._replace(data=self._blank.sub(rb"\1", block.data))
+    def with_empty_rows(self, block: Block, row: bytes) -> Block:
+        """Rows of nothing but delimiters and spaces become `row`, and lines of spaces become empty."""
+        data = self._blank.sub(lambda match: match[1] or row * (self._byte in match[0]), block.data)
+        return block._replace(data=data)
 
-    def first_empty_row(self, block: Block) -> int | None:
-        """The offset of the first of those that has a delimiter, as a row of nulls does."""
-        found = (
-            match for match in self._blank.finditer(block.data) if not match[1] and self._byte in match[0]
+    def first_empty_row(self, block: Block, width: int) -> int | None:
+        """The offset of the first such row. In a table of one column, a blank line is one too."""
+        blanks = (match for match in self._blank.finditer(block.data) if not match[1])
+        return next((match.start() for match in blanks if width == 1 or self._byte in match[0]), None)
+
+    def with_single_backslashes(self, block: Block) -> Block:
+        """Spark doubles the backslashes of a quoted field, and no others."""
+        if b"\\\\" not in block.data:
+            return block
+        return block._replace(
+            data=self._quoted.sub(lambda match: match[0].replace(b"\\\\", b"\\"), block.data)
         )
-        return next((match.start() for match in found), None)
+
+    def remedy(self, text: bytes) -> str:
+        """For a fault of the quotes in this text."""
+        if b'\\"' in text:
+            return (
+                "If a backslash escapes the quotes in this file, as Spark writes them, pass backslashes=True."
+            )
+        return "Mend the line or, if the quotes in this file are plain text, pass quoting=False."
 
     def without_padding(self, block: Block) -> Block:
         return block._replace(data=self._padding.sub(lambda match: match[0].lstrip(b" "), block.data))
@@ -97,9 +111,9 @@ class Dialect:
             held, opened, size = block.after(cut), _last_opening(quotes) - cut, len(block.data) - cut
             if size > limit:
                 problem = _limits.too_long("a quote opens here, and its record", limit)
-                raise held.error(f"{problem} {_REMEDY}", opened)
+                raise held.error(f"{problem} {self.remedy(held.data[:1000])}", opened)
         if held is not None:
-            raise held.error(f"a quote opens here and never closes. {_REMEDY}", opened)
+            raise held.error(f"a quote opens here and never closes. {self.remedy(held.data)}", opened)
 
     def _quotes(self, block: Block) -> NDArray[np.intp]:
         """The offsets of the quotes that open and close fields, in turn."""
@@ -117,10 +131,16 @@ class Dialect:
                 if block.data[match.end()] not in self._borders:
                     field = block.data[match.start() : match.end() + 20]
                     raise block.error(
-                        f"the quoted field {shown(field)} goes on after its closing quote. {_REMEDY}",
+                        f"the quoted field {shown(field)} goes on after its closing quote. "
+                        f"{self.remedy(match[0])}",
                         match.start(),
                     )
         return np.array(found, np.intp)
+
+
+def with_doubled_quotes(block: Block) -> Block:
+    """A quote after a backslash becomes two quotes, as the standard has it."""
+    return block._replace(data=re.sub(rb'(\\\\)|\\(")', rb"\1\2\2", block.data))
 
 
 def _last_opening(quotes: NDArray[np.intp]) -> int:

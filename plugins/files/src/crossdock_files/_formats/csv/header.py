@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from crossdock_files._errors import shown
 from crossdock_files._files import File
+from crossdock_files._formats.csv.columns import NULL_WORDS
 
 _VALUE = re.compile(r"[-+\u2212]?[.,]?\d[\d.,:/T \xa0\u202f-]*([eE][-+]?\d+)?Z?|true|false", re.IGNORECASE)
-_NO_WORDS = {"na", "n/a", "nan", "null", "none", "inf", "-inf", "?", "-"}
+_NO_WORDS = {*map(str.lower, NULL_WORDS), "inf", "-inf", "?", "-"}
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -21,7 +22,7 @@ class Row(NamedTuple):
     last_line: int
     text: bytes
     cells: list[str]
-    quoted: bool  # every cell is
+    quotes: list[bool]  # whether each cell had them
     after_gap: bool
 
     @property
@@ -67,7 +68,7 @@ def _counts(cells: Sequence[str]) -> bool:
 
 
 def is_data(row: Row, below: Sequence[Row]) -> bool:
-    if (row.quoted and not (below and below[0].quoted)) or _names_values(row, below):
+    if (all(row.quotes) and not (below and all(below[0].quotes))) or _names_values(row, below):
         return False
     columns = _value_columns(below, len(row.cells)) if below else range(len(row.cells))
     values = [at for at in columns if is_value(row.cells[at])]
@@ -77,14 +78,35 @@ def is_data(row: Row, below: Sequence[Row]) -> bool:
         return any(_YEAR.fullmatch("".join(other.cells[at : at + 1])) for other in below for at in values)
     if not below:
         return bool(values) and 2 * len(values) >= len(row.cells)
-    return bool(values)
+    others = [other.cells for other in below if other.cells != row.cells or len(row.cells) == 1]
+    recurs = any(
+        cell == later != "" for cells in others for cell, later in zip(row.cells, cells, strict=False)
+    )
+    return bool(values) or recurs or any(row.cells[at] in ("NA", "?") for at in columns)
 
 
 def trails_a_delimiter(header: Row, data: Sequence[Row]) -> bool:
     return bool(data) and all(row.cells[len(header.cells) :] == [""] for row in data)
 
 
-def without_numpys_mark(file: File, rows: list[Row], delimiter: str, mentioned: Collection[str]) -> list[Row]:
+def lacks_first_name(file: File, header: Row, data: Sequence[Row]) -> bool:
+    """R gives its row names no cell in the header. But a header may as well lack the last name."""
+    if not data or any(len(row.cells) != len(header.cells) + 1 for row in data):
+        return False
+    if len({row.cells[0] for row in data} - {""}) < len(data):
+        return False
+    if all(header.quotes) and all(row.quotes[0] for row in data) and not trails_a_delimiter(header, data):
+        return True
+    raise file.error(
+        f"the header has one name fewer than {shown(data[0].text)} has fields. Pass row_names=True if each "
+        "row starts with its name, as R writes them, or row_names=False if the last field has no name."
+        + " If there is only one column, pass another delimiter=."
+        * (len(header.cells) == 1),
+        header.line,
+    )
+
+
+def without_numpys_mark(rows: list[Row], delimiter: str, mentioned: Collection[str]) -> list[Row]:
     """numpy.savetxt starts each line of its header with "# ", above nothing but numbers."""
     count = len(list(itertools.takewhile(lambda row: row.text.startswith(b"# "), rows)))
     if not 0 < count < len(rows):
@@ -95,41 +117,42 @@ def without_numpys_mark(file: File, rows: list[Row], delimiter: str, mentioned: 
     counted = re.match(r"of\b", cells[0], re.IGNORECASE)  # as in "# of items"
     if not numeric or counted or len(cells) != len(data[0].cells) or header.cells[0] in mentioned:
         return rows
-    if delimiter != " ":
-        file.warn(
-            f"the # of the header is taken for a comment mark, so the first column is {shown(cells[0])}. "
-            f"To keep the mark, pass skip_rows={header.line - 1}.",
-            header.line,
-        )
-    return [header._replace(text=header.text[2:], cells=cells), *data]
+    return [header._replace(text=header.text[2:], cells=cells, quotes=[False] * len(cells)), *data]
 
 
 def count_titles(file: File, rows: Sequence[Row], stated: bool) -> int:
-    """How many rows stand above the header. A doubt is an error, and what is skipped is named.
-
-    `stated` is for header=True, which settles a doubt about the first row.
+    """How many rows stand above the header. `stated` is for header=True, which settles a doubt about the
+    first row. Any other doubt is an error.
     """
-    count = _likely_titles(file, rows)
+    count = _likely_titles(rows)
     if count == 0:
-        if not stated and len(rows) > 1:
-            _question_first_row(file, rows)
-        return 0
-    titles, header = rows[:count], rows[count]
-    if (rival := _rival_header(titles, header, rows[count + 1 :])) is not None:
+        if not stated and len(rows) > 1 and _may_be_title(rows[0], rows[1], rows[2:]):
+            raise file.error(_either(rows[0], rows[1]), rows[0].line)
+    elif (rival := _rival_header(rows[:count], rows[count], rows[count + 1 :])) is not None:
         if stated and rival is rows[0]:
             return 0
-        raise file.error(_either(rival, header), rival.line)
-    # A comment of one field cannot be a row of a wider table.
-    wide = len(header.cells) > 1
-    if skipped := [row for row in titles if not (wide and len(row.cells) == 1 and row.text.startswith(b"#"))]:
-        named = ", ".join(f"line {row.line} ({shown(row.text)})" for row in skipped[:3])
-        more = f" and all up to line {skipped[-1].last_line}" * (len(skipped) > 3)
-        file.warn(
-            f"{shown(header.text)} is taken for the header, which skips {named}{more}. Pass "
-            f"skip_rows={header.line - 1} if that is right, or else the number of lines above the header.",
-            header.line,
+        raise file.error(_either(rival, rows[count]), rival.line)
+    if not stated and len(rows) > count + 3 and _heads_values(rows[count + 1], rows[count + 2 :]):
+        second = rows[count + 1]
+        raise file.error(
+            f"{_either(rows[count], second)} If the second only gives units, pass "
+            f"skip_rows={second.last_line} with names=.",
+            rows[count].line,
         )
     return count
+
+
+def _heads_values(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row has words, and no values, above columns of nothing but values."""
+    columns = _value_columns(below, len(row.cells))
+    cells = {cell for other in below for at in columns for cell in other.cells[at : at + 1]}
+    pure = all(is_value(cell) or cell.lower() in _NO_WORDS for cell in cells - {""})
+    words = [row.cells[at] for at in columns]
+    return (
+        pure
+        and _names_values(row, below)
+        and not any(is_value(word) or re.match(r"\W*\d", word) for word in words)
+    )
 
 
 def _either(first: Row, second: Row) -> str:
@@ -140,40 +163,37 @@ def _either(first: Row, second: Row) -> str:
 
 
 def _rival_header(titles: Sequence[Row], header: Row, data: Sequence[Row]) -> Row | None:
-    """The first of the supposed titles that may as well be the header, with data below it."""
+    """The first of the supposed titles that may as well be a header or data."""
     sure = _names_values(header, data)
-    for at, row in enumerate(titles):
-        comment, below = row.text.startswith(b"#"), titles[at + 1 :]
+    lines = [row for row in titles if not row.text.startswith(b"#")]
+    # One line is no table, and nor are lines of words with one cell each.
+    prose = len(lines) == 1 or all(row.filled == 1 and not any(map(is_value, row.cells)) for row in lines)
+    for row in titles:
         adjoins = len(row.cells) == len(header.cells) and not header.after_gap
-        if adjoins and (not sure or (comment and row.filled >= min(2, len(row.cells)))):
+        if row.text.startswith(b"#"):
+            doubtful = adjoins and (not sure or row.filled >= min(2, len(row.cells)))
+        else:
+            doubtful = not prose or not (sure or (header.after_gap and row.filled == 1))
+        if doubtful:
             return row
-        if row.filled > 1 and not comment:
-            alike = [other for other in below if len(other.cells) == len(row.cells) and other.filled > 1]
-            # Details such as "Exported,2024-01-31" start with a word, and differ in kind from row to row.
-            numbered = any(is_value(other.cells[0]) for other in [row, *alike])
-            if not sure or numbered or (len(alike) > 2 and _names_values(row, alike)):
-                return row
     return None
 
 
-def _question_first_row(file: File, rows: Sequence[Row]) -> None:
+def _may_be_title(first: Row, second: Row, data: Sequence[Row]) -> bool:
     """A title with a delimiter in it can be as wide as the table."""
-    first, second, data = rows[0], rows[1], rows[2:]
     words = {cell for cell in second.cells if re.match(r"[^\W\d]", cell) and not is_value(cell)}
     words = {word for word in words if word.lower() not in _NO_WORDS}
-    if first.quoted or not 1 < len(first.cells) == len(second.cells) == len(words):
-        return
-    dated = any(map(is_value, first.cells)) and not _counts(first.cells) and not is_data(first, rows[1:])
-    prose = first.text.startswith(b"# ") or (
-        re.search(rb"[,;] ", first.text) is not None and re.search(rb"[,;] ", second.text) is None
+    if any(first.quotes) or not 1 < len(first.cells) == len(second.cells) == len(words):
+        return False
+    dated = any(map(is_value, first.cells)) and not _counts(first.cells)
+    prose = re.search(rb"[,;] ", first.text) and not re.search(rb"[,;] ", second.text)
+    set_off = second.after_gap and not (data and data[0].after_gap)
+    return bool(
+        prose or set_off or first.text.startswith(b"# ") or (dated and not is_data(first, [second, *data]))
     )
-    if dated or ((prose or second.after_gap) and _names_values(second, data)):
-        raise file.error(_either(first, second), first.line)
-    if prose or second.after_gap:
-        file.warn(f"{_either(first, second)} The first is taken.", first.line)
 
 
-def _likely_titles(file: File, rows: Sequence[Row]) -> int:
+def _likely_titles(rows: Sequence[Row]) -> int:
     """How many rows seem to stand above the header."""
     width = usual_width(rows)
 
@@ -196,19 +216,6 @@ def _likely_titles(file: File, rows: Sequence[Row]) -> int:
     if words and _names_values(rows[full], rows[full + 1 :]):
         return full
     start = next(filter(may_be_header, candidates), 0)
-    if start == 0:
-        return 0
-    titles, header, data = rows[:start], rows[start], rows[start + 1 :]
-    if is_data(header, data):
-        return 0
-    if _names_values(header, data) or header.after_gap:
-        return start
-    if all(title.filled == 1 for title in titles) and agreement(rows[start:]) == 1:
-        if header.filled > 2 and b"|" not in header.text:
-            return start
-        raise file.error(
-            f"{shown(titles[-1].text)} may be a title or the header. Pass skip_rows={header.line - 1} for a "
-            "title. For the header, pass skip_rows=0, and delimiter= if there is only one column.",
-            titles[-1].line,
-        )
-    return 0
+    header, data = rows[start], rows[start + 1 :]
+    titled = all(title.filled == 1 for title in rows[:start]) and agreement(rows[start:]) == 1
+    return start * (not is_data(header, data) and (_names_values(header, data) or header.after_gap or titled))

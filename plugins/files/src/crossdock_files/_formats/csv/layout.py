@@ -11,16 +11,20 @@ from typing import NamedTuple
 from crossdock_files import _limits, _text
 from crossdock_files._errors import shown
 from crossdock_files._files import File
-from crossdock_files._formats.csv.dialect import Dialect
+from crossdock_files._formats.csv.columns import NULL_WORDS
+from crossdock_files._formats.csv.dialect import Dialect, with_doubled_quotes
 from crossdock_files._formats.csv.header import (
     Row,
     agreement,
     count_titles,
     is_data,
     is_value,
+    lacks_first_name,
     trails_a_delimiter,
     without_numpys_mark,
 )
+from crossdock_files._formats.csv.numbers import PLAIN_VALUE
+from crossdock_files._formats.csv.rows import refuse_swallowed
 from crossdock_files._text import Block
 
 _DELIMITERS = "\t;,|"  # of those that fit equally well, the first is least likely to be part of a value
@@ -32,6 +36,10 @@ class Layout(NamedTuple):
     names: list[str]
     unnamed: set[str]  # the names that were made up for empty header cells
     lines_before: int  # the data
+    header: bytes | None  # unless the user has said that there is one, or none
+    row_names: dict[str, str | None]  # the index, as `with_index` takes it
+    quoted: set[str]  # the columns that have every value in quotes, needed or not
+    text: set[str]  # those of them whose quotes tell digits from numbers
 
 
 def find_layout(
@@ -39,10 +47,12 @@ def find_layout(
     *,
     preferred: str,
     delimiter: str | None,
-    quoting: bool,
+    quoting: bool | None,
+    backslashes: bool,
     encoding: str | None,
     header: bool | None,
     names: Sequence[str] | None,
+    row_names: bool | None,
     skip_rows: int | None,
     pad_rows: bool,
     mentioned: Collection[str],
@@ -51,6 +61,8 @@ def find_layout(
 ) -> Layout:
     """`mentioned` are the names of columns in the other options."""
     sample = _sample(file, encoding, skip_rows or 0, longest_line)
+    sample = with_doubled_quotes(sample) if backslashes else sample
+    wary, quoting = quoting is None, quoting is not False
     if hint := re.match(rb'"?sep=([^"\r\n\x80-\xff])"?[,;\t]*(\r\n?|\n)', sample.data):  # as Excel reads it
         delimiter, sample = delimiter or hint[1].decode(), sample.after(hint.end())
     if not sample.data.strip():
@@ -68,36 +80,63 @@ def find_layout(
     if header is None and names is not None:
         header = False
     if header is None and skip_rows is None:
-        rows = without_numpys_mark(file, rows, delimiter, mentioned)
+        rows = without_numpys_mark(rows, delimiter, mentioned)
     widest = max(len(row.cells) for row in rows)
     above_short_rows = pad_rows and rows[0].filled == widest > min(len(row.cells) for row in rows)
     known = skip_rows is not None or header is False or above_short_rows
     titles = 0 if known else count_titles(file, rows, stated=header is True)
     first, data = rows[titles], rows[titles + 1 :]
+    if guessed and _has_columns_of_spaces(first, data):
+        raise file.error(
+            f"{shown(first.text)} may name one column or several. Pass delimiter=' ' if spaces separate "
+            "columns, or else delimiter=','.",
+            first.line,
+        )
     for row in [*(title for title in rows[:titles] if title.last_line > title.line), first]:
         record = Block(file, row.text + b"\n", row.line)  # a stray quote in it would hide rows
         list(_tentative(delimiter, quoting).whole_records([record], longest_line))
+        if wary:
+            refuse_swallowed(_tentative(delimiter, quoting), len(row.cells), record, 1)
     if header is None and is_data(first, data):
         raise file.error(
             f"{shown(first.text)} looks like data, not like column names. Pass header=False (with names=, "
             "if you like), or header=True.",
             first.line,
         )
-    if guessed and _has_columns_of_spaces(first, data):
-        file.warn("the file is read as one column. If spaces separate more, pass delimiter=' '.", first.line)
     width = max(widest, len(names or ())) if pad_rows else len(first.cells)
     cells = [""] * width if header is False else first.cells
-    if header is not False and trails_a_delimiter(first, data):
-        cells = [*cells, ""]
+    if header is not False:
+        if row_names is None and names is None:
+            row_names = lacks_first_name(file, first, data) or None
+        if data and all(len(row.cells) == len(cells) + 1 for row in data):
+            if row_names:
+                cells = ["", *cells]
+            elif row_names is False or len(names or ()) > len(cells) or trails_a_delimiter(first, data):
+                cells = [*cells, ""]
     if names is not None:
-        if len(names) > len(cells) or any(first.cells[len(names) :]):
+        if len(names) > len(cells) or any((first.cells if header is False else cells)[len(names) :]):
             raise file.error(f"names= has {len(names)} names for {len(cells)} columns.", first.line)
         cells = [*names, *[""] * (len(cells) - len(names))]
     spaced = delimiter != " " and _is_spaced(rows[titles:], delimiter)
     distinct = _distinct(cells)
     unnamed = {name for name, cell in zip(distinct, cells, strict=True) if not cell}
-    before = first.line - 1 if header is False else first.last_line
-    return Layout(Dialect(delimiter, quoting, spaced), distinct, unnamed, before)
+    # pandas and R leave the header empty above an index.
+    nameless = len(list(itertools.takewhile(unnamed.__contains__, distinct))) * (header is not False)
+    levels = distinct[: nameless if row_names is None else row_names]
+    index = {name: None if name in unnamed else name for name in levels}
+    quoted, text = _quoted_columns(distinct, first, rows if header is False else data, delimiter)
+    before = sample.line - 1 if header is False else first.last_line
+    repeatable = first.text if header is None and first.filled > 1 else None
+    return Layout(
+        Dialect(delimiter, quoting, spaced),
+        distinct,
+        unnamed,
+        before,
+        repeatable,
+        index,
+        quoted,
+        text - unnamed,
+    )
 
 
 def too_wide(count: int, limit: int) -> str:
@@ -140,8 +179,8 @@ def _rows(sample: Block, delimiter: str, quoting: bool) -> list[Row]:
         cells = [_unquoted(field) if quoting else field for field in fields]
         last_line = line + len((text + b".").splitlines()) - 1
         if any(fields):
-            quoted = all(field.startswith('"') for field in fields)
-            rows.append(Row(line, last_line, text, cells, quoted, gap))
+            quotes = [quoting and field.startswith('"') for field in fields]
+            rows.append(Row(line, last_line, text, cells, quotes, gap))
         line, gap = last_line + 1, not any(fields)
         if len(rows) == _SAMPLE_LINES:
             break
@@ -172,10 +211,32 @@ def _is_spaced(rows: Sequence[Row], delimiter: str) -> bool:
 
 
 def _has_columns_of_spaces(first: Row, data: Sequence[Row]) -> bool:
-    if len(first.cells) > 1 or len(data) < 2 or (count := len(first.cells[0].split())) < 2:
+    if len(first.cells) > 1 or len(data) < 2 or (count := len(first.text.split())) < 2:
         return False
-    rows = [row.cells[0].split() for row in data]
-    return all(len(words) == count and any(map(is_value, words)) for words in rows)
+    if re.fullmatch(r"[\d/.-]+ \d+:\d.*", data[0].cells[0]):  # a date with its time
+        return False
+    rows = [row.text.decode().split() for row in data]
+    by_r = first.text.count(b'" "') == count - 1
+    return by_r or all(len(words) == count and any(map(is_value, words)) for words in rows)
+
+
+def _quoted_columns(
+    names: list[str], first: Row, data: Sequence[Row], delimiter: str
+) -> tuple[set[str], set[str]]:
+    """`quoted` and `text` of a Layout. Quotes mark text unless the file has them around everything."""
+    if not any(any(row.quotes) for row in data):
+        return set(), set()
+    values: dict[str, set[str]] = collections.defaultdict(set)
+    bare, words = set(), {"", *NULL_WORDS}
+    for row in data:
+        for name, cell, quotes in zip(names, row.cells, row.quotes, strict=False):
+            if cell not in words:
+                values[name].add(cell)
+                bare.update([name] * (not quotes))
+    needless = re.compile(rf'[^",\r\n{re.escape(delimiter)}]+')
+    quoted = {name for name, cells in values.items() if any(map(needless.fullmatch, cells))} - bare
+    digits = {name for name in quoted if any(re.match(PLAIN_VALUE, cell) for cell in values[name])}
+    return quoted, digits if bare or (digits == values.keys() and not any(first.quotes)) else set()
 
 
 def _distinct(cells: Sequence[str]) -> list[str]:

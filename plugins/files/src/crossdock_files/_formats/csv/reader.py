@@ -6,7 +6,6 @@ import codecs
 import contextlib
 import functools
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,17 +15,18 @@ from pyarrow import csv
 
 from crossdock_files import _foreign, _limits, _text
 from crossdock_files._content import BLOCK_SIZE
-from crossdock_files._errors import log, place, shown
+from crossdock_files._errors import place
 from crossdock_files._files import File
-from crossdock_files._formats.csv import numbers, readings
-from crossdock_files._formats.csv.columns import Column, resolve_doubts
+from crossdock_files._formats.csv import numbers, readings, rows
+from crossdock_files._formats.csv.columns import NULL_WORDS, Column, resolve_doubts
+from crossdock_files._formats.csv.dialect import with_doubled_quotes
 from crossdock_files._formats.csv.layout import Layout, find_layout, too_wide
+from crossdock_files._formats.csv.nulls import NullWords
 from crossdock_files._tables import Tables, arrow_types, joined_columns, require_columns
 from crossdock_files._text import Block
 
 _BYTES_PER_COLUMN = 32 << 10  # of a block, so that the fixed cost of a column stays small in wide files
 _FIRST_GUESS = 64 << 10  # bytes that are converted first: a block is far slower while its types are unknown
-_TOTAL = re.compile(rb'[\s",;|]*(grand )?(totals?|totaal|totale|sum|summe|gesamt):?"?[,;\t|]', re.IGNORECASE)
 
 
 class CsvTables(Tables[Block]):
@@ -38,20 +38,24 @@ class CsvTables(Tables[Block]):
         columns: Sequence[str] | None = None,
         types: Mapping[str, Any] | None = None,
         delimiter: str | None = None,
-        quoting: bool = True,
+        quoting: bool | None = None,
+        backslashes: bool = False,
         encoding: str | None = None,
         header: bool | None = None,
         names: Sequence[str] | None = None,
+        row_names: bool | None = None,
         skip_rows: int | None = None,
         skip_footer: int | None = None,
         pad_rows: bool = False,
-        null_values: Sequence[str] = (),
+        keep_empty_rows: bool | None = None,
+        null_values: Sequence[str] | None = None,
         decimal: str | None = None,
         dayfirst: bool | None = None,
         block_size: int | None = None,
     ) -> None:
         super().__init__(files, columns)
-        self._encoding, self._skip_footer, self._null_values = encoding, skip_footer, list(null_values)
+        self._encoding, self._skip_footer, self._null_values = encoding, skip_footer, list(null_values or ())
+        self._quoting, self._backslashes, self._keep_empty_rows = quoting, backslashes, keep_empty_rows
         self._pad_rows, self._limit = pad_rows, _limits.line_bytes(block_size)
         for file in files if header is None and names is None and not skip_rows else ():
             _foreign.refuse_json(file)
@@ -61,9 +65,11 @@ class CsvTables(Tables[Block]):
                 preferred=preferred,
                 delimiter=delimiter,
                 quoting=quoting,
+                backslashes=backslashes,
                 encoding=encoding,
                 header=header,
                 names=names,
+                row_names=row_names,
                 skip_rows=skip_rows,
                 pad_rows=pad_rows,
                 mentioned={*(columns or ()), *(types or ())},
@@ -85,19 +91,21 @@ class CsvTables(Tables[Block]):
             raise widest.error(too_wide(len(self.columns or every), _limits.COLUMNS))
         self._optional = set() if self.columns or header is False else set(every) - set(named)
         self._delimiters = {layout.dialect.delimiter for layout in layouts.values()}
-        conventions = readings.Conventions(decimal, dayfirst, "," in self._delimiters)
+        conventions = readings.Conventions(decimal, dayfirst, self._delimiters)
         guesses = readings.guesses(conventions)
-        self._columns = [
-            Column(
-                name, readings.of_type(given[name], conventions) if name in given else guesses, null_values
-            )
-            for name in self.columns or every
-        ]
+        text = set().union(*(layout.text for layout in layouts.values()))
+
+        def column(name: str) -> Column:
+            found = [readings.TEXT] if name in text else guesses
+            found = readings.of_type(given[name], conventions) if name in given else found
+            return Column(name, found, null_values or ())
+
+        self._columns = list(map(column, self.columns or every))
+        chosen = set(self.columns or every)
+        self._left_out = map(column, (name for name in every if name not in chosen))
+        self.index = layouts[widest].row_names
         self._block_size = block_size or min(max(BLOCK_SIZE, _BYTES_PER_COLUMN * len(every)), 32 << 20)
-        self._remarks: dict[tuple[File, str], str] = {}  # each is said once
-        # Some lines of each file that have data, and some that were dropped as rows of empty fields.
-        self._filled: dict[File, set[int]] = {file: set() for file in files}
-        self._dropped: dict[File, set[int]] = {file: set() for file in files}
+        self._nulls, self._empty_rows = NullWords(stated=null_values is not None), rows.EmptyRows(files)
         if files[0].size > self._block_size > _FIRST_GUESS:
             self.convert(*next(self.pieces(_FIRST_GUESS)))
 
@@ -107,118 +115,163 @@ class CsvTables(Tables[Block]):
             blocks = _text.without_first_lines(blocks, layout.lines_before)
             if self._skip_footer:
                 blocks = _text.without_last_lines(blocks, self._skip_footer)
+            if self._backslashes:
+                blocks = map(with_doubled_quotes, blocks)
+            blocks = layout.dialect.whole_records(blocks, self._limit)
             block = None
-            for block in layout.dialect.whole_records(blocks, self._limit):
+            for block in rows.refusing_totals(blocks) if self._skip_footer is None else blocks:
                 yield file, block
             if block is None:
-                yield file, Block(file, b"\n", layout.lines_before + 1)
-            elif self._skip_footer is None:
-                self._look_for_totals(block)
+                yield file, Block(file, b"", layout.lines_before + 1)
 
     def convert(self, file: File, block: Block) -> tuple[Any, object]:
-        layout = self._layouts[file]
-        if layout.dialect.spaced:
-            block = layout.dialect.without_padding(block)
-        direct = {column.name: found for column in self._columns if (found := column.direct())}
-        cells = self._parse_directly(layout, block, direct) if direct else None
-        if cells is None:
-            direct = {}
-            cells, block = self._split(layout, block)
-
-        if cells.num_rows:
-            self._filled[file].add(block.line)
-
-        def locate(row: int) -> str:
-            offsets = (offset for offset, record in layout.dialect.records(block) if record)
-            return place(file.name, block.line_at(next(itertools.islice(offsets, row, None), 0)))
-
-        arrays, guess = {}, []
-        for column, raw in zip(self._columns, map(_joined, cells.columns), strict=True):
-            done = direct.get(column.name)
-            values, position = (raw, done[0]) if done else column.convert(raw, locate)
-            guess.append(position)
-            if column.name not in self._optional or values.type != pa.null():  # no name and no values
-                arrays[column.name] = values
-        return pa.table(arrays), guess
+        shown = self._nulls.shown
+        arrays, positions = self._convert(self._columns, block, shown)
+        # A column with no name and no values is only a delimiter too many.
+        kept = {
+            name: array
+            for name, array in arrays.items()
+            if name not in self._optional or array.type != pa.null()
+        }
+        return pa.table(kept), (positions, shown)
 
     def guess(self) -> object:
-        return [column.position for column in self._columns]
+        return [column.position for column in self._columns], self._nulls.shown
 
     def conclude(self) -> None:
+        self._empty_rows.refuse_above_data()
         resolve_doubts(self._columns, ";" in self._delimiters)
         for column in self._columns:
             column.conclude()
-        for file, lines in self._dropped.items():
-            if lines and min(lines) < max(self._filled[file], default=0):
-                self._remarks.setdefault(
-                    (file, "empty"),
-                    f"{place(file.name, min(lines))}: a row of empty fields is dropped, as any others are, "
-                    'so later rows move up. To keep it as nulls, write "" in one of its fields.',
-                )
-        for key, remark in self._remarks.items():
-            if remark:
-                log.warning(remark)
-            self._remarks[key] = ""
+        # A column has the same nulls whichever others are read with it.
+        if self._nulls.unexplained and (others := list(itertools.islice(self._left_out, _limits.COLUMNS))):
+            for _, block in self.pieces():
+                self._convert(others, block, frozenset())
+        self._nulls.refuse_doubts(self._columns)
 
-    def _parse_directly(self, layout: Layout, block: Block, direct: Mapping[str, tuple[int, Any]]) -> Any:
+    def _convert(
+        self, columns: Sequence[Column], whole: Block, shown: frozenset[str]
+    ) -> tuple[dict[str, Any], list[int]]:
+        layout, names = self._layouts[whole.file], [column.name for column in columns]
+        dialect, width = layout.dialect, len(layout.names)
+        block = dialect.without_padding(whole) if dialect.spaced else whole
+        block = dialect.with_single_backslashes(block) if self._backslashes else block
+        direct = {column.name: found for column in columns if (found := column.direct())}
+        cells = self._parse_directly(names, block, direct) if direct else None
+        if cells is None:
+            direct = {}
+            cells, block = self._split(names, block)
+        if cells.num_rows:
+            self._empty_rows.note(block.file, block.line, empty=False)
+        if self._quoting is None:
+            rows.refuse_swallowed(dialect, width, block, cells.num_rows)
+
+        def locate(row: int) -> str:
+            offsets = (
+                offset for offset, record in dialect.records(block) if record or self._blank_is_null(block)
+            )
+            return place(block.file.name, block.line_at(next(itertools.islice(offsets, row, None), 0)))
+
+        has_quoted = functools.cache(lambda word: dialect.quoting and f'"{word}"'.encode() in block.data)
+        without_bare = functools.cache(lambda: self._parse(names, block, {}, bare_nulls=NULL_WORDS))
+
+        def bare(name: str, words: list[str]) -> Any:
+            return _joined(without_bare()[name]).is_null() if any(map(has_quoted, words)) else None
+
+        arrays, positions = {}, []
+        for column, raw in zip(columns, map(_joined, cells.columns), strict=True):
+            name = column.name
+            values, position = (raw, direct[name][0]) if name in direct else column.convert(raw, locate)
+            is_bare = functools.partial(bare, name)
+            if readings.keeps_text(values.type):
+                text = self._nulls.masked(
+                    column, raw, is_bare, locate, shown=shown, quoted=name in layout.quoted
+                )
+                values = values if text is raw else column.convert(text, locate)[0]
+            elif values.null_count > raw.null_count:
+                self._nulls.note(column, raw, is_bare)
+            arrays[name] = values
+            positions.append(position)
+        if layout.header is not None and direct.keys() <= layout.unnamed:  # a name is no number
+            rows.refuse_second_header(dialect, layout.header, whole)
+        return arrays, positions
+
+    def _parse_directly(self, names: list[str], block: Block, direct: Mapping[str, tuple[int, Any]]) -> Any:
         """The fields, with these columns as numbers already; or None, if their text must be looked at."""
-        if numbers.may_have_codes(block.data, layout.dialect.delimiter):
+        if numbers.may_have_codes(block.data, self._layouts[block.file].dialect.delimiter):
             return None
         if self._null_values and b" " in block.data:  # Arrow would not know a padded -999 for null
             return None
         try:
-            cells = self._parse(layout, block, {name: type for name, (_, type) in direct.items()})
+            cells = self._parse(names, block, {name: type for name, (_, type) in direct.items()})
         except pa.ArrowInvalid:
             return None
         floats = (_joined(column) for column in cells.columns if column.type == pa.float64())
-        sound = all(map(numbers.are_small, floats)) and not _may_have_empty_rows(cells)
+        sound = all(map(numbers.are_small, floats)) and not self._may_have_empty_rows(cells, block)
         return cells if sound else None
 
-    def _split(self, layout: Layout, block: Block) -> tuple[Any, Block]:
-        """The fields as text, and the block whose lines that are not empty are their rows."""
+    def _split(self, names: list[str], block: Block) -> tuple[Any, Block]:
+        """The fields as text, and the block whose records are their rows."""
         with contextlib.suppress(pa.ArrowInvalid):
-            if not _may_have_empty_rows(texts := self._parse(layout, block, {})):
+            if not self._may_have_empty_rows(texts := self._parse(names, block, {}), block):
                 return texts, block
-        if (offset := layout.dialect.first_empty_row(block)) is not None:
-            self._dropped[block.file].add(block.line_at(offset))
-        block = layout.dialect.without_empty_rows(block)
+        dialect, width = self._layouts[block.file].dialect, len(self._layouts[block.file].names)
+        if self._keep_empty_rows is None and (offset := dialect.first_empty_row(block, width)) is not None:
+            self._empty_rows.note(block.file, block.line_at(offset), empty=True)
+        nulls = dialect.delimiter.encode() * (width - 1)
+        block = dialect.with_empty_rows(block, nulls if self._keep_empty_rows else b"")
         if end := len(block.data.rstrip()):
-            self._filled[block.file].add(block.line_at(end))
+            self._empty_rows.note(block.file, block.line_at(end), empty=False)
         if self._pad_rows:
-            block = layout.dialect.with_fields(block, len(layout.names))
+            block = dialect.with_fields(block, width)
         with block.file.reading("CSV"):
             try:
-                return self._parse(layout, block, {}), block
+                return self._parse(names, block, {}), block
             except pa.ArrowInvalid:
-                _refuse_ragged(layout, block)
+                rows.refuse_ragged(dialect, width, block)
                 raise
 
-    def _parse(self, layout: Layout, block: Block, types: Mapping[str, Any]) -> Any:
-        names, dialect = [column.name for column in self._columns], layout.dialect
+    def _parse(
+        self, names: list[str], block: Block, types: Mapping[str, Any], bare_nulls: Sequence[str] = ()
+    ) -> Any:
+        layout = self._layouts[block.file]
         # Arrow would drop a byte order mark at the start of every block.
-        data = b"\n" + block.data if block.data.startswith(codecs.BOM_UTF8) else block.data
+        data = codecs.BOM_UTF8 + block.data if block.data.startswith(codecs.BOM_UTF8) else block.data or b"\n"
         return csv.read_csv(
             pa.BufferReader(data),
             csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=len(data) + 1),
-            csv.ParseOptions(delimiter=dialect.delimiter, quote_char=dialect.quoting and '"'),
+            csv.ParseOptions(
+                delimiter=layout.dialect.delimiter,
+                quote_char=layout.dialect.quoting and '"',
+                ignore_empty_lines=not self._blank_is_null(block),
+            ),
             csv.ConvertOptions(
                 column_types={name: types.get(name, pa.string()) for name in names},
                 include_columns=names,
                 include_missing_columns=True,
-                null_values=["", *self._null_values],
+                null_values=bare_nulls or ["", *self._null_values],
                 strings_can_be_null=True,
+                quoted_strings_can_be_null=not bare_nulls,
                 check_utf8=False,
             ),
         )
 
-    def _look_for_totals(self, block: Block) -> None:
-        start = block.data.rfind(b"\n", 0, len(block.data.rstrip())) + 1
-        if _TOTAL.match(block.data, start):
-            self._remarks.setdefault(
-                (block.file, "totals"),
-                f"{place(block.file.name, block.line_at(start))}: {shown(block.data[start:].strip())} looks "
-                "like totals, and is read as data. Pass skip_footer=1 to drop it, or skip_footer=0.",
-            )
+    def _blank_is_null(self, block: Block) -> bool:
+        return bool(self._keep_empty_rows and block.data) and len(self._layouts[block.file].names) == 1
+
+    def _may_have_empty_rows(self, cells: Any, block: Block) -> bool:
+        if len(self._layouts[block.file].names) == 1 and cells.num_rows < _text.count_lines(block.data):
+            return True
+        empty = None
+        for column in sorted(cells.columns, key=lambda column: column.type == pa.string()):
+            is_text = column.type == pa.string()
+            if not column.null_count and not is_text:
+                return False
+            blank = pc.fill_null(pc.ascii_is_space(column), True) if is_text else column.is_null()
+            empty = blank if empty is None else pc.and_(empty, blank)
+            if not pc.any(empty).as_py():
+                return False
+        return True
 
 
 open_csv = functools.partial(CsvTables, ",")
@@ -242,32 +295,3 @@ def _joined(chunked: Any) -> Any:
     if chunked.num_chunks == 1:
         return chunked.chunk(0)
     return pa.concat_arrays([pa.array([], chunked.type), *chunked.chunks])
-
-
-def _may_have_empty_rows(cells: Any) -> bool:
-    def blank(column: Any) -> Any:
-        return (
-            pc.fill_null(pc.ascii_is_space(column), True) if column.type == pa.string() else column.is_null()
-        )
-
-    rows = None
-    for column in sorted(cells.columns, key=lambda column: column.type == pa.string()):
-        if not column.null_count and column.type != pa.string():
-            return False
-        rows = blank(column) if rows is None else pc.and_(rows, blank(column))
-        if not pc.any(rows).as_py():
-            return False
-    return True
-
-
-def _refuse_ragged(layout: Layout, block: Block) -> None:
-    for offset, record in layout.dialect.records(block):
-        if record and (count := layout.dialect.count_fields(record)) != len(layout.names):
-            short = "pad_rows=True to fill short rows with nulls, " * (count < len(layout.names))
-            raise block.error(
-                f"{shown(record)} has {count} field{'s' * (count != 1)}, but the table has "
-                f"{len(layout.names)} (split at {layout.dialect.delimiter!r}). Mend the line, or see "
-                f"{short}delimiter=, skip_rows= for lines above the header, and skip_footer= for those "
-                "below the data.",
-                offset,
-            )

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossdock_files._formats.csv import dates, numbers
+
+_ID, _OCTET = r"(0|[1-9]\d*)", r"(1\d\d|2[0-4]\d|25[0-5])"
+# Lists of ids and addresses that pass for numbers, by the decimal mark and whether the numbers are whole.
+_LISTS = {
+    (".", True): r"^[1-9]\d\d(,[1-9]\d\d)*$",
+    (",", True): rf"^([1-9]\d\d(\.[1-9]\d\d)*|{_ID}(\.{_OCTET}){{3}})$",
+    (",", False): rf"^{_ID}(,{_ID})?$",
+}
 
 
 class Reading(NamedTuple):
@@ -20,6 +28,7 @@ class Reading(NamedTuple):
     choice: tuple[str, object] | None = None
     rival: Reading | None = None
     direct: bool = False  # Arrow's CSV reader gives the same values, in a block that has no codes
+    lists: str | None = None  # a pattern of text that it reads, but that may be no number
 
     def read(self, texts: Any) -> Any:
         """The values, or None if one does not fit. Whether a value fits never depends on the others."""
@@ -31,7 +40,7 @@ class Reading(NamedTuple):
 class Conventions(NamedTuple):
     decimal: str | None
     dayfirst: bool | None
-    comma_delimited: bool
+    delimiters: Collection[str]
 
 
 def _parse_nothing(texts: Any, type: Any) -> Any:
@@ -61,7 +70,7 @@ def guesses(conventions: Conventions) -> list[Reading]:
         Reading(pa.int64(), plain, direct=True),
         Reading(pa.uint64(), plain),
         *_numbers([pa.int64(), pa.float64()], conventions, codes=False),
-        *(Reading(type, pc.cast) for type in iso),
+        *(Reading(type, dates.parse_iso) for type in iso),
         *(Reading(type, dates.parse_time) for type in (pa.time32("s"), pa.time64("us"), pa.time64("ns"))),
         *_dates([pa.date32(), pa.timestamp("s"), pa.timestamp("ns")], conventions),
         TEXT,
@@ -74,7 +83,7 @@ def of_type(type: Any, conventions: Conventions) -> list[Reading]:
         plain = Reading(type, functools.partial(numbers.parse_plain, codes=True))
         return [plain] * pa.types.is_integer(type) + _numbers([type], conventions, codes=True)
     if pa.types.is_date(type) or pa.types.is_timestamp(type):
-        return [Reading(type, pc.cast), *_dates([type], conventions)]
+        return [Reading(type, dates.parse_iso), *_dates([type], conventions)]
     if pa.types.is_time(type):
         return [Reading(type, dates.parse_time)]
     if pa.types.is_dictionary(type):
@@ -92,12 +101,15 @@ def _numbers(types: list[Any], conventions: Conventions, codes: bool) -> list[Re
     def reading(type: Any, decimal: str, rival: Reading | None = None) -> Reading:
         parse = functools.partial(numbers.parse_grouped, codes=codes, decimal=decimal)
         direct = not codes and decimal == "." and type == pa.float64()
-        return Reading(type, parse, ("decimal", decimal), rival, direct)
+        whole = pa.types.is_integer(type)
+        usual = not whole and ";" in conventions.delimiters  # which exist to leave the comma to fractions
+        lists = None if codes or conventions.decimal or usual else _LISTS.get((decimal, whole))
+        return Reading(type, parse, ("decimal", decimal), rival, direct, lists)
 
     if conventions.decimal is not None:
         return [reading(type, conventions.decimal) for type in types]
     comma = reading(types[-1] if codes else pa.float64(), ",")
-    if conventions.comma_delimited:  # 1.234 is a fraction there, and "1,5" may be a list
+    if "," in conventions.delimiters:  # 1.234 is a fraction there, and "1,5" may be a list
         return [reading(type, ".", comma if pa.types.is_integer(type) else None) for type in types]
     return [*(reading(type, ".", comma) for type in types), *(reading(type, ",") for type in types)]
 

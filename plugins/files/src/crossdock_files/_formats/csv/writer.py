@@ -15,11 +15,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import crossdock as cd
-from crossdock_files._errors import log, shown
+from crossdock_files._errors import shown
+from crossdock_files._formats.csv.columns import NULL_WORDS
+from crossdock_files._formats.csv.numbers import PLAIN_VALUE
+from crossdock_files._row_ids import unnamed_index
 from crossdock_files._values import batches
 
 # Spreadsheets skip spaces before a formula, and those of East Asia take the wide forms of its signs too.
 _FORMULA = r"^(\s*[-=+@\x{ff0b}\x{ff0d}\x{ff1d}\x{ff20}]|[\t\r])"
+_HARMLESS = r"^\s*[-+]?[\d.,]*$"  # a number, or a dash for none
 
 
 def _write(
@@ -31,38 +35,35 @@ def _write(
     header: bool = True,
     escape_formulas: bool | None = None,
 ) -> None:
-    delimiter, formulas = delimiter or preferred, _Formulas(escape_formulas)
+    delimiter = delimiter or preferred
     with open(path, "wb") as file:
         for batch in batches(value):
             if not batch.num_columns:
                 raise cd.ConversionError("the table has no columns.")
             if header:
-                names = formulas.treated(pa.array(batch.schema.names), "the header").to_pylist()
+                names = _without_formulas(
+                    pa.array(batch.schema.names), "the header", escape_formulas
+                ).to_pylist()
+                if len(names) > 1 and batch.schema.names[0] in unnamed_index(batch.schema):
+                    names[0] = ""
                 file.write(f"{delimiter.join(_header(names, delimiter))}\n".encode())
                 header = False
             if batch.num_rows:
-                file.write(_lines(batch, delimiter, formulas))
-    if formulas.first is not None:
-        log.warning(
-            f"{formulas.first}, which a spreadsheet would run as a formula. Pass escape_formulas=True to put "
-            "an apostrophe before such text, or escape_formulas=False if only programs read the file."
-        )
+                file.write(_lines(batch, delimiter, escape_formulas))
 
 
-class _Formulas:
-    """Text that a spreadsheet would run is escaped, left alone or, if the user has not chosen, noted."""
-
-    def __init__(self, escape: bool | None) -> None:
-        self._escape = escape
-        self.first: str | None = None
-
-    def treated(self, texts: Any, where: str) -> Any:
-        if self._escape:
-            return pc.replace_substring_regex(texts, _FORMULA, r"'\1", max_replacements=1)
-        if self._escape is None and self.first is None:
-            found = texts.filter(pc.match_substring_regex(texts, _FORMULA))
-            self.first = f"{where} has {shown(found[0].as_py())}" if len(found) else None
-        return texts
+def _without_formulas(texts: Any, where: str, escape: bool | None) -> Any:
+    if escape:
+        return pc.replace_substring_regex(texts, _FORMULA, r"'\1", max_replacements=1)
+    if escape is None:
+        found = texts.filter(pc.match_substring_regex(texts, _FORMULA))
+        if len(found := found.filter(pc.invert(pc.match_substring_regex(found, _HARMLESS)))):
+            raise cd.ConversionError(
+                f"{where} has {shown(found[0].as_py())}, which a spreadsheet would run as a formula. Pass "
+                "escape_formulas=True to put an apostrophe before such text, or escape_formulas=False if "
+                "only programs read the file."
+            )
+    return texts
 
 
 write_csv = functools.partial(_write, ",")
@@ -76,9 +77,9 @@ def _header(names: list[str], delimiter: str) -> list[str]:
     return ['"' + name.replace('"', '""') + '"' for name in names]
 
 
-def _lines(batch: Any, delimiter: str, formulas: _Formulas) -> Any:
+def _lines(batch: Any, delimiter: str, escape_formulas: bool | None) -> Any:
     fields = [
-        _field(name, array, delimiter, formulas)
+        _field(name, array, delimiter, escape_formulas)
         for name, array in zip(batch.schema.names, batch.columns, strict=True)
     ]
     lines = pc.binary_join_element_wise(*fields, _text(delimiter), null_handling="replace")
@@ -98,7 +99,7 @@ def _has_offset_with_seconds(moments: Any) -> bool:
     return bool(pc.any(pc.not_equal(pc.second(local), pc.second(utc))).as_py())
 
 
-def _field(name: str, array: Any, delimiter: str, formulas: _Formulas) -> Any:
+def _field(name: str, array: Any, delimiter: str, escape_formulas: bool | None) -> Any:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     type = array.type
@@ -114,10 +115,13 @@ def _field(name: str, array: Any, delimiter: str, formulas: _Formulas) -> Any:
         whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
         texts = pc.if_else(whole, pc.binary_join_element_wise(texts, _text("0"), _text(".")), texts)
     if is_text:
-        texts = formulas.treated(texts, f"column {name!r}")
+        texts = _without_formulas(texts, f"column {name!r}", escape_formulas)
     if not is_text and delimiter in ",;\t|":
         return texts
-    special = pc.match_substring_regex(texts, rf'["\r\n,;\t|\x{ord(delimiter):02x}]|^[\s\x{{feff}}]|\s$|^$')
+    pattern = rf'["\r\n,;\t|\x{ord(delimiter):02x}]|^[\s\x{{feff}}]|\s$|^$'
+    if is_text:  # quotes tell text such as 1.10 from a number, and NA from a null
+        pattern += f"|^({'|'.join(map(re.escape, NULL_WORDS))})$|{PLAIN_VALUE}"
+    special = pc.match_substring_regex(texts, pattern)
     if not pc.any(special).as_py():
         return texts
     quoted = pc.binary_join_element_wise(

@@ -16,29 +16,49 @@ from crossdock_files._urls import base_name
 RECORDS = "If it is a table from pandas, write that with to_json(orient='records')."
 
 Rows = list[dict[str, Any]]
+Table = tuple[Rows, list[str]]  # with the name of its index, if that is a column
 
 
-def as_rows(blocks: Iterator[Block]) -> Iterator[Block]:
-    """The same blocks, unless they are such a table."""
+def as_rows(blocks: Iterator[Block], dataset: str | None) -> tuple[Iterator[Block], list[str]]:
+    """The same blocks, unless they are such a table or have one under the key `dataset`; and its index."""
     first: list[Block] = []
     for block in blocks:
         first.append(block)
-        if sum(bool(each.data.strip()) for each in first) > 1:
-            return itertools.chain(first, blocks)
+        if dataset is None and sum(bool(each.data.strip()) for each in first) > 1:
+            return itertools.chain(first, blocks), []
     block = first[0]._replace(data=b"".join(each.data for each in first))
     ends_a_line = block.data.endswith((b"\n", b"\r"))
-    if ends_a_line and split_suffix(base_name(block.file.name))[0].lower().endswith((".jsonl", ".ndjson")):
-        return iter([block])
+    by_name = split_suffix(base_name(block.file.name))[0].lower().endswith((".jsonl", ".ndjson"))
+    if ends_a_line and by_name and dataset is None:
+        return iter([block]), []
     values = [value for _, value in itertools.islice(parse_objects(block), 2)]
     # pandas leaves no space after a colon, and does not end its last line.
     by_pandas = not ends_a_line and re.match(rb'\s*\{\s*"(\\.|[^"\\])*+":\S', block.data) is not None
-    rows = _table(block, values[0], by_pandas) if len(values) == 1 else None
-    return iter([block if rows is None else block._replace(data=" ".join(map(json.dumps, rows)).encode())])
+    if dataset is not None:
+        table: Table | None = (
+            [row for _, value in parse_objects(block) for row in _under(block, value, dataset)],
+            [],
+        )
+    else:
+        table = _table(block, values[0], by_pandas) if len(values) == 1 else None
+    if table is None:
+        return iter([block]), []
+    return iter([block._replace(data=" ".join(map(json.dumps, table[0])).encode())]), table[1]
 
 
-def _table(block: Block, value: dict[str, Any], by_pandas: bool) -> Rows | None:
-    if (rows := _described(value)) is not None:
-        return rows
+def _under(block: Block, value: Any, dataset: str) -> Rows:
+    for key in [dataset] if dataset in value else dataset.split("/"):
+        if not isinstance(value, dict) or key not in value:
+            raise block.file.lacks("key", key, list(value) if isinstance(value, dict) else [])
+        value = value[key]
+    if not isinstance(value, list) or not all(isinstance(row, dict) for row in value):
+        raise block.file.error(f"{dataset!r}, which dataset= names, is not an array of objects.")
+    return value
+
+
+def _table(block: Block, value: dict[str, Any], by_pandas: bool) -> Table | None:
+    if (table := _described(value)) is not None:
+        return table
     outer, cells = list(value), list(value.values())
     nested = bool(cells) and all(isinstance(cell, dict) and cell.keys() == cells[0].keys() for cell in cells)
     inner = list(cells[0]) if nested else []
@@ -61,7 +81,7 @@ def _table(block: Block, value: dict[str, Any], by_pandas: bool) -> Rows | None:
     return None
 
 
-def _described(value: dict[str, Any]) -> Rows | None:
+def _described(value: dict[str, Any]) -> Table | None:
     """The layouts that name their parts: orient="table" and orient="split"."""
     data = value.get("data")
     if not isinstance(data, list) or not data:
@@ -71,7 +91,7 @@ def _described(value: dict[str, Any]) -> Rows | None:
             return None
         if schema.get("primaryKey") == ["index"]:
             return _indexed(data, [row.pop("index", None) for row in data])
-        return data
+        return data, []
     if list(value) == ["name", "index", "data"] and isinstance(value["index"], list):  # a Series
         name = "column_1" if value["name"] is None else value["name"]
         return _described({"columns": [name], "index": value["index"], "data": [[item] for item in data]})
@@ -88,10 +108,10 @@ def _are_integers(keys: list[str]) -> bool:
     return all(re.fullmatch(r"0|-?[1-9][0-9]{0,18}", key) for key in keys)
 
 
-def _indexed(rows: Rows, labels: list[Any]) -> Rows:
+def _indexed(rows: Rows, labels: list[Any]) -> Table:
     """An index that is more than the numbers of the rows becomes the first column."""
     if labels == list(range(len(rows))):
-        return rows
+        return rows, []
     choices = itertools.chain(["index"], (f"level_{number}" for number in itertools.count()))
     name = next(choice for choice in choices if choice not in rows[0])
-    return [{name: label, **row} for label, row in zip(labels, rows, strict=True)]
+    return [{name: label, **row} for label, row in zip(labels, rows, strict=True)], [name]

@@ -18,7 +18,15 @@ from crossdock_files._text import Block
 
 Kinds = dict[str, tuple[str, str]]  # what each path held first, and where
 
+
+class _Fraction(float):
+    """A float that remembers how it was written."""
+
+    literal: str
+
+
 _KINDS = {
+    _Fraction: "a number",
     bool: "true or false",
     int: "a number",
     float: "a number",
@@ -37,6 +45,13 @@ def as_array(rows: list[Any], kinds: Kinds) -> Any:
     return pa.array(rows, _with_unsigned(pa.infer_type(rows), "", unsigned) if unsigned else None)
 
 
+def as_text(value: Any) -> str | None:
+    """What `types=` reads a value from. A number keeps every digit, if it was parsed with `literals`."""
+    if value is None or isinstance(value, str):
+        return value
+    return value.literal if isinstance(value, _Fraction) else json.dumps(value, ensure_ascii=False)
+
+
 def _inside(path: str, key: str) -> str:
     return f"{path}.{key}" if key.isidentifier() else f"{path}.{key!r}"
 
@@ -51,7 +66,7 @@ def _with_unsigned(type: Any, path: str, unsigned: set[str]) -> Any:
     return pa.uint64() if f"{path}-" in unsigned else type
 
 
-def parse_objects(block: Block) -> Iterator[tuple[int, dict[str, Any]]]:
+def parse_objects(block: Block, *, literals: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object, with the line that it starts on."""
     file, text = block.file, block.with_line_feeds().data.decode()
     line, start, end = block.line, 0, 0
@@ -66,6 +81,9 @@ def parse_objects(block: Block) -> Iterator[tuple[int, dict[str, Any]]]:
     def finite(literal: str) -> float:
         if math.isinf(number := float(literal)):
             raise file.error(f"{shown(literal)} is too large for a float.", line)
+        if literals:
+            number = _Fraction(number)
+            number.literal = literal
         return number
 
     def quoted() -> str:
@@ -96,8 +114,8 @@ def check_kinds(value: Any, path: str, kinds: Kinds, where: str, depth: int = 1)
         first, there = kinds.setdefault(key, (kind, where))
         if first != kind:
             raise cd.ConversionError(
-                f"{where}: {path[1:]!r} is {kind} here, but {first} at {there}. A column has one type: mend "
-                "the line, or leave the key out with columns=."
+                f"{where}: {path[1:]!r} is {kind} here, but {first} at {there}. A column has one type: give "
+                "it one with types=, or leave the key out with columns=."
             )
 
     if value is None:
@@ -116,8 +134,8 @@ def check_kinds(value: Any, path: str, kinds: Kinds, where: str, depth: int = 1)
     elif isinstance(value, int):
         if not -(2**63) <= value < 2**64:
             raise cd.ConversionError(
-                f"{where}: {path[1:]!r} is {shown(str(value))}, which 64 bits cannot hold. Write it as "
-                "text, or leave the key out with columns=."
+                f"{where}: {path[1:]!r} is {shown(str(value))}, which 64 bits cannot hold. Read it as "
+                "text with types=, or leave the key out with columns=."
             )
         if abs(value) > 2**53:
             settle(f"{path}#", "an integer that a float would change")

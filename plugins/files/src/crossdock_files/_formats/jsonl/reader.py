@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -15,14 +16,16 @@ import pyarrow.json
 import crossdock as cd
 from crossdock_files import _limits
 from crossdock_files._content import BLOCK_SIZE
-from crossdock_files._errors import log, place, reason
+from crossdock_files._errors import place, reason
 from crossdock_files._files import File
+from crossdock_files._formats.csv import readings
+from crossdock_files._formats.csv.columns import Column, resolve_doubts
 from crossdock_files._formats.jsonl import records, sizes
-from crossdock_files._formats.jsonl.objects import Kinds, as_array, check_kinds, parse_objects
+from crossdock_files._formats.jsonl.objects import Kinds, as_array, as_text, check_kinds, parse_objects
 from crossdock_files._formats.jsonl.outline import measure
 from crossdock_files._formats.jsonl.types import History, conformed, has_huge_floats
 from crossdock_files._nested_types import with_fields
-from crossdock_files._tables import Tables, require_columns
+from crossdock_files._tables import Tables, arrow_types, require_columns
 from crossdock_files._text import Block
 
 _NO_TYPE = (ValueError, TypeError, OverflowError, NotImplementedError)
@@ -34,15 +37,24 @@ class _JsonTables(Tables[tuple[int, Block]]):
         files: Sequence[File],
         *,
         columns: Sequence[str] | None = None,
+        types: Mapping[str, Any] | None = None,
+        dayfirst: bool | None = None,
+        dataset: str | None = None,
         encoding: str | None = None,
         block_size: int = BLOCK_SIZE,
     ) -> None:
         super().__init__(files, columns)
-        self._encoding, self._block_size = encoding, block_size
+        self._dataset, self._encoding, self._block_size = dataset, encoding, block_size
+        # A key with a given type is gathered as text, and then read as a column of CSV is.
+        conventions = readings.Conventions(".", dayfirst, ())
+        self._typed = {
+            name: Column(name, readings.of_type(type, conventions), ())
+            for name, type in arrow_types(types).items()
+        }
         self._wanted = set(self.columns or ())
         self._lock = threading.Lock()
         self._types = History()  # of a row
-        self._hints = History() if self.columns else self._types  # with the keys that columns= leaves out
+        self._hints = History() if self.columns or types else self._types  # of a row as Arrow parses it
         self._keys_seen: dict[str, None] = {}
         self._sizes: dict[int, tuple[int, int, int]] = {}  # the rows, cells and bytes of each block
         self._cells = self._bytes = 0
@@ -53,10 +65,12 @@ class _JsonTables(Tables[tuple[int, Block]]):
     def _blocks(self) -> Iterator[Block]:
         yield Block(self.files[0], b"\n", 0)  # so that an empty file is a table too
         for file in self.files:
-            yield from records.blocks(file, self._block_size, self._encoding)
+            blocks, index = records.blocks(file, self._block_size, self._encoding, self._dataset)
+            self.index = self.index or dict.fromkeys(index)
+            yield from blocks
 
     def convert(self, file: File, piece: tuple[int, Block]) -> tuple[Any, object]:
-        position, block = piece
+        (position, block), index = piece, self.index
         try:
             rows = self._parse(position, block)
             with self._lock:
@@ -68,23 +82,32 @@ class _JsonTables(Tables[tuple[int, Block]]):
         except _NO_TYPE as error:
             self._explain()
             raise file.error(f"cannot be read as JSON: {reason(error)}.", block.line) from error
-        return pa.Table.from_struct_array(rows) if len(rows) else pa.schema(type).empty_table(), type
+        table = pa.Table.from_struct_array(rows) if len(rows) else pa.schema(type).empty_table()
+
+        def locate(row: int) -> str:
+            return place(file.name, next(itertools.islice(parse_objects(block), row, None))[0])
+
+        positions = {name: column.position for name, column in self._typed.items()}
+        for at, name in enumerate(table.column_names):
+            if name in self._typed:
+                texts = table[at].cast(pa.string()).combine_chunks()
+                values, positions[name] = self._typed[name].convert(texts, locate)
+                table = table.set_column(at, name, values)
+        return table, (type, index, positions)
 
     def guess(self) -> object:
-        return self._types.widest
+        return self._types.widest, self.index, {name: column.position for name, column in self._typed.items()}
 
     def conclude(self) -> None:
         file, type = self.files[0], self._types.widest
         if not self._keys_seen:
             raise file.error("the file is empty, or its objects have no keys.")
         require_columns(file, self.columns or (), list(self._keys_seen), "columns")
+        require_columns(file, self._typed, list(self._keys_seen), "types")
+        resolve_doubts(list(self._typed.values()), semicolons=False)
         alone = sum(rows for rows, _, _ in self._sizes.values()) == 1
-        nested = [field.name for field in type if pa.types.is_nested(field.type)]
-        if alone and nested and not self.columns and ".json." in f"{file.name.lower()}.":
-            log.warning(
-                f"{place(file.name)} is one JSON object, and is read as one row. If the rows are inside "
-                f"{cd.shortlist(nested, 3)}, save them as an array of objects. If not, name the columns=."
-            )
+        if alone and not (self.columns or self._dataset) and ".json." in f"{file.name.lower()}.":
+            _refuse_wrapped(file, type)
 
     def _count(self, position: int, block: Block, rows: Any, type: Any) -> None:
         """Each block may be within the limits while the table, with the keys of all, is not."""
@@ -107,6 +130,9 @@ class _JsonTables(Tables[tuple[int, Block]]):
             self._keys_seen.update(dict.fromkeys(table.column_names))
             if self.columns:
                 table = table.select([name for name in table.column_names if name in self._wanted])
+            for at, name in enumerate(table.column_names):
+                if name in self._typed:
+                    table = table.set_column(at, name, _as_texts(table[at], self._typed[name].reading.type))
             if table.num_columns and not any(map(has_huge_floats, table.columns)):
                 return table.to_struct_array().combine_chunks()
         # Python's parser keeps every integer exact, and can say what is wrong.
@@ -132,18 +158,19 @@ class _JsonTables(Tables[tuple[int, Block]]):
         # Arrow takes text for a timestamp if all of a block looks like one, and drops its offset.
         if "timestamp[" in str(table.schema.types):
             table = _read(data, with_fields(table.schema, _without_timestamp))
-        if self.columns and keys < _limits.COLUMNS:
+        if self._hints is not self._types and keys < _limits.COLUMNS:
             with self._lock, contextlib.suppress(*_NO_TYPE):  # a key that is left out need have no one type
                 self._hints.add(position, pa.struct(table.schema))
         return table
 
     def _objects(self, block: Block, kinds: Kinds) -> Iterator[Any]:
-        for line, row in parse_objects(block):
+        for line, row in parse_objects(block, literals=bool(self._typed)):
             if len(self._keys_seen) < _limits.COLUMNS:
                 self._keys_seen.update(dict.fromkeys(row))
             if self.columns:
                 row = {key: value for key, value in row.items() if key in self._wanted}
                 self._keys_seen.update(dict.fromkeys(row))
+            row |= {key: as_text(row[key]) for key in self._typed.keys() & row}
             check_kinds(row, "", kinds, place(block.file.name, line))
             yield row
 
@@ -156,6 +183,36 @@ class _JsonTables(Tables[tuple[int, Block]]):
 
 
 open_jsonl = _JsonTables
+
+
+def _as_texts(values: Any, wanted: Any) -> Any:
+    """Raises if only Python's parser has the text that the file holds."""
+    rounded = pa.types.is_floating(values.type) and not pa.types.is_floating(wanted)
+    if rounded or pa.types.is_nested(values.type):
+        raise pa.ArrowInvalid("not as it was written")
+    return values.cast(pa.string())
+
+
+def _refuse_wrapped(file: File, type: Any) -> None:
+    """The one object of a file may be a row, or hold the rows."""
+    if arrays := list(_arrays_of_objects(type)):
+        raise file.error(
+            f"it is one JSON object, whose rows may be those inside it. Pass dataset={arrays[0]!r} for "
+            "those, or name the columns= if the object is the only row."
+        )
+    if all(pa.types.is_nested(field.type) for field in type):
+        raise file.error(
+            "it is one JSON object of lists or objects, which may be the rows or the columns. Save the "
+            "rows as an array of objects, or name the columns= if the object is the only row."
+        )
+
+
+def _arrays_of_objects(type: Any) -> Iterator[str]:
+    for field in type:
+        if pa.types.is_struct(field.type):
+            yield from (f"{field.name}/{path}" for path in _arrays_of_objects(field.type))
+        elif pa.types.is_list(field.type) and pa.types.is_struct(field.type.value_type):
+            yield field.name
 
 
 def _without_timestamp(field: Any) -> Any:

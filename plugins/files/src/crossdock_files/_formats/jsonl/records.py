@@ -22,12 +22,19 @@ _TWO_LINES = re.compile(rb"(\xef\xbb\xbf)?\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\S")
 _NO_ROW = re.compile(rb"[^\s,]")
 
 
-def blocks(file: File, size: int, encoding: str | None) -> Iterator[Block]:
+def blocks(
+    file: File, size: int, encoding: str | None, dataset: str | None
+) -> tuple[Iterator[Block], list[str]]:
+    """The blocks, and the name of the index if the file is a table of pandas that has one."""
     head = next(utf8_chunks(file, _HEAD_BYTES, encoding), b"").removeprefix(codecs.BOM_UTF8)
-    if _TWO_LINES.match(head):
-        return _text.blocks(file, size, encoding)
+    if _TWO_LINES.match(head) and dataset is None:
+        return _text.blocks(file, size, encoding), []
     found = _whole_values(file, utf8_chunks(file, size, encoding), _limits.line_bytes(size))
-    return frames.as_rows(found) if head.lstrip().startswith(b"{") else found
+    return (
+        frames.as_rows(found, dataset)
+        if head.lstrip().startswith(b"{") or (head and dataset)
+        else (found, [])
+    )
 
 
 def _whole_values(file: File, chunks: Iterable[bytes], limit: int) -> Iterator[Block]:

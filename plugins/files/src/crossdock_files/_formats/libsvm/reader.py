@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import io
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -32,7 +32,7 @@ class _Libsvm(Content):
         files: Sequence[File],
         *,
         n_features: int | None = None,
-        zero_based: bool | Literal["auto"] = "auto",
+        zero_based: bool = False,
         multilabel: bool = False,
         query_id: bool = False,
         dtype: Any = np.float64,
@@ -43,7 +43,6 @@ class _Libsvm(Content):
         if dtype not in (np.float32, np.float64, "float32", "float64", float):
             raise cd.ArgumentValueError(f"dtype= takes 'float32' or 'float64', not {dtype!r}.")
         self._dtype = np.dtype(dtype)
-        self._lowest: int | None = None
         self._highest = -1
 
     def load(self) -> Any:
@@ -53,7 +52,7 @@ class _Libsvm(Content):
         return store.put(self._whole(spilled=True), name=name)
 
     def chunks(self) -> Iterator[Any]:
-        if self._n_features is None or self._zero_based == "auto":
+        if self._n_features is None:
             for _ in self._parsed():
                 pass
         for x, y, queries in self._parsed():
@@ -86,8 +85,7 @@ class _Libsvm(Content):
 
     def _extent(self) -> tuple[int, int]:
         """The index of the first column, and the number of columns, for all that has been parsed."""
-        guessed = self._zero_based == "auto"
-        base = int(self._lowest != 0) if guessed else int(not self._zero_based)
+        base = int(not self._zero_based)
         needed = max(1, self._highest + 1 - base)
         if self._n_features is not None and needed > self._n_features:
             limit = self._n_features + base
@@ -110,8 +108,6 @@ class _Libsvm(Content):
                 self._refuse(block)
                 raise
             if rows.x.nnz:
-                lowest = int(rows.x.indices.min())
-                self._lowest = lowest if self._lowest is None else min(lowest, self._lowest)
                 self._highest = max(self._highest, int(rows.x.indices.max()))
             if rows.x.shape[0]:
                 any_rows = True
@@ -131,8 +127,11 @@ class _Libsvm(Content):
         )
         if queries and len(queries[0]) != x.shape[0]:
             raise ValueError("it has no qid, which query_id=True needs on every line")
-        if self._zero_based is False and x.nnz and x.indices.min() == 0:
-            raise ValueError("it has the index 0, but zero_based=False")
+        if not self._zero_based and x.nnz and x.indices.min() == 0:
+            raise ValueError(
+                "it has the index 0, but indices start at 1. Pass zero_based=True, for this file and for all "
+                "others of the same task"
+            )
         if limit is not None and x.nnz and x.indices.max() >= limit:
             raise ValueError(
                 f"it has the index {x.indices.max()}, but with n_features={self._n_features} the last is "
