@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crossdock as cd
+from crossdock._tabular.matrix import codes
 from crossdock._tabular.serving import plain_rows, transform
 from crossdock._tabular.times import PARTS
 
@@ -261,6 +262,23 @@ def test_a_fraction_is_one_category_in_any_precision(trained):
     assert coding.transform([{"a": SINGLES[1]}, {"a": 0.3}]).tolist() == [[1], [2]]
 
 
+def test_padded_fractions_have_the_precision_of_training():
+    coding = cd.tabular.coding(pd.DataFrame({"a": [SINGLES, SINGLES[:1]]}), pad=0.3)
+    rows, expected = [{"a": [0.1, 0.2]}, {"a": [0.1]}], [SINGLES.tolist(), [SINGLES[0].item(), 0.3]]
+    for sent in (rows, pd.DataFrame(rows), pa.Table.from_pylist(rows)):
+        assert coding.transform(sent, dtype="float64")["a"].tolist() == expected
+
+
+def test_requests_of_a_wrong_type_go_through_the_categories_only_once(monkeypatch):
+    coding = cd.tabular.coding(pd.DataFrame({"user": range(1000)}), categorical="user")
+    seen, sort_of = [], codes.sort_of
+    monkeypatch.setattr(codes, "sort_of", lambda value: seen.append(value) or sort_of(value))
+    for _ in range(5):
+        with pytest.raises(cd.ConversionError, match="in row 1, column 'user' takes numbers"):
+            coding.transform([{"user": 7}, {"user": "7"}])
+    assert 1000 <= len(seen) < 1100
+
+
 def test_an_unsigned_hash_keeps_all_its_bits():
     coding = cd.tabular.coding(pd.DataFrame({"hash": np.uint64([2**64 - 1, 7])}), missing=0)
     x = coding.transform([{"hash": 2**64 - 1}, {"hash": None}], stack=False)
@@ -407,8 +425,8 @@ def test_decode_gives_the_classes(coding):
         [["early"]],
     )
     assert cd.tabular.coding(TRAIN, features="km", label=["y", "town"]).decode([[1, 0]]) == [["late", "a"]]
-    for codes in ([2], [-1], [0.7]):
+    for wrong in ([2], [-1], [0.7]):
         with pytest.raises(cd.ConversionError, match="not the code of one of the 2 classes"):
-            coding.decode(codes)
+            coding.decode(wrong)
     with pytest.raises(ValueError, match="no classes"):
         cd.tabular.coding(TRAIN, features="km", label="user").decode([7])

@@ -29,6 +29,7 @@ class Known(NamedTuple):
 
     codes: dict[Any, int]
     size: int  # which is also the code of other
+    lacks: set[tuple[str, int]]  # sorts of value that it was found not to have, and its size then
     unknown: str = "error"
     dtype: DType = FLOAT64  # in training
     had_nulls: bool = False
@@ -45,6 +46,7 @@ def of_feature(coding: Coding, feature: Feature) -> Known:
     return Known(
         coding._worked_out.codes[name],
         len(coding.categories[name]),
+        coding._worked_out.memo.setdefault(("lacks", name), set()),
         coding._unknown,
         coding._dtype(name),
         had_nulls=name in coding.dtypes and coding.dtypes[name][1],
@@ -58,7 +60,7 @@ def of_label(coding: Coding, name: Any) -> Known:
     memo, key = coding._worked_out.memo, ("classes", name if isinstance(coding.classes, dict) else None)
     if key not in memo:
         memo[key] = {value: code for code, value in enumerate(classes)}
-    return Known(memo[key], len(classes))
+    return Known(memo[key], len(classes), set())
 
 
 def taken_code(name: Any, fill: Any, what: str = "nulls", after_advice: str = "") -> ConversionError:
@@ -124,7 +126,8 @@ def _look_again(column: Column, lookup: list[int], known: Known, target: Target)
     sorts = {at: sort_of(own[at]) for at, code in enumerate(lookup) if code == _UNKNOWN}
     # The number 10115 is no new category where the text "10115" is known: it was read as another type.
     for sort in set(sorts.values()):
-        if not any(sort_of(value) == sort for value in known.codes):
+        if (sort, known.size) in known.lacks or not any(sort_of(value) == sort for value in known.codes):
+            known.lacks.add((sort, known.size))
             wrong = [at for at in sorts if sorts[at] == sort]
             _refuse(column, wrong, known, target, "Give it the type that it had in training.")
     with np.errstate(over="ignore"):

@@ -83,7 +83,13 @@ def _of_table(coding: Coding, table: Table, request: Request) -> Any:
     trained = {name: coding.dtypes.get(name, ("float64", False)) for name, *_ in coding._features}
     settled = trained | {name: (None, trained[name][1]) for name in coding.categories}
     fields = fields_of(prepare(table, request, coding, settled), table, lambda: coding)
-    return map_fields(lambda field: taken(field, slice(None)), fields[0] if type(fields) is tuple else fields)
+    x = map_fields(lambda field: taken(field, slice(None)), fields[0] if type(fields) is tuple else fields)
+    for name in coding.pad.keys() & trained.keys():  # lists are padded from where they lie, in any precision
+        lists, dtype = x[name] if type(x) is dict else x, coding._dtype(name)
+        if dtype.kind == lists.dtype.kind == "f" and dtype.itemsize < lists.dtype.itemsize:
+            is_item = (lists != coding.pad[name]) & (np.abs(lists) <= np.finfo(dtype).max)
+            lists[is_item] = lists[is_item].astype(dtype)
+    return x
 
 
 def _of_dicts(coding: Coding, rows: Any, request: Request) -> Any:
