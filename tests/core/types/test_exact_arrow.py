@@ -101,7 +101,9 @@ def test_a_list_that_holds_itself_is_refused():
     ("values", "expected"),
     [
         (iter([1, None]), [1, None]),
-        ([NOON, pd.NaT], [NOON, None]),
+        ([NOON.date(), pd.NaT], [NOON.date(), None]),
+        ([pd.NaT, AWARE], [None, AWARE]),
+        ([{"k": [1, pd.NA]}], [{"k": [1, None]}]),
         (np.array([1], ">i4"), [1]),
         (np.ma.array([1, 2], mask=[0, 1]), [1, None]),
         (np.ma.array(["a", 2], object, mask=[0, 1]), ["a", None]),
@@ -110,7 +112,7 @@ def test_a_list_that_holds_itself_is_refused():
         (pd.Series([0.5, np.nan]), [0.5, None]),
         (pd.Categorical.from_codes([0, -1], pd.Index([pd.Timestamp(1)], object)), [pd.Timestamp(1), None]),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_the_forms_of_a_column(values, expected):
     assert directly(values).to_pylist() == expected

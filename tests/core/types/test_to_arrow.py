@@ -45,6 +45,13 @@ def test_partitions_become_chunks_without_a_copy(store):
     assert table.slice(19_999, 2).to_pydict() == {"n": [19_999, 0], "text": [None, "a"], "kind": [0, 0]}
 
 
+def test_the_bins_of_pandas_are_the_same_categories_in_arrow(store):
+    frame = pd.DataFrame({"size": pd.cut([7, 1, 7], [0, 5, 10]), "y": [0, 1, 0]})
+    table = to_arrow(store.stage(frame))
+    assert cd.tabular.coding(table, label="y") == cd.tabular.coding(frame, label="y")
+    assert cd.convert(table, framework="numpy", label="y")[0].tolist() == [[1], [0], [1]]
+
+
 def test_a_tensor_is_no_table(store):
     with pytest.raises(cd.ConversionError, match="crossdock::Tensor is not a table"):
         to_arrow(store.stage(np.ones((1, 1))))

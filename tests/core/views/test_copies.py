@@ -240,3 +240,13 @@ def test_a_view_of_tensor_partitions_keeps_their_dtype(store, whole, rows):
     for got in (cd.get(view), cd.get(cd.put(view))):
         assert (got.dtype, got.tolist()) == (whole.dtype, whole[rows].tolist())
     assert store.verify() == []
+
+
+def test_rows_in_any_order_of_chunks_with_more_categories_than_one_chunk_can_have():
+    words = [f"word {at}" for at in range(300)]
+    table = pa.table(
+        {"word": pa.chunked_array(pa.array(pd.Categorical(words[at:][:100])) for at in (0, 100, 200))}
+    )
+    view = cd.view(table, rows=(rows := [250, 251, 1, 150, 0]))
+    for got in (cd.get(view), cd.get(cd.put(view))):
+        assert (got.schema, got["word"].to_pylist()) == (table.schema, [words[row] for row in rows])

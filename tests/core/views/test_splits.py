@@ -216,6 +216,8 @@ def test_the_gap_is_left_out_before_each_later_part(times, gap):
         ([5, 5], {"time": [1] * 10}, r"fewer different values \(1\)"),
         ([5, 5], {"time": "kind"}, "ISO 8601 text, and has values such as 'a'"),
         ([5, 5], {"time": ["1/2/2020", "10/1/2020"] * 5}, "ISO 8601"),
+        ([5, 5], {"time": ["2020-01-01T05:00", "2020-01-01T06:00+02:00"] * 5}, "with a zone and .* without"),
+        ([5, 5], {"time": [dt.datetime(2020, 1, 1, tzinfo=dt.UTC), dt.datetime(2020, 1, 2)] * 5}, "a zone"),
         ([5, 5], {"gap": 1}, "gap= needs time="),
         ([5, 5], {"time": "n", "gap": 5}, "leaves part 0 empty"),
         ([5, 5], {"time": "n", "gap": -1}, "zero or more"),
@@ -237,6 +239,16 @@ def test_a_mistake_is_named_and_stores_nothing(store, shares, arguments, problem
     with pytest.raises(cd.CrossdockError, match=problem):
         store.split("source", shares, **{"names": ["train", "valid", "test"][: np.size(shares)]} | arguments)
     assert files_in(store.path) == before
+
+
+@pytest.mark.parametrize("block_bytes", [1, 1 << 20])
+def test_time_follows_ordered_categories_that_partitions_declare_in_part(monkeypatch, block_bytes):
+    monkeypatch.setattr("crossdock._types.columns.table.BLOCK_BYTES", block_bytes)
+    seasons = ["spring", "summer", "autumn"]
+    pieces = [pd.Categorical(each, each, ordered=True) for each in (seasons[1:], seasons)]
+    whole = assembled([pa.table({"season": piece}) for piece in pieces])
+    parts = cd.split(whole, [1, 2, 2], time="season")
+    assert [set(cd.get(part)["season"].to_pylist()) for part in parts] == [{each} for each in seasons]
 
 
 def test_more_shares_than_rows_are_refused_unread():

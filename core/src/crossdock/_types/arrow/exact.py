@@ -10,6 +10,7 @@ import decimal
 import itertools
 import uuid
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,14 @@ _KINDS: list[tuple[Any, str | None]] = [
 ]
 _TIMES = {"a datetime", "a time", "a duration"}
 _LONGEST = np.timedelta64(2**63 // 10**6, "s")  # in microseconds, to which Arrow turns any Timedelta
+
+
+@dataclass
+class _Seen:
+    """What the values of a column have somewhere, at any depth."""
+
+    nanoseconds: bool = False
+    nulls_of_pandas: bool = False
 
 
 def exact_column(values: Any, name: object) -> Any:
@@ -72,11 +81,22 @@ def _column(values: Any, what: str) -> Any:
     elif hasattr(values, "__array__"):  # another library's array, which has a type of its own
         return pa.array(values)
     items = values.tolist() if isinstance(values, np.ndarray) else list(values)
-    has_nanoseconds = _check(items, what, is_pandas, 0)
-    if not {type(pd.NaT), type(pd.NA)}.isdisjoint(map(type, items)):
-        items = [None if item is pd.NaT or item is pd.NA else item for item in items]
+    seen = _Seen()
+    _check(items, what, is_pandas, seen, 0)
+    if seen.nulls_of_pandas and not is_pandas:  # Arrow knows them only where it takes NaN for null too
+        items = _with_none(items)
     column = pa.array(items, from_pandas=is_pandas)
-    return pa.array(items, _in_nanoseconds(column.type), from_pandas=is_pandas) if has_nanoseconds else column
+    return (
+        pa.array(items, _in_nanoseconds(column.type), from_pandas=is_pandas) if seen.nanoseconds else column
+    )
+
+
+def _with_none(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_none(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set) or (isinstance(value, np.ndarray) and value.dtype == object):
+        return list(map(_with_none, value))
+    return None if value is pd.NaT or value is pd.NA else value
 
 
 def _categories(values: Any, what: str) -> Any:
@@ -107,27 +127,28 @@ def _has_inner_nul(texts: Array) -> bool:
     return int(letters) != int(np.char.str_len(np.asarray(texts)).sum())
 
 
-def _check(values: Collection[Any], what: str, nan_is_null: bool, depth: int) -> bool:
-    """Raise unless they, and those at each place in them, are of one kind. Whether any has nanoseconds."""
+def _check(values: Collection[Any], what: str, nan_is_null: bool, seen: _Seen, depth: int) -> None:
+    """Raise unless the values, and those at each place inside them, are of one kind."""
     if depth > MAX_NESTING:
         raise ConversionError(f"{what:.200} nests deeper than {MAX_NESTING} levels.")
     kinds = {cls: _kind(cls, what) for cls in set(map(type, values))}
     if nan_is_null and len(kinds) > 1 and any(issubclass(cls, float) for cls in kinds):
         values = [value for value in values if not (isinstance(value, float) and value != value)]
         kinds = {cls: kinds[cls] for cls in set(map(type, values))}
+    seen.nulls_of_pandas |= type(pd.NaT) in kinds or type(pd.NA) in kinds
     found = set(kinds.values()) - {None}
     present = (value for value in values if kinds[type(value)])
     if len(found) > 1 or found & _TIMES:
         _compare(((value, kinds[type(value)]) for value in present), what)
-        return _check_times([value for value in values if kinds[type(value)]], what)
-    if found == {"a number"} and len(kinds) > 1:
+        seen.nanoseconds |= _check_times([value for value in values if kinds[type(value)]], what)
+    elif found == {"a number"}:
         _check_numbers({cls for cls, kind in kinds.items() if kind}, what)
-    if found == {"a list"}:
-        items = itertools.chain.from_iterable(_items(value, what) for value in present)
-        return _check(list(items), what, nan_is_null, depth + 1)
-    fields = _by_key(present, what) if found == {"a dict"} else {}
-    nested = [_check(items, f"{key!r} in {what}", nan_is_null, depth + 1) for key, items in fields.items()]
-    return any(nested)
+    elif found == {"a list"}:
+        inner = itertools.chain.from_iterable(_items(value, what) for value in present)
+        _check(list(inner), what, nan_is_null, seen, depth + 1)
+    elif found == {"a dict"}:
+        for key, items in _by_key(present, what).items():
+            _check(items, f"{key!r} in {what}", nan_is_null, seen, depth + 1)
 
 
 def _kind(cls: type, what: str) -> str | None:
@@ -155,6 +176,7 @@ def _compare(values: Iterable[tuple[Any, Any]], what: str) -> None:
 
 
 def _check_times(times: list[Any], what: str) -> bool:
+    """Whether any has nanoseconds."""
     of_numpy = np.datetime64 | np.timedelta64
     units = {_unit(time, what) if isinstance(time, of_numpy) else "us" for time in times}
     if len(units) > 1:  # Arrow would read the numbers of all arrays in the first one's unit

@@ -29,7 +29,7 @@ def arrow_table(node: Node, resolvers: ResolverContext, local: bool = False) -> 
         table = _plain(node, resolvers, **({"local": local} if node.typename == VIEW else {}))
     for at, field in enumerate(table.schema):
         if pa.types.is_dictionary(field.type) and field.type.ordered:
-            table = _in_one_order(table, at)
+            table = in_one_order(table, at)
     return table
 
 
@@ -62,7 +62,7 @@ def refuse_other_enums(schema: Any, first: Any) -> None:
             )
 
 
-def _in_one_order(table: Any, at: int) -> Any:
+def in_one_order(table: Any, at: int) -> Any:
     """Chunks may each declare other categories, and a reader would take the order from the first."""
     field, chunks = table.field(at), table.column(at).chunks
     if all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks):

@@ -106,7 +106,13 @@ def _reordered(array: Any, order: Array | None) -> Any:
         return select(array, order)
     import pyarrow as pa
 
-    return pa.chunked_array([_take(array.combine_chunks(), order)])
+    try:
+        return pa.chunked_array([_take(array.combine_chunks(), order)])
+    except pa.ArrowInvalid:  # the chunks have more categories together than their codes can count
+        pieces = Pieces(array.chunks)
+        at = pieces.starts.searchsorted(order, "right") - 1
+        runs = np.split(order, 1 + np.flatnonzero(np.diff(at)))
+        return pa.chunked_array([_take(*next(pieces.split(run)[0])) for run in runs], array.type)
 
 
 def _take(chunk: Any, rows: Array) -> Any:
@@ -136,9 +142,7 @@ def _concatenated(arrays: list[Any]) -> Any:
     if all(isinstance(each, np.ndarray) and each.shape[1:] == first.shape[1:] for each in arrays):
         if any(each.dtype != first.dtype for each in arrays):
             return np.concatenate(arrays)
-        # By itself numpy would change the byte order, and drop the padding of records or leave it unset.
-        make = np.zeros if first.dtype.names else np.empty
-        return np.concatenate(arrays, out=make((sum(map(len, arrays)), *first.shape[1:]), first.dtype))
+        return np.concatenate(arrays, dtype=first.dtype)  # or it would lose its byte order and padding
     if hasattr(first, "codes") and all(first.categories.is_(getattr(a, "categories", None)) for a in arrays):
         # pandas would compare all the categories for each.
         return type(first).from_codes(np.concatenate([each.codes for each in arrays]), dtype=first.dtype)

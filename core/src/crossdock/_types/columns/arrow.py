@@ -37,7 +37,7 @@ def from_arrow(data: Any) -> Column:
         return Column("number", data.fill_null(False).to_numpy().astype(bool), _nulls(data))
     if is_text(kind):
         return Column("text", data, _nulls(data))
-    if _types.is_dictionary(kind) and not _types.is_nested(kind.value_type):
+    if _types.is_dictionary(kind) and (_is_interval(kind.value_type) or not _is_nested(kind.value_type)):
         return _categories(data)
     if getattr(kind, "extension_name", "").startswith("datasets."):  # Hugging Face's arrays, which are lists
         return from_arrow(_storage(data))
@@ -54,6 +54,15 @@ def from_arrow(data: Any) -> Column:
         column.stored = False
         return column
     return other(kind)
+
+
+def _is_nested(kind: Any) -> bool:
+    return bool(_types.is_nested(getattr(kind, "storage_type", kind)))
+
+
+def _is_interval(kind: Any) -> bool:
+    """As `pandas.cut` makes them."""
+    return getattr(kind, "extension_name", "") == "pandas.interval"
 
 
 def _storage(data: Any) -> Any:
@@ -97,7 +106,9 @@ def _categories(data: Any) -> Column:
     for chunk in data.chunks:
         if dictionary is None or not chunk.dictionary.equals(dictionary):
             dictionary = chunk.dictionary
-            values = dictionary.to_pylist()
+            values = (
+                dictionary.to_pandas().tolist() if _is_interval(dictionary.type) else dictionary.to_pylist()
+            )
             lookup = np.array(
                 [-1 if v is None or v != v else found.setdefault(v, len(found)) for v in values] + [-1]
             )

@@ -1,4 +1,4 @@
-"""Lazy buffers of many arrays, and of rows that are computed as they are written."""
+"""Lazy buffers of many arrays, of records, and of rows that are computed as they are written."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from crossdock._kernel.buffers import STEP, Array, Buffer, Joined, LazyBuffer, array_buffer, byte_view
+from crossdock._types.numpy.dtypes import DType
 
 
 class EndToEnd(LazyBuffer):
@@ -46,3 +47,32 @@ def rows_buffer(count: int, row_bytes: int, make: Callable[[int, int], Array]) -
     if row_bytes > STEP:  # each row would be computed again for every piece that it spans
         return byte_view(make(0, count))
     return _Rows(count, row_bytes, make)
+
+
+class _Cleared(LazyBuffer):
+    def __init__(self, records: Buffer, used: Array) -> None:
+        self._records, self._used = Joined([records]), used
+        self.nbytes = records.nbytes
+
+    def parts(self, start: int, stop: int) -> Iterator[memoryview]:
+        for part in self._records.parts(start, stop):
+            skip = start % len(self._used)
+            used = np.tile(self._used, (skip + len(part)) // len(self._used) + 1)[skip : skip + len(part)]
+            yield (np.frombuffer(part, np.uint8) * used).data
+            start += len(part)
+
+
+def with_clear_padding(data: Buffer, dtype: DType) -> Buffer:
+    """The gaps in records hold stray memory or, in `records[["a", "c"]]`, the fields that were left out."""
+    if dtype.names is None or not data.nbytes or (used := _used_bytes(dtype)).all():
+        return data
+    return _Cleared(data, used)
+
+
+def _used_bytes(dtype: DType) -> Array:
+    if dtype.subdtype is not None:
+        return np.resize(_used_bytes(dtype.base), dtype.itemsize)
+    used = np.full(dtype.itemsize, dtype.fields is None)
+    for field, offset, *_ in (dtype.fields or {}).values():
+        used[offset : offset + field.itemsize] |= _used_bytes(field)
+    return used

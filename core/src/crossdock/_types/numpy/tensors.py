@@ -9,6 +9,7 @@ import numpy as np
 from crossdock._kernel.buffers import Array, Buffer, Joined, array_buffer
 from crossdock._node import Node, unchecked_node
 from crossdock._types.checks import count, part
+from crossdock._types.numpy.buffers import with_clear_padding
 from crossdock._types.numpy.dtypes import DType, decode_dtype, encode_dtype
 
 TENSOR = "crossdock::Tensor"
@@ -31,6 +32,7 @@ def build_tensor(array: Array, *, alone: bool = False) -> Node:
         fortran = array.flags.f_contiguous or 0 < abs(array.strides[0]) < abs(array.strides[-1])
     rows = array.T if fortran else array
     data = Joined([array_buffer(rows)]) if alone else array_buffer(rows)
+    data = with_clear_padding(data, array.dtype)
     return tensor_node(array.dtype, array.shape, data, "F" if fortran else "C")
 
 

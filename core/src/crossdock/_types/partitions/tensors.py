@@ -42,7 +42,7 @@ def _blocks(node: Node, resolvers: ResolverContext, local: bool) -> tuple[list[A
 def _filled(blocks: list[Array], lengths: list[list[int]]) -> Array:
     if len(blocks) == 1:
         return blocks[0]
-    whole = np.zeros([sum(axis) for axis in lengths], blocks[0].dtype)  # the padding of records stays so
+    whole = np.empty([sum(axis) for axis in lengths], blocks[0].dtype)
     spans = [
         [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(axis)])] for axis in lengths
     ]

@@ -16,7 +16,7 @@ from crossdock._node import Node
 from crossdock._types.checks import checked
 from crossdock._types.columns.arrays import Selected, select
 from crossdock._types.datasets import DATASET, build_dataset, map_fields
-from crossdock._types.numpy.buffers import rows_buffer
+from crossdock._types.numpy.buffers import rows_buffer, with_clear_padding
 from crossdock._types.numpy.tensors import TENSOR, tensor_node
 from crossdock._types.typenames import VIEW
 from crossdock._types.views.rows import indexer, within
@@ -103,7 +103,7 @@ def _tensor(array: Any, builders: BuilderContext) -> Node:
         return builders(_whole(array))
     row_bytes = none.itemsize * math.prod(none.shape[1:])
     data = rows_buffer(len(array), row_bytes, lambda first, stop: select(array, slice(first, stop)))
-    return tensor_node(none.dtype, (len(array), *none.shape[1:]), data)
+    return tensor_node(none.dtype, (len(array), *none.shape[1:]), with_clear_padding(data, none.dtype))
 
 
 def build_copy(node: Node, builders: BuilderContext) -> Node:

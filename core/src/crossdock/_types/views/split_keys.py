@@ -16,9 +16,11 @@ import pyarrow as pa
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError
 from crossdock._kernel.buffers import Array
 from crossdock._node import Handle
+from crossdock._types.arrow.export import in_one_order
 from crossdock._types.columns.arrays import select
 from crossdock._types.columns.table import canonical
 from crossdock._types.numpy.arrays import object_array
+from crossdock._types.partitions.frames import with_all_categories
 from crossdock._types.views.arguments import for_each_row, position_of, whole_table_for, without_views
 from crossdock._types.views.rows import narrow
 from crossdock._types.views.view import View
@@ -93,6 +95,8 @@ def read_keys(view: View, option: str, given: Any) -> Keys:
         codes.append(of_block)
         found.append(values)
         start += len(of_block)
+    if all(isinstance(values, pd.CategoricalIndex) for values in found):  # each block may declare others
+        found = list(map(pd.CategoricalIndex, with_all_categories([each.array for each in found], what)))
     if len({str(values.dtype) for values in found if len(values)}) > 1:  # joining them could round some
         found = [values.astype(object) for values in found]
     every = found[0].append(found[1:])
@@ -108,7 +112,9 @@ def _factorized(array: Any, what: str, start: int, keeps_order: bool) -> tuple[A
     if getattr(array, "ndim", 1) != 1:
         raise ArgumentValueError(f"{what} needs one value for each row, not an array of shape {array.shape}.")
     try:
-        codes, values = _as_index(array).factorize()
+        codes, values = _as_index(array, keeps_order).factorize()
+    except ConversionError:
+        raise
     except (TypeError, ValueError, NotImplementedError, pa.ArrowException) as error:
         raise ConversionError(
             f"{what} needs values that can be compared, such as numbers or text: {error}."
@@ -126,12 +132,14 @@ def _factorized(array: Any, what: str, start: int, keeps_order: bool) -> tuple[A
     return narrow(codes, len(values)), values
 
 
-def _as_index(array: Any) -> Any:
+def _as_index(array: Any, keeps_order: bool) -> Any:
     if isinstance(array, list):
         array = object_array(array)
     elif isinstance(array, pa.Array | pa.ChunkedArray):
         array = without_views(array)
-        if pa.types.is_dictionary(array.type) and not array.type.ordered:  # it may have repeats and nulls
+        if pa.types.is_dictionary(array.type) and array.type.ordered and keeps_order:
+            array = in_one_order(pa.table({"time": array}), 0)[0]
+        elif pa.types.is_dictionary(array.type):  # it may have repeats and nulls
             array = array.cast(array.type.value_type)
         array = array.to_pandas(date_as_object=False)
     elif isinstance(array, np.ma.MaskedArray):
@@ -213,6 +221,8 @@ def _as_times(values: Any) -> Any:
     kind = pd.api.types.infer_dtype(np.asarray(values, object))
     if kind in ("integer", "floating", "mixed-integer-float", "decimal", "timedelta", "empty"):
         return values
+    if kind in ("string", "date", "datetime"):
+        _refuse_half_zoned(values)
     with contextlib.suppress(ValueError, OverflowError):
         if kind in ("string", "date", "datetime", "datetime64"):
             times = pd.to_datetime(np.asarray(values, object), format="ISO8601", utc=True)
@@ -222,3 +232,12 @@ def _as_times(values: Any) -> Any:
         f"time= needs numbers, dates, times or ISO 8601 text, and has values such as {values[0]!r}. Convert "
         "them, as with pandas.to_datetime()."
     )
+
+
+def _refuse_half_zoned(times: Any) -> None:
+    is_zoned = np.asarray(times.astype(str).str.contains(r"\d[T ]\d.*[Z+-]"), bool)
+    if is_zoned.any() and not is_zoned.all():
+        raise ConversionError(
+            f"time= has {times[is_zoned.argmax()]!r} with a zone and {times[is_zoned.argmin()]!r} without "
+            "one, so their order is unknown. Give all of them a zone, or none."
+        )
