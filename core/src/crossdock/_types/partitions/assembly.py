@@ -1,31 +1,21 @@
-"""Making one Node of partitions, once they are seen to fit together."""
+"""The whole that stored objects make, which may be wholes themselves."""
 
 from __future__ import annotations
 
-import itertools
 import math
-import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
-from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError, type_name
+from crossdock._errors import ArgumentValueError, ConversionError
 from crossdock._node import Handle, Node
-from crossdock._store import handles, reading
 from crossdock._types.checks import checked
 from crossdock._types.numpy.tensors import read_shape
+from crossdock._types.partitions.fitting import TYPENAMES, whole_node
 from crossdock._types.partitions.layout import Partitions
 from crossdock._types.partitions.merging import form
 from crossdock._types.partitions.partition import Partition, describe
-from crossdock._types.partitions.vocabulary import VOCABULARY, build_vocabulary
-from crossdock._types.typenames import GLOBAL_FRAME, GLOBAL_TENSOR, PARALLEL_STREAM
 
-if TYPE_CHECKING:
-    from crossdock import Store
-
-_TYPENAMES = {"Tensor": GLOBAL_TENSOR, "Stream": PARALLEL_STREAM}
-_TYPENAMES |= dict.fromkeys(("DataFrame", "Series", "Table"), GLOBAL_FRAME)
-_MOST_AXES = 64  # as in numpy
 _shape = checked(read_shape)
 
 
@@ -34,14 +24,14 @@ def assemble(held: Sequence[Handle], grid: Any) -> Node:
     earlier = None
     for handle in held:
         node = handle._open_among_many()
-        if node.typename in _TYPENAMES.values():
+        if node.typename in TYPENAMES.values():
             return assemble(*_of_wholes(held, grid))
         if (found := form(node)) == earlier and "shape" in node.meta:  # which saves reading its column types
             partitions.append(replace(partitions[-1], id=handle.id, shape=_shape(node)))
         else:
             partitions.append(describe(handle.id, node, {}))
         earlier = found
-    return _node(partitions, dict(enumerate(held)), grid)
+    return whole_node(partitions, dict(enumerate(held)), grid)
 
 
 def _of_wholes(held: Sequence[Handle], grid: Any) -> tuple[list[Handle], tuple[int, ...]]:
@@ -51,7 +41,7 @@ def _of_wholes(held: Sequence[Handle], grid: Any) -> tuple[list[Handle], tuple[i
     flat, across = [], set()
     for handle in held:
         node = handle._open_among_many()
-        layout = Partitions(node) if node.typename in _TYPENAMES.values() else None
+        layout = Partitions(node) if node.typename in TYPENAMES.values() else None
         if layout is not None and layout.missing:
             raise ConversionError(
                 f"{handle.id} has partitions on other hosts, so it cannot be assembled here. Get it under "
@@ -64,76 +54,3 @@ def _of_wholes(held: Sequence[Handle], grid: Any) -> tuple[list[Handle], tuple[i
         raise ConversionError("these tensors have their rows cut into different blocks. Cut all alike first.")
     (others,) = across
     return flat, (len(flat) // math.prod(others), *others)
-
-
-def build(partitions: Sequence[Partition], store: Store, grid: Any) -> Node:
-    for partition in partitions:
-        if not isinstance(partition, Partition):
-            raise ArgumentTypeError(f"expected Partition.of(handle), not a {type_name(type(partition))}.")
-    files = ((at, reading.open_any(store._directory, each.id)) for at, each in enumerate(partitions))
-    node = _node(partitions, {at: handles.hold(file) for at, file in files if file}, grid)
-    if any(each._vocabulary for each in partitions):
-        node.members[VOCABULARY] = build_vocabulary([each._vocabulary for each in partitions])
-    return node
-
-
-def _node(partitions: Sequence[Partition], local: Mapping[int, Handle], grid: Any) -> Node:
-    if not partitions:
-        raise ArgumentValueError("there is nothing to assemble: give one or more partitions.")
-    first = partitions[0]
-    typename = _TYPENAMES.get(first._outline.family)
-    if typename is None or (typename == GLOBAL_TENSOR and not first.shape):
-        raise ConversionError(
-            f"partitions are tensors with one or more dimensions, tables or streams. {first.id} is a "
-            f"{first.typename}{' with none' * (typename is not None)}."
-        )
-    for index, partition in enumerate(partitions):
-        difference = partition._outline.difference(first._outline)
-        if difference is None and len(partition.shape) != len(first.shape):
-            difference = f"it has {len(partition.shape)} dimensions, not {len(first.shape)}"
-        if difference:
-            raise ConversionError(
-                f"partition {index} ({partition.id}) does not match the first: {difference}. "
-                "Give them the same columns, order and types first."
-            )
-    meta = {
-        "of": first.typename,
-        "lengths": _lengths(partitions, _grid(grid, partitions, typename)),
-        "ids": [partition.id for partition in partitions],
-        "hosts": [partition.host for partition in partitions],
-    }
-    return Node(typename, meta, members={str(index): handle for index, handle in local.items()})
-
-
-def _grid(given: Any, partitions: Sequence[Partition], typename: str) -> tuple[int, ...]:
-    """With one count for each dimension of a partition."""
-    count, dimensions = len(partitions), len(partitions[0].shape)
-    try:
-        counts = [count] if given is None else given if hasattr(given, "__iter__") else [given]
-        grid = tuple(map(operator.index, itertools.islice(counts, _MOST_AXES + 1)))
-    except TypeError:
-        raise ArgumentTypeError(
-            f"grid= takes the number of partitions on each axis, not {given!r}."
-        ) from None
-    if min(grid, default=0) < 1 or math.prod(grid) != count:
-        raise ArgumentValueError(f"the grid {grid} does not have room for exactly {count} partitions.")
-    if typename != GLOBAL_TENSOR and grid[0] != count:
-        raise ArgumentValueError(f"tables and streams are split by rows alone, so grid= cannot be {grid}.")
-    if typename == GLOBAL_TENSOR and len(grid) > dimensions:
-        raise ArgumentValueError(
-            f"the grid {grid} has more axes than the partitions, which have {dimensions}."
-        )
-    return (grid + (1,) * dimensions)[:dimensions]
-
-
-def _lengths(partitions: Sequence[Partition], grid: tuple[int, ...]) -> list[list[int]]:
-    lengths: list[dict[int, int]] = [{} for _ in grid]
-    places = itertools.product(*map(range, grid))
-    for index, (partition, place) in enumerate(zip(partitions, places, strict=bool(grid))):
-        for axis, (at, length) in enumerate(zip(place, partition.shape, strict=True)):
-            if lengths[axis].setdefault(at, length) != length:
-                raise ConversionError(
-                    f"partition {index} ({partition.id}) has the shape {partition.shape}, but at {place} in "
-                    f"the grid {grid} its axis {axis} must have the length {lengths[axis][at]}."
-                )
-    return [list(axis.values()) for axis in lengths]

@@ -45,7 +45,7 @@ class Partitions:
     @staticmethod
     def build(partitions: Sequence[Partition], store: Store, grid: Sequence[int] | int | None = None) -> Node:
         """The Node of the whole, for `Store.publish`. It refers to those partitions that `store` has."""
-        from crossdock._types.partitions.assembly import build
+        from crossdock._types.partitions.fitting import build
 
         return build(partitions, store, grid)
 
