@@ -299,3 +299,14 @@ def test_many_tables_of_a_container_are_each_read_once_for_all(monkeypatch):
     got = convert([pd.DataFrame({"mass": [1.0], "kind": f"k{at:02}"}) for at in range(30)])
     assert np.concatenate([y for _, y in got]).tolist() == list(range(30))
     assert len(reads) == 30
+
+
+def test_a_small_table_that_agrees_with_both_does_not_excuse_a_conflict():
+    def get(name, towns):
+        cd.put(pd.DataFrame({"town": list(towns), "y": 0}), name=name)
+        return cd.get(name, framework="numpy", label="y")
+
+    get("trial", "aa")
+    get("train", "abc")
+    with pytest.raises(cd.ConversionError, match="'valid' would get other numbers than 'train'"):
+        get("valid", "ac")

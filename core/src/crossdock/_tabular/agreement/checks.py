@@ -41,25 +41,27 @@ def check(node: Node, recipe: Recipe, coding: Callable[[], Any]) -> None:
 def check_own(node: Node, request: Request, coding: Coding) -> bool:
     """For a get without like=. Returns whether the table now has a note that lets this get pass for good."""
     notebook = Notebook(node, request, coding, is_got=True)
-    own, conflict, has_own = notebook.own, None, False
+    own, shorter, conflicts = notebook.own, [], []
     for other in () if own.table.part == TRAINING else notebook:
         is_itself = other.table.sample == own.table.sample
-        if (other.table.name == own.table.name and other.table.owner != own.table.owner) or are_strangers(
-            own, other
-        ):
+        is_version = other.table.name == own.table.name and other.table.owner != own.table.owner
+        if is_version or are_strangers(own, other):
             continue
         if found := difference(own, other):
             # A model that has been chosen on folds is trained once more, on all rows.
             if not (is_itself and other.asked != own.asked) and own.table.sample not in other.table.sources:
-                conflict = conflict or _conflict(own, other, found)
+                conflicts.append((other, found))
+        elif covers(other, own) and adds_values(own, other):
+            shorter.append(other)
         elif covers(other, own):
-            if not is_itself and not adds_values(own, other):
-                # With a note of its own, it would still pass once the table that it follows has changed.
-                return False
-            has_own = True
-            break
-    if conflict and not has_own:
-        raise ConversionError(conflict)
+            # A table that follows another gets no note, or it would still pass once that one has changed.
+            if is_itself:
+                notebook.keep_own()
+            return is_itself
+    for other, found in conflicts:
+        # A note with fewer values excuses only the differences that it has too.
+        if not any(difference(each, other) for each in shorter):
+            raise ConversionError(_conflict(own, other, found))
     notebook.keep_own()
     return True
 
