@@ -103,7 +103,7 @@ def repair_if_needed(directory: Directory) -> None:
 def release(directory: Directory, object_id: str) -> None:
     """A holder has let go: free the object if it is retired and that holder was the last."""
     try:
-        path = f"{directory.retired}/{object_id}"
+        path = f"{directory.path}/retired/{object_id}"  # every get comes here, and `change` checks the store
         if not os.access(path, os.F_OK) or os.lstat(path).st_nlink > 1:  # most are live, and raising is slow
             return
         if _thread.inside:

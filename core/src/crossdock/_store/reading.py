@@ -15,7 +15,7 @@ from crossdock._kernel.buffers import aligned_empty
 from crossdock._node import ID_PATTERN, ObjectID
 from crossdock._store import holds, mutex, names, system
 from crossdock._store.checksum import file_checksum
-from crossdock._store.directory import Directory
+from crossdock._store.directory import Directory, digest
 from crossdock._store.header import HEAD, SMALL, id_in, read_header
 from crossdock._store.mapping import Mapping
 
@@ -140,8 +140,9 @@ def open_live(directory: Directory, reference: str) -> OpenFile | None:
         return found
 
     # The first look of `look_up`, which nearly always finds it, without its calls.
-    first = reference if ID_PATTERN.fullmatch(reference) else names.linked_id(directory.name_path(reference))
-    found = _try_open(directory, directory.objects, ObjectID(first)) if first else None
+    objects, is_id = directory.objects, ID_PATTERN.fullmatch(reference)  # which checks the store, once
+    first = reference if is_id else names.linked_id(f"{directory.path}/names/{digest(reference)}")
+    found = _try_open(directory, objects, ObjectID(first)) if first else None
     return found or look_up(directory, reference, look)
 
 
