@@ -1,7 +1,6 @@
 """What awkward text files cost, beside plain ones of the same size."""
 
 import json
-import logging
 import tempfile
 from pathlib import Path
 
@@ -75,7 +74,6 @@ def measure(saved):
 
 
 def main():
-    logging.getLogger("crossdock.files").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
 
         def saved(name, text):

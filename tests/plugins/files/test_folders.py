@@ -33,10 +33,9 @@ LEFT_BEHIND = {
         ("/**/.ipynb_checkpoints/*", [92]),
     ],
 )
-def test_a_wildcard_leaves_out_hidden_names_unless_it_asks_for_them(folder, fill, caplog, pattern, expected):
+def test_a_wildcard_leaves_out_hidden_names_unless_it_asks_for_them(folder, fill, pattern, expected):
     fill({"a.csv": {"n": [1]}, "more/b.csv": {"n": [2]}, **LEFT_BEHIND})
     assert files.read(folder + pattern)["n"].to_pylist() == expected
-    assert not caplog.records
 
 
 def test_a_glob_of_partitions_beside_a_marker(folder, fill):

@@ -7,6 +7,7 @@ import pytest
 
 import crossdock as cd
 import crossdock_files
+from crossdock._tools.cli.main import main
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "npy"])
@@ -35,3 +36,10 @@ def test_a_file_has_no_byte_of_the_rows_that_a_view_left_out(tmp_path, suffix, r
         crossdock_files.write(cd.view(source, rows=rows), path := tmp_path / f"t.{suffix}", **options)
         assert b"secret" not in path.read_bytes()
         assert crossdock_files.read(path)["name"].to_pylist() == [words[at] for at in kept]
+
+
+def test_an_exported_view_has_only_its_own_categories(tmp_path):
+    cd.view(pd.DataFrame({"who": pd.Categorical(["kept", "secret"])}), rows=[0], name="view")
+    assert main(["export", "view", str(path := tmp_path / "t.arrow")]) == 0
+    assert b"secret" not in path.read_bytes()
+    assert crossdock_files.read(path).to_pydict() == {"who": ["kept"]}

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import logging
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import crossdock as cd
-from crossdock_files._errors import log
 from crossdock_files._reading import ingest
 from crossdock_files._writing import write
 
@@ -39,6 +37,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "format": {"help": "csv, parquet, hdf5 and so on, if the file's name does not tell"},
     "stream": {**_ON, "help": "store a stream, which can be read while it is written"},
     "progress": {**_SWITCH, "help": "show progress (default: on a terminal)"},
+    "ignore_log": {**_ON, "help": "read the files of a Delta table or its kin as they are"},
     "block_size": {"type": int, "metavar": "BYTES", "help": "how much to read at a time"},
     "columns": {"type": _names, "metavar": "A,B", "help": "tables: only these columns"},
     "types": {
@@ -105,9 +104,8 @@ def export(parser: argparse.ArgumentParser) -> Run:
         if arguments.file.endswith(".crossdock") and not _given(arguments, _OF_EXPORT):
             cd.save(store.handle(arguments.object), arguments.file)
             return
-        value = store.get(arguments.object, framework="default")
         with _speaking_of_flags():
-            write(value, arguments.file, **_given(arguments, _OF_EXPORT))
+            write(store.handle(arguments.object), arguments.file, **_given(arguments, _OF_EXPORT))
 
     return run
 
@@ -148,14 +146,7 @@ def _in_flags(message: str) -> str:
 
 @contextlib.contextmanager
 def _speaking_of_flags() -> Iterator[None]:
-    def reword(record: logging.LogRecord) -> bool:
-        record.msg, record.args = _in_flags(record.getMessage()), ()
-        return True
-
-    log.addFilter(reword)
     try:
         yield
     except (cd.ConversionError, cd.ArgumentTypeError, cd.ArgumentValueError) as error:
         raise cd.ConversionError(_in_flags(str(error))) from error
-    finally:
-        log.removeFilter(reword)

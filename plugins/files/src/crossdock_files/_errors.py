@@ -1,11 +1,6 @@
-"""How errors and warnings quote a file."""
+"""How errors quote a file."""
 
 from __future__ import annotations
-
-import logging
-
-# For what is read rightly, but may not be what the user meant.
-log = logging.getLogger("crossdock.files")
 
 
 def place(name: str, line: int | None = None) -> str:

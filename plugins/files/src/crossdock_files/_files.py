@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import crossdock as cd
 from crossdock_files import _compression, _limits
-from crossdock_files._errors import log, place, reason
+from crossdock_files._errors import place, reason
 
 if TYPE_CHECKING:
     from crossdock_files._delta import Entry
@@ -31,7 +31,6 @@ class File:
         self.size = size
         self.keys: dict[str, str | None] = {}  # from folders named key=value
         self.entry: Entry | None = None  # what the log of a Delta table says of it
-        self.encoding: str | None = None  # of its text, once that has been found
         self.on_progress: Callable[[int], object] = lambda nbytes: None
         self._fetch = fetch
         self._reported = 0
@@ -40,9 +39,6 @@ class File:
 
     def error(self, problem: str, line: int | None = None) -> cd.ConversionError:
         return cd.ConversionError(f"{place(self.name, line)}: {problem}")
-
-    def warn(self, remark: str, line: int | None = None) -> None:
-        log.warning(f"{place(self.name, line)}: {remark}")
 
     def lacks(self, what: str, name: str, known: Collection[str]) -> cd.ConversionError:
         return self.error(
