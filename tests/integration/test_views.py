@@ -75,7 +75,7 @@ def test_windows_and_datasets_in_batches(reader):
     options = {"batch_size": 2, "shuffle": True, "seed": 0}
     for view in (
         cd.view(GRID, window=3, step=1),
-        cd.split(cd.view(GRID, rows=[5, 1, 9, 3, 3, 0], window=2, step=1), [3, 2])[0],
+        cd.split(cd.view(GRID, rows=[5, 1, 9, 3, 2, 0, 7, 4], window=2), [3, 1])[0],
         cd.view(stored_dataset((GRID, np.arange(12))), rows=[7, 2, 4]),
     ):
         assert READERS[reader](view, **options) == READERS[reader](cd.put(view), **options)
