@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from crossdock._errors import ConversionError, CrossdockError, Unsupported, locate
 from crossdock._kernel.builders import BuilderContext, too_many_parts
 from crossdock._kernel.collector import paused_for
+from crossdock._kernel.context import _NO_REQUEST
 from crossdock._kernel.converter import container
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import MAX_NESTING, MAX_NODES, Node
@@ -132,10 +134,24 @@ def _states_in(node: Node, resolvers: ResolverContext, depth: int) -> int:
     return sum(_states_in(member.open(), resolvers, depth + 1) for member in node.members.values())
 
 
+@contextmanager
+def _inside(node: Node, resolvers: ResolverContext) -> Iterator[ResolverContext]:
+    """A get keeps its one context, by which a plugin ties the copies that it makes in several containers."""
+    if resolvers._request is _NO_REQUEST:  # which all threads share
+        yield resolvers._within(node)
+        return
+    outer, resolvers._container = resolvers._container, (node, {})
+    try:
+        yield resolvers
+    finally:
+        resolvers._container = outer
+
+
 @container
 def resolve_list(node: Node, resolvers: ResolverContext, **options: Any) -> list[Any]:
     _refuse_rival_states(node, resolvers, options)
-    return _each(resolvers._within(node), range(len(node.members)), node.members.values(), options)
+    with _inside(node, resolvers) as inner:
+        return _each(inner, range(len(node.members)), node.members.values(), options)
 
 
 @container
@@ -146,12 +162,13 @@ def resolve_tuple(node: Node, resolvers: ResolverContext, **options: Any) -> tup
 @container
 def resolve_dict(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
     _refuse_rival_states(node, resolvers, options)
-    keys, resolvers = _dict_keys(node), resolvers._within(node)
-    if "split" in options:
-        members = {key: member.open() for key, member in zip(keys, node.members.values(), strict=True)}
-        if table := splits.chosen_split(members, resolvers, options["split"]):
-            return splits.resolve_split(node, table, resolvers, options)
-    return _make_dict(node, keys, _each(resolvers, keys, node.members.values(), options))
+    keys = _dict_keys(node)
+    with _inside(node, resolvers) as inner:
+        if "split" in options:
+            members = {key: member.open() for key, member in zip(keys, node.members.values(), strict=True)}
+            if table := splits.chosen_split(members, inner, options["split"]):
+                return splits.resolve_split(node, table, inner, options)
+        return _make_dict(node, keys, _each(inner, keys, node.members.values(), options))
 
 
 def build_set(value: set[Any] | frozenset[Any], builders: object) -> Node:

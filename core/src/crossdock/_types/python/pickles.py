@@ -6,6 +6,7 @@ import contextlib
 import functools
 import io
 import pickle
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from crossdock._errors import ConversionError, Unsupported, type_name
 from crossdock._kernel.buffers import Array, Joined
 from crossdock._kernel.builders import BuilderContext, Opaque
+from crossdock._kernel.converter import Converter
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._types.checks import checked
@@ -26,7 +28,8 @@ class _Pickler(pickle.Pickler):
     """Arrays become members: numpy's own pickles copy some dtypes, and do not load in other releases."""
 
     def __init__(self, file: io.BytesIO, builders: BuilderContext) -> None:
-        self._builders, self._checks = builders, functools.cache(builders._checks)
+        self._builders = builders
+        self._checks: Callable[[type], list[Converter]] = functools.cache(builders._checks)
         self.outside: list[pickle.PickleBuffer] = []
         self.members: dict[str, Node] = {}
         self._seen: dict[int, tuple[str, Array]] = {}
