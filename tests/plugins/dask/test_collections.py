@@ -181,10 +181,10 @@ def test_every_partition_has_the_joined_categories(how, store):
     ids=["series", "ordered", "arrow"],
 )
 def test_each_kind_of_partition_gives_a_category_one_code(store, make):
-    got = lazily(store.assemble(store.stage(make(list(kinds))) for kinds in ("bc", "ab", "d")))
+    got = lazily(store.assemble(store.stage(make(list(kinds))) for kinds in ("bc", "ab", "cd")))
     column = got if got.ndim == 1 else got["kind"]
     assert column.cat.categories.tolist() == list("abcd")
-    assert column.cat.codes.compute().tolist() == [1, 2, 0, 1, 3]
+    assert column.cat.codes.compute().tolist() == [1, 2, 0, 1, 2, 3]
 
 
 def test_categories_that_are_ordered_differently_are_refused(store):

@@ -160,3 +160,12 @@ def test_only_the_partitions_that_have_its_rows_are_read(hosts):
                 hosts.store(host).delete(name)
     assert frame["n"].compute().tolist() == [12, 14, 25]
     assert array.compute()[:, 0].tolist() == [24, 28, 50]
+
+
+def test_a_view_can_leave_out_a_column_whose_categories_cannot_be_joined():
+    pieces = [
+        piece.assign(size=pd.Categorical(["s", "m"], order, ordered=True))
+        for piece, order in zip(PIECES, (["s", "m"], ["m", "s"]), strict=False)
+    ]
+    view = cd.view(assembled(pieces), columns=["kind"])
+    assert codes_in(lazily(view, npartitions=2)) == {("a", 0), ("b", 1), ("c", 2)}

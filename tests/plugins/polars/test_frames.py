@@ -148,8 +148,8 @@ def enums(*names):
 
 
 def test_partitions_are_one_frame_with_the_categories_of_all(store):
-    whole = store.assemble([store.stage(enums("a", "c")), store.stage(enums("b", "c"))])
-    expected = pl.DataFrame({"size": list("acbc")}, {"size": pl.Enum(list("abc"))})
+    whole = store.assemble([store.stage(enums("b", "c")), store.stage(enums("a", "b"))])
+    expected = pl.DataFrame({"size": list("bcab")}, {"size": pl.Enum(list("abc"))})
     assert_frame_equal(store.get(whole, framework="polars"), expected)
     series = store.assemble([store.stage(pd.Series([n], name="n")) for n in (1, 2)])
     assert_series_equal(store.get(series, framework="polars"), pl.Series("n", [1, 2]))

@@ -86,14 +86,17 @@ def _as_in_the_source(
     dtypes: _categories.Dtypes, meta: Any, source: cd.Node, resolvers: cd.ResolverContext, local: bool
 ) -> _categories.Dtypes:
     """So that two views of one table give a category one code. An added column may have other categories."""
-    whole = make_meta(resolvers(source, **{"local": True} if local else {}))
+    try:
+        whole = make_meta(resolvers(source, **{"local": True} if local else {}))
+    except cd.ConversionError:  # Dask cannot take some column of the source, which the view leaves out
+        return dtypes
     theirs = {
         (at == _categories.INDEX, _categories.label_of(whole, at)): dtype
         for at, dtype in _categories.dtypes_of(whole).items()
     }
     result = {}
     for at, dtype in dtypes.items():
-        other = theirs.get((at == _categories.INDEX, _categories.label_of(meta, at)), dtype)
+        other: Any = theirs.get((at == _categories.INDEX, _categories.label_of(meta, at)), dtype)
         common = other.categories[other.categories.isin(dtype.categories)]
         fits = common.equals(dtype.categories) if dtype.ordered else len(common) == len(dtype.categories)
         result[at] = other if fits and other.categories.dtype == dtype.categories.dtype else dtype

@@ -51,7 +51,9 @@ class Bins:
         order = features.argsort()
         used, starts = np.unique(features[order], return_index=True)
         for at, splits in zip(used.tolist(), np.split(values[order], starts[1:]), strict=False):
-            edges = self._edges[at] if at < len(self._edges) else ()  # XGBoost refuses too few columns
+            edges = (
+                self._edges[at] if at < len(self._edges) else np.empty(0)
+            )  # XGBoost refuses too few columns
             if len(edges) and not np.isin(splits[(edges[0] < splits) & (splits < edges[-1])], edges).all():
                 return int(at)
         return None
