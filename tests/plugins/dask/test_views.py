@@ -128,7 +128,7 @@ def test_partitions_on_other_hosts(hosts):
         pd.testing.assert_frame_equal(lazily(cd.view("table", rows=rows)).compute(), FRAME.take(chosen))
         assert_same(lazily(cd.view("grid", rows=rows)).compute(), GRID[chosen])
     got, expected = (
-        cd.split(cd.view(each, rows=slice(3, None), window=3, step=2), [0.7, 0.3])[0]
+        cd.view(cd.split(cd.view(each, rows=slice(3, None)), [0.8, 0.2])[0], window=3, step=2)
         for each in ("grid", GRID)
     )
     assert_same(lazily(got).compute(), cd.get(expected))
