@@ -54,8 +54,8 @@ def matrix_of_pieces(store, count, form):
 def listing(store, count, form):
     whole = store.assemble([store.stage(form({"n": [at]})) for at in range(count)])
     for at in range(count):
-        store.view(whole, rows=[at], name=f"{count} {at}")
-    return functools.partial(store.ls, f"{count} *")
+        store.view(whole, rows=[at], name=f"view {at}")
+    return store.ls
 
 
 def oversampled(store, count, form):
@@ -86,9 +86,9 @@ WORKS = [
 if __name__ == "__main__":
     for title, make, size, forms in WORKS:
         for form in forms:
-            with scratch_store() as store:
+            with scratch_store() as one, scratch_store() as other:
                 count = max(int(size * SCALE), 2)
-                small, large = medians(make(store, count, form), make(store, 10 * count, form), rounds=3)
+                small, large = medians(make(one, count, form), make(other, 10 * count, form), rounds=3)
             library = "" if len(forms) == 1 else " in Arrow" if form is pa.table else " in pandas"
             work, detail = (
                 f"{title.format(10 * count)}{library}, over a tenth",

@@ -34,7 +34,7 @@ OPTIONS = [
     MATRIX | {"missing": -1, "weight": "n", "dtype": "f8"},
     MATRIX | {"missing": "nan", "stack": False, "batch_size": 4, "shuffle": True, "seed": 3},
     MATRIX | {"missing": "median", "scale": True, "rare": 2, "onehot": ["kind"], "keep": "n"},
-    {"label": ["n", "count"], "exclude": "tokens", "missing": "mean", "times": ["hour"]},
+    {"label": ["n", "count"], "exclude": ["tokens", "label"], "missing": "mean", "times": ["hour"]},
     {"inputs": {"dense": ["x", "n"], "ids": ["town", "kind"]}, "missing": "mean", "label": "label"},
     {"features": ["tokens", "town", "count"], "pad": -1, "missing": "nan", "batch_size": 3},
     {"features": ["x", "n"], "categorical": ["x"], "missing": "nan"},
