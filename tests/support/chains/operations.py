@@ -85,9 +85,9 @@ def arrow_table(random):
     return pa.concat_tables(table[start:stop] for start, stop in _cuts(random, rows))
 
 
-def _tensor(random):
+def _tensor(random, kinds=tuple(values.TENSORS)):
     shape = _length(random), *random.choice([(), (3,), (4, 2)])
-    array = random.choice(list(values.TENSORS.values()))(_numbers(random, *shape))
+    array = values.TENSORS[random.choice(kinds)](_numbers(random, *shape))
     return random.choice([array, np.asfortranarray(array), array[::-1]])
 
 
@@ -136,7 +136,10 @@ def _partitions_with_their_own_categories(random):
 
 
 SOURCES = [how(make) for how in (_whole, _partitioned) for make in (_frame, _frame, arrow_table, _tensor)]
-SOURCES += [_partitioned(_tensor), _partitions_with_their_own_categories]
+SOURCES += [
+    _partitioned(lambda random: _tensor(random, ["padded", ">i4"])),
+    _partitions_with_their_own_categories,
+]
 
 
 def _view_of_rows(case, given, rows):

@@ -50,7 +50,7 @@ _LOADERS = {
 }
 
 
-def _filled(folder):
+def filled(folder):
     store, rows = cd.connect(folder), np.arange(50)
     table = pd.DataFrame({"size": rows / 2, "line": pd.Categorical(list("ab") * 25), "row": rows})
     store.put(table, name="table")
@@ -78,7 +78,7 @@ def _batches(store, group, source, options):
     return Loader(source, store=store, **options)
 
 
-def _rows(batches):
+def rows_of(batches):
     def numbers(batch):
         rows = batch[1] if isinstance(batch, tuple | list) else batch
         rows = as_numpy(rows)
@@ -90,7 +90,7 @@ def _rows(batches):
 def write(folder, group):
     states = {}
     with tempfile.TemporaryDirectory() as temporary:
-        store = _filled(temporary)
+        store = filled(temporary)
         for name, (source, options, passes, taken, _) in _cases(group).items():
             batches = _batches(store, group, source, options)
             for _ in range(passes):
@@ -105,10 +105,10 @@ def read(folder, group):
     """For each state, the rest of its epoch and the epoch after."""
     given = {}
     with tempfile.TemporaryDirectory() as temporary:
-        store = _filled(temporary)
+        store = filled(temporary)
         for name, state in json.loads((folder / "states.json").read_text()).items():
             source, options, _, _, changed = _cases(group)[name]
             batches = _batches(store, group, source, options | changed)
             batches.load_state_dict(state)
-            given[name] = [_rows(batches), _rows(batches)]
+            given[name] = [rows_of(batches), rows_of(batches)]
     return given
