@@ -247,6 +247,23 @@ def test_written_text_is_read_back_as_text(tmp_path, load, texts, others, suffix
     assert load(path).to_pydict() == {"v": texts, **others}
 
 
+TEXTS = st.sampled_from(
+    [None, "1.10", "7", "NA", "\\N", "None", "true", "DE", "x y", 'a"b', "a,b", "a\nb", " "]
+)
+
+
+@settings(max_examples=60)
+@given(
+    rows=st.lists(st.tuples(TEXTS, TEXTS, st.sampled_from([None, 3, 0.5])), min_size=1, max_size=5),
+    width=st.integers(1, 3),
+    block_size=st.integers(1, 40),
+)
+def test_a_written_table_is_read_back_whatever_its_blocks(tmp_path, rows, width, block_size):
+    columns = dict(zip(["s", "t", "n"][:width], map(list, zip(*rows, strict=True)), strict=False))
+    files.write(columns, path := tmp_path / "t.csv")
+    assert files.read(path, block_size=block_size).to_pydict() == columns
+
+
 @pytest.mark.parametrize(
     ("content", "row"),
     [

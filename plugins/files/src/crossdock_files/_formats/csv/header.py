@@ -143,15 +143,15 @@ def count_titles(file: File, rows: Sequence[Row], stated: bool) -> int:
 
 
 def _heads_values(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row has words, and no values, above columns of nothing but values."""
+    """Whether a row has words, and no values, above columns of nothing but values without quotes."""
+    if not _names_values(row, below):
+        return False
     columns = _value_columns(below, len(row.cells))
-    cells = {cell for other in below for at in columns for cell in other.cells[at : at + 1]}
-    pure = all(is_value(cell) or cell.lower() in _NO_WORDS for cell in cells - {""})
-    words = [row.cells[at] for at in columns]
-    return (
-        pure
-        and _names_values(row, below)
-        and not any(is_value(word) or re.match(r"\W*\d", word) for word in words)
+    return not any(re.match(r"\W*\d", row.cells[at]) or is_value(row.cells[at]) for at in columns) and all(
+        (is_value(cell) and not other.quotes[at]) or not cell or cell.lower() in _NO_WORDS
+        for other in below
+        for at in columns
+        for cell in other.cells[at : at + 1]
     )
 
 

@@ -236,7 +236,7 @@ def _quoted_columns(
     needless = re.compile(rf'[^",\r\n{re.escape(delimiter)}]+')
     quoted = {name for name, cells in values.items() if any(map(needless.fullmatch, cells))} - bare
     digits = {name for name in quoted if any(re.match(PLAIN_VALUE, cell) for cell in values[name])}
-    return quoted, digits if bare or (digits == values.keys() and not any(first.quotes)) else set()
+    return quoted, digits if bare or (digits == quoted and not any(first.quotes)) else set()
 
 
 def _distinct(cells: Sequence[str]) -> list[str]:

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import codecs
-import contextlib
 import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
 
 from crossdock_files import _foreign, _limits, _text
 from crossdock_files._content import BLOCK_SIZE
-from crossdock_files._errors import place
 from crossdock_files._files import File
-from crossdock_files._formats.csv import numbers, readings, rows
+from crossdock_files._formats.csv import readings, rows
 from crossdock_files._formats.csv.columns import NULL_WORDS, Column, resolve_doubts
 from crossdock_files._formats.csv.dialect import with_doubled_quotes
 from crossdock_files._formats.csv.layout import Layout, find_layout, too_wide
 from crossdock_files._formats.csv.nulls import NullWords
+from crossdock_files._formats.csv.splitter import Splitter, joined
 from crossdock_files._tables import Tables, arrow_types, joined_columns, require_columns
 from crossdock_files._text import Block
 
@@ -157,29 +153,25 @@ class CsvTables(Tables[Block]):
         block = dialect.without_padding(whole) if dialect.spaced else whole
         block = dialect.with_single_backslashes(block) if self._backslashes else block
         direct = {column.name: found for column in columns if (found := column.direct())}
-        cells = self._parse_directly(names, block, direct) if direct else None
-        if cells is None:
+        splitter = Splitter(layout, names, self._null_values, self._pad_rows, self._keep_empty_rows)
+        types = {name: type for name, (_, type) in direct.items()}
+        if not direct or (cells := splitter.with_numbers(block, types)) is None:
             direct = {}
-            cells, block = self._split(names, block)
+            cells, block = splitter.as_text(block, self._empty_rows)
         if cells.num_rows:
             self._empty_rows.note(block.file, block.line, empty=False)
         if self._quoting is None:
             rows.refuse_swallowed(dialect, width, block, cells.num_rows)
-
-        def locate(row: int) -> str:
-            offsets = (
-                offset for offset, record in dialect.records(block) if record or self._blank_is_null(block)
-            )
-            return place(block.file.name, block.line_at(next(itertools.islice(offsets, row, None), 0)))
-
-        has_quoted = functools.cache(lambda word: dialect.quoting and f'"{word}"'.encode() in block.data)
-        without_bare = functools.cache(lambda: self._parse(names, block, {}, bare_nulls=NULL_WORDS))
+        locate = functools.partial(splitter.locate, block)
+        has_quotes = dialect.quoting and b'"' in block.data
+        has_quoted = functools.cache(lambda word: has_quotes and f'"{word}"'.encode() in block.data)
+        without_bare = functools.cache(lambda: splitter.parse(block, {}, bare_nulls=NULL_WORDS))
 
         def bare(name: str, words: list[str]) -> Any:
-            return _joined(without_bare()[name]).is_null() if any(map(has_quoted, words)) else None
+            return joined(without_bare()[name]).is_null() if any(map(has_quoted, words)) else None
 
         arrays, positions = {}, []
-        for column, raw in zip(columns, map(_joined, cells.columns), strict=True):
+        for column, raw in zip(columns, map(joined, cells.columns), strict=True):
             name = column.name
             values, position = (raw, direct[name][0]) if name in direct else column.convert(raw, locate)
             is_bare = functools.partial(bare, name)
@@ -189,89 +181,12 @@ class CsvTables(Tables[Block]):
                 )
                 values = values if text is raw else column.convert(text, locate)[0]
             elif values.null_count > raw.null_count:
-                self._nulls.note(column, raw, is_bare)
+                self._nulls.note(column, raw, values.is_null(), is_bare)
             arrays[name] = values
             positions.append(position)
         if layout.header is not None and direct.keys() <= layout.unnamed:  # a name is no number
             rows.refuse_second_header(dialect, layout.header, whole)
         return arrays, positions
-
-    def _parse_directly(self, names: list[str], block: Block, direct: Mapping[str, tuple[int, Any]]) -> Any:
-        """The fields, with these columns as numbers already; or None, if their text must be looked at."""
-        if numbers.may_have_codes(block.data, self._layouts[block.file].dialect.delimiter):
-            return None
-        if self._null_values and b" " in block.data:  # Arrow would not know a padded -999 for null
-            return None
-        try:
-            cells = self._parse(names, block, {name: type for name, (_, type) in direct.items()})
-        except pa.ArrowInvalid:
-            return None
-        floats = (_joined(column) for column in cells.columns if column.type == pa.float64())
-        sound = all(map(numbers.are_small, floats)) and not self._may_have_empty_rows(cells, block)
-        return cells if sound else None
-
-    def _split(self, names: list[str], block: Block) -> tuple[Any, Block]:
-        """The fields as text, and the block whose records are their rows."""
-        with contextlib.suppress(pa.ArrowInvalid):
-            if not self._may_have_empty_rows(texts := self._parse(names, block, {}), block):
-                return texts, block
-        dialect, width = self._layouts[block.file].dialect, len(self._layouts[block.file].names)
-        if self._keep_empty_rows is None and (offset := dialect.first_empty_row(block, width)) is not None:
-            self._empty_rows.note(block.file, block.line_at(offset), empty=True)
-        nulls = dialect.delimiter.encode() * (width - 1)
-        block = dialect.with_empty_rows(block, nulls if self._keep_empty_rows else b"")
-        if end := len(block.data.rstrip()):
-            self._empty_rows.note(block.file, block.line_at(end), empty=False)
-        if self._pad_rows:
-            block = dialect.with_fields(block, width)
-        with block.file.reading("CSV"):
-            try:
-                return self._parse(names, block, {}), block
-            except pa.ArrowInvalid:
-                rows.refuse_ragged(dialect, width, block)
-                raise
-
-    def _parse(
-        self, names: list[str], block: Block, types: Mapping[str, Any], bare_nulls: Sequence[str] = ()
-    ) -> Any:
-        layout = self._layouts[block.file]
-        # Arrow would drop a byte order mark at the start of every block.
-        data = codecs.BOM_UTF8 + block.data if block.data.startswith(codecs.BOM_UTF8) else block.data or b"\n"
-        return csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=len(data) + 1),
-            csv.ParseOptions(
-                delimiter=layout.dialect.delimiter,
-                quote_char=layout.dialect.quoting and '"',
-                ignore_empty_lines=not self._blank_is_null(block),
-            ),
-            csv.ConvertOptions(
-                column_types={name: types.get(name, pa.string()) for name in names},
-                include_columns=names,
-                include_missing_columns=True,
-                null_values=bare_nulls or ["", *self._null_values],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=not bare_nulls,
-                check_utf8=False,
-            ),
-        )
-
-    def _blank_is_null(self, block: Block) -> bool:
-        return bool(self._keep_empty_rows and block.data) and len(self._layouts[block.file].names) == 1
-
-    def _may_have_empty_rows(self, cells: Any, block: Block) -> bool:
-        if len(self._layouts[block.file].names) == 1 and cells.num_rows < _text.count_lines(block.data):
-            return True
-        empty = None
-        for column in sorted(cells.columns, key=lambda column: column.type == pa.string()):
-            is_text = column.type == pa.string()
-            if not column.null_count and not is_text:
-                return False
-            blank = pc.fill_null(pc.ascii_is_space(column), True) if is_text else column.is_null()
-            empty = blank if empty is None else pc.and_(empty, blank)
-            if not pc.any(empty).as_py():
-                return False
-        return True
 
 
 open_csv = functools.partial(CsvTables, ",")
@@ -289,9 +204,3 @@ def _require_one_width(found: Mapping[File, Sequence[str]]) -> None:
     for file, names in found.items():
         if len(names) != len(found[first]):
             raise file.error(f"it has {len(names)} columns, but {first.name!r} has {len(found[first])}.")
-
-
-def _joined(chunked: Any) -> Any:
-    if chunked.num_chunks == 1:
-        return chunked.chunk(0)
-    return pa.concat_arrays([pa.array([], chunked.type), *chunked.chunks])
