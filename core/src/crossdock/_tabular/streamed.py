@@ -41,7 +41,7 @@ class SampleStream:
     ) -> None:
         self._chunks, self._request, self._like, self._batching = chunks, request, like, batching
         self._table_options, self._key = table_options, key
-        self._furthest: tuple[int, Coding | None] = (0, None)  # chunks seen, and their coding
+        self._furthest: tuple[int, GrowingCoding | None] = (0, None)  # chunks seen, and their coding
 
     def __repr__(self) -> str:
         batches = f", in batches of {self.batch_size:,}" if self.batch_size else ""
@@ -67,11 +67,11 @@ class SampleStream:
 
         It waits for the first chunk. Later chunks can only add to its categories and classes.
         """
-        chunks, (seen, coding) = self._chunks, self._furthest
+        chunks, (seen, growing) = self._chunks, self._furthest
         if self._like is not None:
             return self._like
-        if seen and (chunks.bounded or not chunks.journal.has(seen)):
-            return coding
+        if growing and (chunks.bounded or not chunks.journal.has(seen)):
+            return growing.coding
         if chunks.bounded and chunks.journal.dropped():
             return self._shared_coding(None)
         first = chunks.peek(0)
@@ -121,7 +121,7 @@ class SampleStream:
                 rows = shuffled(count, batching.seed, epoch, number) if batching.shuffle else np.arange(count)
                 yield from cutter.batches(samples, rows)
         if self.bounded and self._like is None and self._furthest[1] is not None:
-            self._shared_coding(self._furthest[1])
+            self._shared_coding(self._furthest[1].coding)
         # Only the end of a stream tells that a step is not full.
         if cutter.pending and (last := cutter.last_batch()) is not None:
             yield last
@@ -136,7 +136,7 @@ class SampleStream:
                     growing = growing or GrowingCoding(self._request, self._fixed_coding(chunk))
                     samples = self._of_table(chunk, growing)
                     if index >= self._furthest[0]:
-                        self._furthest = index + 1, growing.coding
+                        self._furthest = index + 1, growing
                 if not len(samples):
                     continue
                 found = [(field.dtype, field.shape[1:]) for field in leaves(samples.take([]))]
@@ -162,7 +162,8 @@ class SampleStream:
         coding = growing.add(table)
         # A dtype must suit all chunks.
         settled = dict.fromkeys(() if self._request.stack else nullable(table, coding), (None, True))
-        return Samples(chunk, prepare(table, self._request, coding, settled), self._batching, coding=coding)
+        prepared = prepare(table, self._request, coding, settled, growing.fractional)
+        return Samples(chunk, prepared, self._batching, coding=coding)
 
     def _fixed_coding(self, chunk: Node) -> Coding | None:
         """Parallel streams cannot learn of each other's new values, so all follow one chunk."""
