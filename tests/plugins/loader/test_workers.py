@@ -173,6 +173,31 @@ def test_workers_are_replaced_when_the_source_grows():
         assert [batch.tolist() for batch in loader] == [[1, 2]]
 
 
+def test_workers_are_replaced_when_a_setting_of_the_source_or_transform_changes():
+    class Scaled:
+        def __init__(self):
+            self.options = {"scale": 1}
+
+        def __len__(self):
+            return 1
+
+        def __getitem__(self, index):
+            return self.options["scale"], os.getpid()
+
+    def epoch():
+        [(value, process)] = loader
+        return value.item(), process.item()
+
+    source, shift = Scaled(), 0
+    how = {"num_workers": 1, "mode": "process"}
+    with Loader(source, transform=lambda _, item: (item[0] + shift, item[1]), **how) as loader:
+        assert epoch() == epoch()
+        source.options["scale"] = 2
+        assert epoch()[0] == 2
+        shift = 10
+        assert epoch()[0] == 12
+
+
 def test_large_orders_and_large_replies_do_not_block_each_other(source):
     with Loader(source(lambda index: f"{index:8}", 160_000), 40_000, num_workers=1, mode="process") as loader:
         assert [int(batch[-1]) for batch in loader] == [39_999, 79_999, 119_999, 159_999]

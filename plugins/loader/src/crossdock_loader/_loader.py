@@ -22,6 +22,7 @@ from crossdock_loader._job import Job
 from crossdock_loader._keras import offer_to_keras
 from crossdock_loader._order import Sampled, Shuffled
 from crossdock_loader._processes.pool import Processes
+from crossdock_loader._processes.settings import Settings
 from crossdock_loader._sources.stored import Rows, open_source
 from crossdock_loader._task import Task, Workers
 from crossdock_loader._threads import Threads
@@ -98,12 +99,12 @@ class Loader:
         self._blocks = PrivateBlocks(spare=4 * (self._num_workers * self._prefetch + 1))
         self._threads: weakref.WeakSet[Threads] = weakref.WeakSet()
         self._processes: Processes | None = None
-        self._samples_in_processes = 0
+        self._settings: Settings | None = None  # when the processes started
         if self._handover.framework == "tensorflow":
             offer_to_keras(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | dict.fromkeys(("_starting", "_blocks", "_threads", "_processes"))
+        return vars(self) | dict.fromkeys(("_starting", "_blocks", "_threads", "_processes", "_settings"))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -153,7 +154,7 @@ class Loader:
     def _batches(self, tasks: Iterator[Task]) -> Iterator[Any]:
         ahead = self._ahead()
         pending: deque[Task] = deque()
-        workers = self._workers(len(self._job.source), ahead)
+        workers = self._workers(ahead)
 
         def submit(count: int) -> None:
             for task in itertools.islice(tasks, count):
@@ -183,18 +184,17 @@ class Loader:
             max(self._num_workers, 1) * self._prefetch, loops * -(-self._concurrency // self.batch_size)
         )
 
-    def _workers(self, samples: int, ahead: int) -> Workers:
+    def _workers(self, ahead: int) -> Workers:
         if self._mode == "thread" or not self._num_workers:
             threads = Threads(self._job, self._num_workers, self._blocks, self._concurrency)
             self._threads.add(threads)
             return threads
         with self._starting:
-            # Their copy of a source that has grown or shrunk is out of date.
-            if self._processes is None or self._processes.closed or samples != self._samples_in_processes:
+            if self._processes is None or self._processes.closed or Settings(self._job) != self._settings:
                 self._processes = Processes(
                     self._job, self._num_workers, ahead, self._concurrency, self._start_method
                 )
-                self._samples_in_processes = samples
+                self._settings = Settings(self._job)
             return self._processes
 
     def set_epoch(self, epoch: int) -> None:

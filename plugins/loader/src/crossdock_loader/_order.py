@@ -71,8 +71,9 @@ class Sampled:
             given = given | {"remainder": given["remainder"] or "pad"}
         if self._takes_a_generator and given["seed"] is None:
             is_alone = given["rank"] != "auto" and given["world_size"] in (None, 1)
-            drawn = sys.modules["torch"].randint(2**62, (), generator=self._sampler.generator, device="cpu")
-            given = given | {"seed": int(drawn) if is_alone else 0}
+            torch, own = sys.modules["torch"], self._sampler.generator
+            drawn = int(torch.randint(2**62, (), device="cpu")) if own is None else own.initial_seed()
+            given = given | {"seed": drawn if is_alone else 0}
         return given
 
     def begin(self, this: Any) -> None:
