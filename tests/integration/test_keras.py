@@ -5,11 +5,14 @@ import pickle
 
 import keras
 import numpy as np
+import pyarrow as pa
 import pytest
 import tensorflow as tf
 
 import crossdock as cd
 from crossdock_loader import Loader
+from support.epochs import put_numbered
+from support.jobs import run_on_two
 
 X = np.arange(10, dtype=np.float32)[:, None]
 Y = np.arange(10) % 2
@@ -94,3 +97,56 @@ def test_it_is_still_a_loader_that_pickles_and_has_no_batches_by_number():
         assert [(x.numpy().tolist(), y.numpy().tolist()) for x, y in twin] == epochs(1)
         with pytest.raises(TypeError, match="no batches by number"):
             twin[2]
+
+
+def padded(samples):
+    ids = keras.utils.pad_sequences([ids for ids, _ in samples], dtype="int64", padding="post")
+    return ids, np.array([y for _, y in samples])
+
+
+@pytest.mark.parametrize("way", ["pad", "transform", "collate_fn"])
+def test_lengths_may_vary_after_two_batches_that_are_equally_long(way):
+    lists = [[1] * length for length in (8, 3, 8, 2, 8, 1, 8, 4, 5, 2)]
+    if way == "collate_fn":
+        source, how = [(ids, 0) for ids in lists], {"collate_fn": padded}
+    else:
+        source = cd.put(pa.table({"ids": lists, "y": [0] * 10}))
+        how = {
+            "data": "ids",
+            "label": "y",
+            "pad": 0,
+            "transform": (lambda _, row: row) if way == "transform" else None,
+        }
+    model, train = Recorder(), Loader(source, 2, framework="tensorflow", **how)
+    model.fit(train, class_weight={0: 2}, verbose=0)
+    assert [len(x[0]) for x, _, _ in model.given()] == [8, 8, 8, 8, 5]
+    assert (train[0][0].numpy().shape, train[1][0].numpy().shape) == ((2, 8), (2, 8))
+
+
+DISTRIBUTED = """
+    import jax
+    jax.config.update("jax_cpu_collectives_implementation", None)  # gloo would listen beyond loopback
+    jax.distributed.initialize(ADDRESSES[0], 2, RANK, coordinator_bind_address=ADDRESSES[0])
+    import keras
+    from keras.src.trainers.data_adapters import get_data_adapter
+    from crossdock_loader import Loader
+
+    def read(batches):
+        (adapter := get_data_adapter(batches)).on_epoch_begin()
+        return rows_of(adapter.get_numpy_iterator())
+
+    how = {"framework": "tensorflow", "label": "y", "stack": True, "batch_size": 4, "drop_last": True}
+    both = [Loader("table", rank="auto", **how), cd.get("table", rank="auto", **how)]
+    keras.distribution.set_distribution(keras.distribution.DataParallel())
+    refusals = [refusal(lambda: read(each)) for each in both]
+    keras.distribution.set_distribution(keras.distribution.DataParallel(auto_shard_dataset=False))
+    leave(refusals=refusals, rows=list(map(read, both)))
+"""
+
+
+def test_a_distribution_of_keras_does_not_share_out_the_rows_again(store):
+    put_numbered(store, 48)
+    found = run_on_two(DISTRIBUTED, {"KERAS_BACKEND": "jax"})
+    for rank in range(2):
+        assert ["auto_shard_dataset=False" in said for said in found["refusals"][rank]] == [True, True]
+        assert found["rows"][rank] == [list(range(rank, 48, 2))] * 2

@@ -69,15 +69,32 @@ def killed():
 @pytest.fixture(scope="module")
 def resumed(killed):
     """The same store, after a second job on two ranks."""
-    killed.put(numbered(46).rename(columns={"y": "labels"}), name="train")
+    labelled = numbered(48).rename(columns={"y": "labels"})
+    killed.put(labelled, name="train")
+    killed.put(labelled[:45], name="valid")
+    killed.put(numbered(48), name="even")
+    with killed.stream("flow") as writer:
+        for start in range(0, 48, 12):
+            writer.write(labelled[start : start + 12])
     status, output = torchrun(killed, "resumed", 2)
     assert status == 0, output
     return killed
 
 
-def test_a_rank_of_a_process_group_is_warned_that_it_gets_all_rows(killed):
-    for [warning] in results(killed, "warnings"):
-        assert "one of 2 ranks" in warning
+def test_a_pass_that_would_repeat_rows_is_refused_on_every_rank(killed):
+    for *unsaid, uneven in results(killed, "refusals"):
+        assert ["of 2" in said and "rank='auto'" in said for said in unsaid] == [True] * 3
+        assert "remainder=" in uneven
+
+
+def test_one_rank_evaluates_and_single_rows_need_no_rank(killed):
+    assert results(killed, "alone") == [list(range(ROWS)), []]
+    assert results(killed, "single") == [ROWS, ROWS]
+
+
+@pytest.mark.parametrize("batches", ["early", "numpy"])
+def test_the_group_counts_for_a_get_before_it_and_in_another_framework(killed, batches):
+    assert results(killed, batches) == [list(range(rank, ROWS - 1, 2)) for rank in range(2)]
 
 
 @pytest.mark.parametrize("name", ["table", "stream"])
@@ -104,12 +121,46 @@ def test_three_ranks_see_each_remaining_row_once(killed):
     assert joined(after + [rank[1] for rank in results(killed, "killed")]) == list(range(ROWS))
 
 
-def test_the_manuals_trainers_see_no_row_twice(resumed):
-    for trainer, rows in {"lightning": 46, "hugging_face": 40}.items():
-        first, second = zip(*results(resumed, trainer), strict=True)
-        assert first != second
-        for epoch in (first, second):
-            assert (len(joined(epoch)), len(set(joined(epoch)))) == (rows, rows)
-    unbroken = results(resumed, "lightning")
-    assert results(resumed, "epoch=0") == [[[], second] for _, second in unbroken]
-    assert results(resumed, "step=8") == [[[], second[8:]] for _, second in unbroken]
+def check_epochs(ranks):
+    """Each rank has a list of rows for each epoch."""
+    epochs = list(zip(*ranks, strict=True))
+    assert [joined(shares) for shares in epochs] == [list(range(48))] * len(epochs)
+    assert epochs[0] != epochs[1]
+
+
+@pytest.mark.parametrize("name", ["train", "flow"], ids=["table", "stream"])
+def test_lightning_sees_each_row_once_from_any_checkpoint(resumed, name):
+    ranks = results(resumed, f"lightning-{name}")
+    check_epochs(runs["unbroken"] for runs in ranks)
+    assert joined(results(resumed, f"validated-{name}")) == list(range(45))
+    assert joined(runs["epoch"][1] for runs in ranks) == list(range(48))
+    for runs in ranks:
+        first, second = runs["unbroken"]
+        assert (runs["2"], runs["6"]) == ([first[8:], second], [[], second])
+        assert runs["8"] == [[], runs["epoch"][1][8:]]  # a job that is resumed twice
+        assert runs["epoch"] == [[], second if name == "train" else first]
+
+
+def test_hugging_faces_trainer_sees_each_row_once_and_resumes(resumed):
+    ranks = results(resumed, "hugging_face")
+    check_epochs([unbroken[:24], unbroken[24:]] for unbroken, _ in ranks)
+    assert [rest for _, rest in ranks] == [unbroken[32:] for unbroken, _ in ranks]
+
+
+@pytest.mark.parametrize("way", ["auto", "no rank", "workers", "each reads", "each has workers"])
+def test_accelerate_sees_each_row_once_and_resumes(resumed, way):
+    ranks = [rank[way] for rank in results(resumed, "accelerate")]
+    check_epochs(rank["epochs"] for rank in ranks)
+    for rank in ranks:
+        assert (rank["steps"], rank["state"]["epoch"], rank["state"]["rows"]) == (6, 1, 16)
+        assert rank["resumed"] == rank["epochs"][1:]
+
+
+def test_accelerates_own_ways_to_resume_work_too(resumed):
+    second = [rank["auto"]["epochs"][1] for rank in results(resumed, "accelerate")]
+    assert results(resumed, "skipped") == [rows[8:] for rows in second]
+    assert results(resumed, "stateful") == [[rows[8:], rows] for rows in second]
+
+
+def test_accelerate_is_noticed_through_another_dataset(resumed):
+    assert joined(results(resumed, "wrapped")) == list(range(48))

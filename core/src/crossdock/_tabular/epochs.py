@@ -25,7 +25,7 @@ from crossdock._tabular.order import Batching, batching, check_share, whole
 from crossdock._tabular.ranks import with_rank
 from crossdock._tabular.samples import Samples
 from crossdock._tabular.streamed import SampleStream
-from crossdock._tabular.trainers import accelerate_processes, is_lightning_saving
+from crossdock._tabular.trainers import accelerate_processes, is_lightning_calling
 from crossdock._types.datasets import leaves, map_fields
 
 T = TypeVar("T")
@@ -119,7 +119,7 @@ class Epochs:
             )
         batching, rows = self._batching.now(), now.rows
         size, ranks = batching.size or 1, batching.world_size
-        if self._length() is None and batching.size and is_lightning_saving():
+        if self._length() is None and batching.size and is_lightning_calling():
             rows = max(rows - size * ranks, now.first if now is self._latest else rows)  # it is a batch ahead
         if settings["samples"] is not None and not settings["sampler"]:
             rows = min(rows, settings["samples"])
@@ -242,9 +242,9 @@ class Pass:
         try:
             counted = map(count, items)
             yield from itertools.islice(counted, 1)
-            # This is more than a look. Lightning announces an epoch after it has fetched the first batch.
-            if (epochs._next.epoch, epochs._next.rows) == (self.epoch, self.start):
-                epochs._next, epochs._latest = _Position(self.epoch + 1), position
+            is_held = (epochs._next.epoch, epochs._next.rows) == (self.epoch, self.start)
+            if is_held or (epochs._moves != self._moves and is_lightning_calling()):  # it is more than a look
+                epochs._next, epochs._latest = _Position(epochs._next.epoch + 1), position
                 self._moves = epochs._moves
             yield from counted
         finally:

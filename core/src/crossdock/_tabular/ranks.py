@@ -7,14 +7,13 @@ from typing import Any
 
 from crossdock._errors import ArgumentValueError
 from crossdock._tabular import groups
-from crossdock._tabular.groups import ALONE, Answer
-from crossdock._tabular.groups import ProcessGroup as ProcessGroup
+from crossdock._tabular.groups import ALONE, Answer, ProcessGroup
 from crossdock._tabular.trainers import accelerate_processes
 
 _CHOICE = "Pass rank='auto' to share the rows out, or rank=0 to keep them all, as when one rank evaluates."
 
 
-def with_rank(options: dict[str, Any], process_group: ProcessGroup | None, **_: Any) -> dict[str, Any]:
+def with_rank(options: dict[str, Any], process_group: ProcessGroup | None) -> dict[str, Any]:
     """`options` with a World as `world_size`, which a framework's resolver passes on with the rest."""
     rank, size, local = options.get("rank"), options.get("world_size"), bool(options.get("local"))
     if (rank, size, options.get("batch_size")) == (None, None, None) and not options.get("shuffle"):

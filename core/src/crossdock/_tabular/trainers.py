@@ -23,6 +23,7 @@ def accelerate_processes() -> int:
     return max((getattr(getattr(each, "state", each), "num_processes", 1) for each in callers), default=0)
 
 
-def is_lightning_saving() -> bool:
+def is_lightning_calling() -> bool:
+    """It reads a batch ahead where there is no length, and does so before it announces its first epoch."""
     packages = ("lightning.pytorch", "pytorch_lightning")
     return any(True for _ in _callers(*(f"{name}.utilities.combined_loader" for name in packages)))

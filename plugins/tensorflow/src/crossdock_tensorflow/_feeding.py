@@ -37,6 +37,12 @@ def without_nulls(array: Array) -> Array:
     )
 
 
+def _does_keras_shard() -> bool:
+    """Its distribution ignores a dataset's options. Only the user's own thread can see it."""
+    distribution = keras.distribution.distribution()
+    return bool(getattr(distribution, "auto_shard_dataset", False) and distribution.num_data_shards > 1)
+
+
 class _Feed(cd.tabular.Epochs):
     """The blocks of one epoch after another. Only whole epochs are counted.
 
@@ -46,7 +52,7 @@ class _Feed(cd.tabular.Epochs):
     def __init__(self, rows: Any, blocks_of: Callable[[Any], Iterator[Any]], **options: Any) -> None:
         super().__init__(rows, **options)
         self._blocks_of, self._epoch = blocks_of, 0
-        self._is_under_way = False
+        self._is_under_way, self._is_sharded_by_keras = False, _does_keras_shard()
         self._looks = 0  # at its first batch, that a loaded epoch will still outlast
 
     def set_epoch(self, epoch: int) -> None:
@@ -74,15 +80,15 @@ class _Feed(cd.tabular.Epochs):
 
     def check(self) -> None:
         """Raise what the next pass would raise inside tf.data, which wraps it in an error of its own."""
-        copy.copy(self).begin()
+        self._is_sharded_by_keras = _does_keras_shard()
+        copy.copy(self)._begin()
 
     def _begin(self) -> Any:
         if self._looks:
             self._looks -= 1
             super().set_epoch(self._epoch)
         this = self.begin()
-        distribution = keras.distribution.distribution()
-        if this.world_size > 1 and getattr(distribution, "auto_shard_dataset", False):
+        if this.world_size > 1 and self._is_sharded_by_keras:
             raise cd.ArgumentValueError(
                 "Keras would share this rank's rows out again. Give the distribution "
                 "auto_shard_dataset=False."
@@ -169,11 +175,16 @@ def _sortable(fields: Any) -> Any:
 
 @functools.cache
 def _checking(cls: type) -> type:
-    def iterate(dataset: Any) -> Any:
-        dataset._crossdock_check()
-        return cls.__iter__(dataset)  # type: ignore[attr-defined]
+    """With a check in `__iter__`, and in `rebatch`, with which Keras begins to shard."""
 
-    return type(cls.__name__, (cls,), {"__iter__": iterate})
+    def checked(name: str) -> Callable[..., Any]:
+        def call(dataset: Any, *arguments: Any, **options: Any) -> Any:
+            dataset._crossdock_check()
+            return getattr(cls, name)(dataset, *arguments, **options)
+
+        return call
+
+    return type(cls.__name__, (cls,), {name: checked(name) for name in ("__iter__", "rebatch")})
 
 
 def _finished(

@@ -61,7 +61,10 @@ class Passes(cd.tabular.Batches, IterableDataset[Any]):
     def _leave_accelerate(self) -> None:
         if self._prepared is not None:
             prepared, self._prepared = self._prepared, None
-            self._go_to(prepared.following(holds=self._loaded_epoch is not None))
+            state = prepared.following(holds=self._loaded_epoch is not None)
+            if self._loaded_epoch is None:  # the workers of another loader may have gone on since
+                state["epoch"] = max(state["epoch"], self._log.next_epoch)
+            self._go_to(state)
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was handed over, in plain values."""
