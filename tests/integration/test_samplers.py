@@ -72,6 +72,15 @@ def test_a_distributed_sampler_is_not_shared_out_again(monkeypatch, how):
         loader(0, 3).load_state_dict(stopped[0].state_dict())
 
 
+def test_a_distributed_sampler_does_not_pad_an_evaluation_unasked():
+    def rows(ranks, **how):
+        return flat(Loader(ROWS, 4, sampler=DistributedSampler(ROWS, ranks, 6, shuffle=False), **how))
+
+    with pytest.raises(ValueError, match="remainder='uneven'"):
+        rows(7)
+    assert (rows(7, remainder="pad"), rows(10)) == ([*range(6, 60, 7), 2], list(range(6, 60, 10)))
+
+
 @pytest.mark.filterwarnings("ignore::Warning:lightning")
 def test_lightning_resumes_a_loader_without_a_callback(tmp_path):
     class Model(lightning.LightningModule):

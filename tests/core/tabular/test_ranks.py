@@ -4,6 +4,7 @@ import functools
 import json
 import pickle
 
+import numpy as np
 import pytest
 
 import crossdock as cd
@@ -120,6 +121,19 @@ def test_batches_in_a_group_must_say_whose_rows_they_are(get, launch, name, grou
         next(iter(batches))
     assert batches.state_dict()["epoch"] == 0
     assert rows_of(get(name, rank=0)) == ALL  # an evaluation that one rank runs
+
+
+def test_the_group_of_a_registered_framework_comes_first_and_is_missed_by_no_copy(store, launch):
+    put_numbered(store, 50)
+    group = [None]
+    with cd.resolver_context() as resolvers:
+        cd.tabular.register(resolvers, np.asarray, process_group=lambda: group[0])
+        batches = store.get("table", label="y", batch_size=4, rank="auto")
+    launch({"SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 1})  # one task has started both ranks
+    group[0] = 1, 2
+    assert rows_of(pickle.loads(pickle.dumps(batches))) == ODD
+    group[0] = None  # it has been destroyed
+    assert rows_of(batches) == ODD
 
 
 def test_a_world_size_alone_is_refused(get):

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from crossdock._errors import printable
 from crossdock._kernel.active import default_resolver_context
 from crossdock._kernel.buffers import Array
-from crossdock._kernel.display import TitledTable, printable
+from crossdock._kernel.display import TitledTable
 from crossdock._kernel.once import once
 from crossdock._node import Handle, Node
 from crossdock._tabular import order

@@ -41,7 +41,7 @@ class Sampled:
         self._source, self._numbers_draws = source, numbers_draws
         self._sampler: Any = sampler
         self._replicas = operator.index(getattr(sampler, "num_replicas", None) or 1)
-        self._was_used = self._is_repeatable = False
+        self._was_used = self._is_repeatable = self._pads_unasked = False
         self._first: dict[int, list[int]] = {}  # by epoch: as they were drawn, or as a state has them
         self._loaded: tuple[int, list[int] | None] | None = None
 
@@ -65,6 +65,9 @@ class Sampled:
         """The options of Epochs, with what this sampler means for them."""
         is_unsaid = given["rank"] is None and given["world_size"] is None
         may_be_a_share = not isinstance(self._sampler, Sized) or 2 * len(self) <= len(self._source) + 1
+        if self._replicas > 1 and not (getattr(self._sampler, "shuffle", True) or given["remainder"]):
+            rows = len(getattr(self._sampler, "dataset", self._source))
+            self._pads_unasked = getattr(self._sampler, "total_size", 0) > rows and not given["drop_last"]
         if self._replicas > 1 or (is_unsaid and may_be_a_share):
             given = given | {"rank": 0, "world_size": None}
         if self._takes_a_generator or hasattr(self._sampler, "set_epoch"):  # it shuffles
@@ -78,6 +81,12 @@ class Sampled:
 
     def begin(self, this: Any) -> None:
         """Before the pass `this`."""
+        if self._pads_unasked:
+            raise cd.ArgumentValueError(
+                f"the rows of this unshuffled pass do not divide among {self._replicas} ranks, so the sampler "
+                "repeats a few. To have each row once, pass rank='auto' and remainder='uneven' in its place. "
+                "To accept the repeats, pass remainder='pad'."
+            )
         if not this.start:
             self._loaded = None
         if this.world_size > 1:
