@@ -19,13 +19,9 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
 
 @cd.hookimpl
 def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
-    cd.tabular.register(resolvers, _arrays.to_jax, process_group=_process_group, tensor=_into.resolve_tensor)
+    cd.tabular.register(resolvers, _arrays.to_jax, tensor=_into.resolve_tensor)
     resolvers.register(_arrays.KEY, _arrays.resolve_key)
     for name in ("Dict", "List", "Tuple"):
         resolvers.register(f"crossdock::{name}", _into.resolve_tree)
     for name in ("Packed", "Pickle"):
         resolvers.register(f"crossdock::{name}", _into.resolve_whole)
-
-
-def _process_group() -> tuple[int, int] | None:
-    return (jax.process_index(), jax.process_count()) if jax.distributed.is_initialized() else None

@@ -43,7 +43,6 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     cd.tabular.register(
         resolvers,
         _tensors.to_torch,
-        process_group=_resolving.process_group,
         tensor=_tensors.resolve_tensor,
         column=_resolving.resolve_column,
         dataset=_resolving.resolve_dataset,

@@ -63,15 +63,6 @@ def resolve_dataset(
     return (TupleDataset if is_flat else RowDataset)(samples, placement)
 
 
-def process_group() -> tuple[int, int] | None:
-    group = torch.distributed
-    return (
-        (group.get_rank(), group.get_world_size())
-        if group.is_available() and group.is_initialized()
-        else None
-    )
-
-
 def resolve_column(
     node: cd.Node, resolvers: cd.ResolverContext, *, device: Any = None, **options: Any
 ) -> Any:
