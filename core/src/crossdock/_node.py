@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from crossdock._errors import ConversionError, type_name
+from crossdock._errors import ConversionError, printable, type_name
 from crossdock._kernel.buffers import Buffer, LazyBuffer, array_buffer, byte_view
-from crossdock._kernel.display import TitledTable, printable, size_text
+from crossdock._kernel.display import TitledTable, size_text
 
 MAX_NESTING = 64  # values inside values
 MAX_TREE_DEPTH = 128  # Nodes inside Nodes, and JSON inside meta: one value may take several levels

@@ -310,3 +310,35 @@ def test_a_small_table_that_agrees_with_both_does_not_excuse_a_conflict():
     get("train", "abc")
     with pytest.raises(cd.ConversionError, match="'valid' would get other numbers than 'train'"):
         get("valid", "ac")
+
+
+def stream_of(name, *chunks):
+    with cd.connect().stream(name) as writer:
+        for chunk in chunks:
+            writer.write(chunk)
+    return name
+
+
+@pytest.mark.parametrize("rows", [[1, 0, 2], [0, 2, 1], [0, 0, 0, 0, 2]], ids=["first", "second", "last"])
+@pytest.mark.parametrize("is_a_stream", [False, True])
+def test_a_stream_is_caught_in_whichever_chunk_it_differs(rows, is_a_stream):
+    list(get(stream_of("train", BIRDS) if is_a_stream else cd.put(BIRDS, name="train")))
+    valid = stream_of("valid", *(BIRDS[row : row + 1] for row in rows))
+    with refused("'valid' would get other numbers than 'train'"):
+        list(get(valid, batch_size=1))
+    assert [y.item() for _, y in get(valid, batch_size=1, like="train")] == rows
+
+
+def test_a_stream_passes_in_every_epoch_and_is_noted_for_the_tables_after_it():
+    batches = get(stream_of("train", *(BIRDS[row : row + 1] for row in (2, 1, 0))), batch_size=1)
+    assert [[y.item() for _, y in batches] for _ in range(2)] == [[0, 1, 2]] * 2
+    with refused("than 'train'"):
+        get(cd.put(BIRDS))
+
+
+def test_a_stream_neither_learns_nor_forgets_the_scale_of_training():
+    get(cd.put(BIRDS, name="train"), scale=True)
+    with refused("the mean and deviation"):
+        get(stream_of("valid", BIRDS[:5]), scale=True)
+    with refused("coded only with scale="):
+        get("valid", like="train")

@@ -90,7 +90,9 @@ class Coding:
     @property
     def feature_names(self) -> list[str]:
         """A name for each column of the feature matrix. A vector `v` is spread into `v_0`, `v_1`, ..."""
-        counts, names, plain = self.cardinalities, [], {}
+        counts = self.cardinalities
+        names: list[str] = []
+        plain: dict[str, int] = {}
         for feature in self._features:
             ends: Any = np.ndindex(self.shapes.get(name := feature.name, ()))
             if feature.is_onehot:

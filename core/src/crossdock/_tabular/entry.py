@@ -148,7 +148,9 @@ def stream(
                 f"{option} needs all training rows first, so a stream needs like= for it, unless it is kept "
                 "whole and has ended. Make the coding of a sample of its rows."
             )
-        fixed = coding_of_stream(node, request, None)
+        checks.check_own(node, request, fixed := coding_of_stream(node, request, None))
+    elif fixed is not None and recipe.like_table is not None:
+        checks.check_like(recipe.like_table, request, fixed)
     for_tables = sorted(options.keys() - {*_BATCHES, *RANK_OPTIONS, "stack"})
     key = Recipe(request).key() + "parallel" * chunks.is_parallel
     return SampleStream(chunks, request, fixed, batches, for_tables, key)

@@ -58,8 +58,12 @@ class Recipe:
     @property
     def has_key(self) -> bool:
         """Whether all that it learns from is stored, so that an id can stand for it."""
-        source = self.like_table or (self.siblings and self.siblings.container)
-        return source is None or source.handle is not None
+        return self._source is None or self._source.handle is not None
+
+    @property
+    def _source(self) -> Node | None:
+        """What it learns from, beside the table itself."""
+        return self.like_table if self.siblings is None else self.siblings.container
 
     def coding_of_like(self) -> Coding | None:
         """For a stream, which has no table to check it against."""
@@ -72,8 +76,7 @@ class Recipe:
         return table_of(self.like_table, default_resolver_context, local=True)
 
     def key(self) -> str:
-        source = self.like_table or (self.siblings and self.siblings.container)
-        handle = source and source.handle
+        handle = self._source and self._source.handle
         like = handle and handle.key if self.like is None else self.like._worked_out.digest
         try:
             return dump_json(inline.encode([_VERSION, self.request.key(), like])).hex()

@@ -12,6 +12,7 @@ import numpy as np
 from crossdock._errors import ConversionError, CrossdockError, locate, name_subject, shortlist
 from crossdock._kernel.active import default_resolver_context
 from crossdock._node import Node
+from crossdock._tabular.agreement import checks
 from crossdock._tabular.coding import Coding, build_coding
 from crossdock._tabular.cutting import Cutter
 from crossdock._tabular.growing import GrowingCoding, chunk_table, coding_of_chunks, nullable
@@ -137,6 +138,8 @@ class SampleStream:
                     samples = self._of_table(chunk, growing)
                     if index >= self._furthest[0]:
                         self._furthest = index + 1, growing
+                    if not index & (index + 1):  # ever more seldom, since each check reads all categories
+                        self._check(growing)
                 if not len(samples):
                     continue
                 found = [(field.dtype, field.shape[1:]) for field in leaves(samples.take([]))]
@@ -150,6 +153,14 @@ class SampleStream:
                     )
                 raise
             yield samples
+        if growing is not None:
+            self._check(growing)
+
+    def _check(self, growing: GrowingCoding) -> None:
+        """Its codes follow the order of its rows, so they seldom are those of another table or stream."""
+        coding, handle = growing.coding, self._chunks.handle
+        if self._like is None and coding is not None and handle is not None:
+            checks.check_own(handle.open(), self._request, coding)
 
     def _of_tensor(self, chunk: Node) -> Samples:
         for option in self._table_options:

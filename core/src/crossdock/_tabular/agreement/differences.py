@@ -44,9 +44,9 @@ def difference(ours: Note, theirs: Note) -> str | None:
 def _differences(ours: Note, theirs: Note) -> Iterator[str]:
     here, there = ours.coding, theirs.coding
     if False not in (here.stack, there.stack):
-        own, other = ([[each.name for each in one] for one in c._matrices.values()] for c in (here, there))
-        if own != other:
-            order, other_order = (shortlist(name for one in each for name in one) for each in (own, other))
+        inputs = [[[each.name for each in one] for one in c._matrices.values()] for c in (here, there)]
+        if inputs[0] != inputs[1]:
+            order, other_order = (shortlist(name for one in each for name in one) for each in inputs)
             yield f"the features come in the order {order} here, and {other_order} there"
     coded, other_coded = _coded(ours), _coded(theirs)
     for name, values in coded.items():

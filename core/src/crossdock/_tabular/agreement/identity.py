@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from crossdock._node import Handle, Node
-from crossdock._types.typenames import VIEW
+from crossdock._types.typenames import STREAM, VIEW
 from crossdock._types.views.view import HELD_OUT, TRAINING
 
 _SAMPLED = 128  # bytes of a buffer
@@ -50,6 +50,8 @@ def sample(node: Node) -> str:
 
 def _samples(node: Node) -> list[str]:
     """Its own, then those of its bases. Only a few buffers and members of each Node are looked at."""
+    if node.typename == STREAM and node.handle is not None:  # its Node holds no chunk
+        return [node.handle.id]
     bases = _samples(node.members["base"].open()) if node.typename == VIEW else []
     digest = hashlib.sha256(ascii([node.typename, *map(node.meta.get, _ABOUT_ROWS), bases]).encode())
     for data in _few(node.buffers.values()):

@@ -54,7 +54,7 @@ def unpacker(dataset: Any) -> Callable[[Array, bool], Array] | None:
     gaps = np.array([gap for mark in marks if (gap := _as_stored(mark, own, stored)) is not None], stored)
     rules = factor("scale_factor", 1), factor("add_offset", 0), limit("valid_min", 0), limit("valid_max", 1)
     is_plain = stored == own and not gaps.size and all(rule is None for rule in rules)
-    return None if is_plain else _Unpacker(name, stored, gaps, *rules)
+    return None if is_plain else _Unpacker(name, stored, gaps, *rules).__call__
 
 
 def _as_stored(mark: Any, own: np.dtype[Any], stored: np.dtype[Any]) -> Any:
