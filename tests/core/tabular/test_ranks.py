@@ -2,6 +2,7 @@
 
 import functools
 import json
+import operator
 import pickle
 
 import numpy as np
@@ -127,7 +128,9 @@ def test_the_group_of_a_registered_framework_comes_first_and_is_missed_by_no_cop
     put_numbered(store, 50)
     group = [None]
     with cd.resolver_context() as resolvers:
-        cd.tabular.register(resolvers, np.asarray, process_group=lambda: group[0])
+        cd.tabular.register(
+            resolvers, np.asarray, process_group=functools.partial(operator.getitem, group, 0)
+        )
         batches = store.get("table", label="y", batch_size=4, rank="auto")
     launch({"SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 1})  # one task has started both ranks
     group[0] = 1, 2

@@ -83,9 +83,9 @@ class Sampled:
         """Before the pass `this`."""
         if self._pads_unasked:
             raise cd.ArgumentValueError(
-                f"the rows of this unshuffled pass do not divide among {self._replicas} ranks, so the sampler "
-                "repeats a few. To have each row once, pass rank='auto' and remainder='uneven' in its place. "
-                "To accept the repeats, pass remainder='pad'."
+                f"the rows of this unshuffled pass do not divide among {self._replicas} ranks, so the "
+                "sampler repeats a few. To have each row once, pass rank='auto' and remainder='uneven' in "
+                "its place. To accept the repeats, pass remainder='pad'."
             )
         if not this.start:
             self._loaded = None
