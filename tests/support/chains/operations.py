@@ -27,6 +27,7 @@ class Case:
     is_view: bool = False
     part: str | None = None  # "training" or "held out"
     places: np.ndarray | None = None  # of a part: where each row was in the source of the first split
+    is_thinned: bool = False  # whether it is a slice of a part that has no gaps
     levels: dict = dataclasses.field(default_factory=dict)  # of a part: the categories of the split's source
     noted: tuple = ()  # the feature and the categories of each get without like= so far
 
@@ -50,7 +51,7 @@ class Case:
         rows = np.asarray(rows, np.int64)
         taken = {"model": take(self.model, rows), "origins": self.origins[rows], "ids": self.ids[rows]}
         taken["places"] = None if self.places is None else self.places[rows]
-        return self.viewed(told, handle, **taken | changes)
+        return self.viewed(told, handle, **taken | {"is_thinned": False} | changes)
 
 
 def source(handle, model, told):
@@ -143,7 +144,8 @@ SOURCES += [
 
 
 def _view_of_rows(case, given, rows):
-    return case.taking(rows, f"rows={given!r}", cd.view(case.handle, rows=given))
+    is_thinned = isinstance(given, slice) and case.places is not None and len(_runs(case)) == 1
+    return case.taking(rows, f"rows={given!r}", cd.view(case.handle, rows=given), is_thinned=is_thinned)
 
 
 def rows(case, random):
@@ -208,10 +210,11 @@ def added(case, random):
 
 
 def _runs(case):
-    """Of rows that a window may join. A part with evenly spaced rows is a series of its own."""
+    """Of rows that a window may join."""
     rows = np.arange(len(case.model))
-    steps = np.diff(rows if case.part is None else case.places)
-    return [rows] if len(set(steps)) == 1 and steps[0] else np.split(rows, 1 + np.flatnonzero(steps != 1))
+    if case.part is None or case.is_thinned:
+        return [rows]
+    return np.split(rows, 1 + np.flatnonzero(np.diff(case.places) != 1))
 
 
 def windows(case, random):

@@ -35,8 +35,9 @@ def assert_gives(got, model, *, only_used=False):
     assert list(map(_native, got.dtypes)) == list(map(_native, model.dtypes))
     assert got.index.tolist() == model.index.tolist()
     assert list(map(cells, got.to_numpy())) == list(map(cells, model.to_numpy()))
-    for row in range(0, len(model), 5):
-        assert cells(got.iloc[row]) == cells(model.iloc[row])
+    if "number arrow" not in str(names(model)):  # pandas cannot make a row of every mixture with it
+        for row in range(0, len(model), 5):
+            assert cells(got.iloc[row]) == cells(model.iloc[row])
 
 
 def _native(dtype):
@@ -124,7 +125,10 @@ def whole_matrix(case, folder):
 def dict_of_columns(case, folder):
     if features(case):
         got = cd.get(case.handle, framework="numpy", like=coding(case), stack=False)
-        expected = numbers(case) | {n: cells(case.model[n]) for n in features(case) if n.startswith("text")}
+        expected = numbers(case)
+        for name in case.named("text"):  # nothing says that objects are text if all are None
+            if case.levels_of(name) or getattr(case.model[name], "dtype", None) != np.dtype(object):
+                expected[name] = cells(case.model[name])
         assert [(name, cells(column[:])) for name, column in got.items()] == list(expected.items())
 
 
