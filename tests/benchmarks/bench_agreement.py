@@ -16,7 +16,9 @@ from support import flights
 
 def share_of_checks(store, work, table, rounds, **options):
     check, spent, shares, totals = entry.checks.check, [], [], []
-    with mock.patch.object(entry.checks, "check", lambda *given: spent.append(seconds(lambda: check(*given)))):
+    with mock.patch.object(
+        entry.checks, "check", lambda *given: spent.append(seconds(lambda: check(*given)))
+    ):
         for _ in range(rounds):
             store.put(table, name="table")
             totals.append(seconds(lambda: store.get("table", framework="numpy", **options)))
