@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import crossdock as cd
+from crossdock._store import system
 
 pytest.register_assert_rewrite("support")
 
@@ -42,6 +43,20 @@ def private_default_store(memory_path, tmp_path, monkeypatch):
 @pytest.fixture
 def store():
     """The default store of this test."""
+    return cd.connect()
+
+
+# core/store/test_containers.py runs these again, with the temporary directory on an overlay mount.
+@pytest.fixture(params=["overlay"] if "TEST_OVERLAY" in os.environ else ["memory", "disk", "portable"])
+def any_store(request, memory_path, tmp_path, monkeypatch):
+    """A store on tmpfs, one on a disk, and one that makes no Linux-only call. Each is the default store."""
+    if request.param == "portable":
+        monkeypatch.setattr(system, "LINUX", False)
+        monkeypatch.setenv("TEST_PORTABLE", "1")
+    if request.param == "overlay":
+        assert system.file_system(tmp_path) == "overlay"
+    folder = tmp_path if request.param in ("disk", "overlay") else memory_path
+    monkeypatch.setenv("CROSSDOCK_STORE", f"{folder}/store")
     return cd.connect()
 
 

@@ -44,7 +44,10 @@ class Requirements(MetadataHookInterface):
         }
         # Spelled out, since `crossdock[a,b]` would send the installer to an index.
         together = [line for name in extras if name not in self.config["not-in-all"] for line in extras[name]]
-        metadata["dependencies"] = [f"crossdock-core{where('core')}"]
+        metadata["dependencies"] = [
+            f"crossdock-core{where('core')}",
+            f"crossdock-tables{where('plugins/tables')}",
+        ]
         metadata["optional-dependencies"] = {**extras, "all": together}
 
 

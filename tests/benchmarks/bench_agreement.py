@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from measure import Median, duration, report, scratch_store, seconds
 
-from crossdock._tabular import entry
+from crossdock_tables._batches import entry
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support import flights

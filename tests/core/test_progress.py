@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import subprocess
+import termios
 
 import pytest
 
@@ -11,23 +12,25 @@ from support.processes import command, environment
 
 AT_ONCE = """
     import numpy as np, pandas as pd
-    from crossdock._store import progress
+    from crossdock._kernel import progress
 
     progress.DELAY = float(sys.argv[2])
     cd.put(pd.DataFrame({"a": np.arange(1e6), "b": np.arange(1e6), "c": np.ones(10**6)}), name="table")
     path = sys.argv[1]
 """
 WORKS = {
-    "cd.tabular.coding('table', scale=True)": r"learning a Coding: counting, \d+%",
-    "cd.get('table', framework='numpy', label='c')": r"building the matrix: writing, \d+%",
-    "cd.save(cd.get('table'), path)": r"saving: writing, \d+%",
-    "cd.save(cd.get('table'), path); cd.load(path)": r"loading: (reading|checking), \d+%",
-    "cd.connect().verify()": "verifying object 1 of 1",
+    "cd.tabular.coding('table', scale=True)": r"learning a Coding: counting: +\d+%",
+    "cd.get('table', framework='numpy', label='c')": r"building the matrix: writing: +\d+%",
+    "cd.save(cd.get('table'), path)": r"saving: writing: +\d+%",
+    "cd.save(cd.get('table'), path); cd.load(path)": r"loading: (reading|checking): +\d+%",
+    "cd.connect().verify()": r"verifying: objects: +\d+%",
 }
 
 
 def shown(work, path, *, terminal=True, delay=0):
     ours, theirs = pty.openpty() if terminal else os.pipe()
+    if terminal:
+        termios.tcsetwinsize(theirs, (24, 100))
     arguments = command(f"{AT_ONCE}    {work}", [path / "saved.crossdock", delay])
     with subprocess.Popen(arguments, stderr=theirs, env=environment()) as process:
         os.close(theirs)

@@ -73,7 +73,7 @@ def test_rare_values_and_onehot_are_those_of_a_one_hot_encoder(trips):
         train
     )
     coding = cd.tabular.coding(train, rare=20, onehot=True)
-    assert list(coding.rare.values()) == [each.tolist() for each in theirs.infrequent_categories_]
+    assert list(coding.rare.values()) == list(map(len, theirs.infrequent_categories_))
     assert coding.feature_names == [
         name.replace("infrequent_sklearn", "(other)") for name in theirs.get_feature_names_out()
     ]

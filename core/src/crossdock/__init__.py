@@ -6,8 +6,10 @@ import functools as _functools
 import importlib as _importlib
 import typing as _typing
 
-from crossdock import _tabular, _types
-from crossdock._client.connect import cached, connect, delete, exists, folds, get, ls, put, split, view
+from crossdock import _types
+from crossdock._client import verbs as _verbs
+from crossdock._client.connect import cached, connect, delete, exists, get, ls, put
+from crossdock._client.connect import on_default_store as _on_default_store
 from crossdock._client.converting import convert
 from crossdock._client.frameworks import (
     for_dask,
@@ -57,7 +59,7 @@ from crossdock._node import Handle, Node, ObjectID
 from crossdock._types.python.into import pair_into
 
 if _typing.TYPE_CHECKING:
-    from crossdock import tabular
+    from crossdock import extend, tabular
     from crossdock._client.draft import Draft
     from crossdock._client.store import Store
     from crossdock._kernel.specs import hookimpl
@@ -67,6 +69,8 @@ if _typing.TYPE_CHECKING:
     from crossdock._types.partitions.layout import Partitions
     from crossdock._types.partitions.partition import Partition
     from crossdock._types.streams.writer import StreamWriter
+
+    folds, split, view = connect().folds, connect().split, connect().view
 
 __version__ = "0.1.0"
 
@@ -103,6 +107,7 @@ __all__ = [
     "delete",
     "did_you_mean",
     "exists",
+    "extend",
     "folds",
     "for_dask",
     "for_datasets",
@@ -138,7 +143,7 @@ __all__ = [
     "view",
 ]
 
-_active.registry.add_built_ins(_types.BUILT_INS + _tabular.BUILT_INS)
+_active.registry.add_built_ins(_types.BUILT_INS)
 
 # The store's modules need POSIX, which `convert` does not; and pluggy is slow to import.
 _ON_FIRST_USE = {
@@ -160,7 +165,7 @@ def load_ipython_extension(shell: _typing.Any) -> None:
 
 
 def __getattr__(name: str) -> _typing.Any:
-    if name in ("tabular", "testing"):
+    if name in ("extend", "tabular", "testing"):
         return _importlib.import_module(f"crossdock.{name}")
     if name in _ON_FIRST_USE:
         return getattr(_importlib.import_module(f"crossdock.{_ON_FIRST_USE[name]}"), name)
@@ -170,8 +175,12 @@ def __getattr__(name: str) -> _typing.Any:
         if _active.registry.knows(plugin):
             return _functools.partial(for_framework, plugin)
         problem += f": {_active.registry.unknown(plugin)}"
+    elif verb := _verbs.verb(name):
+        return globals().setdefault(name, _on_default_store(verb))
     raise AttributeError(problem)
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, "__version__", *(f"for_{plugin.name}" for plugin in plugins())})
+    return sorted(
+        {*__all__, "__version__", *_active.registry.verbs(), *(f"for_{plugin.name}" for plugin in plugins())}
+    )

@@ -79,6 +79,7 @@ def name_subject(error: CrossdockError, subject: str) -> None:
 
 
 def type_name(cls: type) -> str:
+    """For a message: the name of a class, after that of its module."""
     return cls.__qualname__ if cls.__module__ == "builtins" else f"{cls.__module__}.{cls.__qualname__}"
 
 

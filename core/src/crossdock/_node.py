@@ -39,12 +39,14 @@ class Handle(abc.ABC):
     def id(self) -> ObjectID:
         """The object that holds the Node."""
 
-    def _derived_in(self, family: str | None, key: str, build: Callable[[], Node]) -> Node:
-        """As `derived`, but the others of its `family` that nobody uses are dropped first."""
-        return self.derived(key, build)
-
-    def _name(self) -> str | None:
+    @property
+    def name(self) -> str | None:
         """The name under which its object was put, even if another has taken that since."""
+        return None
+
+    @property
+    def store_path(self) -> str | None:
+        """The directory of the store that holds its object."""
         return None
 
     def _open_among_many(self) -> Node:
@@ -61,11 +63,12 @@ class Handle(abc.ABC):
         """The Node in a new copy-on-write mapping or, if `readonly`, in a shared read-only one."""
 
     @abc.abstractmethod
-    def derived(self, key: str, build: Callable[[], Node]) -> Node:
+    def derived(self, key: str, build: Callable[[], Node], *, family: str | None = None) -> Node:
         """What `build()` returns, built once for all processes and kept under `key` beside this Node.
 
         It is dropped with its source, or when space is short. Where the store has no room for it, the
-        result is in private memory and has no handle.
+        result is in private memory and has no handle. Before one of a `family` is built, the others of it
+        that nobody uses are dropped.
         """
 
 
@@ -122,6 +125,21 @@ class Node:
         return self._buffers  # type: ignore[return-value]
 
     @property
+    def lazy_buffers(self) -> Mapping[str, Buffer]:
+        """The buffers, with any LazyBuffer left as it is."""
+        return self._buffers
+
+    @property
+    def nbytes(self) -> int:
+        """The size of its buffers and those of its members, but for Handles. No lazy buffer is produced."""
+        total = 0
+        for data in self._buffers.values():
+            total += data.nbytes
+        for member in self.members.values():
+            total += member.nbytes if isinstance(member, Node) else 0
+        return total
+
+    @property
     def handle(self) -> Handle | None:
         """A reference to this Node in its store, or None if it is not stored."""
         return None if self._origin is None else self._origin.handle(self._path)
@@ -174,11 +192,6 @@ def unchecked_node(
     node._origin = origin
     node._path = path
     return node
-
-
-def lazy_buffers(node: Node) -> Mapping[str, Buffer]:
-    """The buffers of `node`, lazy ones left as they are."""
-    return node._buffers
 
 
 def _as_buffer(typename: str, name: object, data: Any) -> Buffer:

@@ -1,45 +1,25 @@
-"""Tables as model input: one implementation of `label=`, `like=` and their kin, for every framework.
+"""Tables as model input. These names are those of the plugin `tables`, which a plain install brings."""
 
-A framework gets all of it by one call of `register`.
-"""
+import importlib as _importlib
+import typing as _typing
 
-from crossdock._tabular.adapter import register
-from crossdock._tabular.arrow import arrow_column, to_arrow
-from crossdock._tabular.coding import Coding
-from crossdock._tabular.entry import coding, samples, stream
-from crossdock._tabular.epochs import Batches, Epochs
-from crossdock._tabular.options import (
-    BatchOptions,
-    ColumnOptions,
-    DatasetOptions,
-    Options,
-)
-from crossdock._tabular.samples import Samples
-from crossdock._tabular.stacking import stack_samples
-from crossdock._tabular.streamed import SampleStream
-from crossdock._types.datasets import build_dataset, map_fields, named_fields
-from crossdock._types.typenames import COLUMNS, TABLES
+from crossdock._kernel.active import registry as _registry
 
-__all__ = [
-    "COLUMNS",
-    "TABLES",
-    "BatchOptions",
-    "Batches",
-    "Coding",
-    "ColumnOptions",
-    "DatasetOptions",
-    "Epochs",
-    "Options",
-    "SampleStream",
-    "Samples",
-    "arrow_column",
-    "build_dataset",
-    "coding",
-    "map_fields",
-    "named_fields",
-    "register",
-    "samples",
-    "stack_samples",
-    "stream",
-    "to_arrow",
-]
+if _typing.TYPE_CHECKING:
+    from crossdock_tables.tabular import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> _typing.Any:
+        if name.startswith("_") and name != "__all__":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        try:
+            tabular = _importlib.import_module("crossdock_tables.tabular")
+        except ModuleNotFoundError:
+            _registry.need_tables(__name__)
+            raise
+        if name != "__all__" and name not in tabular.__all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(tabular, name))
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__") if _registry.knows("tables") else []

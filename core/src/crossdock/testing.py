@@ -11,8 +11,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 import pytest
 
 import crossdock as cd
@@ -123,11 +121,12 @@ class PluginConformance:
         np.testing.assert_equal((active, states.get(self.framework)), (self.framework, "loaded"))
 
     def test_it_changes_nothing_outside_its_context(self) -> None:
-        array, table = cd.put(np.ones((2, 2), np.float32)), cd.put(birds())
+        array = cd.put(np.ones((2, 2), np.float32))
         with cd.for_framework(self.framework):
             np.testing.assert_equal(type(cd.get(array, framework="default")), np.ndarray)
         np.testing.assert_equal(type(cd.get(array)), np.ndarray)
-        pd.testing.assert_frame_equal(cd.get(table), birds())
+        if any(plugin.name == "tables" for plugin in cd.plugins()):
+            conformance.assert_same_frame(cd.get(cd.put(birds())), birds())
 
     def test_plain_values_stay_as_they_are(self) -> None:
         plain = {"text": "é", "list": [1, None, (2.5, b"x")]}
@@ -168,6 +167,8 @@ class PluginConformance:
             self._get(np.eye(3, dtype=np.float32), no_such_option=1)
 
     def test_table_gives_the_same_numbers_from_pandas_and_arrow(self) -> None:
+        import pyarrow as pa
+
         arrow = pa.Table.from_pandas(birds())
         for table in (birds(), arrow, arrow.to_batches()[0]):
             np.testing.assert_equal(self._xy(table), [X, Y])
@@ -191,7 +192,7 @@ class PluginConformance:
         with pytest.raises(cd.ConversionError, match="absent"):
             self._xy(birds(), label="absent")
         with pytest.raises(cd.ConversionError, match="hatched"):
-            self._xy(birds().assign(hatched=pd.Timestamp("2020")))
+            self._xy(birds().assign(hatched=np.datetime64("2020", "ns")))
         with pytest.raises(TypeError, match="no_such_option"):
             self._xy(birds(), no_such_option=1)
 
@@ -203,6 +204,8 @@ class PluginConformance:
     def test_table_labels_are_exact_or_refused(self) -> None:
         if "label_dtype" in self.table_options:
             pytest.skip("label_dtype= accepts rounding")
+        import pandas as pd
+
         codes = [70_001, 300, 129, 0]
         cases = [(labels, labels) for labels in (FINE, WIDE, [-1, 0, 1, 2], [2**40 + 5, 0, 1, 2])]
         for labels, expected in [*cases, (pd.Categorical(codes, range(70_002)), codes)]:
@@ -219,7 +222,7 @@ class PluginConformance:
         before = [np.asarray(field).copy() for field in held]
         for field in held:
             conformance.overwrite(field)
-        pd.testing.assert_frame_equal(cd.get("table"), numbered(20_000))
+        conformance.assert_same_frame(cd.get("table"), numbered(20_000))
         np.testing.assert_equal(
             [np.asarray(field) for field in self.to_xy(cd.get("table", **options))], before
         )

@@ -1,4 +1,4 @@
-"""A layout that has been got before is got by a plan. Nothing but the time shows it."""
+"""A layout that has been got before is got by a shortcut. Nothing but the time shows it."""
 
 import gc
 import os
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
-from crossdock._client import getting, plan_cache
+from crossdock._client import getting, shortcut_cache
 from crossdock._store import manifest
 from support.forgery import ObjectFile
 from support.processes import calls_of, files_in, run
@@ -18,12 +18,12 @@ from support.sameness import assert_same
 
 
 @pytest.fixture(autouse=True)
-def no_plans_yet(monkeypatch):
-    monkeypatch.setattr(getting, "_plans", plan_cache.PlanCache())
+def no_shortcuts_yet(monkeypatch):
+    monkeypatch.setattr(getting, "_shortcuts", shortcut_cache.ShortcutCache())
 
 
-def planned(store, value):
-    """Its id, once there is a plan."""
+def repeated(store, value):
+    """Its id, once there is a shortcut."""
     oid = store.put(value)
     store.get(oid), store.get(oid)
     return oid
@@ -51,7 +51,7 @@ def frame(labels="ab", rows=20_000, first=0):
     ],
 )
 def test_another_object_of_the_same_layout_has_its_own_values_and_labels(store, monkeypatch, make):
-    first, second = planned(store, make(0)), store.put(make(1))
+    first, second = repeated(store, make(0)), store.put(make(1))
     decoded = calls_of(monkeypatch, manifest, "decode")
     for oid, number in [(first, 0), (second, 1), (first, 0), (first, 0)]:
         assert_same(store.get(oid), make(number))
@@ -62,7 +62,7 @@ def test_another_object_of_the_same_layout_has_its_own_values_and_labels(store, 
 def test_what_is_done_to_one_result_does_not_reach_the_next(store, dtype):
     value = {"table": frame(), "record": np.zeros(2, [("x", int)]), "names": {(1, 2): [3]}}
     value["table"].columns = value["table"].columns.astype(dtype)
-    oid = planned(store, value)
+    oid = repeated(store, value)
     for _ in range(2):
         got = store.get(oid)
         assert_same(got, value)
@@ -76,7 +76,7 @@ def test_what_is_done_to_one_result_does_not_reach_the_next(store, dtype):
 
 
 def test_a_resolver_that_comes_later_is_asked(store):
-    oid = planned(store, {"x": np.arange(3)})
+    oid = repeated(store, {"x": np.arange(3)})
     with cd.resolver_context({"crossdock::Tensor": lambda node, _: node.meta["shape"]}):
         assert [store.get(oid) for _ in range(3)] == [{"x": [3]}] * 3
     assert store.get(oid)["x"].tolist() == [0, 1, 2]
@@ -98,7 +98,7 @@ def test_a_pickle_needs_its_permission_every_time(store):
 
 def test_damage_is_found_as_it_is_by_a_first_get(store):
     table = pa.table({"x": [str(n) for n in range(20_000)]})
-    oid = planned(store, table)
+    oid = repeated(store, table)
     with open(f"{store.path}/objects/{oid}", "r+b") as file:
         last_offset = np.int32(sum(len(str(n)) for n in range(20_000))).tobytes()
         file.seek(file.read().rindex(last_offset))
@@ -107,8 +107,8 @@ def test_damage_is_found_as_it_is_by_a_first_get(store):
         store.get(oid)
 
 
-def test_a_plan_holds_no_object(store, no_cycle_collector):
-    oid = planned(store, frame())
+def test_a_shortcut_holds_no_object(store, no_cycle_collector):
+    oid = repeated(store, frame())
     held = store.get(oid)
     store.delete(oid)
     assert len(files_in(store.path)) == 1
@@ -116,11 +116,11 @@ def test_a_plan_holds_no_object(store, no_cycle_collector):
     assert files_in(store.path) == []
 
 
-def test_the_plans_are_bounded(store, monkeypatch):
-    monkeypatch.setattr(plan_cache, "_ROOM", 10_000)
+def test_the_shortcuts_are_bounded(store, monkeypatch):
+    monkeypatch.setattr(shortcut_cache, "_ROOM", 10_000)
     for length in range(50):
-        assert len(store.get(planned(store, np.zeros(length)))) == length
-        assert 0 < len(getting._plans._known) < 10
+        assert len(store.get(repeated(store, np.zeros(length)))) == length
+        assert 0 < len(getting._shortcuts._known) < 10
 
 
 def test_a_small_object_that_is_deleted_during_its_get_is_freed_or_held(any_store):

@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 import crossdock as cd
 import crossdock_files
-from crossdock._types.columns import table as tables
+from crossdock_tables._frames.columns import table as tables
 from support.processes import bytes_in
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import errno
+import functools
+import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
 from crossdock._errors import ArgumentTypeError, StoreError
@@ -132,48 +134,14 @@ def exists(id_or_name: str | Handle) -> bool:
     return default_store().exists(id_or_name)
 
 
-def view(
-    source: Any,
-    *,
-    rows: Any = None,
-    add: Mapping[Any, Any] | None = None,
-    columns: Iterable[Any] | None = None,
-    window: int | None = None,
-    step: int | None = None,
-    name: str | None = None,
-) -> Handle:
-    """`Store.view` on the default store."""
-    return default_store().view(
-        source, rows=rows, add=add, columns=columns, window=window, step=step, name=name
-    )
+def on_default_store(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A verb without its first argument."""
 
+    @functools.wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        return function(default_store(), *arguments, **options)
 
-def split(
-    source: Any,
-    shares: Sequence[float],
-    *,
-    stratify: Any = None,
-    group: Any = None,
-    time: Any = None,
-    gap: Any = None,
-    seed: int = 0,
-    names: Sequence[str | None] | None = None,
-) -> list[Handle]:
-    """`Store.split` on the default store."""
-    return default_store().split(
-        source, shares, stratify=stratify, group=group, time=time, gap=gap, seed=seed, names=names
-    )
-
-
-def folds(
-    source: Any,
-    k: int = 5,
-    *,
-    stratify: Any = None,
-    group: Any = None,
-    time: Any = None,
-    gap: Any = None,
-    seed: int = 0,
-) -> list[tuple[Handle, Handle]]:
-    """`Store.folds` on the default store."""
-    return default_store().folds(source, k, stratify=stratify, group=group, time=time, gap=gap, seed=seed)
+    signature = inspect.signature(function)
+    call.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])  # type: ignore[attr-defined]
+    call.__module__ = "crossdock"  # where pickle finds it
+    return call

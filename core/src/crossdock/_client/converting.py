@@ -1,4 +1,4 @@
-"""A user's request for a value, with or without a store."""
+"""Resolving a value for a user, with or without a store."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from crossdock._kernel import active
-from crossdock._kernel.context import Request
+from crossdock._kernel.context import Call
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
 from crossdock._types.python import checkpoints
 
 
-def resolve(node: Node, context: ResolverContext, request: Request, options: Mapping[str, Any]) -> Any:
-    return active.resolve(node, context, request, options, checkpoints.resolve if "into" in options else None)
+def resolve(node: Node, context: ResolverContext, call: Call, options: Mapping[str, Any]) -> Any:
+    return active.resolve(node, context, call, options, checkpoints.resolve if "into" in options else None)
 
 
 def convert(value: Any, *, framework: str | None = None, allow_pickle: bool = False, **options: Any) -> Any:
@@ -32,5 +32,5 @@ def convert(value: Any, *, framework: str | None = None, allow_pickle: bool = Fa
     if isinstance(value, Node | Handle):
         node = value.open()
     else:
-        node = active.build(value, Request(None, allow_pickle, converts=True))
-    return resolve(node, context, Request(None, allow_pickle), options)
+        node = active.build(value, Call(None, allow_pickle, converts=True))
+    return resolve(node, context, Call(None, allow_pickle), options)

@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from crossdock._client.plan_cache import PlanCache
+from crossdock._client.shortcut_cache import ShortcutCache
 from crossdock._errors import ArgumentValueError, ObjectNotFound, abridged, did_you_mean, shortlist
+from crossdock._kernel.active import registry
 from crossdock._kernel.collector import paused_for
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import ID_PATTERN, Handle, Node
 from crossdock._store import handles, manifest, reading
 from crossdock._store.directory import Directory
 from crossdock._store.listing import some_names
-from crossdock._types.typenames import VIEW
 
 _LONGEST_PAUSE = 0.05
 
 _NOTHING = object()
 
-_plans = PlanCache()
+_shortcuts = ShortcutCache()
 
 
 def find(directory: Directory, reference: str, timeout: float | None) -> reading.OpenFile:
@@ -71,29 +71,21 @@ def value_of(file: reading.OpenFile, resolve: Callable[[Node], Any], plain: Reso
         if plain is None:
             return handles.use_node(file, text, data, resolve)
         with paused_for(len(text) // manifest.BYTES_PER_NODE):
-            plan = _plans.find(text, len(data), plain)
+            shortcut = _shortcuts.find(text, len(data), plain)
             try:
-                value = _NOTHING if plan is None else plan(data)
-            except Exception:  # the data is not as the plan expects. The resolvers know what to do or say
+                value = _NOTHING if shortcut is None else shortcut(data)
+            except Exception:  # the data is not as the shortcut expects. The resolvers know what to do or say
                 value = _NOTHING
             if value is _NOTHING:
                 value = handles.use_node(file, text, data, resolve)
-            _plans.learn(text, len(data), plain)
+            _shortcuts.learn(text, len(data), plain)
             return value
     finally:
         file.close()
 
 
 def subject(id_or_name: str | Handle, source: object) -> str:
-    """What an error calls the object. The Handle of a view says less than the name of its source."""
-    meta = source.meta if isinstance(source, Node) and source.typename == VIEW else {}
-    if isinstance(id_or_name, str) or "name" not in meta:
+    """What an error calls the object."""
+    if isinstance(id_or_name, str) or not isinstance(source, Node):
         return repr(id_or_name)
-    kind = (
-        "a view"
-        if "part" not in meta
-        else "a training part"
-        if meta["part"] == "training"
-        else "a held-out part"
-    )
-    return f"{kind} of {meta['name']!r}"
+    return registry.loaded_kind(source.typename).title(source) or repr(id_or_name)

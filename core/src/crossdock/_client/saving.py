@@ -19,12 +19,12 @@ from crossdock._errors import (
     shortlist,
     type_name,
 )
-from crossdock._kernel import active
-from crossdock._kernel.context import Request
+from crossdock._kernel import active, progress
+from crossdock._kernel.context import Call
 from crossdock._kernel.urls import shown_url
-from crossdock._node import MAX_TREE_DEPTH, Handle, Node, lazy_buffers, unchecked_node
-from crossdock._store import progress
-from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM, VIEW
+from crossdock._node import MAX_TREE_DEPTH, Handle, Node, unchecked_node
+from crossdock._types.python.copying import copy_of
+from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM
 
 
 def save(value: Any, path: str | os.PathLike[str], *, allow_pickle: bool = False) -> None:
@@ -37,7 +37,7 @@ def save(value: Any, path: str | os.PathLike[str], *, allow_pickle: bool = False
     from crossdock._store import saved
 
     path, allow_pickle = _file_path(path, "save(value, path)"), check_allow_pickle(allow_pickle)
-    node = _Gathering().whole(active.build(value, Request(None, allow_pickle)), 0)
+    node = _Gathering(allow_pickle).whole(active.build(value, Call(None, allow_pickle)), 0)
     with progress.shown("saving"):
         saved.write(node, path, _refuse_what_load_would)
 
@@ -67,7 +67,7 @@ def load(
     with about(path), progress.shown("loading"):
         node = saved.read(path, mapped=mmap)[1]
         verify_offsets(node)  # anyone can make a checksum
-        return converting.resolve(node, context, Request(None, allow_pickle, loaded=True), options)
+        return converting.resolve(node, context, Call(None, allow_pickle, loaded=True), options)
 
 
 @contextlib.contextmanager
@@ -94,20 +94,19 @@ def _file_path(path: object, call: str) -> str:
 class _Gathering:
     """Puts the Node of each Handle in its place. What is linked twice is opened, and so written, once."""
 
-    def __init__(self) -> None:
+    def __init__(self, allow_pickle: bool) -> None:
+        self._builders = active.current_builders().bound(None, allow_pickle)
         self._done: dict[Node | Handle, Node] = {}
 
     def whole(self, member: Node | Handle, depth: int) -> Node:
         if member not in self._done:
-            node = member.open()
-            if node.typename == VIEW:  # its builder gives its own rows, and not its source
-                node = active.build(node)
+            node = copy_of(member.open(), self._builders)  # a view gives its own rows, and not its source
             _refuse_what_is_elsewhere(node)
             if node.members and depth <= MAX_TREE_DEPTH:  # what is deeper is refused when it is laid out
                 members: dict[str, Node | Handle] = {
                     name: self.whole(each, depth + 1) for name, each in node.members.items()
                 }
-                node = unchecked_node(node.typename, node.meta, dict(lazy_buffers(node)), members)
+                node = unchecked_node(node.typename, node.meta, dict(node.lazy_buffers), members)
             self._done[member] = node
         return self._done[member]
 

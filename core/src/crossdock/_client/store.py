@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from crossdock._client import converting, getting
 from crossdock._client.arguments import check_allow_pickle, check_name, check_reference, whole_object
 from crossdock._client.draft import Draft
+from crossdock._client.verbs import WithVerbs
 from crossdock._errors import (
     ArgumentTypeError,
     ArgumentValueError,
@@ -20,7 +21,7 @@ from crossdock._errors import (
 )
 from crossdock._kernel import active
 from crossdock._kernel.builders import CustomPut, not_whole_value
-from crossdock._kernel.context import Request
+from crossdock._kernel.context import Call
 from crossdock._kernel.display import TitledTable
 from crossdock._node import ID_PATTERN, Handle, Node, ObjectID
 from crossdock._store import changes, handles, reading
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from crossdock._types.streams.writer import StreamWriter
 
 
-class Store:
+class Store(metaclass=WithVerbs):
     """A connection to a store directory, from `crossdock.connect()`. Threads can share it, and it pickles."""
 
     def __init__(self, directory: Directory, allow_pickle: bool) -> None:
@@ -56,7 +57,7 @@ class Store:
     ) -> ObjectID:
         """Store `value`, replacing whatever had this `name`. The options go to its builder."""
         check_name(name)
-        node = active.build(value, Request(self, self._pickling(allow_pickle)), options)
+        node = active.build(value, Call(self, self._pickling(allow_pickle)), options)
         if isinstance(node, CustomPut):
             return node.function(name)
         return self._publish(Image(handles.encode(node, self._directory), name))
@@ -143,68 +144,15 @@ class Store:
         held = list(map(self.handle, ids))
         return self.publish(assemble(held, grid), name=name)
 
-    def view(
-        self,
-        source: Any,
-        *,
-        rows: Any = None,
-        add: Mapping[Any, Any] | None = None,
-        columns: Iterable[Any] | None = None,
-        window: int | None = None,
-        step: int | None = None,
-        name: str | None = None,
-    ) -> Handle:
-        """Some rows and columns of a stored table, tensor, sparse matrix or dataset, without a copy.
+    if TYPE_CHECKING:
+        from crossdock_tables.verbs import folds, split, view  # type: ignore[misc]
+    else:
 
-        `rows` is a slice, positions, a boolean mask or a `pyarrow.compute` expression. `add` has further
-        columns for those rows, and `columns` chooses among all. `window` makes each row of a tensor that many
-        consecutive rows, `step` apart. The view lives while its Handle does or, with a `name`, until deleted.
-        """
-        from crossdock._client.views import Viewing
+        def __getattr__(self, name: str) -> Any:
+            return getattr(type(self), name).__get__(self)
 
-        check_name(name)
-        return Viewing(self, source).view(rows, add, columns, window, step, name)
-
-    def split(
-        self,
-        source: Any,
-        shares: Sequence[float],
-        *,
-        stratify: Any = None,
-        group: Any = None,
-        time: Any = None,
-        gap: Any = None,
-        seed: int = 0,
-        names: Sequence[str | None] | None = None,
-    ) -> list[Handle]:
-        """Disjoint views, one for each of the `shares`: fractions that add up to 1, or row counts.
-
-        `stratify` keeps the proportions of columns or an array, and `group` keeps equal values in one part.
-        `time` makes the parts consecutive, and leaves out a `gap` before each later one.
-        """
-        from crossdock._client.views import Viewing, listed_names
-
-        listed = listed_names(names)
-        for name in listed or ():
-            check_name(name)
-        by = {"stratify": stratify, "group": group, "time": time}
-        return Viewing(self, source).split(shares, by, gap, seed, listed)
-
-    def folds(
-        self,
-        source: Any,
-        k: int = 5,
-        *,
-        stratify: Any = None,
-        group: Any = None,
-        time: Any = None,
-        gap: Any = None,
-        seed: int = 0,
-    ) -> list[tuple[Handle, Handle]]:
-        """`k` pairs of views, `(train, valid)`, with the options of `split`. In `time`, train is past."""
-        from crossdock._client.views import Viewing
-
-        return Viewing(self, source).folds(k, {"stratify": stratify, "group": group, "time": time}, gap, seed)
+        def __dir__(self) -> list[str]:
+            return [*super().__dir__(), *active.registry.verbs()]
 
     def stage(self, value: Any, *, allow_pickle: bool | None = None, **options: Any) -> Handle:
         """Store `value` unlisted, for only as long as the Handle, a value or a parent holds it."""
@@ -273,10 +221,17 @@ class Store:
         return changes.collect(self._directory)
 
     def verify(self) -> list[CorruptObject]:
-        """Read every object in full, and return an error for each that is damaged."""
-        from crossdock._client.verify import verify
+        """Read every object in full, and return an error for each that is damaged.
 
-        return verify(self._directory)
+        It warns of the types whose structure it could not check, since their plugin is not installed.
+        """
+        from crossdock._client.verify import Verifier
+
+        verifier = Verifier(self._directory)
+        faults = verifier.of_store()
+        if remark := verifier.remark():
+            warnings.warn(remark, RuntimeWarning, stacklevel=2)
+        return faults
 
     def __repr__(self) -> str:
         return f"<crossdock.Store {self.path!r}>"
@@ -318,7 +273,7 @@ class Store:
         options: dict[str, Any],
     ) -> Any:
         def resolve(node: Node) -> Any:
-            return converting.resolve(node, context, Request(self, allow_pickle), options)
+            return converting.resolve(node, context, Call(self, allow_pickle), options)
 
         try:
             if isinstance(source, Node):
@@ -329,7 +284,7 @@ class Store:
             raise
 
     def _build(self, value: Any, allow_pickle: bool | None = None, /, **options: Any) -> Node:
-        node = active.build(value, Request(self, self._pickling(allow_pickle)), options)
+        node = active.build(value, Call(self, self._pickling(allow_pickle)), options)
         if isinstance(node, CustomPut):
             raise not_whole_value(value)
         return node

@@ -4,66 +4,76 @@ from __future__ import annotations
 
 import contextlib
 
-from crossdock._errors import ConversionError, CorruptObject, name_subject
-from crossdock._kernel import active
+from crossdock._errors import ConversionError, CorruptObject, PluginError, name_subject, shortlist
+from crossdock._kernel import active, progress
+from crossdock._kernel.discovery import TABLES
 from crossdock._node import Node, ObjectID
-from crossdock._store import handles, names, progress, reading
+from crossdock._store import handles, names, reading
 from crossdock._store.directory import Directory, ids_in
 from crossdock._types import checks
-from crossdock._types.typenames import GLOBALS, VIEW
-
-_WITH_OFFSETS = {
-    f"crossdock::{name}" for name in ("Table", "RecordBatch", "Array", "ChunkedArray", "SparseMatrix")
-}
+from crossdock._types.describing import is_known
+from crossdock._types.typenames import GLOBALS
 
 
-def verify(directory: Directory) -> list[CorruptObject]:
-    faults, ids = [], sorted({*ids_in(directory.objects), *ids_in(directory.retired)})
-    with progress.shown("verifying") as line:
-        for number, object_id in enumerate(ids, 1):
-            line.title = f"verifying object {number:,} of {len(ids):,}"
-            line.show()
-            try:
-                _verify_object(directory, object_id)
-            except CorruptObject as error:
-                name = names.name_at(f"{directory.objects}/{object_id}")
-                name_subject(error, object_id if name is None else f"{name!r} ({object_id})")
-                faults.append(CorruptObject(str(error)))  # a traceback would hold the object
-    return faults
+class Verifier:
+    """No framework is loaded, and nothing is unpickled."""
 
+    def __init__(self, directory: Directory | None) -> None:
+        self._directory = directory
+        self._unknown: set[str] = set()
 
-def _verify_object(directory: Directory, object_id: ObjectID) -> None:
-    if file := reading.open_live(directory, object_id) or reading.open_any(directory, object_id):
-        with checks.verifying():
-            verify_node(directory, handles.read_node(file, thorough=True))
+    def of_store(self) -> list[CorruptObject]:
+        directory = self._directory
+        assert directory is not None
+        faults, ids = [], sorted({*ids_in(directory.objects), *ids_in(directory.retired)})
+        with progress.shown("verifying"):
+            advance = progress.counter("objects", len(ids))
+            for object_id in ids:
+                try:
+                    self._of_object(directory, object_id)
+                except CorruptObject as error:
+                    name = names.name_at(f"{directory.objects}/{object_id}")
+                    name_subject(error, object_id if name is None else f"{name!r} ({object_id})")
+                    faults.append(CorruptObject(str(error)))  # a traceback would hold the object
+                advance(1)
+        return faults
 
+    def _of_object(self, directory: Directory, object_id: ObjectID) -> None:
+        if file := reading.open_live(directory, object_id) or reading.open_any(directory, object_id):
+            with checks.verifying():
+                self.of_node(handles.read_node(file, thorough=True))
 
-def verify_node(directory: Directory | None, node: Node) -> None:
-    """Resolve every part that is built in. No plugin is loaded, and nothing is unpickled."""
-    if is_built_in(node) and node.typename not in GLOBALS:  # whose resolver would join the partitions
-        with contextlib.suppress(ConversionError):  # such as a pickle, or a package that is missing here
-            active.resolve(node, active.default_resolver_context)
-            return
-    for member in node.members.values():
-        if isinstance(member, Node):
-            verify_node(directory, member)
-        elif directory is None or directory.path_of(member.id) is None:
-            raise CorruptObject(f"it refers to {member.id}, which is gone.")
-    if node.typename == VIEW:
-        from crossdock._types.views.view import View
+    def of_node(self, node: Node) -> None:
+        """Resolve every part whose type is known."""
+        if is_known(node) and node.typename not in GLOBALS:  # whose resolver would join the partitions
+            with contextlib.suppress(ConversionError, PluginError):  # such as a pickle, or a missing package
+                active.resolve(node, active.default_resolver_context)
+                return
+        for member in node.members.values():
+            if isinstance(member, Node):
+                self.of_node(member)
+            elif self._directory is None or self._directory.path_of(member.id) is None:
+                raise CorruptObject(f"it refers to {member.id}, which is gone.")
+        if not active.registry.is_known(node.typename):
+            self._unknown.add(node.typename)
+        with contextlib.suppress(ConversionError):
+            active.kind_of(node).verify(node)
 
-        _ = View(node).rows
+    def remark(self) -> str | None:
+        """What went unchecked for want of the plugin that a plain install brings."""
+        ours = sorted(each for each in self._unknown if each.startswith("crossdock::"))
+        if not ours or active.registry.knows(TABLES):
+            return None
+        return (
+            f"only the checksums and members of {shortlist(ours)} were checked, since the plugin 'tables' is "
+            "not installed."
+        )
 
 
 def verify_offsets(node: Node) -> None:
     """Check the parts of `node` whose bytes say where other bytes lie: a wrong one could crash its reader."""
-    if node.typename in _WITH_OFFSETS:
-        with checks.verifying(), contextlib.suppress(ConversionError):  # scipy may be missing
-            active.resolve(node, active.default_resolver_context)
+    if (kind := active.kind_of(node)).defines("verify"):
+        with checks.verifying(), contextlib.suppress(ConversionError):
+            kind.verify(node)
     for member in node.members.values():
         verify_offsets(member.open())
-
-
-def is_built_in(node: Node) -> bool:
-    members, known = node.members.values(), active.registry.built_in_typenames
-    return node.typename in known and all(isinstance(m, Node) and is_built_in(m) for m in members)

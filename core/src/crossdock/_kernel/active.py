@@ -9,7 +9,8 @@ from typing import Any
 
 from crossdock._errors import ArgumentTypeError
 from crossdock._kernel.builders import Builder, BuilderContext
-from crossdock._kernel.context import Request
+from crossdock._kernel.context import Call
+from crossdock._kernel.kinds import Kind
 from crossdock._kernel.registry import PluginInfo, Registry
 from crossdock._kernel.resolvers import Resolver, ResolverContext
 from crossdock._node import Node
@@ -28,11 +29,12 @@ def current_resolvers() -> ResolverContext:
 
 
 def current_builders() -> BuilderContext:
+    """The builders that apply now."""
     return _builders.get()
 
 
-def build(value: Any, request: Request | None = None, options: Mapping[str, Any] | None = None) -> Node:
-    builders = _builders.get()._bound(request or Request())
+def build(value: Any, call: Call | None = None, options: Mapping[str, Any] | None = None) -> Node:
+    builders = _builders.get()._bound(call or Call())
     token = _builders.set(builders)  # a context opened inside a builder keeps the store
     try:
         return builders(value, **options or {})
@@ -43,12 +45,12 @@ def build(value: Any, request: Request | None = None, options: Mapping[str, Any]
 def resolve(
     node: Node,
     context: ResolverContext,
-    request: Request | None = None,
+    call: Call | None = None,
     options: Mapping[str, Any] | None = None,
     by: Resolver | None = None,
 ) -> Any:
     """`by` is a resolver to call in place of that for the typename."""
-    resolvers = context._bound(request or Request())
+    resolvers = context._bound(call or Call())
     token = _resolvers.set(resolvers)
     try:
         return by(node, resolvers, **options or {}) if by else resolvers(node, **options or {})
@@ -56,7 +58,18 @@ def resolve(
         _resolvers.reset(token)
 
 
+def kind_of(node: Node) -> Kind:
+    """What is known of the Node's typename. For one without a Kind, it is an instance of Kind itself."""
+    return registry.kind(node.typename)
+
+
+def offered(node: Node) -> Node:
+    """The tensor or table that `node` offers in its place, or else `node`."""
+    return kind_of(node).offer(node) or node
+
+
 def resolvers_for(framework: str | None) -> ResolverContext:
+    """The resolvers of a framework or, for None, those that apply now."""
     return current_resolvers() if framework is None else registry.framework(framework)
 
 
@@ -68,7 +81,7 @@ def builder_context(
     current = _builders.get()
     if not isinstance(base, BuilderContext | None):
         raise ArgumentTypeError(f"base= takes a builder context, not {base!r}.")
-    context = (base or current)._extended()._bound(current._request)
+    context = (base or current)._extended()._bound(current._call)
     for cls, builder in (builders or {}).items():
         context.register(cls, builder)
     token = _builders.set(context)
@@ -86,7 +99,7 @@ def resolver_context(
     current = current_resolvers()
     if not isinstance(base, ResolverContext | None):
         raise ArgumentTypeError(f"base= takes a resolver context, not {base!r}.")
-    context = (base or current)._extended()._bound(current._request)
+    context = (base or current)._extended()._bound(current._call)
     for typename, resolver in (resolvers or {}).items():
         context.register(typename, resolver)
     token = _resolvers.set(context)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crossdock._errors import ArgumentTypeError, ConversionError, Unsupported, type_name
-from crossdock._kernel.context import Context, Request
+from crossdock._kernel.context import Call, Context
 from crossdock._kernel.converter import Converter
 from crossdock._node import MAX_NESTING, MAX_NODES, Node, ObjectID
 
@@ -29,6 +29,12 @@ class Check:
     """Each check is kept under a new subclass of this, which names the class that it is for."""
 
     of: type
+
+
+class Protocol:
+    """Each builder for a protocol is kept under a new subclass of this, which names its method."""
+
+    method: str
 
 
 @dataclass(frozen=True)
@@ -76,14 +82,27 @@ class BuilderContext(Context[type]):
 
     _walk: _Walk | None = None
 
-    def register(self, cls: type, builder: Builder, *, subclasses: bool = False) -> None:
+    @property
+    def borrowed(self) -> bool:
+        """Whether the Node is resolved at once and written nowhere, as under `convert`."""
+        return self._call.converts
+
+    def register(
+        self, cls: type, builder: Builder, *, subclasses: bool = False, is_container: bool = False
+    ) -> None:
         """Use `builder(value, builders, **options)` for `cls`, and for its subclasses only if asked.
 
-        A builder declines a value by returning NotImplemented, which leaves it to the next in line.
+        A builder declines a value by returning NotImplemented, which leaves it to the next in line. One that
+        `is_container` takes no option itself, and offers its `**options` to its members.
         """
         if not isinstance(cls, type):
             raise ArgumentTypeError(f"a builder is registered for a class, not for {cls!r}.")
-        self._tables[0][cls] = Converter(builder, type_name(cls), subclasses=subclasses)
+        converter = self._tables[0][cls] = Converter(builder, type_name(cls))
+        converter.subclasses, converter.is_container = subclasses, is_container
+
+    def register_protocol(self, method: str, builder: Builder) -> None:
+        """Use `builder` for each value that has this special method, and no builder for its class."""
+        self._tables[0][type("Protocol", (Protocol,), {"method": method})] = Converter(builder, method)
 
     def register_container(self, builder: Builder) -> None:
         """Offer `builder` each value that nothing else can store. It is for types with no common base.
@@ -168,6 +187,8 @@ class BuilderContext(Context[type]):
             # What is registered for `object` goes by protocols, which would drop a subclass's own state.
             if base is object and known_base is not None:
                 raise Unsupported(f"a {type_name(cls)} (a subclass of {type_name(known_base)})")
+            if base is object:
+                yield from (each for key, each in self._under(Protocol) if hasattr(cls, key.method))
             for converter in (table[base] for table in self._tables if base in table):
                 if base is cls or converter.subclasses:
                     yield converter
@@ -177,16 +198,17 @@ class BuilderContext(Context[type]):
 
     def _containers(self) -> list[Converter]:
         self._find(Container)
-        return [
-            each for table in self._tables for cls, each in table.copy().items() if Container in cls.__bases__
-        ]
+        return [each for _, each in self._under(Container)]
 
     def _checks(self, cls: type) -> list[Converter]:
         self._find(cls)
-        entries = (entry for table in self._tables for entry in table.copy().items())
-        return [each for key, each in entries if issubclass(key, Check) and issubclass(cls, key.of)]
+        return [each for key, each in self._under(Check) if issubclass(cls, key.of)]
 
-    def _bound(self, request: Request) -> BuilderContext:
-        bound = super()._bound(request)
+    def _under(self, base: type) -> list[tuple[Any, Converter]]:
+        entries = (entry for table in self._tables for entry in table.copy().items())
+        return [entry for entry in entries if base in entry[0].__bases__]
+
+    def _bound(self, call: Call) -> BuilderContext:
+        bound = super()._bound(call)
         bound._walk = None
         return bound

@@ -22,12 +22,11 @@ class Offer:
     names: frozenset[str]
     taken: set[str] = field(default_factory=set)
     known: set[str] = field(default_factory=set)
-    claimed: set[str] | None = None  # by members that do not yield them
     calls: int = 0
 
 
 @dataclass(slots=True)
-class Request:
+class Call:
     """One put or get. All contexts that work for it share this."""
 
     store: Store | None = None
@@ -37,7 +36,7 @@ class Request:
     offer: Offer | None = None
 
 
-_NO_REQUEST = Request()
+_NO_CALL = Call()
 
 
 class Context(Generic[Key]):
@@ -45,17 +44,21 @@ class Context(Generic[Key]):
         """`load(key)` is given the chance to add a converter that is missing."""
         self._tables: tuple[dict[Key, Converter], ...] = ({},)  # own first, the defaults last
         self._load = load
-        self._request = _NO_REQUEST
+        self._call = _NO_CALL
 
     @property
     def store(self) -> Store | None:
         """The store of the running put or get. None under `convert`, `save` and `load`."""
-        return self._request.store
+        return self._call.store
 
     @property
     def allow_pickle(self) -> bool:
         """Whether the running put or get allows pickle. A converter that works elsewhere passes it on."""
-        return self._request.allow_pickle
+        return self._call.allow_pickle
+
+    def bound(self, store: Store | None, allow_pickle: bool) -> Self:
+        """The same converters for work outside a put or get, such as that of a verb."""
+        return self._bound(Call(store, allow_pickle))
 
     def _copy(self) -> Self:
         twin = object.__new__(type(self))
@@ -68,10 +71,10 @@ class Context(Generic[Key]):
         context._tables = ({} if table is None else table, *self._tables)
         return context
 
-    def _bound(self, request: Request) -> Self:
+    def _bound(self, call: Call) -> Self:
         """The same converters, working for one put or get."""
         context = self._copy()
-        context._request = request
+        context._call = call
         return context
 
     def _registered(self, key: Key) -> Converter | None:
@@ -92,17 +95,15 @@ class Context(Generic[Key]):
         """Call `converter` with those of the options that are meant for it."""
         if not options:
             return converter.function(subject, self)
-        (declared, accepts_any), offer = converter.parameters, self._request.offer
+        (declared, accepts_any), offer = converter.parameters, self._call.offer
         if offer is None:
             if converter.is_container:
                 return self._offer_to_members(converter, subject, options)
             if not accepts_any:
                 refuse_unknown(options, declared, converter.subject)
             return converter.function(subject, self, **options)
-        declared -= offer.names & converter.alone
-        if not offer.names.isdisjoint(converter.yields):
-            offer.claimed = self._claimed(offer.container) if offer.claimed is None else offer.claimed
-            declared -= offer.names & converter.yields & offer.claimed
+        if converter.as_member is not None:
+            return self._run(converter.as_member, subject, options)
         offer.calls += 1
         offer.known |= declared
         offer.taken |= declared & options.keys()
@@ -117,17 +118,13 @@ class Context(Generic[Key]):
 
     def _offer_to_members(self, converter: Converter, subject: Any, options: dict[str, Any]) -> Any:
         context = self
-        if self._request is _NO_REQUEST:  # which all threads share
+        if self._call is _NO_CALL:  # which all threads share
             context = self._copy()
-            context._request = Request()
-        offer = context._request.offer = Offer(subject, frozenset(options))
+            context._call = Call()
+        offer = context._call.offer = Offer(subject, frozenset(options))
         try:
             result = converter.function(subject, context, **options)
         finally:
-            context._request.offer = None
+            context._call.offer = None
         refuse_unknown(offer.names - offer.taken, offer.known - offer.names, converter.subject)
         return result
-
-    def _claimed(self, container: Any) -> set[str]:
-        """The options that the members of `container` declare, and do not yield."""
-        return set()

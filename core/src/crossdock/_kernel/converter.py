@@ -5,48 +5,35 @@ from __future__ import annotations
 import inspect
 import typing
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from crossdock._errors import ArgumentTypeError, did_you_mean
+from crossdock._kernel.kinds import Kind
 from crossdock._kernel.once import once
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def container(function: F) -> F:
-    """Mark a converter that takes no option itself, and offers its `**options` to its members."""
-    vars(function)["_crossdock_container"] = True
-    return function
-
-
-def declare(function: F, options: Iterable[str], *, yields: Iterable[str], alone: Iterable[str]) -> F:
-    """State the `**options` of a converter that has gained some since it was released.
-
-    Inside a container it `yields` some to any member that declares them too, and never takes those that
-    it takes `alone`. So an option goes on reaching the members that it reached before.
-    """
-    vars(function)["_crossdock_options"] = frozenset(options), frozenset(yields), frozenset(alone)
-    return function
 
 
 class Converter:
-    plugin: str | None = None  # that registered it
+    """A builder or resolver function, as it is registered."""
 
-    def __init__(self, function: Callable[..., Any], subject: str, *, subclasses: bool = False) -> None:
+    plugin: str | None = None
+    """The name of the plugin that registered it."""
+    kind: Kind | None = None
+    """Only the resolver that a type has of its own has one."""
+    subclasses = is_container = False
+    as_member: Converter | None = None
+
+    def __init__(
+        self, function: Callable[..., Any], subject: str, options: Iterable[str] | None = None
+    ) -> None:
         if not callable(function):
             raise ArgumentTypeError(f"the converter for {subject} must be a function, not {function!r}.")
-        self.function = function
-        self.subject = subject
-        self.subclasses = subclasses
-        marks = vars(function) if inspect.isfunction(function) else {}
-        self.is_container = "_crossdock_container" in marks
-        self._stated, self.yields, self.alone = marks.get("_crossdock_options", (None, set(), set()))
+        self.function, self.subject = function, subject
+        if options is not None:
+            vars(self)["parameters"] = frozenset(options), False
 
     @once
     def parameters(self) -> tuple[frozenset[str], bool]:
         """The options that the function declares, and whether it accepts any others."""
-        if self._stated is not None:
-            return self._stated, False
         names: set[str] = set()
         accepts_any = False
         for parameter in inspect.signature(self.function).parameters.values():
@@ -59,10 +46,12 @@ class Converter:
         return frozenset(names), accepts_any
 
     def takes(self, option: str) -> bool:
+        """Whether it declares `option`."""
         return option in self.parameters[0]
 
 
 def refuse_unknown(given: Iterable[str], known: Iterable[str], subject: str) -> None:
+    """Raise the usual error if one of the `given` options is not `known`."""
     if unknown := set(given).difference(known := sorted(known)):
         exist = (
             f"Its options are: {', '.join(known)}."

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
+from crossdock._kernel.discovery import TABLES
+
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
@@ -50,8 +52,8 @@ def _installer(core: Distribution | None) -> list[str]:
 
 def _source(name: str, root: Distribution | None, core: Distribution | None) -> tuple[str, list[str]]:
     """Where to run the installer, if that matters, and its arguments."""
-    wanted = f"crossdock[{name}]"
-    in_a_clone = " in a clone of crossdock", [f".[{name}]"]
+    extra = "" if name == TABLES else f"[{name}]"
+    wanted, in_a_clone = f"crossdock{extra}", (" in a clone of crossdock", [f".{extra}"])
     if core is None:
         return in_a_clone
     origin = _origin(core)

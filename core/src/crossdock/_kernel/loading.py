@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from crossdock._errors import PluginError, type_name
@@ -22,6 +22,7 @@ class Converters:
 
     builders: dict[type, Converter]
     resolvers: dict[str, Converter]
+    provided: Mapping[type, object]
     deleted: Callable[..., object]
 
 
@@ -76,7 +77,9 @@ def call_hooks(plugin: object, name: str) -> Converters:
         unmarked = [hook for hook in hooks if not manager.parse_hookimpl_opts(plugin, hook)]
         for slip in _minor_mistakes(unmarked, converters, resolvers._tables[0]):
             warnings.warn(f"in the plugin {name!r}, {slip}.", RuntimeWarning, stacklevel=2)
-    return Converters(builders._tables[0], resolvers._tables[0], manager.hook.crossdock_deleted)
+    return Converters(
+        builders._tables[0], resolvers._tables[0], resolvers._provided, manager.hook.crossdock_deleted
+    )
 
 
 def _minor_mistakes(

@@ -6,14 +6,14 @@ import importlib
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from crossdock._errors import ArgumentValueError, PluginError, did_you_mean, shortlist, type_name
 from crossdock._kernel.builders import BuilderContext, Container
-from crossdock._kernel.converter import Converter
-from crossdock._kernel.discovery import FIRST_PARTY, Installed, discover
+from crossdock._kernel.discovery import FIRST_PARTY, TABLES, Installed, Part, discover
+from crossdock._kernel.kinds import UNKNOWN, Kind
 from crossdock._kernel.loading import Converters, call_hooks, import_plugin
 from crossdock._kernel.resolvers import ResolverContext
 
@@ -21,14 +21,8 @@ _ALIASES = {"pytorch": "torch"}
 _CORE = "crossdock"
 
 
-@dataclass(frozen=True)
-class BuiltIn:
-    """A module of the core's own converters, imported when one of its packages or typenames turns up."""
-
-    module: str
-    packages: tuple[str, ...]
-    typenames: tuple[str, ...]
-    framework: str | None = None  # or when this framework is asked for, and no plugin has that name
+# What the core alone lacks, so that it can say what to install.
+_FROM_TABLES = {"framework": ("numpy",), "verb": ("folds", "split", "view"), "package": ("pandas", "pyarrow")}
 
 
 @dataclass(frozen=True)
@@ -46,7 +40,9 @@ class Registry:
         self.builders = BuilderContext(self._load_for_class)
         self.resolvers = ResolverContext(self._load_for_typename)
         self.built_in_typenames: set[str] = set()
-        self._unloaded: list[BuiltIn] = []
+        self._unloaded: list[Part] = []
+        self._parts: set[Part] = set()
+        self._kinds: dict[str, Kind] = {}
         self._installed: dict[str, list[Installed]] | None = None
         self._loaded: dict[str, Converters] = {}
         self._frameworks: dict[str, ResolverContext] = {"default": self.resolvers}
@@ -59,7 +55,7 @@ class Registry:
     def _renew_lock(self) -> None:
         self._lock = threading.RLock()
 
-    def add_built_ins(self, built_ins: Sequence[BuiltIn]) -> None:
+    def add_built_ins(self, built_ins: Sequence[Part]) -> None:
         self._unloaded += built_ins
         self.built_in_typenames.update(*(built_in.typenames for built_in in built_ins))
 
@@ -75,11 +71,47 @@ class Registry:
     def converters(self, name: str) -> Converters:
         return self._loaded[self.framework(name).framework]
 
+    def kind(self, typename: str) -> Kind:
+        """It loads only a plugin that claims the typename, so a look at an object imports no framework."""
+        if typename not in self._kinds:
+            self._load_parts((), typename)
+            if typename not in self.built_in_typenames and (name := self._claimant(typename)):
+                self.framework(name)
+        return self._kinds.get(typename, UNKNOWN)
+
+    def loaded_kind(self, typename: str) -> Kind:
+        return self._kinds.get(typename, UNKNOWN)
+
+    def is_known(self, typename: str) -> bool:
+        return typename in self.built_in_typenames or self.kind(typename) is not UNKNOWN
+
+    def verb(self, name: str) -> Callable[..., Any] | None:
+        owners = [each for found in self._find_installed().values() for each in found if name in each.verbs]
+        if len(owners) > 1:
+            rivals = " and ".join(sorted(plugin.distribution for plugin in owners))
+            raise PluginError(f"{rivals} both provide the verb {name!r}. Uninstall one.")
+        if owners:
+            return owners[0].verbs[name]()  # type: ignore[no-any-return]
+        return (
+            (lambda store, *_, **__: self.need_tables(f"{name}()")) if name in _FROM_TABLES["verb"] else None
+        )
+
+    def verbs(self) -> list[str]:
+        return [name for found in self._find_installed().values() for each in found for name in each.verbs]
+
+    def need_tables(self, what: str) -> None:
+        if not self.knows(TABLES):
+            raise PluginError(f"{what} needs the plugin 'tables', which is not installed. {_hint(TABLES)}")
+
+    def load_package(self, package: str) -> None:
+        """Load what has the builders, and so the scalars, for the classes of `package`."""
+        self._load_for({package})
+
     def knows(self, name: str) -> bool:
         return name in self._loaded or name in self._find_installed(name)
 
     def plugins(self) -> list[PluginInfo]:
-        installed = self._installed = discover()
+        installed = self._discover()
         listed = [PluginInfo(name, None, None, "loaded") for name in self._loaded if name not in installed]
         for name, claimants in installed.items():
             state: Literal["installed", "loaded", "failed"]
@@ -102,21 +134,34 @@ class Registry:
     def _find_installed(self, wanted: str | None = None) -> dict[str, list[Installed]]:
         # Look again for a name that is missing: it may have been installed from a notebook meanwhile.
         if self._installed is None or (wanted is not None and wanted not in self._installed):
-            self._installed = discover()
+            return self._discover()
         return self._installed
+
+    def _discover(self) -> dict[str, list[Installed]]:
+        found = discover()
+        with self._lock:
+            parts = {part for each in found.values() for plugin in each for part in plugin.parts}
+            self._unloaded += parts - self._parts
+            self._parts |= parts
+            self._installed = found
+        return found
+
+    def _claimant(self, typename: str) -> str | None:
+        found = self._find_installed().items()
+        return next((name for name, each in found if any(typename in one.typenames for one in each)), None)
 
     def _load(self, name: str) -> None:
         claimants = self._find_installed(name).get(name)
         if claimants is None:
-            for built_in in self._unloaded:
-                if built_in.framework == name:
-                    resolvers = call_hooks(importlib.import_module(built_in.module), _CORE).resolvers
-                    self._frameworks.setdefault(name, self._context(name, resolvers))
+            for part in self._unloaded:
+                if part.framework == name:  # which a plugin of that name replaces
+                    converters = call_hooks(importlib.import_module(part.module), part.plugin)
+                    self._frameworks.setdefault(name, self._context(name, converters))
                     return
+            if name in _FROM_TABLES["framework"]:
+                self.need_tables(f"the framework {name!r}")
             if name in FIRST_PARTY:
-                from crossdock._kernel.hints import install_hint
-
-                raise PluginError(f"the plugin {name!r} is not installed. {install_hint(name)}")
+                raise PluginError(f"the plugin {name!r} is not installed. {_hint(name)}")
             raise PluginError(self.unknown(name))
         self._failed.add(name)
         if len(claimants) > 1:
@@ -130,7 +175,7 @@ class Registry:
     def _adopt(self, name: str, converters: Converters) -> None:
         """Add a plugin's converters, in place of any that it registered before."""
         for cls in converters.builders:
-            self._load_built_ins(_packages_of(cls))
+            self._load_parts(_packages_of(cls))
         with self._lock:
             for cls in converters.builders:
                 owner = self._owners.get(cls, name)
@@ -143,59 +188,95 @@ class Registry:
             if earlier := self._loaded.get(name):
                 for cls in earlier.builders:
                     del builders[cls], self._owners[cls]
-                for typename in _own_resolvers(name, earlier):
+                for typename in self._own_typenames(name, earlier):
                     del resolvers[typename]
+                    self._kinds.pop(typename, None)
             builders.update(converters.builders)
             self._owners.update(dict.fromkeys(converters.builders, name))
-            resolvers.update(_own_resolvers(name, converters))
+            self._add_resolvers(converters, self._own_typenames(name, converters), name)
             self._loaded[name] = converters
-            self._frameworks[name] = self._context(name, converters.resolvers)
+            self._frameworks[name] = self._context(name, converters)
 
-    def _context(self, name: str, resolvers: dict[str, Converter]) -> ResolverContext:
-        framework = self.resolvers._extended(resolvers)
-        framework._framework = name
+    def _own_typenames(self, name: str, converters: Converters) -> list[str]:
+        claimed = {typename for each in self._find_installed().get(name, ()) for typename in each.typenames}
+        claimed -= self.built_in_typenames
+        return [each for each in converters.resolvers if each.startswith(f"{name}::") or each in claimed]
+
+    def _add_resolvers(self, converters: Converters, typenames: Collection[str], name: str) -> None:
+        for typename in typenames:
+            resolver, defaults = converters.resolvers[typename], self.resolvers._tables[0]
+            # What the user has registered on the default context stays on top, but for a plugin's own prefix.
+            if typename not in defaults or (name != _CORE and typename.startswith(f"{name}::")):
+                defaults[typename] = resolver
+            if resolver.kind is not None:
+                self._kinds[typename] = resolver.kind
+
+    def _context(self, name: str, converters: Converters) -> ResolverContext:
+        framework = self.resolvers._extended(converters.resolvers)
+        framework._framework, framework._provided = name, converters.provided
         return framework
 
-    def _load_built_ins(self, packages: set[str], typename: str = "") -> None:
-        for built_in in list(self._unloaded):
-            if typename in built_in.typenames or not packages.isdisjoint(built_in.packages):
-                module = importlib.import_module(built_in.module)
+    def _load_parts(self, packages: Collection[str], typename: str = "", cls: type = object) -> None:
+        for part in list(self._unloaded):
+            if typename in part.typenames or _is_claimed(part.packages, packages, cls):
+                module = importlib.import_module(part.module)
                 with self._lock:
-                    if built_in in self._unloaded:
-                        converters = call_hooks(module, _CORE)
-                        self._owners.update(dict.fromkeys(converters.builders, _CORE))
-                        # What the user has registered on the default contexts stays on top.
-                        for cls, builder in converters.builders.items():
-                            self.builders._tables[0].setdefault(cls, builder)
-                        for name, resolver in converters.resolvers.items():
-                            self.resolvers._tables[0].setdefault(name, resolver)
-                        self._unloaded.remove(built_in)
+                    if part in self._unloaded:
+                        converters = call_hooks(module, part.plugin)
+                        self._owners.update(dict.fromkeys(converters.builders, part.plugin))
+                        for each, builder in converters.builders.items():
+                            self.builders._tables[0].setdefault(each, builder)
+                        self._add_resolvers(converters, part.typenames, part.plugin)
+                        self._unloaded.remove(part)
 
     def _load_for_class(self, cls: type) -> None:
-        packages = _packages_of(cls)
-        self._load_built_ins(packages)
-        if cls in self._owners:
+        self._load_for(_packages_of(cls), cls)
+
+    def _load_for(self, packages: set[str], cls: type = object) -> None:
+        self._load_parts(packages)
+        if cls in self._owners and cls is not object:
             return
-        for name, claimants in self._find_installed().items():
+        installed = self._find_installed()
+        self._load_parts(packages, cls=cls)
+        if cls in self._owners and cls is not object:
+            return
+        for package in packages.intersection(_FROM_TABLES["package"]):
+            self.need_tables(f"a value of {package}")
+        for name, claimants in installed.items():
             if name not in self._loaded and any(
-                plugin.containers & sys.modules.keys() if cls is Container else packages & plugin.packages
+                plugin.containers & sys.modules.keys()
+                if cls is Container
+                else _is_claimed(plugin.packages, packages, cls)
                 for plugin in claimants
             ):
                 self._load(name)
 
     def _load_for_typename(self, typename: str) -> None:
         name, separator, _ = typename.partition("::")
-        if name == _CORE:
-            self._load_built_ins(set(), typename)
+        if typename in self.built_in_typenames:
+            self._load_parts((), typename)
+        elif claimant := self._claimant(typename):
+            self.framework(claimant)
+        elif name == _CORE:
+            self.need_tables(f"a {typename}")
+            if claimant := self._claimant(typename):  # it has been installed meanwhile
+                self.framework(claimant)
         elif separator and name not in self._loaded and (name in FIRST_PARTY or self.knows(name)):
             self._load(name)
+
+
+def _hint(name: str) -> str:
+    from crossdock._kernel.hints import install_hint
+
+    return install_hint(name)
+
+
+def _is_claimed(claims: Collection[str], packages: Collection[str], cls: type) -> bool:
+    """A claim is the name of a package, or of the special method of a protocol."""
+    return any(hasattr(cls, each) if each.startswith("__") else each in packages for each in claims)
 
 
 def _packages_of(cls: type) -> set[str]:
     """Every package that defines `cls` or a base of it: `a` and `a.b` for a class in `a.b`."""
     modules = [str(base.__module__).split(".") for base in cls.__mro__]
     return {".".join(parts[:end]) for parts in modules for end in range(1, len(parts) + 1)}
-
-
-def _own_resolvers(name: str, converters: Converters) -> dict[str, Converter]:
-    return {key: value for key, value in converters.resolvers.items() if key.startswith(f"{name}::")}

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from crossdock._errors import ArgumentTypeError, ConversionError, PluginError, type_name
-from crossdock._kernel.context import Context
+from crossdock._kernel.context import _NO_CALL, Context
 from crossdock._kernel.converter import Converter
+from crossdock._kernel.kinds import Kind
 from crossdock._node import MAX_NESTING, Handle, Node
 
 Resolver = Callable[..., Any]
+T = TypeVar("T")
+
+
+class Within(NamedTuple):
+    node: Node
+    shared: dict[Any, Any]
 
 
 class ResolverContext(Context[str]):
@@ -19,7 +27,9 @@ class ResolverContext(Context[str]):
     _framework = "default"
     _handles_open = 0
     _caller: ResolverContext | None = None
-    _container: tuple[Node, dict[Any, Any]] | None = None  # and what its members have found out about it
+    _provided: Mapping[type, Any] = {}
+    container: Within | None = None
+    """The tuple, list, dict or whole whose member is being resolved: its `node`, and a dict `shared`."""
 
     @property
     def framework(self) -> str:
@@ -29,15 +39,51 @@ class ResolverContext(Context[str]):
     @property
     def borrowed(self) -> bool:
         """Whether the buffers may be the caller's own memory, as under `convert`. Under get and load not."""
-        return self._request.store is None and not self._request.loaded
+        return self._call.store is None and not self._call.loaded
 
-    def register(self, typename: str, resolver: Resolver) -> None:
-        """Use `resolver(node, resolvers, **options)` for Nodes of exactly this typename."""
+    def register(
+        self,
+        typename: str,
+        resolver: Resolver,
+        *,
+        kind: Kind | None = None,
+        options: Iterable[str] | None = None,
+        as_member: Converter | None = None,
+        is_container: bool = False,
+    ) -> None:
+        """Use `resolver(node, resolvers, **options)` for Nodes of exactly this typename.
+
+        The plugin that defines the typename may give its `kind`. `options` stands in for the function's
+        signature. `as_member` takes its place while a container offers options to its members, and one that
+        `is_container` takes no option itself.
+        """
         if not isinstance(typename, str):
             raise ArgumentTypeError(
                 f"a resolver is registered for a typename such as 'crossdock::Tensor', not for {typename!r}."
             )
-        self._tables[0][typename] = Converter(resolver, typename)
+        converter = Converter(resolver, typename, options)
+        converter.as_member, converter.is_container = as_member, is_container
+        if kind is not None and kind.defines("offer"):
+            converter = _or_offered(converter, kind)
+        converter.kind = kind
+        self._tables[0][typename] = converter
+
+    def provide(self, value: object) -> None:
+        """Leave `value` for other plugins, which find it by its class while this context is active."""
+        self._provided = {**self._provided, type(value): value}
+
+    def provided(self, cls: type[T]) -> T | None:
+        """The value of this class that the active framework or context has left."""
+        return self._provided.get(cls)
+
+    def converter(self, typename: str) -> Converter:
+        """What resolves this typename now."""
+        found = self._converter(typename)
+        return found.as_member if found.as_member and self._call.offer else found
+
+    def run(self, converter: Converter, node: Node, /, **options: Any) -> Any:
+        """Resolve `node` with `converter`, which gets those of the options that are meant for it."""
+        return self._run(converter, node, options)
 
     def __call__(self, node: Node | Handle, /, **options: Any) -> Any:
         if type(node) is Node:
@@ -60,26 +106,31 @@ class ResolverContext(Context[str]):
         return self._run(self._defaults()._converter(node.typename), node, options)
 
     def _claimed(self, container: Node, depth: int = 0) -> set[str]:
+        """The options that the members of `container` declare."""
         claimed: set[str] = set()
         for member in (each.open() for each in container.members.values()):
             converter, plain = self._converter(member.typename), self._tables[-1].get(member.typename)
-            claimed |= converter.parameters[0] - converter.yields - converter.alone
+            claimed |= (converter.as_member or converter).parameters[0]
             if plain is not None and plain.is_container and depth < MAX_NESTING:
                 claimed |= self._claimed(member, depth + 1)
         return claimed
 
-    def _within(self, container: Node) -> ResolverContext:
-        """The same converters, for the members of `container`."""
-        inner = self._copy()
-        inner._container = container, {}
-        return inner
+    @contextlib.contextmanager
+    def _within(self, container: Node) -> Iterator[ResolverContext]:
+        """A get keeps its one context, by which a plugin ties its copies in several containers."""
+        inner = self._copy() if self._call is _NO_CALL else self  # the former is shared by all threads
+        outer, inner.container = inner.container, Within(container, {})
+        try:
+            yield inner
+        finally:
+            inner.container = outer
 
     def _defaults(self) -> ResolverContext:
         if len(self._tables) == 1:
             return self
         defaults = self._copy()
         defaults._tables = self._tables[-1:]
-        defaults._framework = "default"
+        defaults._framework, defaults._provided = "default", {}
         defaults._caller = self
         return defaults
 
@@ -100,6 +151,19 @@ class ResolverContext(Context[str]):
             )
             raise ConversionError(f"there is no resolver for {typename!r}. {remedy}")
         return converter
+
+
+def _or_offered(own: Converter, kind: Kind) -> Converter:
+    """Another plugin's framework gets what the Node offers, if it has a resolver for that."""
+
+    def resolve(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
+        offered = kind.offer(node) if resolvers.framework != either.plugin else None
+        if offered is not None and resolvers._converter(offered.typename).kind is None:
+            return resolvers(offered, **options)
+        return resolvers._run(own, node, options)
+
+    either = Converter(resolve, own.subject)
+    return either
 
 
 def _as_node(node: object) -> Node:

@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from crossdock._store import progress
+from crossdock._kernel import progress
 from crossdock._store.parallel import for_each_piece
 
 Read = Callable[[int, int], bytes | memoryview]

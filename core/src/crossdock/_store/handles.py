@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from crossdock._errors import ArgumentTypeError, CorruptObject, ObjectNotFound, name_subject
+from crossdock._kernel.active import kind_of
 from crossdock._node import Handle, Node, ObjectID
 from crossdock._store import derived, manifest, names, reading
 from crossdock._store.directory import Directory
@@ -70,10 +71,6 @@ def directory_of(handle: Handle | None) -> Directory | None:
     return handle._directory if isinstance(handle, StoredHandle) and not handle._reference[1] else None
 
 
-def is_in(handle: Handle, directory: Directory) -> bool:
-    return isinstance(handle, StoredHandle) and handle._directory.path == directory.path
-
-
 def encode(node: Node, directory: Directory) -> Encoded:
     """Lay out `node` for `directory`. Handles into that store become links; others are copied."""
 
@@ -120,7 +117,19 @@ class StoredHandle(Handle):
             raise
         return node
 
-    def _name(self) -> str | None:
+    @property
+    def store_path(self) -> str:
+        return self._directory.path
+
+    @property
+    def __arrow_c_stream__(self) -> Callable[..., object]:
+        """Libraries go by hasattr, so only the Handle of a table has this."""
+        if (export := kind_of(node := self.open()).arrow_stream(node)) is None:
+            raise AttributeError(f"this {node.typename} has no __arrow_c_stream__, since it is not a table")
+        return export
+
+    @property
+    def name(self) -> str | None:
         live, retired = (
             f"{folder}/{self.id}" for folder in (self._directory.objects, self._directory.retired)
         )
@@ -136,12 +145,9 @@ class StoredHandle(Handle):
             raise
         return self.open()
 
-    def derived(self, key: str, build: Callable[[], Node]) -> Node:
+    def derived(self, key: str, build: Callable[[], Node], *, family: str | None = None) -> Node:
         if not isinstance(key, str):
             raise ArgumentTypeError(f"the key of a derived object is text, not {key!r}.")
-        return self._derived_in(None, key, build)
-
-    def _derived_in(self, family: str | None, key: str, build: Callable[[], Node]) -> Node:
         full_key = json.dumps([*self._reference[1], key])
         return derived.find_or_build(self._directory, self.id, full_key, build, read_node, family)
 

@@ -16,7 +16,6 @@ from crossdock._node import (
     Node,
     ObjectID,
     Origin,
-    lazy_buffers,
     unchecked_node,
 )
 from crossdock._store.header import MAX_MANIFEST
@@ -70,7 +69,7 @@ class Encoded:
         entry: dict[str, Any] = {"type": node.typename}
         if node.meta:
             entry["meta"] = node.meta
-        if buffers := lazy_buffers(node):
+        if buffers := node.lazy_buffers:
             entry["buffers"] = {name: (self._place(data), data.nbytes) for name, data in buffers.items()}
         if node.members:
             entry["members"] = {name: self._encode(child, depth + 1) for name, child in node.members.items()}
@@ -101,7 +100,7 @@ class Encoded:
 def _parts(root: Node) -> int:
     """Near the root, where a checkpoint has its many tensors."""
     inner = (len(member.members) for member in root.members.values() if isinstance(member, Node))
-    return len(lazy_buffers(root)) + len(root.members) + sum(inner)
+    return len(root.lazy_buffers) + len(root.members) + sum(inner)
 
 
 def _dumped(tree: dict[str, Any]) -> bytes:

@@ -9,9 +9,10 @@ import zlib
 from collections.abc import Callable
 
 from crossdock._errors import CorruptObject, StoreFull
+from crossdock._kernel import progress
 from crossdock._kernel.buffers import aligned_empty
 from crossdock._node import Handle, Node
-from crossdock._store import manifest, progress, system
+from crossdock._store import manifest, system
 from crossdock._store.checksum import crc32
 from crossdock._store.header import MAGIC, SMALL, Header, read_header
 from crossdock._store.mapping import HUGE_PAGE, Mapping

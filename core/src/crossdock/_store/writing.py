@@ -8,9 +8,10 @@ import time
 import zlib
 from collections.abc import Callable
 
+from crossdock._kernel import progress
 from crossdock._kernel.buffers import Joined, LazyBuffer
 from crossdock._node import ObjectID
-from crossdock._store import progress, system
+from crossdock._store import system
 from crossdock._store.checksum import file_checksum
 from crossdock._store.header import MAX_MANIFEST, SMALL, Header, data_start, make_label
 from crossdock._store.manifest import Encoded

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 X: list[list[float]] = [[3.5, 2, 1], [5.25, 1, 0], [4, 2, 2], [0, -7, 0]]
 Y = [1, 0, 2, 1]
@@ -19,6 +18,8 @@ Batch = tuple[list[list[float]], list[float]]
 
 
 def birds() -> Any:
+    import pandas as pd  # which the core alone does not bring
+
     return pd.DataFrame(
         {
             "mass": [3.5, 5.25, 4.0, 0.0],
@@ -31,6 +32,8 @@ def birds() -> Any:
 
 def numbered(count: int) -> Any:
     """A table whose row `n` has the features `[n, -n]` and the label `n`."""
+    import pandas as pd
+
     rows = np.arange(count)
     return pd.DataFrame({"mass": rows * 1.0, "wings": -rows, "kind": rows})
 
@@ -49,6 +52,12 @@ def assert_exact(got: Any, expected: Any) -> None:
     got, expected = np.asarray(got), np.asarray(expected)
     np.testing.assert_equal((got.dtype, got.shape), (expected.dtype, expected.shape))
     np.testing.assert_array_equal(got, expected)
+
+
+def assert_same_frame(got: Any, expected: Any) -> None:
+    import pandas as pd
+
+    pd.testing.assert_frame_equal(got, expected)
 
 
 def unless_refused(get: Callable[[], Any]) -> Any:

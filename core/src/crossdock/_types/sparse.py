@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from crossdock._errors import ConversionError
+from crossdock._kernel.active import default_resolver_context
 from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.kinds import Kind
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._kernel.specs import hookimpl
 from crossdock._node import Node
@@ -106,6 +108,17 @@ def _compressed(cls: Any, node: Node, shape: tuple[int, ...], data: Any) -> Any:
     return matrix
 
 
+class _Sparse(Kind):
+    is_self_contained = True
+
+    def shape(self, node: Node) -> tuple[int, ...]:
+        return read_shape(node)
+
+    def verify(self, node: Node) -> None:
+        if sparse is not None:
+            resolve_sparse(node, default_resolver_context)
+
+
 @hookimpl
 def crossdock_register_builders(builders: BuilderContext) -> None:
     for name in _STORED_AS if sparse is not None else ():
@@ -115,4 +128,4 @@ def crossdock_register_builders(builders: BuilderContext) -> None:
 
 @hookimpl
 def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
-    resolvers.register(SPARSE_MATRIX, resolve_sparse)
+    resolvers.register(SPARSE_MATRIX, resolve_sparse, kind=_Sparse())

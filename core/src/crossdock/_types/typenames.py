@@ -1,10 +1,9 @@
-"""The typenames of objects that have rows."""
+"""The typenames of objects that lie in pieces."""
 
-TABLES = ("crossdock::DataFrame", "crossdock::Table", "crossdock::RecordBatch")
-COLUMNS = ("crossdock::Series", "crossdock::Array", "crossdock::ChunkedArray")
+from crossdock._kernel.kinds import WHOLE
+
 GLOBAL_TENSOR = "crossdock::GlobalTensor"
 GLOBAL_FRAME = "crossdock::GlobalDataFrame"
-GLOBALS = (GLOBAL_TENSOR, GLOBAL_FRAME)
+GLOBALS = (GLOBAL_TENSOR, GLOBAL_FRAME, WHOLE)
 STREAM = "crossdock::Stream"
 PARALLEL_STREAM = "crossdock::ParallelStream"
-VIEW = "crossdock::View"

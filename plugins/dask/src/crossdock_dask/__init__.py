@@ -30,7 +30,7 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
         resolvers.register(typename, _tables.resolve_table)
     resolvers.register("crossdock::GlobalDataFrame", _tables.resolve_global_frame)
     resolvers.register("crossdock::View", _views.resolve_view)
-    resolvers.register("crossdock::EachPartition", _surveying.resolve_each_partition)
+    resolvers.provide(cd.tabular.Hosts(_surveying.survey))
     # The chunks of a stream come and go, so they are not made lazy.
     resolvers.register(
         "crossdock::Stream", lambda node, resolvers, **options: resolvers.default(node, **options)

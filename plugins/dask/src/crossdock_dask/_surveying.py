@@ -1,4 +1,4 @@
-"""What lets the core learn a Coding from all hosts: a function is run on each partition, where that lies."""
+"""What lets a Coding be learned from all hosts: a function is run on each partition, where that lies."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from dask.delayed import delayed
 import crossdock as cd
 
 
-def resolve_each_partition(node: cd.Node, resolvers: cd.ResolverContext) -> tuple[Any, Callable[..., Any]]:
-    frame = resolvers(node.members["table"])
+def survey(table: cd.Node, resolvers: cd.ResolverContext) -> tuple[Any, Callable[..., Any]]:
+    frame = resolvers(table)
 
     def each(function: Callable[[Any], Any], column: Any) -> Any:
         partitions = frame[[column]].to_delayed()

@@ -99,13 +99,15 @@ def resolve_array(
     max_bin: int | None = None,
     ref: xgboost.DMatrix | None = None,
     local: bool = False,
+    like: Coding | None = None,
 ) -> xgboost.DMatrix:
     binning = Binning(quantile, max_bin, ref)
     x = _numbers.features(_array(node, resolvers, local), may_round=_only_float32("dtype", dtype))
-    if "coding" in node.members:  # it comes from Coding.transform
-        coding = resolvers.default(node.members["coding"])
-        return make_matrix(table_contents(x, {}, coding, {"like": coding}), binning)
-    contents = stored_contents(x, node, resolvers)
+    if like is not None and not (isinstance(like, Coding) and len(like.feature_names) == x.shape[1]):
+        raise cd.ConversionError(f"for an array, like= takes the Coding that gave its {x.shape[1]} columns.")
+    contents = (
+        stored_contents(x, node, resolvers) if like is None else table_contents(x, {}, like, {"like": like})
+    )
     contents.arrays |= _targets(
         x.shape[0],
         _given("label", label, resolvers, local),

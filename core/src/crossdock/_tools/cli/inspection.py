@@ -1,10 +1,7 @@
-"""What `ls` and `info` say of an object. It loads no plugin, unpickles nothing, and waits for no stream."""
+"""What `ls` and `info` say of an object. It loads no framework, unpickles nothing and waits for nothing."""
 
 from __future__ import annotations
 
-import ast
-import contextlib
-import itertools
 import math
 from typing import Any
 
@@ -12,19 +9,13 @@ import numpy as np
 
 from crossdock._client.entries import completed
 from crossdock._client.store import Store
-from crossdock._client.verify import is_built_in
-from crossdock._errors import ConversionError, CorruptObject, CrossdockError, ObjectNotFound
-from crossdock._kernel.active import default_builder_context
-from crossdock._kernel.active import default_resolver_context as resolve
+from crossdock._errors import CorruptObject, ObjectNotFound, PluginError
+from crossdock._kernel.active import kind_of
 from crossdock._kernel.display import TitledTable, size_text
 from crossdock._node import Node
 from crossdock._store.listing import Entry, age_text, entry_of, short_type
-from crossdock._tabular.coding import CODING, CODING_WITH_STEPS
-from crossdock._types.outline import outline
-from crossdock._types.partitions.layout import Partitions
-from crossdock._types.shapes import shape_of
-from crossdock._types.streams.reader import Chunks
-from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM, VIEW
+from crossdock._types import describing
+from crossdock._types.checks import checked
 
 _MOST_COLUMNS = 12
 
@@ -42,10 +33,10 @@ def facts(store: Store, entry: Entry) -> dict[str, Any] | None:
         "id": entry.id,
         "typename": entry.typename,
         "shape": shape,
-        "nbytes": entry.nbytes if entry.typename == VIEW else entry.total_nbytes,
+        "nbytes": entry.nbytes if entry.source else entry.total_nbytes,
         "total_nbytes": entry.total_nbytes,
         "created": entry.created.isoformat(),
-    } | ({"source": entry.source} if entry.typename == VIEW else {})
+    } | ({"source": entry.source} if entry.source else {})
 
 
 def listed(found: list[tuple[Entry, dict[str, Any]]]) -> TitledTable:
@@ -71,10 +62,14 @@ def _shape_text(shape: list[int] | None) -> str:
     return "" if shape is None else " x ".join(map(str, shape)) or "()"
 
 
+@checked
 def shown_shape(node: Node) -> list[int] | None:
     if short_type(node.typename) in ("Dict", "List", "Tuple"):
         return [len(node.members)]
-    return None if (shape := shape_of(node)) is None else list(shape)
+    try:
+        return None if (shape := kind_of(node).shape(node)) is None else list(shape)
+    except PluginError:  # `crossdock plugins --load` says more
+        return None
 
 
 def details(store: Store, reference: str, count: int) -> tuple[dict[str, Any], list[TitledTable]]:
@@ -90,104 +85,36 @@ def details(store: Store, reference: str, count: int) -> tuple[dict[str, Any], l
 
 
 def describe(node: Node, known: dict[str, Any], count: int) -> tuple[dict[str, Any], list[TitledTable]]:
-    sample = _first_of_view(node, known, count) if node.typename == VIEW else _sample(node, known)
+    found = checked(describing.describe)(node, count)
+    known |= found.facts
     shown = known | {"shape": _shape_text(known["shape"]), "nbytes": size_text(known["nbytes"])}
     total = known.get("total_nbytes", 0)
     shown["total_nbytes"] = size_text(total) if total > known["nbytes"] else None
     words = {"nbytes": "size", "total_nbytes": "total"}
     lines = [(words.get(key, key), value) for key, value in shown.items() if value not in (None, "")]
     tables = [TitledTable("", lines[0], lines[1:])]
-    if sample is None:
-        return known, tables
-    if node.typename in (CODING, CODING_WITH_STEPS):
-        tables.append(learned := resolve(node)._table(""))
-        known["columns"] = [dict(zip(learned.header, map(str, each), strict=True)) for each in learned.rows]
-        return known, tables
-    types = [(_unquoted(name), kind) for name, kind in outline(sample).columns]
-    is_table = short_type(sample.typename) in ("DataFrame", "Series", "Table", "RecordBatch")
-    if types:
-        known["columns"] = [{"name": name, "type": kind} for name, kind in types]
+    names = [column.get("name", "") for column in found.columns]
+    if found.columns:
+        known["columns"] = found.columns
+        header = ["COLUMN" if key == "name" else key.upper() for key in found.columns[0]]
         tables.append(
-            TitledTable("", ("COLUMN", "TYPE"), types) if is_table else TitledTable(f"dtype {types[0][1]}")
+            TitledTable(f"dtype {found.columns[0]['type']}")
+            if list(found.columns[0]) == ["name", "type"] and not any(names)
+            else TitledTable("", header, [list(column.values()) for column in found.columns])
         )
-    elif sample.members:
-        members = [(name, member.open()) for name, member in sample.members.items()]
+    elif node.members and not found.facts:
+        members = [(name, member.open()) for name, member in node.members.items()]
         known["members"] = [
             {"name": name, "typename": m.typename, "shape": shown_shape(m)} for name, m in members
         ]
         rows = [(name, short_type(m.typename), _shape_text(shown_shape(m))) for name, m in members]
         tables.append(TitledTable("", ("MEMBER", "TYPE", "SHAPE"), rows))
-    if is_built_in(sample) and (types or sample.typename == "crossdock::Scalar"):
-        try:
-            known["rows"] = _first_rows(resolve(sample), count)
-        except ConversionError as error:  # such as a pickled cell
-            return known, [*tables, TitledTable(f"The rows cannot be shown: {error}")]
-        is_whole = sample is node or node.typename == VIEW
-        tables.append(_rows_table([name for name, _ in types if is_table], known["rows"], is_whole))
+    if found.rows is not None:
+        known["rows"] = [list(map(_plain, row)) for row in found.rows]
+        tables.append(_rows_table(found.remark, names if any(names) else [], known["rows"]))
+    elif found.remark:
+        tables.append(TitledTable(found.remark))
     return known, tables
-
-
-def _unquoted(name: str) -> str:
-    """An outline has the repr of each name."""
-    return str(ast.literal_eval(name)) if name.startswith(("'", '"')) else name
-
-
-def _sample(node: Node, known: dict[str, Any]) -> Node | None:
-    """The Node itself, or its first partition or chunk that is here. Their number is added to `known`."""
-    if node.typename in (*GLOBALS, PARALLEL_STREAM):
-        layout = Partitions(node)
-        known |= {"partitions": len(layout.ids), "local": len(layout.local)}
-        return (
-            next((each.open() for each in layout.local.values()), None) if node.typename in GLOBALS else None
-        )
-    if node.typename != STREAM:
-        return node
-    chunks = Chunks(node)
-    first = chunks.journal.dropped()
-    stop = next(index for index in itertools.count(first) if not chunks.journal.has(index))
-    known |= {"chunks": stop, "state": chunks.journal.state()}
-    try:
-        return chunks.peek(first) if first < stop else None
-    except CrossdockError:  # it was dropped meanwhile
-        return None
-
-
-def _first_of_view(node: Node, known: dict[str, Any], count: int) -> Node | None:
-    """The copy of those of its first rows that are here, unless that needs a plugin or a pickle."""
-    from crossdock._types.views.copies import copy_node
-    from crossdock._types.views.drafts import ViewDraft
-    from crossdock._types.views.view import View
-
-    view = View(node)
-    known |= {key: node.meta[key] for key in ("of", "part", "window") if key in node.meta}
-    first = _sample(view.source, known)
-    added = [each.values.open() for each in (view.added or {}).values()]
-    if first is None or not outline(first).columns or not all(map(_needs_no_plugin, [first, *added])):
-        return None
-    for rows in (min(count, len(view.here.rows)), 0):
-        kept = range(rows) if view.here.kept is None else view.here.kept[:rows]
-        with contextlib.suppress(ConversionError):
-            return copy_node(View(ViewDraft.same_as(node, {}).taking(kept).node()), default_builder_context)
-    return None
-
-
-def _needs_no_plugin(node: Node) -> bool:
-    return is_built_in(node.members["base"].open() if node.typename == VIEW else node)
-
-
-def _first_rows(value: Any, count: int) -> list[list[Any]]:
-    if hasattr(value, "iloc"):
-        head = value.iloc[:count]
-        rows = head.itertuples(index=False, name=None) if head.ndim == 2 else zip(head)
-    elif isinstance(value, np.ndarray):
-        head = np.atleast_1d(np.asarray(value))[:count]
-        rows = (list(head[at : at + 1].flat[: _MOST_COLUMNS + 1]) for at in range(len(head)))
-    elif hasattr(value, "to_pylist"):
-        head = value[:count]
-        rows = zip(*(column.to_pylist() for column in getattr(head, "columns", [head])), strict=True)
-    else:
-        rows = [[value]][:count]
-    return [list(map(_plain, each)) for each in rows]
 
 
 def _plain(cell: Any) -> Any:
@@ -202,9 +129,8 @@ def _plain(cell: Any) -> Any:
     return cell if is_plain else text
 
 
-def _rows_table(names: list[str], rows: list[list[Any]], is_whole: bool) -> TitledTable:
+def _rows_table(title: str, names: list[str], rows: list[list[Any]]) -> TitledTable:
     def cut(cells: list[Any]) -> list[Any]:
         return [*cells[:_MOST_COLUMNS], *["..."] * (len(cells) > _MOST_COLUMNS)]
 
-    title = "" if is_whole else "In the first partition or chunk that is here:"
     return TitledTable(title, cut(names or [""] * len(rows[0] if rows else ())), list(map(cut, rows)))

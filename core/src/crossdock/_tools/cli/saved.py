@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -10,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from crossdock._client.connect import require_posix
 from crossdock._client.saving import about
 from crossdock._errors import CrossdockError
+from crossdock._kernel import progress
 from crossdock._node import Node
-from crossdock._store import progress
 from crossdock._tools.cli.commands import Report
 from crossdock._types import checks
 
@@ -27,13 +28,15 @@ def _looks_saved(word: str) -> bool:
 
 
 def _verified(path: str) -> Node:
-    from crossdock._client.verify import verify_node, verify_offsets
+    from crossdock._client.verify import Verifier, verify_offsets
     from crossdock._store import saved
 
     with about(path), checks.verifying(), progress.shown("verifying"):
         node = saved.read(path)[1]
         verify_offsets(node)
-        verify_node(None, node)
+        (verifier := Verifier(None)).of_node(node)
+    if remark := verifier.remark():
+        warnings.warn(f"{path!r}: {remark}", RuntimeWarning, stacklevel=1)
     return node
 
 

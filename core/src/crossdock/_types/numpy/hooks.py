@@ -6,6 +6,7 @@ from crossdock._kernel.builders import BuilderContext
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._kernel.specs import hookimpl
 from crossdock._types.numpy import arrays
+from crossdock._types.numpy.kinds import TensorKind
 from crossdock._types.numpy.tensors import TENSOR
 from crossdock._types.python.scalars import build_scalar
 
@@ -19,4 +20,4 @@ def crossdock_register_builders(builders: BuilderContext) -> None:
 
 @hookimpl
 def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
-    resolvers.register(TENSOR, arrays.resolve_array)
+    resolvers.register(TENSOR, arrays.resolve_array, kind=TensorKind())

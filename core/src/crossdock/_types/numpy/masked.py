@@ -9,12 +9,13 @@ import numpy as np
 from crossdock._errors import Unsupported, type_name
 from crossdock._kernel.buffers import Array
 from crossdock._kernel.builders import BuilderContext
+from crossdock._kernel.kinds import Kind
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._kernel.specs import hookimpl
 from crossdock._node import Node
 from crossdock._types.checks import checked, part, require
 from crossdock._types.numpy.arrays import CLASSES, build_array, resolve_array
-from crossdock._types.numpy.tensors import TENSOR, build_tensor, tensor_part
+from crossdock._types.numpy.tensors import TENSOR, build_tensor, read_shape, tensor_part
 
 MASKED = "crossdock::MaskedTensor"
 
@@ -45,6 +46,13 @@ def resolve_masked(node: Node, resolvers: ResolverContext) -> Array:
     return np.ma.MaskedArray(data, mask, copy=False, fill_value=fill, hard_mask=bool(node.meta["hard"]))
 
 
+class _Masked(Kind):
+    is_self_contained = True
+
+    def shape(self, node: Node) -> tuple[int, ...]:
+        return read_shape(part(node, "data", TENSOR))
+
+
 @hookimpl
 def crossdock_register_builders(builders: BuilderContext) -> None:
     builders.register(np.ma.MaskedArray, build_masked)
@@ -52,4 +60,4 @@ def crossdock_register_builders(builders: BuilderContext) -> None:
 
 @hookimpl
 def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
-    resolvers.register(MASKED, resolve_masked)
+    resolvers.register(MASKED, resolve_masked, kind=_Masked())

@@ -16,8 +16,9 @@ TENSOR = "crossdock::Tensor"
 
 
 def tensor_node(dtype: DType, shape: tuple[int, ...], data: Buffer, order: str = "C") -> Node:
+    """A Tensor of these bytes, which may be lazy."""
     meta = {"dtype": encode_dtype(dtype), "shape": list(shape), "order": order}
-    return unchecked_node(TENSOR, meta, {"data": data}, {})
+    return unchecked_node(TENSOR, meta, {"data": with_clear_padding(data, dtype)}, {})
 
 
 def build_tensor(array: Array, *, alone: bool = False) -> Node:
@@ -32,7 +33,6 @@ def build_tensor(array: Array, *, alone: bool = False) -> Node:
         fortran = array.flags.f_contiguous or 0 < abs(array.strides[0]) < abs(array.strides[-1])
     rows = array.T if fortran else array
     data = Joined([array_buffer(rows)]) if alone else array_buffer(rows)
-    data = with_clear_padding(data, array.dtype)
     return tensor_node(array.dtype, array.shape, data, "F" if fortran else "C")
 
 
@@ -60,4 +60,5 @@ def view_tensor(meta: dict[str, Any], data: memoryview) -> Array:
 
 
 def tensor_part(node: Node, name: str) -> Array:
+    """The array that the member `name` is, which the layout says is a Tensor of plain bytes."""
     return read_tensor(part(node, name, TENSOR))

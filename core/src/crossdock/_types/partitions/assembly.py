@@ -4,34 +4,34 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, cast
 
 from crossdock._errors import ArgumentValueError, ConversionError
 from crossdock._node import Handle, Node
-from crossdock._types.checks import checked
-from crossdock._types.numpy.tensors import read_shape
-from crossdock._types.partitions.fitting import TYPENAMES, whole_node
+from crossdock._types.partitions.fitting import whole_node
 from crossdock._types.partitions.layout import Partitions
-from crossdock._types.partitions.merging import form
 from crossdock._types.partitions.partition import Partition, describe
+from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM
 
-_shape = checked(read_shape)
+_WHOLES = (*GLOBALS, PARALLEL_STREAM)
 
 
 def assemble(held: Sequence[Handle], grid: Any) -> Node:
     partitions: list[Partition] = []
-    earlier = None
     for handle in held:
         node = handle._open_among_many()
-        if node.typename in TYPENAMES.values():
+        if node.typename in _WHOLES:
             return assemble(*_of_wholes(held, grid))
-        if (found := form(node)) == earlier and "shape" in node.meta:  # which saves reading its column types
-            partitions.append(replace(partitions[-1], id=handle.id, shape=_shape(node)))
-        else:
-            partitions.append(describe(handle.id, node, {}))
-        earlier = found
+        partitions.append(describe(handle.id, node, None))
     return whole_node(partitions, dict(enumerate(held)), grid)
+
+
+def of_offered(layout: Partitions, offered: Sequence[Node]) -> Node:
+    """The whole of what each partition of `layout` offers."""
+    partitions = [
+        describe(object_id, node, None) for object_id, node in zip(layout.ids, offered, strict=True)
+    ]
+    return whole_node(partitions, {at: node.handle or node for at, node in enumerate(offered)}, None)
 
 
 def _of_wholes(held: Sequence[Handle], grid: Any) -> tuple[list[Handle], tuple[int, ...]]:
@@ -41,7 +41,7 @@ def _of_wholes(held: Sequence[Handle], grid: Any) -> tuple[list[Handle], tuple[i
     flat, across = [], set()
     for handle in held:
         node = handle._open_among_many()
-        layout = Partitions(node) if node.typename in TYPENAMES.values() else None
+        layout = Partitions(node) if node.typename in _WHOLES else None
         if layout is not None and layout.missing:
             raise ConversionError(
                 f"{handle.id} has partitions on other hosts, so it cannot be assembled here. Get it under "

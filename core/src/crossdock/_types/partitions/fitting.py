@@ -9,17 +9,15 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, ConversionError, type_name
+from crossdock._kernel.active import registry
 from crossdock._node import Handle, Node
 from crossdock._store import handles, reading
 from crossdock._types.partitions.partition import Partition
-from crossdock._types.partitions.vocabulary import VOCABULARY, build_vocabulary
-from crossdock._types.typenames import GLOBAL_FRAME, GLOBAL_TENSOR, PARALLEL_STREAM
+from crossdock._types.typenames import GLOBAL_TENSOR
 
 if TYPE_CHECKING:
     from crossdock import Store
 
-TYPENAMES = {"Tensor": GLOBAL_TENSOR, "Stream": PARALLEL_STREAM}
-TYPENAMES |= dict.fromkeys(("DataFrame", "Series", "Table"), GLOBAL_FRAME)
 _MOST_AXES = 64  # as in numpy
 
 
@@ -29,16 +27,15 @@ def build(partitions: Sequence[Partition], store: Store, grid: Any) -> Node:
             raise ArgumentTypeError(f"expected Partition.of(handle), not a {type_name(type(partition))}.")
     files = ((at, reading.open_any(store._directory, each.id)) for at, each in enumerate(partitions))
     node = whole_node(partitions, {at: handles.hold(file) for at, file in files if file}, grid)
-    if any(each._vocabulary for each in partitions):
-        node.members[VOCABULARY] = build_vocabulary([each._vocabulary for each in partitions])
+    node.members |= registry.kind(partitions[0].typename).surveyed([each._survey for each in partitions])
     return node
 
 
-def whole_node(partitions: Sequence[Partition], local: Mapping[int, Handle], grid: Any) -> Node:
+def whole_node(partitions: Sequence[Partition], local: Mapping[int, Node | Handle], grid: Any) -> Node:
     if not partitions:
         raise ArgumentValueError("there is nothing to assemble: give one or more partitions.")
     first = partitions[0]
-    typename = TYPENAMES.get(first._outline.family)
+    typename = registry.kind(first.typename).whole
     if typename is None or (typename == GLOBAL_TENSOR and not first.shape):
         raise ConversionError(
             f"partitions are tensors with one or more dimensions, tables or streams. {first.id} is a "
@@ -75,7 +72,7 @@ def _grid(given: Any, partitions: Sequence[Partition], typename: str) -> tuple[i
     if min(grid, default=0) < 1 or math.prod(grid) != count:
         raise ArgumentValueError(f"the grid {grid} does not have room for exactly {count} partitions.")
     if typename != GLOBAL_TENSOR and grid[0] != count:
-        raise ArgumentValueError(f"tables and streams are split by rows alone, so grid= cannot be {grid}.")
+        raise ArgumentValueError(f"all but tensors are split by rows alone, so grid= cannot be {grid}.")
     if typename == GLOBAL_TENSOR and len(grid) > dimensions:
         raise ArgumentValueError(
             f"the grid {grid} has more axes than the partitions, which have {dimensions}."

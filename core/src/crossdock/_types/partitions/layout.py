@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from crossdock._errors import ArgumentTypeError, ConversionError, shortlist
 from crossdock._node import Handle, Node, ObjectID
-from crossdock._types.arrow.offering import ArrowStream
 from crossdock._types.checks import checked, count, require
+from crossdock._types.offering import ArrowStream
 from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Partitions:
-    """The layout of a GlobalTensor, GlobalDataFrame or ParallelStream. Indexes count in row-major order."""
+    """The layout of an object that `assemble` has made. Indexes count in row-major order."""
 
     grid: tuple[int, ...]
     """The number of partitions along each axis."""
@@ -64,6 +64,26 @@ class Partitions:
         """The partitions that are not in this store."""
         return [index for index in range(len(self.ids)) if index not in self.local]
 
+    def here(self, local: object) -> dict[int, Node | Handle]:
+        """The partitions in this store. It raises unless they are all or, with `local=True`, some."""
+        if not isinstance(local, bool):
+            raise ArgumentTypeError(f"local= takes True or False, not {local!r}.")
+        missing = self.missing
+        if missing and not (local and self.local):
+            hosts = dict.fromkeys(self.hosts[index] for index in missing)
+            part = "Pass local=True for the rest alone, or get" if self.local else "Get"
+            raise ConversionError(
+                f"{len(missing)} of its {len(self.ids)} partitions are not in this store: "
+                f"{shortlist(missing, 10)}, stored on {shortlist(hosts, 10)}. "
+                f"{part} it under crossdock.for_dask() or for_mpi()."
+            )
+        return self.local
+
+    def nodes(self, local: object) -> Iterator[Node]:
+        """The same, each opened in turn. For many small ones this is quicker than `open()`."""
+        found = self.here(local).values()
+        return (each if isinstance(each, Node) else each._open_among_many() for each in found)
+
     def __repr__(self) -> str:
         return f"<Partitions shape={self.shape} grid={self.grid}: {len(self.local)} of {len(self.ids)} here>"
 
@@ -78,23 +98,3 @@ def _read(node: Node, layout: Partitions) -> None:
     require(0 < len(layout.ids) == len(layout.hosts) == math.prod(layout.grid), "its grid does not fit it")
     members = ((index, node.members.get(str(index))) for index in range(len(layout.ids)))
     layout.local = {index: member for index, member in members if member is not None}
-
-
-def opened(partitions: Iterable[Node | Handle]) -> Iterator[Node]:
-    return (each if isinstance(each, Node) else each._open_among_many() for each in partitions)
-
-
-def chosen(layout: Partitions, local: object) -> dict[int, Node | Handle]:
-    """The local partitions, if they are all there is or are what was asked for."""
-    if not isinstance(local, bool):
-        raise ArgumentTypeError(f"local= takes True or False, not {local!r}.")
-    missing = layout.missing
-    if missing and not (local and layout.local):
-        hosts = dict.fromkeys(layout.hosts[index] for index in missing)
-        part = "Pass local=True for the rest alone, or get" if layout.local else "Get"
-        raise ConversionError(
-            f"{len(missing)} of its {len(layout.ids)} partitions are not in this store: "
-            f"{shortlist(missing, 10)}, stored on {shortlist(hosts, 10)}. "
-            f"{part} it under crossdock.for_dask() or for_mpi()."
-        )
-    return layout.local

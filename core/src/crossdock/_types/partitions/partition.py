@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crossdock._errors import ArgumentTypeError, type_name
+from crossdock._kernel.active import kind_of
+from crossdock._kernel.kinds import Outline
 from crossdock._node import Handle, Node, ObjectID
-from crossdock._types.outline import Outline, outline
-from crossdock._types.partitions.vocabulary import vocabulary
+from crossdock._types.describing import outline
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Partition:
     shape: tuple[int, ...]
     host: str
     _outline: Outline = field(repr=False, compare=False)
-    _vocabulary: dict[int, Any] = field(repr=False, compare=False)
+    _survey: Any = field(repr=False, compare=False)
 
     @staticmethod
     def of(handle: Handle) -> Partition:
@@ -29,9 +30,9 @@ class Partition:
         if not isinstance(handle, Handle):
             raise ArgumentTypeError(f"Partition.of() takes a Handle, not a {type_name(type(handle))}.")
         node = handle.open()
-        return describe(handle.id, node, vocabulary(node))
+        return describe(handle.id, node, kind_of(node).survey(node))
 
 
-def describe(object_id: ObjectID, node: Node, vocabulary: dict[int, Any]) -> Partition:
+def describe(object_id: ObjectID, node: Node, survey: Any) -> Partition:
     found = outline(node)
-    return Partition(object_id, node.typename, found.shape, socket.gethostname(), found, vocabulary)
+    return Partition(object_id, node.typename, found.shape, socket.gethostname(), found, survey)

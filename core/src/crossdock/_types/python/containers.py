@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from crossdock._errors import ConversionError, CrossdockError, Unsupported, locate
 from crossdock._kernel.builders import BuilderContext, too_many_parts
 from crossdock._kernel.collector import paused_for
-from crossdock._kernel.context import _NO_REQUEST
-from crossdock._kernel.converter import container
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import MAX_NESTING, MAX_NODES, Node
 from crossdock._types.checks import checked, part, require
@@ -54,7 +51,6 @@ def _by_position(nodes: list[Node]) -> dict[str, Node]:
     return {str(position): node for position, node in enumerate(nodes)}
 
 
-@container
 def build_container(value: Any, builders: BuilderContext, **options: Any) -> Node:
     with paused_for(len(value)):
         return _build_container(value, builders, options)
@@ -134,36 +130,20 @@ def _states_in(node: Node, resolvers: ResolverContext, depth: int) -> int:
     return sum(_states_in(member.open(), resolvers, depth + 1) for member in node.members.values())
 
 
-@contextmanager
-def _inside(node: Node, resolvers: ResolverContext) -> Iterator[ResolverContext]:
-    """A get keeps its one context, by which a plugin ties the copies that it makes in several containers."""
-    if resolvers._request is _NO_REQUEST:  # which all threads share
-        yield resolvers._within(node)
-        return
-    outer, resolvers._container = resolvers._container, (node, {})
-    try:
-        yield resolvers
-    finally:
-        resolvers._container = outer
-
-
-@container
 def resolve_list(node: Node, resolvers: ResolverContext, **options: Any) -> list[Any]:
     _refuse_rival_states(node, resolvers, options)
-    with _inside(node, resolvers) as inner:
+    with resolvers._within(node) as inner:
         return _each(inner, range(len(node.members)), node.members.values(), options)
 
 
-@container
 def resolve_tuple(node: Node, resolvers: ResolverContext, **options: Any) -> tuple[Any, ...]:
     return tuple(resolve_list(node, resolvers, **options))
 
 
-@container
 def resolve_dict(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
     _refuse_rival_states(node, resolvers, options)
     keys = _dict_keys(node)
-    with _inside(node, resolvers) as inner:
+    with resolvers._within(node) as inner:
         if "split" in options:
             members = {key: member.open() for key, member in zip(keys, node.members.values(), strict=True)}
             if table := splits.chosen_split(members, inner, options["split"]):
@@ -204,7 +184,6 @@ def _read_packed(node: Node, resolvers: ResolverContext) -> Any:
     return cls(items)
 
 
-@container
 def resolve_packed(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
     """Packing is invisible: a context's own resolver for a plain type still sees every such value."""
     value = _read_packed(node, resolvers)
@@ -237,9 +216,8 @@ def _unpacked(value: Any) -> Node:
 
 
 def _has_own_plain_builders(builders: BuilderContext) -> bool:
-    ours = {scalars.build_scalar, *PLAIN_BUILDERS.values()}
     found = (builders._registered(cls) for cls in (list, *inline.classes()))
-    return any(converter is not None and converter.function not in ours for converter in found)
+    return any(converter is not None and converter.plugin is None for converter in found)
 
 
 _NESTING = set(_CLASSES.values())

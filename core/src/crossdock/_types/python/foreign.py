@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from crossdock._errors import ConversionError, Unsupported, type_name
+from crossdock._kernel.active import registry
 from crossdock._kernel.builders import BuilderContext
 from crossdock._node import Node
 from crossdock._types.python.into import state_of
@@ -26,19 +27,15 @@ def _from_dlpack(value: Any) -> Any:
 def build_by_protocol(value: Any, builders: BuilderContext) -> Node:
     cls = type(value)
     if hasattr(cls, "__arrow_c_stream__") or hasattr(cls, "__arrow_c_array__"):
-        from crossdock._types.arrow.protocol import import_arrow
-
-        protocol, take = "Arrow", import_arrow
-    elif hasattr(cls, "__dlpack__"):
-        protocol, take = "DLPack", _from_dlpack
-    elif not builders.allow_pickle and (state := state_of(value)) is not None:  # pickle keeps all of it
+        registry.need_tables(f"a {type_name(cls)}")
+    if not hasattr(cls, "__dlpack__"):
+        if builders.allow_pickle or (state := state_of(value)) is None:  # pickle keeps all of it
+            raise Unsupported(f"a {type_name(cls)}")
         return builders(state)
-    else:
-        raise Unsupported(f"a {type_name(cls)}")
     try:
-        native = take(value)
+        native = _from_dlpack(value)
     except ConversionError:
         raise
     except Exception as error:
-        raise Unsupported(f"a {type_name(cls)} whose {protocol} export fails ({error})") from error
+        raise Unsupported(f"a {type_name(cls)} whose DLPack export fails ({error})") from error
     return builders(native)

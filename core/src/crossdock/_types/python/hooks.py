@@ -6,25 +6,22 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._kernel.specs import hookimpl
 from crossdock._node import Handle, Node
 from crossdock._types.python import containers, foreign, inline, items, pickles, records, scalars
-from crossdock._types.typenames import VIEW
+from crossdock._types.python.copying import copy_of
+from crossdock._types.python.kinds import KINDS, Plain
 
 
 def _build_node(node: Node, builders: BuilderContext) -> Node:
     if node.typename == "crossdock::Stream" and builders.store is not None:
         raise ConversionError("the Node of a stream does not hold its chunks. Write them to a new stream.")
-    if node.typename == VIEW:
-        from crossdock._types.views.copies import build_copy
-
-        return build_copy(node, builders)
-    return node
+    return copy_of(node, builders)
 
 
 @hookimpl
 def crossdock_register_builders(builders: BuilderContext) -> None:
-    for cls in inline.classes():
+    for cls in inline.BUILT_IN:
         builders.register(cls, scalars.build_scalar)
     for cls, builder in containers.PLAIN_BUILDERS.items():
-        builders.register(cls, builder)
+        builders.register(cls, builder, is_container=builder is containers.build_container)
     builders.register(memoryview, scalars.build_memoryview)
     builders.register(Node, _build_node)
     builders.register(Handle, lambda handle, _: _build_node(handle.open(), _), subclasses=True)
@@ -35,9 +32,10 @@ def crossdock_register_builders(builders: BuilderContext) -> None:
 @hookimpl
 def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
     for typename, resolver in containers.PLAIN_RESOLVERS.items():
-        resolvers.register(typename, resolver)
-    resolvers.register(containers.PACKED, containers.resolve_packed)
-    resolvers.register(containers.RECORDS, containers.resolve_packed)
+        is_container = typename in (containers.TUPLE, containers.LIST, containers.DICT)
+        resolvers.register(typename, resolver, kind=KINDS[typename], is_container=is_container)
+    resolvers.register(containers.PACKED, containers.resolve_packed, is_container=True)
+    resolvers.register(containers.RECORDS, containers.resolve_packed, is_container=True)
     resolvers.register(records.RUN, records.read_run)
-    resolvers.register(items.ITEMS, items.read_items)
+    resolvers.register(items.ITEMS, items.read_items, kind=Plain())
     resolvers.register(pickles.PICKLE, pickles.resolve_pickle)

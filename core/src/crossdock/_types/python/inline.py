@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import datetime as dt
-import importlib
 import math
 import pathlib
 import struct
@@ -17,17 +16,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crossdock._errors import Unsupported, type_name
+from crossdock._errors import ConversionError, Unsupported, type_name
+from crossdock._kernel.active import registry
 from crossdock._kernel.builders import too_deep
 from crossdock._node import MAX_NESTING, ObjectID
+from crossdock._store.json import dump_json, load_json
 from crossdock._types.checks import require
 from crossdock._types.numpy.dtypes import decode_dtype, encode_dtype
 from crossdock._types.python.zones import decode_zone, encode_zone, utc_offset, with_zone
 
+__all__ = ["decode", "decode_zone", "define", "dump_json", "encode", "encode_zone", "load_json"]
+
 Convert = Callable[[Any], Any]
 
 
-class Kind(NamedTuple):
+class _Scalar(NamedTuple):
     """Both functions also get one that converts a nested value."""
 
     tag: str
@@ -35,8 +38,9 @@ class Kind(NamedTuple):
     decode: Callable[[Any, Convert], Any]
 
 
-_BY_CLASS: dict[type, Kind] = {}
-_BY_TAG: dict[str, Kind] = {}
+_BY_CLASS: dict[type, _Scalar] = {}
+_BY_TAG: dict[str, _Scalar] = {}
+_asked: set[type] = set()  # the classes for which the plugins have had their chance
 _MEMBER = "member"
 _SAFE_INTEGER = 1 << 53  # beyond this, the JSON parsers of other languages round
 
@@ -44,7 +48,11 @@ _SAFE_INTEGER = 1 << 53  # beyond this, the JSON parsers of other languages roun
 def define(
     tag: str, cls: type, encode: Callable[[Any, Convert], Any], decode: Callable[[Any, Convert], Any]
 ) -> None:
-    _BY_CLASS[cls] = _BY_TAG[tag] = Kind(tag, encode, decode)
+    """Make the values of `cls` plain. `tag` starts with the name of their package and a dot.
+
+    Each function gets a value or its JSON, and a function that converts a nested one.
+    """
+    _BY_CLASS[cls] = _BY_TAG[tag] = _Scalar(tag, encode, decode)
 
 
 def classes() -> list[type]:
@@ -53,7 +61,7 @@ def classes() -> list[type]:
 
 def may_be_plain(cls: type) -> bool:
     """False only for a class whose values are never plain."""
-    return cls is str or cls in classes() or str(cls.__module__).partition(".")[0] in ("numpy", "pandas")
+    return cls in (str, bool, type(None)) or issubclass(cls, np.generic) or _defined(cls) is not None
 
 
 def encode(value: Any, as_member: Callable[[Any], str] | None = None) -> Any:
@@ -62,6 +70,7 @@ def encode(value: Any, as_member: Callable[[Any], str] | None = None) -> Any:
 
 
 def decode(encoded: Any, from_member: Callable[[str], Any] | None = None) -> Any:
+    """The value that `encode` was given."""
     return _Decoder(from_member).convert(encoded)
 
 
@@ -83,7 +92,7 @@ class _Encoder:
         try:
             if cls is list:
                 return list(map(self.convert, item))
-            kind = _BY_CLASS.get(cls) or _kind_of(item)
+            kind = _BY_CLASS.get(cls) or _scalar_of(item)
             return {kind.tag: kind.encode(item, self.convert)}
         except Unsupported:
             if self._as_member is None or cls is list:
@@ -106,24 +115,30 @@ class _Decoder:
         ((tag, payload),) = item.items()
         if tag == _MEMBER and self._from_member is not None:
             return self._from_member(payload)
-        if tag not in _BY_TAG and tag.startswith("pandas."):
-            _define_pandas_kinds()
+        if tag not in _BY_TAG and "." in tag:
+            registry.load_package(package := tag.partition(".")[0])
+            if tag not in _BY_TAG:
+                raise ConversionError(
+                    f"it holds a {tag:.80}. Install or upgrade the plugin for {package:.80}."
+                )
         return _BY_TAG[tag].decode(payload, self.convert)
 
 
-def _define_pandas_kinds() -> None:
-    importlib.import_module("crossdock._types.pandas.scalars")
+def _defined(cls: type) -> _Scalar | None:
+    package = str(cls.__module__).partition(".")[0]
+    if cls not in _BY_CLASS and cls not in _asked and package not in ("builtins", "numpy"):
+        registry.load_package(package)
+        _asked.add(cls)
+    return _BY_CLASS.get(cls)
 
 
-def _kind_of(item: Any) -> Kind:
+def _scalar_of(item: Any) -> _Scalar:
     cls = type(item)
     if isinstance(item, np.generic) and cls is item.dtype.type and not item.dtype.hasobject:
         return _BY_TAG["numpy"]
-    if str(cls.__module__).partition(".")[0] == "pandas":
-        _define_pandas_kinds()
-        if cls in _BY_CLASS:
-            return _BY_CLASS[cls]
-    raise Unsupported(f"a {type_name(cls)}")
+    if (found := _defined(cls)) is None:
+        raise Unsupported(f"a {type_name(cls)}")
+    return found
 
 
 def _to_base64(data: bytes | bytearray) -> str:
@@ -210,4 +225,7 @@ define("id", ObjectID, lambda v, _: str(v), lambda p, _: ObjectID(p))
 # Read through an array, these two would lose trailing NULs. So would str(), in some numpy releases.
 define("numpy.str", np.str_, lambda v, _: str.__str__(v), lambda p, _: np.str_(str.__str__(p)))
 define("numpy.bytes", np.bytes_, lambda v, _: _to_base64(v), lambda p, _: np.bytes_(_from_base64(p)))
-_BY_TAG["numpy"] = Kind("numpy", lambda v, _: [encode_dtype(v.dtype), _to_base64(v.tobytes())], _decode_numpy)
+_BY_TAG["numpy"] = _Scalar(
+    "numpy", lambda v, _: [encode_dtype(v.dtype), _to_base64(v.tobytes())], _decode_numpy
+)
+BUILT_IN = classes()

@@ -58,11 +58,6 @@ def build_items(items: list[Any], builders: BuilderContext | None, classes: set[
     return Node(ITEMS, {"layout": "inline"}, {"json": dump_json(encoded)}, members)
 
 
-def inline_items(items: list[Any]) -> Node:
-    """For crossdock's own plain values, which need not be measured first."""
-    return Node(ITEMS, {"layout": "inline"}, {"json": dump_json(inline.encode(items))})
-
-
 def _holds(outer: Any, item: Any) -> bool:
     inner = [*outer, *outer.values()] if isinstance(outer, dict) else outer
     return outer is item or (type(inner) in (list, tuple, set) and any(_holds(each, item) for each in inner))

@@ -6,17 +6,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from crossdock._errors import ConversionError, did_you_mean, shortlist
+from crossdock._kernel.active import kind_of
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
-from crossdock._types.typenames import GLOBAL_FRAME, TABLES, VIEW
-
-_TABLES = (*TABLES, GLOBAL_FRAME, VIEW)
 
 
 def chosen_split(members: Mapping[Any, Node], resolvers: ResolverContext, name: Any) -> Node | None:
-    """None if the option is for the members: a released resolver may have a `split=` of its own."""
-    tables = {key: member for key, member in members.items() if member.typename in _TABLES}
-    offer = resolvers._request.offer
+    """None if the option is for the members: a resolver may have a `split=` of its own."""
+    tables = {key: member for key, member in members.items() if kind_of(member).is_table}
+    offer = resolvers._call.offer
+    if not tables:
+        for member in members.values():
+            resolvers.converter(member.typename)  # which says if a plugin is missing
     if not tables or offer is None or "split" in resolvers._claimed(offer.container):
         return None
     for key, table in tables.items():
@@ -30,13 +31,13 @@ def chosen_split(members: Mapping[Any, Node], resolvers: ResolverContext, name: 
 
 
 def resolve_split(node: Node, table: Node, resolvers: ResolverContext, options: Mapping[str, Any]) -> Any:
-    request, rest = resolvers._request, {name: value for name, value in options.items() if name != "split"}
-    offer = request.offer
+    call, rest = resolvers._call, {name: value for name, value in options.items() if name != "split"}
+    offer = call.offer
     assert offer is not None
     offer.taken |= options.keys() if offer.container is node else {"split"}
     if offer.container is node:  # the table is the whole result, so it takes its options as if it stood alone
-        request.offer = None
+        call.offer = None
     try:
         return resolvers(table, **rest)
     finally:
-        request.offer = offer
+        call.offer = offer

@@ -13,34 +13,49 @@ from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Node
 from crossdock._store import handles
 from crossdock._store.journal import Journal
-from crossdock._types.arrow.offering import ArrowStream
+from crossdock._types.offering import ArrowStream
+from crossdock._types.typenames import PARALLEL_STREAM
 
 
 class Chunks:
     """The Nodes of a stream's chunks. It holds the stream, and pickles as a Handle."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, resolvers: ResolverContext | None = None) -> None:
+        """The `resolvers` that it was given to tell whether it is one of several parallel streams."""
         self.handle, self.bounded = node.handle, bool(node.meta.get("bounded"))
         directory = handles.directory_of(self.handle)
         if self.handle is None or directory is None:
             raise ConversionError("a stream can be read only in the store that it was written to.")
-        self.journal = Journal(directory, self.handle.id)
-        self.is_parallel = "parallel" in node.members
-        first = node.members["parallel"].open().members.get("0") if self.is_parallel else None
+        self.id, self._journal = self.handle.id, Journal(directory, self.handle.id)
+        within = None if resolvers is None else resolvers.container
+        self.is_parallel = within is not None and within.node.typename == PARALLEL_STREAM
+        first = within.node.members.get("0") if within and self.is_parallel else None
         self.leader = None if first is None else Chunks(first.open())  # of the ParallelStream, if it is here
+
+    def has(self, index: int) -> bool:
+        """Whether that chunk is there now."""
+        return self._journal.has(index)
+
+    def dropped(self) -> int:
+        """How many chunks a bounded stream has dropped."""
+        return self._journal.dropped()
+
+    def state(self) -> str:
+        """Such as "ended"."""
+        return self._journal.state()
 
     def peek(self, index: int) -> Node | None:
         """Wait for one chunk, without counting as a reader. None if the stream ends before it."""
         try:
-            file = self.journal.open_chunk(index)
+            file = self._journal.open_chunk(index)
             return handles.read_node(file) if file else None
         except CrossdockError as error:
-            name_subject(error, f"stream {self.journal.id}")
+            name_subject(error, f"stream {self.id}")
             raise
 
     def read(self, sharers: int = 1) -> Generator[Node, None, None]:
         """Every chunk. To a bounded stream, this many `sharers` together count as one reader."""
-        with self.journal.cursor(sharers) if self.bounded else contextlib.nullcontext() as cursor:
+        with self._journal.cursor(sharers) if self.bounded else contextlib.nullcontext() as cursor:
             for index in itertools.count():
                 chunk = self.peek(index)
                 if chunk is None:
@@ -69,7 +84,7 @@ class Stream:
 
     def __repr__(self) -> str:
         kind = "bounded stream" if self._chunks.bounded else "stream"
-        return f"<crossdock {kind} {self._chunks.journal.id}: iterate over it for its chunks>"
+        return f"<crossdock {kind} {self._chunks.id}: iterate over it for its chunks>"
 
 
 def _in_framework(chunks: Chunks, framework: str) -> Stream:

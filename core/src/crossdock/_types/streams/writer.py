@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 
 from crossdock._errors import ArgumentValueError, ConversionError, StoreFull, StreamError, type_name
+from crossdock._kernel.active import kind_of
+from crossdock._kernel.kinds import Outline
 from crossdock._node import Node, ObjectID
 from crossdock._store import changes, handles, reading
 from crossdock._store.directory import Directory, parse_size
 from crossdock._store.journal import JournalWriter
 from crossdock._store.writing import Image
-from crossdock._types.outline import Outline, outline
+from crossdock._types.describing import outline
 from crossdock._types.typenames import STREAM
 
-_CHUNKS = ("Table", "DataFrame", "Series", "Tensor", "Array", "Bytes")
 _TORN = "a write was cut short as its chunk was being added"
 _LONGEST_PAUSE = 0.02
 GRACE = 5.0  # seconds that a writer with no room waits for a new reader, once all have left
@@ -82,7 +83,7 @@ class StreamWriter:
                 )
             if self._is_torn:
                 raise StreamError(f"this stream cannot go on: {_TORN}. Start another.")
-            self._check(found, chunk)
+            self._check(found, chunk, kind_of(node).is_chunk)
             image = Image(handles.encode(node, self._directory), None)
             file = self._store(image)
             try:
@@ -126,8 +127,8 @@ class StreamWriter:
                 finally:
                     self._held = None
 
-    def _check(self, found: Outline, chunk: Any) -> None:
-        if found.family not in _CHUNKS or (found.family == "Tensor" and not found.shape):
+    def _check(self, found: Outline, chunk: Any, is_chunk: bool) -> None:
+        if not is_chunk or (found.family == "Tensor" and not found.shape):
             raise ConversionError(
                 f"a chunk is a table, an array of rows or bytes, not this {type_name(type(chunk))}."
             )

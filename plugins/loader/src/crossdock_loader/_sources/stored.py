@@ -45,11 +45,7 @@ def open_source(source: Any, store: cd.Store | None, batch_size: int, options: d
 def _stored_rows(node: cd.Node, store: cd.Store | None, batch_size: int, options: dict[str, Any]) -> Rows:
     if store is not None and isinstance(options.get("like"), str):
         options = options | {"like": store.node(options["like"])}
-    return Rows(
-        cd.tabular.samples(
-            node, cd.default_resolver_context, all_options=True, batch_size=batch_size, **options
-        )
-    )
+    return Rows(cd.tabular.samples(node, cd.default_resolver_context, batch_size=batch_size, **options))
 
 
 class Rows:

@@ -1,0 +1,118 @@
+"""What the core may ask of a typename beyond its value: its shape, its checks, and what fits with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from crossdock._node import Node
+
+WHOLE = "crossdock::Whole"
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What chunks or partitions must share. It pickles, since they may lie on several hosts."""
+
+    family: str
+    """Only Nodes of one family fit together."""
+    shape: tuple[int, ...] = ()
+    types: tuple[tuple[str, str], ...] = ()
+    """A label and a type for each thing that it holds. Where it holds only one, the label is empty."""
+
+    def difference(self, first: Outline) -> str | None:
+        """How this differs from `first`, as a clause. Shapes are not compared here."""
+        if self.family != first.family:
+            return f"it is a {self.family}, not a {first.family}"
+        here, there = (", ".join(" ".join(each).strip() for each in one.types) for one in (self, first))
+        return None if here == there else f"its type is {here}, not {there}"
+
+
+@dataclass
+class Description:
+    """What `crossdock info` shows."""
+
+    columns: list[dict[str, str]] = field(default_factory=list)
+    """Usually a "name" and a "type" for each."""
+    rows: list[list[Any]] | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    remark: str = ""
+    """It stands above the rows, or in their place."""
+
+
+class Kind:
+    """Subclass this, define what your type has, and pass an instance to `resolvers.register` as `kind=`."""
+
+    is_table = False
+    """Whether `split=` picks it from a dict."""
+    is_self_contained = False
+    """Whether its resolver needs only the Node's bytes, and no Handle, store or permission."""
+
+    def outline(self, node: Node) -> Outline | None:
+        """Its shape and types, without reading its data."""
+        return None
+
+    def shape(self, node: Node) -> tuple[int, ...] | None:
+        """For `ls`. Define it where `outline` takes long."""
+        return None if (found := self.outline(node)) is None else found.shape
+
+    def describe(self, node: Node, rows: int | None) -> Description:
+        """For `info`, with at most that many first rows. With None, they cannot be read here."""
+        types = found.types if (found := self.outline(node)) else ()
+        return Description([{"name": name, "type": kind} for name, kind in types])
+
+    def title(self, node: Node) -> str | None:
+        """What an error calls it, where the user has named only its Handle."""
+        return None
+
+    def source(self, node: Node) -> str | None:
+        """The id of an object that it only chooses from, which `ls` shows beside it."""
+        return None
+
+    def verify(self, node: Node) -> None:
+        """Raise CorruptObject unless it is safe to resolve. `load` and `verify` call this, not `get`."""
+
+    def copy(self, node: Node, builders: Any) -> Node:
+        """What a put or save of the stored Node stores."""
+        return node
+
+    def offer(self, node: Node) -> Node | None:
+        """A tensor or table, such as one of its members, that stands for it in splits and in frameworks."""
+        return None
+
+    def arrow_stream(self, node: Node) -> Callable[..., object] | None:
+        """The `__arrow_c_stream__` of its Handle. `node` may also be a whole or a stream of such Nodes."""
+        return None
+
+    def join(self, partitions: Iterator[Node], resolvers: Any) -> Any:
+        """The value of partitions, rows on rows. With this, it can be assembled and streamed."""
+        raise TypeError(f"{type(self).__name__} defines no join()")
+
+    @property
+    def whole(self) -> str | None:
+        """The typename of what `assemble` makes of such partitions, if it takes them."""
+        return WHOLE if self.defines("join") else None
+
+    @property
+    def is_chunk(self) -> bool:
+        """Whether a stream takes it."""
+        return self.whole is not None
+
+    def survey(self, node: Node) -> Any:
+        """What other hosts should know of this partition. It must pickle."""
+        return None
+
+    def surveyed(self, surveys: Sequence[Any]) -> Mapping[str, Node]:
+        """Further members for a whole on several hosts, from the `survey` of each partition."""
+        return {}
+
+    def shortcut(self, layout: Any) -> Callable[[memoryview], Any] | None:
+        """A function from the data of any object with this `Layout` to its value, for repeated gets."""
+        return None
+
+    def defines(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(Kind, method)
+
+
+UNKNOWN = Kind()

@@ -1,0 +1,1 @@
+"""The order of rows, batches of them, and the adapter for frameworks."""

@@ -1,0 +1,131 @@
+"""The order of `shuffle="blocks"`. Any stretch of it is computed alone, in a time that no table changes.
+
+The table is cut into equal regions, and each region into blocks. One block of every region is open at a time,
+so the open rows are a fair sample even of a sorted table. A round takes a piece of each open block, and
+shuffles those rows. The few rows that are left over at the table's end are spread over all rounds.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+from crossdock_tables._batches.background import Helpers
+from crossdock_tables._codings.fields import Field, taken
+from crossdock_tables._frames.basics import Array
+from crossdock_tables._frames.columns.arrays import Selected
+
+_REGIONS = 256
+_BLOCK_BYTES = 256 << 10
+_PIECE_ROWS = 32
+_GUESS = 512  # bytes in a row of a field that has no fixed size, such as text
+_SPARSEST = 16  # the rows of a view are read ahead if they are at least one in so many of their source's
+
+
+def block_rows(rows: Any) -> int:
+    """It depends on dtypes and shapes alone, so that the order is the same however the rows are stored."""
+    row_bytes = 0
+    for field in _fields(rows):
+        none = taken(field, np.empty(0, np.intp)) if isinstance(field, Field) else field
+        is_fixed = isinstance(none, np.ndarray) and not none.dtype.hasobject
+        row_bytes += (none.itemsize * math.prod(none.shape[1:]) if is_fixed else 0) or _GUESS
+    return max(_BLOCK_BYTES // row_bytes, 1)
+
+
+def _fields(rows: Any) -> list[Any]:
+    return getattr(rows, "_row_arrays", [rows])
+
+
+class BlockShuffle:
+    def __init__(self, source: Any, seed: int, epoch: int, helpers: Helpers | None) -> None:
+        """`source` is Samples, an array, or anything with a length. The `helpers` read it ahead."""
+        self._arrays = [field.array if isinstance(field, Field) else field for field in _fields(source)]
+        rows, block = len(source), block_rows(source)
+        region, piece = rows // _REGIONS, min(block, _PIECE_ROWS)
+        self._blocks = max(region // block, 1)  # of a region
+        self._pieces = max(region // self._blocks // piece, 1)  # of a block
+        self._rounds = self._blocks * self._pieces
+        self._piece = region // self._rounds
+        self._rows, self._even = rows, _REGIONS * self._rounds * self._piece
+        self.run = _REGIONS * piece
+        """How many rows to ask for at a time: asking reads ahead, and more might not fit in memory."""
+        self._entropy = [seed, epoch]
+        random = np.random.default_rng(self._entropy)
+        self._turns = random.permutation(self._blocks)
+        self._shifts = random.integers([[self._blocks], [self._pieces]], size=(2, _REGIONS))
+        self._latest: tuple[int, Array] = (-1, np.empty(0, np.intp))
+        self._permutations: dict[int, Array] = {}
+        self._helpers = helpers if self._blocks > 1 and sys.platform == "linux" else None
+        self._told = self._read = -1  # the last turn that a helper was told to read, and that it has read
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __getitem__(self, span: slice) -> Array:
+        start, stop, _ = span.indices(self._rows)
+        at, found = max(start * self._rounds // max(self._rows, 1) - 1, 0), [np.empty(0, np.intp)]
+        while start < stop and (low := self._start(at)) < stop:
+            if self._start(at + 1) > start:
+                found.append(self._round(at)[max(start - low, 0) : stop - low])
+            at += 1
+        return np.concatenate(found)
+
+    def _start(self, at: int) -> int:
+        return at * self._rows // self._rounds
+
+    def _open_blocks(self, turn: int) -> Array:
+        blocks = np.arange(_REGIONS) * self._blocks + (self._turns[turn] + self._shifts[0]) % self._blocks
+        starts: Array = blocks * self._pieces * self._piece
+        return starts
+
+    def _round(self, at: int) -> Array:
+        if self._latest[0] != at:
+            turn, piece = divmod(at, self._pieces)
+            if self._latest[0] >= 0:  # which leaves the first batch only its own rows to wait for
+                self._read_up_to(turn)
+            starts = self._open_blocks(turn) + (piece + self._shifts[1]) % self._pieces * self._piece
+            even = _REGIONS * self._piece
+            left = np.arange(self._start(at) - at * even, self._start(at + 1) - (at + 1) * even)
+            np.random.default_rng([*self._entropy, 1, at]).shuffle(starts)
+            rows = np.concatenate([(starts[:, None] + np.arange(self._piece)).ravel(), self._even + left])
+            self._latest = at, rows.take(self._permutation(len(rows)))
+        return self._latest[1]
+
+    def _permutation(self, rows: int) -> Array:
+        """Rounds share it, and differ in the order of their pieces. A new one costs as much as a gather."""
+        if rows not in self._permutations:
+            self._permutations[rows] = np.random.default_rng([*self._entropy, 2]).permutation(rows)
+        return self._permutations[rows]
+
+    def _read_up_to(self, turn: int) -> None:
+        """Ask for the blocks of this turn and the next, on a thread: that takes as long as gathering them."""
+        turns = range(max(self._told + 1, turn), min(turn + 2, self._blocks))
+        if self._helpers is not None and turns and self._read == self._told:
+            self._told = turns[-1]
+            self._helpers.start(functools.partial(self._read_turns, turns, self._helpers))
+
+    def _read_turns(self, turns: range, helpers: Helpers) -> None:
+        for turn in turns:
+            for start in self._open_blocks(turn).tolist():
+                if helpers.are_dismissed:
+                    return
+                for array in self._arrays:
+                    _read_ahead(array, start, start + self._pieces * self._piece)
+        self._read = turns[-1]
+
+
+def _read_ahead(array: Any, start: int, stop: int) -> None:
+    """Any other kind of array is left to the kernel, which reads around each page that is missed."""
+    from crossdock.extend import will_need
+
+    if isinstance(array, Selected):
+        first, last = int(array.rows[start]), int(array.rows[stop - 1])
+        if 0 <= last - first < _SPARSEST * (stop - start):
+            _read_ahead(array.array, first, last + 1)
+    elif isinstance(array, np.ndarray) and array.flags.c_contiguous and not array.dtype.hasobject:
+        rows = array[start:stop]
+        will_need(rows.ctypes.data, rows.nbytes)

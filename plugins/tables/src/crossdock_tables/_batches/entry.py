@@ -1,0 +1,268 @@
+"""The ways in: the Coding, the Samples and the SampleStream of a Node, an id or a name.
+
+Data flows one way: a source (`_types/sources.py`), its coding (`learning`), the matrix (`matrix`), the order
+of rows (`order`, `epochs`), a batch (`samples`), and the framework (`adapter`).
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+
+from crossdock import (
+    ArgumentValueError,
+    ConversionError,
+    Handle,
+    Node,
+    Partitions,
+    ResolverContext,
+    connect,
+    default_resolver_context,
+)
+from crossdock.extend import current_builders, offered, paused_for, progress, refuse_unknown
+from crossdock_tables._batches.order import Batching, batching
+from crossdock_tables._batches.samples import Samples
+from crossdock_tables._batches.streamed import SampleStream, column_names
+from crossdock_tables._codings.agreement import checks
+from crossdock_tables._codings.coding import CODING, CODING_WITH_STEPS, Coding
+from crossdock_tables._codings.growing import coding_of_stream
+from crossdock_tables._codings.learning.remote import remote_table
+from crossdock_tables._codings.learning.siblings import Siblings
+from crossdock_tables._codings.matrix.parts import prepare_part
+from crossdock_tables._codings.matrix.prepare import prepare
+from crossdock_tables._codings.matrix.reading import needs_table
+from crossdock_tables._codings.options import (
+    BatchOptions,
+    ColumnOptions,
+    DatasetOptions,
+    Options,
+    Policy,
+    numeric_dtype,
+    read_request,
+)
+from crossdock_tables._codings.recipe import Recipe
+from crossdock_tables._codings.selection import is_free
+from crossdock_tables._frames.columns.stored import not_a_table
+from crossdock_tables._frames.columns.table import Table
+from crossdock_tables._frames.datasets import DATASET
+from crossdock_tables._frames.typenames import (
+    COLUMNS,
+    GLOBAL_FRAME,
+    GLOBAL_TENSOR,
+    STREAM,
+    TABLES,
+    TENSOR,
+    VIEW,
+)
+from crossdock_tables._views.copies import copied_view
+from crossdock_tables._views.sources import ViewTable, kind_of, table_of
+from crossdock_tables._views.tensors import shared_rows
+from crossdock_tables._views.view import View
+
+if TYPE_CHECKING:  # the store's modules need POSIX
+    from crossdock import Store
+
+_ARRAYS = (DATASET, TENSOR, GLOBAL_TENSOR)
+_TABLES = (*TABLES, GLOBAL_FRAME)
+_BATCHES = tuple(BatchOptions.__annotations__)
+
+
+def coding(table: Any, /, *, store: Store | None = None, **options: Any) -> Coding:
+    """The Coding that these options give `table`: a table, its Handle, or its id or name in `store`."""
+    refuse_unknown(options, [*Options.__annotations__, "stack"], "coding()")
+    node, like = _node_of(table, store), _like(options, store)
+    recipe = Recipe.of(read_request(options, like, default_stack=True, uncoded="data"), like)
+    if node.typename == STREAM:
+        made = coding_of_stream(node, recipe.request, recipe.coding_of_like())
+    elif kind_of(node) in _TABLES:
+        resolvers = default_resolver_context
+        made = recipe.coding_of(remote_table(node, store) or table_of(node, resolvers, local=True))
+    else:
+        raise not_a_table(node)
+    if isinstance(like, Coding):
+        return made
+    if not recipe.request.stack_is_given:  # which is then left to the framework
+        made = dataclasses.replace(made, stack=None)
+    if like is None:
+        checks.note_asked_for(node, recipe.request, made)
+    else:
+        checks.check_like(like, recipe.request, made)
+    return made
+
+
+def samples(
+    node: Node | Handle,
+    resolvers: ResolverContext,
+    /,
+    *,
+    default_missing: Policy = "error",
+    local: bool = False,
+    default_label: str | None = None,
+    default_stack: bool = True,
+    **options: Unpack[DatasetOptions],
+) -> Samples:
+    """The rows of a table, a single column, a dataset or a tensor, or of their partitions, for a model.
+
+    With `local`, the partitions in this store are enough. The defaults are a framework's own: for the
+    features that `missing=` says nothing of, for a column that is the label unless the options give it
+    another role, and for `stack=` where there is a label.
+    """
+    node = copied_view(given := offered(node.open()))
+    kind, local = kind_of(node), local or node is not given  # a copy has the rows that are here
+    if kind not in (*_ARRAYS, *_TABLES, *COLUMNS):
+        raise ConversionError(f"samples need a tensor, table or dataset, not a {kind}, which is not a table.")
+    is_column = (node.meta.get("of") if kind == GLOBAL_FRAME else kind) in COLUMNS
+    refuse_unknown(options, _option_names(kind, is_column), kind)
+    if kind in _ARRAYS:
+        made = _of_arrays(node, resolvers, local, options)
+    else:
+        table, batches = table_of(node, resolvers, local), batching(options)
+        defaults = _Defaults(default_missing, None if is_column else default_label, default_stack)
+        recipe = _recipe(options, resolvers, defaults, lambda: table.names)
+        if options.get("like") is None and not is_column:
+            recipe.siblings = Siblings.of(given, resolvers)
+        made = _of_table(node, table, recipe, batches)
+    made._is_lent = resolvers.borrowed and given.handle is None
+    return made
+
+
+def stream(
+    node: Node | Handle,
+    resolvers: ResolverContext,
+    /,
+    *,
+    default_missing: Policy = "error",
+    default_label: str | None = None,
+    default_stack: bool = True,
+    **options: Unpack[DatasetOptions],
+) -> SampleStream:
+    """The same for a stream of tables or arrays. It waits for the writer only to look for `default_label`."""
+    from crossdock.extend import Chunks  # the store's modules need POSIX
+
+    node = node.open()
+    refuse_unknown(options, _option_names(STREAM, False), node.typename)
+    chunks, batches = Chunks(node, resolvers), batching(options)
+    defaults = _Defaults(default_missing, default_label, default_stack)
+    recipe = _recipe(options, resolvers, defaults, lambda: column_names(chunks) or [])
+    request, fixed = recipe.request, recipe.coding_of_like()
+    if fixed is None and (option := request.needs_all_rows):
+        if chunks.bounded or chunks.is_parallel or chunks.state() != "ended":
+            raise ConversionError(
+                f"{option} needs all training rows first, so a stream needs like= for it, unless it is kept "
+                "whole and has ended. Make the coding of a sample of its rows."
+            )
+        checks.check_own(node, request, fixed := coding_of_stream(node, request, None))
+    elif fixed is not None and recipe.like_table is not None:
+        checks.check_like(recipe.like_table, request, fixed)
+    for_tables = sorted(options.keys() - {*_BATCHES, "stack"})
+    key = Recipe(request).key() + "parallel" * chunks.is_parallel
+    return SampleStream(chunks, request, fixed, batches, for_tables, key)
+
+
+def _option_names(kind: str, is_column: bool) -> list[str]:
+    if kind in _ARRAYS:
+        return [*_BATCHES, "local", *["dtype"] * (kind != DATASET)]
+    return [*_BATCHES, *ColumnOptions.__annotations__] if is_column else [*DatasetOptions.__annotations__]
+
+
+class _Defaults(NamedTuple):
+    missing: Policy
+    label: str | None
+    stack: bool
+
+
+def _recipe(
+    options: Mapping[str, Any],
+    resolvers: ResolverContext,
+    defaults: _Defaults,
+    columns: Callable[[], list[Any]],
+) -> Recipe:
+    """`columns()` may wait for a stream, so it is called only to look for the default label."""
+    like, label = _like(options, resolvers.store), defaults.label
+    # Looking into an iterator would use it up.
+    options = {name: list(each) if hasattr(each, "__next__") else each for name, each in options.items()}
+    if label is not None and is_free(label, options, getattr(like, "features", ())) and label in columns():
+        options["label"] = label
+    request = read_request(
+        options,
+        like,
+        default_stack=defaults.stack
+        and (options.get("label") is not None or _scores(options, like, columns)),
+        default_missing=defaults.missing,
+        # With no framework to make tensors for, as in a Loader, data= can name any column.
+        uncoded="data" if resolvers.framework == "default" else "fields",
+    )
+    recipe = Recipe.of(request, like)
+    steps = (recipe.like or request).steps
+    if "pad" in steps and "length" not in steps and options.get("batch_size") is None:
+        raise ArgumentValueError(
+            "pad= fills to the longest list in a batch, so it needs batch_size= or length=."
+        )
+    return recipe
+
+
+def _scores(options: Mapping[str, Any], like: Coding | Node | None, columns: Callable[[], list[Any]]) -> bool:
+    """Whether a table without a label is to have the input that a table with one had."""
+    if isinstance(like, Coding):
+        return like.data is not None or (not like.uncoded and like.categories.keys() >= set(like.text))
+    excluded = options.get("exclude")
+    if like is None or excluded is None:
+        return False
+    names = [excluded] if isinstance(excluded, str) or not isinstance(excluded, Iterable) else excluded
+    return any(name not in columns() for name in names)  # it is the label of the training table
+
+
+def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching) -> Samples:
+    def build() -> Node:
+        with paused_for(len(table.blocks()) if table.is_small else 0):  # such as thousands of partitions
+            return prepare(table, recipe.request, recipe.coding_of(table))
+
+    asked = recipe
+    if not recipe.has_key:
+        recipe = Recipe(recipe.request, recipe.coding_of(table))
+    with progress.shown("building the matrix"):
+        if isinstance(table, ViewTable) and table.shares_matrix:
+            prepared = prepare_part(table, recipe)
+        else:
+            prepared = build() if node.handle is None else node.handle.derived(recipe.key(), build)
+    made = Samples(node if needs_table(prepared) else None, prepared, batches, coding=recipe.like)
+    if asked.like is None and not table.is_column:
+        checks.check(node, asked, lambda: asked.made or made.coding)
+    return made
+
+
+def _of_arrays(node: Node, resolvers: ResolverContext, local: bool, options: Mapping[str, Any]) -> Samples:
+    if node.meta.get("shape") == []:
+        raise ConversionError("a tensor with no dimensions has no rows.")
+    if node.typename == VIEW:
+        View(node).check_here(local)
+    elif node.typename == GLOBAL_TENSOR:
+        here = (layout := Partitions(node)).here(local)
+        node = here[0].open() if len(layout.ids) == 1 else shared_rows(node, resolvers, local)
+    dtype = numeric_dtype("dtype", options.get("dtype"))
+    return Samples(node, None, batching(options), dtype and dtype.name)
+
+
+def _like(options: Mapping[str, Any], store: Store | None) -> Coding | Node | None:
+    """A Coding, or the Node of a table or stream."""
+    like = options.get("like")
+    if like is None or isinstance(like, Coding):
+        return like
+    node = _node_of(like, store)
+    if node.typename in (CODING, CODING_WITH_STEPS):
+        found: Coding = default_resolver_context(node)
+        return found
+    if kind_of(node) not in (*_TABLES, STREAM):
+        raise ConversionError(
+            f"like= takes a Coding or a table, or the id or name of one, not a {kind_of(node)}."
+        )
+    return node
+
+
+def _node_of(value: Any, store: Store | None) -> Node:
+    if isinstance(value, str):
+        return offered((store or connect()).node(value))
+    if isinstance(value, Node | Handle):
+        return offered(copied_view(value.open()))
+    return offered(current_builders()(value))

@@ -1,0 +1,61 @@
+"""The note of a Coding that was learned."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from crossdock import Node
+from crossdock.extend import Notes, inline, once
+from crossdock_tables._codings.agreement.identity import Identity, identity
+from crossdock_tables._codings.coding import Coding, coding_from_json
+from crossdock_tables._codings.options import Request
+
+_TOPIC = "crossdock.tabular notes 1"
+
+
+@dataclass
+class Note:
+    table: Identity
+    labels: list[str]
+    """The `repr` of each."""
+    steps: list[str]
+    """The options that were given, of those that change what a value becomes."""
+    asked: str | None
+    """A digest of all options, if a get of the table itself learned it."""
+    json: bytes
+
+    @once
+    def coding(self) -> Coding:
+        return coding_from_json(self.json)
+
+
+class Notebook:
+    """The notes on all tables that have the features of `coding`, in the store of `node`."""
+
+    def __init__(self, node: Node, request: Request, coding: Coding, *, is_got: bool = False) -> None:
+        labels = request.label if isinstance(request.label, list | tuple) else [request.label]
+        steps = sorted([*request.steps, *["missing"] * (request.missing is not None)])
+        self.own = Note(
+            identity(node),
+            [repr(label) for label in labels if label is not None],
+            steps,
+            hashlib.sha256(ascii(request.key()).encode()).hexdigest()[:16] if is_got else None,
+            coding._worked_out.json,
+        )
+        vars(self.own)["coding"] = coding
+        self._notes = Notes(
+            node.handle, ascii([_TOPIC, *sorted(repr(each.name) for each in coding._features)])
+        )
+
+    def __iter__(self) -> Iterator[Note]:
+        for text in self._notes:
+            head, json = text.split(b"\n", 1)
+            table, labels, steps, asked = inline.load_json(head)
+            yield Note(Identity(*table), labels, steps, asked, json)
+
+    def keep_own(self) -> None:
+        own = self.own
+        head = inline.dump_json([own.table, own.labels, own.steps, own.asked])
+        self._notes.add(head + b"\n" + own.json, own.table.owner)

@@ -1,0 +1,337 @@
+"""Making the Coding of a table: from its own rows, or from what `like=` names."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from crossdock import ArgumentValueError, ConversionError, did_you_mean, shortlist
+from crossdock.extend import progress
+from crossdock_tables._codings import profiles, times
+from crossdock_tables._codings.coding import Coding
+from crossdock_tables._codings.learning import statistics, text
+from crossdock_tables._codings.learning.siblings import Siblings
+from crossdock_tables._codings.matrix import targets
+from crossdock_tables._codings.matrix.numbers import not_numbers
+from crossdock_tables._codings.options import LEARNED, Request
+from crossdock_tables._codings.padding import items_of, lists_in
+from crossdock_tables._codings.profiles import Feature, Profile
+from crossdock_tables._codings.selection import (
+    are_named,
+    check_agrees,
+    check_columns,
+    feature_columns,
+    labels_of,
+    listed,
+    refuse_label_as_feature,
+)
+from crossdock_tables._codings.threads import for_each
+from crossdock_tables._frames.columns.arrays import is_arrow, select
+from crossdock_tables._frames.columns.column import RAGGED
+from crossdock_tables._frames.columns.table import Table
+
+_LONGEST_BYTES = 256  # longer values are files, such as images, and no categories
+_SUITED = {
+    "scale": "Only numbers are scaled, and never codes or padded lists.",
+    "onehot": "Only categories and text are: name numbers in categorical= too.",
+    "categorical": "Only single numbers, text and categories are.",
+}
+
+
+def make_coding(
+    table: Table,
+    request: Request,
+    like: Coding | Table | None,
+    siblings: Siblings | None = None,
+    *,
+    is_chunk: bool = True,
+) -> Coding:
+    """Of a chunk of a stream it is not known which values will come again."""
+    other = like if isinstance(like, Table) else None
+    check_columns(table, request, other, may_lack_excluded=isinstance(like, Coding))
+    if like is None:
+        return _Learner(table, request, siblings, is_chunk).learn()
+    if isinstance(like, Table):
+        try:
+            check_columns(like, request, table, may_lack_excluded=False)
+            like = _Learner(like, request, None, is_chunk).learn()
+        except ConversionError as error:
+            raise ConversionError(f"in the table that like= names, {error}") from None
+    check_agrees(table, request, like.features, like.data)
+    return like
+
+
+class _Learner:
+    def __init__(self, table: Table, request: Request, siblings: Siblings | None, is_chunk: bool) -> None:
+        self._table, self._request, self._steps = table, request, request.steps
+        self._siblings, self._is_chunk = siblings, is_chunk
+
+    def learn(self) -> Coding:
+        """It finds the features, reads what each holds, sees which steps apply to it, and then counts."""
+        table, request = self._table, self._request
+        if option := request.learns:
+            table.check_learnable(option)
+        if "length" in self._steps and "pad" not in self._steps:
+            raise ArgumentValueError("length= needs pad=, the number to fill shorter lists with.")
+        columns = feature_columns(table, request)
+        refuse_label_as_feature(table, request, columns)
+        parts, zones = self._times(columns)
+        self._coding = coding = Coding(
+            features=columns,
+            classes=self._classes(),
+            data=request.data,
+            missing=request.remembered(request.missing, columns),
+            unknown=request.unknown,
+            dtype=request.dtype and request.dtype.name,
+            stack=request.stack,
+            steps=request.steps,
+            times=parts,
+            zones={name: zone for name, zone in zones.items() if zone is not None},
+        )
+        self._features = coding._features
+        names = [feature.name for feature in self._features]
+        if parts and len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise ConversionError(
+                f"times= makes the feature {twice!r}, but a column has that name. Rename it."
+            )
+        self._profiles = dict(zip(names, self._each("reading columns", self._profile), strict=True))
+        coding.pad.update(self._padded())
+        self._categorical = set(self._named("categorical", self._is_scalar))
+        self._scaled = set(self._named("scale", self._is_scalable))
+        coding.onehot.extend(self._named("onehot", self._may_be_onehot))
+        self._must_be_coded = self._categorical.union(coding.onehot)
+        for key, given in self._steps.get("inputs", {}).items():
+            coding.inputs[key] = self._expanded("inputs", given)
+        for name, learned in zip(names, self._each("counting", self._learn), strict=True):
+            for field, value in learned.items():
+                if isinstance(held := getattr(coding, field), list):
+                    held.append(name)
+                else:
+                    held[name] = value
+        return coding
+
+    def _each(self, step: str, function: Callable[[Feature], Any]) -> list[Any]:
+        def counted(feature: Feature) -> Any:
+            result = function(feature)
+            advance(1)
+            return result
+
+        with progress.shown("learning a Coding"):
+            advance = progress.counter(step, len(self._features))
+            return for_each(counted, self._features, self._table)
+
+    def _profile(self, feature: Feature) -> Profile:
+        found = profiles.profile(self._table, feature)
+        if found.is_blank and feature.part is None:  # a part may have no value where its split's source has
+            table, column = self._table.basis(feature.column)
+            if table is not self._table or table.coded_elsewhere(table.position(column)):
+                basis = profiles.profile(table, Feature(column, column))
+                elsewhere = basis.is_blank and table.coded_elsewhere(table.position(column))
+                return Profile("text", has_nulls=True) if elsewhere else basis
+        if found.is_blank and self._siblings is not None:
+            for _, theirs in self._siblings.profiles(self._table, feature):
+                return theirs._replace(has_nulls=True)
+        return found
+
+    def _values(self, feature: Feature, found: Profile) -> list[Any]:
+        if self._siblings is None:
+            return profiles.values(self._table, feature, found.kind)
+        return self._siblings.values(self._table, feature, found)
+
+    def _times(self, columns: list[Any]) -> tuple[dict[Any, list[str]], dict[Any, Any]]:
+        given = self._steps.get("times")
+        if given is None:
+            return {}, {}
+        zones, known = {}, set(columns)
+        for name in given if isinstance(given, dict) else columns:
+            if name not in known:
+                raise _no_feature("times", name, columns)
+            found = self._table.each(functools.partial(_zones, name), name)
+            if zone := next(filter(None, found), None):
+                zones[name] = zone[0]
+            if isinstance(given, dict) and name not in zones:
+                raise ConversionError(
+                    f"times= names {name!r}, which holds no timestamps or dates. Convert it first, as with "
+                    "pandas.to_datetime()."
+                )
+        if not zones:
+            raise ConversionError("times= is given, but no feature holds timestamps or dates.")
+        return {name: given[name] if isinstance(given, dict) else given for name in zones}, zones
+
+    def _classes(self) -> Any:
+        labels, as_list = labels_of(self._table, self._request)
+        classes = {}
+        pad = self._steps.get("pad")
+        for name in labels:
+            targets.missing_of(name, self._request.missing)
+            if name in pad if isinstance(pad, dict) else pad is not None and name == self._request.data:
+                continue
+            found = targets.check_label(name, self._profile(feature := Feature(name, name)))
+            names = self._table.notes(self._table.position(name)).class_names
+            if found.kind != "number" or names is not None:
+                classes[name] = names or self._values(feature, found)
+            if found.holds == "str" and name not in listed(self._steps.get("categorical"), self._table):
+                text.refuse_numbers(name, classes[name])
+        return classes if as_list else next(iter(classes.values()), None)
+
+    def _padded(self) -> dict[Any, float]:
+        given = self._steps.get("pad")
+        lists = {name: each for name, each in self._profiles.items() if each.holds == RAGGED or each.shape}
+        if isinstance(given, dict):
+            for name in given.keys() - lists.keys() - {*labels_of(self._table, self._request)[0]}:
+                if name not in self._profiles:
+                    raise _no_feature("pad", name, self._profiles)
+                if not self._profiles[name].is_blank:
+                    raise ConversionError(f"pad= names {name!r}, which holds no lists of numbers.")
+            return given
+        if given is None:
+            return {}
+        chosen = [name for name, each in lists.items() if each.holds == RAGGED] or list(lists)
+        if len(chosen) != 1:
+            raise ConversionError(
+                f"the features {shortlist(chosen)} all hold lists, so pad= takes a dict by column."
+                if chosen
+                else "pad= is given, but no feature holds lists of numbers."
+            )
+        return {chosen[0]: given}
+
+    def _is_scalar(self, name: Any) -> bool:
+        found = self._profiles[name]
+        return found.kind != "other" and not found.shape and name not in self._coding.pad
+
+    def _is_scalable(self, name: Any) -> bool:
+        is_numbers = self._profiles[name].kind == "number"
+        return is_numbers and name not in self._categorical and name not in self._coding.pad
+
+    def _may_be_onehot(self, name: Any) -> bool:
+        """In the dict form, text stays text unless it is named."""
+        kind, codes_text = self._profiles[name].kind, self._request.stack or self._steps["onehot"] is not True
+        return kind == "category" or (kind == "text" and codes_text) or name in self._categorical
+
+    def _named(self, option: str, suits: Callable[[Any], bool]) -> list[Any]:
+        """The features that an option names or, for True, all that it suits."""
+        given = self._steps.get(option)
+        if given is True:
+            return list(filter(suits, self._profiles))
+        for name in (names := self._expanded(option, given)):
+            if not suits(name):
+                raise ConversionError(
+                    f"{option}= names {name!r}, which cannot be coded so. {_SUITED[option]}"
+                )
+        return names
+
+    def _expanded(self, option: str, given: Any) -> list[Any]:
+        """A time stands for all its parts."""
+        names = []
+        for name in listed(given, self._table):
+            if name in self._coding.times:
+                names += [f"{name}_{part}" for part in self._coding.times[name]]
+            elif name in self._profiles:
+                names.append(name)
+            elif option != "categorical" or not self._is_coded_label(name):
+                raise _no_feature(option, name, self._profiles)
+        if not names and option == "inputs":
+            raise ConversionError("inputs= has an input with no columns. Name some, or leave it out.")
+        return names
+
+    def _is_coded_label(self, name: Any) -> bool:
+        labels = labels_of(self._table, self._request)[0]
+        return name in labels and self._profile(Feature(name, name)).kind != "number"
+
+    def _learn(self, feature: Feature) -> dict[str, Any]:
+        """What each field of the Coding holds of this feature. A list holds only its name."""
+        name, found, request = feature.name, self._profiles[feature.name], self._request
+        learned: dict[str, Any] = {}
+        is_named = name in self._must_be_coded
+        if name in self._coding.pad:
+            dtype = self._table.each(functools.partial(_item_dtype, name), name)
+            learned["dtypes"] = np.result_type(*(set(dtype) - {None} or [np.int64])).name, False
+        elif found.kind == "other" or (request.data is not None and _stays_as_data(found, is_named)):
+            self._check_may_stay(name, found)
+            learned["uncoded"] = None
+        elif is_named or found.kind == "category" or (found.kind == "text" and request.stack):
+            learned |= self._categories(feature, found)
+            narrow = self._narrow_floats(feature, found, learned["categories"])
+            if narrow or found.may_lack_code:
+                learned["dtypes"] = narrow or "int64", found.may_lack_code
+        elif found.kind == "number":
+            learned |= {"shapes": found.shape} if found.shape else {}
+            policy, is_scaled = self._coding._policy(feature, "error"), name in self._scaled
+            if policy in LEARNED or is_scaled:
+                learned |= statistics.learn(self._table, feature, found, policy, is_scaled)
+            if found.dtype != np.float64:
+                learned["dtypes"] = found.dtype.name, found.has_nulls
+        if found.kind == "text" and not is_named and "uncoded" not in learned:
+            learned["text"] = None
+        return learned
+
+    def _check_may_stay(self, name: Any, found: Profile) -> None:
+        request, is_file = self._request, found.holds.startswith(("bytes", "struct", "objects of type dict"))
+        as_data = request.data is not None and (is_file or request.uncoded == "data")
+        if found.kind == "text" and not is_file and not as_data:
+            raise ConversionError(
+                f"data= names {name!r}, which holds text, and its codes would follow the alphabet. Name it "
+                "in features= with stack=False to get the text, or in categorical= to get codes."
+            )
+        if request.stack and not as_data:
+            raise not_numbers(name, found.holds)
+
+    def _categories(self, feature: Feature, found: Profile) -> dict[str, Any]:
+        table, request, values = self._table, self._request, self._values(feature, found)
+        if found.holds == "bytes" and max(map(len, values), default=0) > _LONGEST_BYTES:
+            raise ConversionError(
+                f"column {feature.name!r} holds long bytes, such as files, which are no categories. Name it "
+                "in data= or pass stack=False to get them as they are, or leave it out with exclude=."
+            )
+        if found.kind == "text" and feature.name not in self._categorical:
+            if found.holds == "str":
+                text.refuse_numbers(feature.name, values)
+            if not (self._is_chunk or are_named(request) or "rare" in self._steps):
+                text.refuse_ids(table, feature, found, values)
+        # What only held-out rows have must be as unknown to the model as what only a request has.
+        is_shared = self._siblings is not None or table.basis(feature.column)[0] is not table
+        expects_unknown = request.unknown in ("missing", "other") and is_shared
+        if "rare" not in self._steps and not expects_unknown:
+            return {"categories": values}
+        table.check_learnable(request.learns or "unknown=")
+        counts, least = profiles.counts(table, feature), self._steps.get("rare", 1)
+        learned: dict[str, Any] = {"categories": [value for value in values if counts[value] >= least]}
+        if rare := [value for value in values if 0 < counts[value] < least]:
+            # A Coding is saved and sent around, and a rare value may be one person's address.
+            learned["rare"] = len(rare) if self._coding._unknown == "other" else rare
+        return learned
+
+    def _narrow_floats(self, feature: Feature, found: Profile, values: list[Any]) -> str | None:
+        """The dtype of categories such as float32, to which `transform` must round the 0.1 of a request."""
+        dtype = found.dtype
+        if found.kind == "category" and values and isinstance(values[0], float):
+            none = select(self._table.array(self._table.position(feature.column)), slice(0, 0))
+            if is_arrow(none):
+                dtype = none.type.value_type.to_pandas_dtype()
+            else:
+                dtype = np.asarray(none.categories).dtype
+        return np.dtype(dtype).name if dtype in (np.float16, np.float32) else None
+
+
+def _stays_as_data(found: Profile, is_named: bool) -> bool:
+    return found.holds == "bytes" or (found.kind == "text" and not is_named)
+
+
+def _no_feature(option: str, name: Any, features: Any) -> ConversionError:
+    return ConversionError(
+        f"{option}= names {name!r}, which is no feature.{did_you_mean(name, features)} The features are "
+        f"{shortlist(features)}."
+    )
+
+
+def _zones(name: Any, block: Table) -> list[Any]:
+    return times.zones_in(select(block.array(block.position(name))))
+
+
+def _item_dtype(name: Any, block: Table) -> str | None:
+    lists = lists_in(block, name)
+    return None if "null" in str(lists.type) else str(items_of(lists, name).dtype.name)

@@ -1,0 +1,150 @@
+"""One feature of one block as numbers, by what a Coding says of it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Container
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crossdock_tables._codings.matrix import codes, numbers
+from crossdock_tables._codings.matrix.integers import are_integers
+from crossdock_tables._codings.matrix.numbers import FLOAT32, FLOAT64, INT64, Target, not_numbers
+from crossdock_tables._codings.matrix.row_major import OneHot
+from crossdock_tables._codings.options import Request
+from crossdock_tables._codings.padding import fitted_lists
+from crossdock_tables._codings.profiles import Feature, Profile
+from crossdock_tables._frames.basics import DType
+from crossdock_tables._frames.columns.column import Column
+from crossdock_tables._frames.columns.table import Table
+
+if TYPE_CHECKING:
+    from crossdock_tables._codings.coding import Coding
+
+
+class Served(Request):
+    """Of `transform`, whose numbers must be finite, and are read in the dtype that they had in training."""
+
+    after_advice = " That option is given when the Coding is made."
+
+
+class FeatureReader:
+    def __init__(self, table: Table, coding: Coding, request: Request, fractional: Container[Any]) -> None:
+        self._table, self._coding, self._request, self._fractional = table, coding, request, fractional
+        self._counts, self._is_served = coding.cardinalities, isinstance(request, Served)
+
+    def shape(self, feature: Feature) -> tuple[int, ...]:
+        """Of its numbers in one row."""
+        name = feature.name
+        return (self._counts[name],) if feature.is_onehot else self._coding.shapes.get(name, ())
+
+    def _target(self, feature: Feature, dtype: DType, block: Table) -> Target:
+        request = self._request
+        return Target(
+            feature.name,
+            dtype,
+            may_round=request.dtype is not None,
+            missing=self._coding._missing(feature, request.default_missing),
+            first_row=block.first_row,
+            after_advice=request.after_advice,
+            is_integers=lambda: self._is_integers(feature),
+        )
+
+    def _is_integers(self, feature: Feature) -> bool:
+        if self._coding._dtype(feature.name).kind in "iu":
+            return True
+        is_unknown = not self._is_served and feature.part is None and feature.name not in self._fractional
+        return is_unknown and are_integers(self._table, feature.name)
+
+    def numbers(self, feature: Feature, dtype: DType, block: Table) -> tuple[Column, Any]:
+        """Its column, and numbers that are safe to cast to `dtype`."""
+        coding, name, column = self._coding, feature.name, feature.read(block)
+        target, shape = self._target(feature, dtype, block), coding.shapes.get(name, ())
+        if column.kind == "other":
+            raise not_numbers(name, column.values)
+        if column.shape != shape and not column.is_all_null:
+            raise target.fault(
+                f"has rows of shape {column.shape} here, but of shape {shape} in like=, or in another "
+                "partition or chunk. Pad or cut them."
+            )
+        column = column.with_shape(shape)
+        if name in coding.categories:
+            return column, self._codes(feature, column, target)
+        if column.kind != "number":
+            raise target.fault(
+                f"holds {column.kind} values here, but like= has no codes for it. Convert it to numbers."
+            )
+        if self._is_served:
+            numbers.refuse_infinity(column, target)
+            column = _as_trained(column, coding._dtype(name), target)
+        if name in coding.scales:
+            return column, numbers.scaled(column, *coding.scales[name], target)
+        return column, numbers.fitted(column, target)
+
+    def _codes(self, feature: Feature, column: Column, target: Target) -> Any:
+        as_codes = dataclasses.replace(target, dtype=FLOAT64) if feature.is_onehot else target
+        found = codes.coded(column, codes.of_feature(self._coding, feature), as_codes)
+        if not feature.is_onehot:
+            return found
+        if target.dtype.kind not in "fc" and (found != found).any():
+            raise target.fault(
+                f"cannot have its missing values set to nan as {target.dtype}. Choose another missing=."
+            )
+        return OneHot(found, self._counts[feature.name])
+
+    def dtype_alone(self, feature: Feature, found: Profile) -> DType:
+        """Outside a matrix, numbers keep their dtype unless that cannot be."""
+        coding, name, asked = self._coding, feature.name, self._request.dtype
+        if name in coding.scales or feature.is_onehot:
+            return asked or FLOAT32
+        if name in coding.categories or found.kind != "number":
+            dtype, has_nulls = INT64, found.may_lack_code or coding._unknown == "missing"
+        elif asked is not None:
+            return asked
+        else:  # a learned fill decides alone, so that all tables that are coded with it agree
+            dtype, has_nulls = found.dtype, found.has_nulls or name in coding.fills
+        missing = coding._missing(feature, self._request.default_missing)
+        fits = not has_nulls or missing == "error" or numbers.holds_all(dtype, missing)
+        return dtype if fits else FLOAT64
+
+    def check_text(self, feature: Feature, block: Table) -> None:
+        column, target = feature.read(block), self._target(feature, INT64, block)
+        if column.kind == "text":
+            nulls = column.nulls
+        elif column.kind == "category" and all(isinstance(each, str | bytes) for each in column.categories):
+            nulls = column.values < 0
+        elif column.is_all_null:
+            nulls = np.ones(block.rows, bool)
+        else:
+            raise target.fault("does not hold text here, but does in like=. Convert it to text.")
+        if nulls is not None and nulls.any():
+            target.fill(nulls)
+
+    def stays_decimal(self, name: Any, found: Profile) -> bool:
+        """Outside a matrix, decimals become floats only if an option asks for that."""
+        coding = self._coding
+        is_asked_for = any(name in each for each in (coding.categories, coding.scales, coding.fills))
+        return found.decimal and not is_asked_for and self._request.dtype is None
+
+    def lists(self, feature: Feature, dtype: DType, block: Table) -> Any:
+        """Of a padded column, as Arrow lists that are safe to cast to `dtype`."""
+        target = dataclasses.replace(self._target(feature, dtype, block), is_integers=None)
+        return fitted_lists(block, target, finite=self._is_served)
+
+
+def _as_trained(column: Column, trained: DType, target: Target) -> Column:
+    """JSON writes the fewest digits that round to a float, and a whole float as an integer."""
+    own = column.values.dtype
+    if trained.kind in "iu" and own.kind == "f" and target.dtype.kind in "iu":
+        sizes = np.abs(column.values[~column.null_or_nan()])
+        if sizes.max(initial=0) >= 2 ** (np.finfo(own).nmant + 1):
+            raise target.fault(f"takes integers, not floats of the size {sizes.max()}. {codes.LOST_DIGITS}")
+    is_wider = own.kind in "iu" or (own.kind == "f" and own.itemsize > trained.itemsize)
+    if trained.kind != "f" or not is_wider:
+        return column
+    with np.errstate(over="ignore"):
+        rounded = column.values.astype(trained)
+    if (overflows := np.isinf(rounded)).any():
+        rounded = np.where(overflows, column.values, rounded)
+    return Column("number", rounded, column.nulls, decimal=column.decimal)

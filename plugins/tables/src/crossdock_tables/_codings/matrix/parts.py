@@ -1,0 +1,65 @@
+"""The parts of a split, which take their rows from one matrix of the split's source."""
+
+from __future__ import annotations
+
+import contextlib
+
+from crossdock import ConversionError, Node, default_resolver_context
+from crossdock_tables._codings import profiles
+from crossdock_tables._codings.coding import Coding
+from crossdock_tables._codings.matrix.prepare import PREPARED, prepare
+from crossdock_tables._codings.options import Request
+from crossdock_tables._codings.profiles import Feature
+from crossdock_tables._codings.recipe import Recipe
+from crossdock_tables._codings.selection import labels_of, listed
+from crossdock_tables._views.sources import ViewTable
+
+
+def prepare_part(table: ViewTable, recipe: Recipe) -> Node:
+    """What `prepare` makes of the base, with `meta["of_base"]`, or else of the part alone.
+
+    The part's own derived object then only notes which it is, and the Coding that was learned.
+    """
+    shared: Node | None = None
+
+    def build() -> Node:
+        nonlocal shared
+        coding = recipe.coding_of(table)
+        with contextlib.suppress(ConversionError):  # which a row outside the part may have caused
+            if _has_dtypes_of_base(table, recipe.request, coding):
+                shared = _prepare_base(table, recipe.request, coding)
+                members = {} if coding is recipe.like else {"coding": coding._worked_out.node}
+                return Node(PREPARED, {"in_base": True}, members=members)
+        return prepare(table, recipe.request, coding)
+
+    assert table.view.node.handle is not None
+    own = table.view.node.handle.derived(recipe.key(), build)
+    if not own.meta.get("in_base"):
+        return own
+    return shared or _prepare_base(
+        table, recipe.request, recipe.like or default_resolver_context(own.members["coding"])
+    )
+
+
+def _prepare_base(table: ViewTable, request: Request, coding: Coding) -> Node:
+    def build() -> Node:
+        node = prepare(table.base, request, coding)
+        node.meta["of_base"] = True
+        return node
+
+    # Each fold learns another Coding, so its matrix takes the place of the one before.
+    family, key = Recipe(request.for_coded()).key(), Recipe(request.for_coded(), coding).key()
+    assert table.view.base.handle is not None
+    return table.view.base.handle.derived(f"parts {key}", build, family=family)
+
+
+def _has_dtypes_of_base(table: ViewTable, request: Request, coding: Coding) -> bool:
+    """Outside a matrix, a dtype follows the values: a null in another part could make floats of integers."""
+    names = [*labels_of(table, request)[0], *listed(request.keep, table)]
+    features = [Feature(name, name) for name in names]
+    if not request.stack and not coding.inputs:
+        if "categorical" in coding.steps:  # whose NaNs no profile tells of
+            return False
+        coded = (each for each in coding._features if not (each.is_text or each.is_uncoded))
+        features += [each for each in coded if each.name not in coding.pad]
+    return all(profiles.profile(table, each) == profiles.profile(table.base, each) for each in features)

@@ -1,0 +1,60 @@
+"""The fields of samples that a prepared Node and its table give."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crossdock import Node
+from crossdock import default_resolver_context as resolve
+from crossdock_tables._codings.fields import Uncoded
+from crossdock_tables._codings.padding import Padded
+from crossdock_tables._frames.columns.table import Table
+
+if TYPE_CHECKING:
+    from crossdock_tables._codings.coding import Coding
+
+
+def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Coding]) -> Any:
+    """Arrays and Fields in the structure of one sample. `table` is needed for what only it holds."""
+    meta = prepared.meta
+    padded = meta.get("padded", {})
+    fields = {key: resolve(member) for key, member in prepared.members.items() if key != "coding"}
+    for key, field in fields.items():
+        if not isinstance(field, np.ndarray):  # lists to pad, or the text that the first release joined
+            fields[key] = Uncoded(field if key in padded else _chunked(field))
+    if table is not None:
+        fields |= {key: Uncoded(table.array(at)) for key, at in meta.get("uncoded", {}).items()}
+        for key, at in meta["stored"].items():
+            column = table.column(at)
+            fields[key] = column.values if column.kind == "number" else Uncoded(table.array(at))
+    for key, dtype in padded.items():
+        coding = get_coding()
+        if key == "y":
+            name = list(coding.pad)[meta["label_in_pad"]]
+        else:
+            name = coding.data if key == "x" else coding._features[int(key)].name
+        lists, length = fields[key].array, coding.steps.get("length")
+        fields[key] = Padded(lists, name, np.dtype(dtype), coding.pad[name], length)
+    if meta.get("single") or (table is not None and table.is_column):
+        return fields["0"]
+    rest = [fields[key] for key in ("y", "weight") if key in fields]
+    if table is not None and meta.get("keep"):
+        rest.append({table.names[position]: fields[f"k{at}"] for at, position in enumerate(meta["keep"])})
+    if "x" in fields:
+        return (fields["x"], *rest)
+    names = get_coding().inputs or [feature.name for feature in get_coding()._features]
+    columns = {name: fields[str(at)] for at, name in enumerate(names)}
+    return (columns, *rest) if rest or get_coding().inputs else columns
+
+
+def needs_table(prepared: Node) -> bool:
+    return any(prepared.meta.get(key) for key in ("stored", "uncoded", "keep", "of_base"))
+
+
+def _chunked(text: Any) -> Any:
+    import pyarrow as pa
+
+    return pa.chunked_array([text])

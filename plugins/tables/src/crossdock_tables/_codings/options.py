@@ -1,0 +1,285 @@
+"""The options that say how the columns of a table become numbers, and their checks."""
+
+from __future__ import annotations
+
+import dataclasses
+import numbers
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, TypeAlias, TypedDict
+
+import numpy as np
+
+from crossdock import ArgumentTypeError, ArgumentValueError, did_you_mean
+from crossdock_tables._batches.order import flag, whole
+from crossdock_tables._codings.times import PARTS
+from crossdock_tables._frames.basics import DType
+from crossdock_tables._frames.columns.table import canonical
+
+Policy: TypeAlias = 'float | Literal["nan", "error", "mean", "median"]'
+LEARNED = ("mean", "median")
+# Where a column may come that has no numeric meaning: in the dict form, or also as `data=`.
+Uncodable: TypeAlias = Literal["fields", "data"]
+
+
+class ColumnOptions(TypedDict, total=False):
+    """How a single column becomes numbers."""
+
+    dtype: Any
+    missing: Policy | Mapping[Any, Policy] | None
+
+
+class Options(ColumnOptions, total=False):
+    """How the columns of a table become numbers."""
+
+    label: Any
+    label_dtype: Any
+    features: Any
+    exclude: Any
+    data: Hashable
+    weight: Hashable
+    like: Any
+    unknown: Literal["error", "missing", "other"]
+    scale: Any
+    rare: int | None
+    onehot: Any
+    categorical: Any
+    times: Any
+    inputs: Mapping[Any, Any] | None
+    pad: float | Mapping[Any, float] | None
+    length: int | None
+    keep: Any
+
+
+class BatchOptions(TypedDict, total=False):
+    """How rows become batches."""
+
+    batch_size: int | None
+    shuffle: bool | Literal["blocks"]
+    seed: int | None
+    drop_last: bool
+    rank: int | Literal["auto"] | None
+    world_size: int | None
+    remainder: Literal["pad", "drop", "uneven"] | None
+
+
+class DatasetOptions(Options, BatchOptions, total=False):
+    """The options of a table that becomes a dataset."""
+
+    stack: bool | None
+
+
+# What a Coding remembers, and what may not differ beside it.
+STEPS = ("scale", "rare", "onehot", "categorical", "times", "inputs", "pad", "length")
+
+
+@dataclass(frozen=True)
+class Request:
+    """Checked options, but for `like` and the column names, which need the table."""
+
+    label: Any = None
+    features: Any = None
+    exclude: Any = None
+    data: Any = None
+    weight: Any = None
+    keep: Any = None
+    dtype: DType | None = None
+    label_dtype: DType | None = None
+    missing: Policy | dict[Any, Policy] | None = None
+    unknown: str | None = None
+    steps: dict[str, Any] = field(default_factory=dict)
+    stack: bool = True
+    stack_is_given: bool = False
+    default_missing: Policy = "error"  # the framework's, for features that `missing` says nothing of
+    uncoded: Uncodable = "fields"
+    after_advice: ClassVar[str] = ""  # what an error adds to its advice to pass missing= or unknown=
+
+    @property
+    def learns(self) -> str | None:
+        """An option that learns from the values of the training rows."""
+        policies = self.missing.values() if isinstance(self.missing, dict) else [self.missing]
+        learning = [f"missing={policy!r}" for policy in policies if policy in LEARNED]
+        return next(iter(learning + [f"{name}=" for name in ("scale", "rare") if name in self.steps]), None)
+
+    @property
+    def needs_all_rows(self) -> str | None:
+        """Also one under which a new category would add a one-hot feature, or move the code of other."""
+        if self.learns or "onehot" in self.steps:
+            return self.learns or "onehot="
+        return "unknown='other'" if self.unknown == "other" else None
+
+    def key(self) -> dict[str, Any]:
+        """All that decides the numbers, in plain values."""
+        given = {name: each for name, each in vars(self).items() if name != "stack_is_given"}
+        return {name: each.str if isinstance(each, np.dtype) else each for name, each in given.items()}
+
+    def remembered(self, missing: Any, features: Iterable[Any]) -> Any:
+        """The `missing` of a Coding: where the framework leaves nulls missing, so must all later data."""
+        if self.default_missing != "nan":
+            return missing
+        if isinstance(missing, dict):
+            return dict.fromkeys(features, "nan") | missing
+        return "nan" if missing is None else missing
+
+    def for_coded(self) -> Request:
+        """What is left to say once there is a Coding."""
+        return dataclasses.replace(
+            self, features=None, exclude=None, data=None, missing=None, unknown=None, steps={}
+        )
+
+
+def read_request(
+    options: Mapping[str, Any],
+    like: Any,
+    *,
+    default_stack: bool,
+    default_missing: Policy = "error",
+    uncoded: Uncodable,
+) -> Request:
+    """`like` is what like= names. Only a Coding has a say here."""
+    label, data, weight = options.get("label"), options.get("data"), options.get("weight")
+    if weight is not None and label is None:
+        raise ArgumentValueError("weight= needs label=: a sample is (x, y, weight).")
+    chosen = [name for name in ("data", "inputs", "features") if options.get(name) is not None]
+    if len(chosen) > 1:
+        raise ArgumentValueError(
+            f"{chosen[0]}= names the whole input, so {chosen[1]}= cannot be given with it."
+        )
+    unknown, missing, steps = options.get("unknown"), options.get("missing"), _steps(options)
+    if "unknown" in options and not (isinstance(unknown, str) and unknown in ("error", "missing", "other")):
+        raise ArgumentValueError(f"unknown= takes 'error' or 'missing' or 'other', not {unknown!r}.")
+    if isinstance(missing, Mapping):
+        missing = {canonical(name): _policy(policy) for name, policy in missing.items()}
+    elif missing is not None:
+        missing = _policy(missing)
+    dtype = getattr(like, "dtype", None) if options.get("dtype") is None else options["dtype"]
+    return Request(
+        _names("label", label, ordered=True),
+        _names("features", options.get("features"), ordered=True),
+        _names("exclude", options.get("exclude"), ordered=False),
+        _one_name("data", data),
+        _one_name("weight", weight),
+        _names("keep", options.get("keep"), ordered=True),
+        numeric_dtype("dtype", dtype),
+        numeric_dtype("label_dtype", options.get("label_dtype")),
+        missing,
+        unknown,
+        steps,
+        _stack(options, like, default_stack),
+        options.get("stack") is not None,
+        default_missing,
+        uncoded,
+    )
+
+
+def _stack(options: Mapping[str, Any], like: Any, default: bool) -> bool:
+    def has(name: str) -> bool:
+        return options.get(name) is not None or getattr(like, name, None) not in (None, {})
+
+    stack = None if options.get("stack") is None else flag("stack", options["stack"])
+    if has("data") or has("inputs"):
+        if has("inputs") and has("pad"):
+            raise ArgumentValueError("pad= gives the columns one by one, so inputs= cannot be given with it.")
+        if stack is False:
+            what = "data= gives one array" if has("data") else "inputs= gives matrices"
+            raise ArgumentValueError(f"{what} as the input, so stack=False cannot be given with it.")
+        return True
+    if has("pad") and stack:
+        raise ArgumentValueError(
+            "with pad= the input is a dict of columns, not one matrix. Name the padded column in data=."
+        )
+    if stack is None and not has("pad"):
+        stack = default if (trained := getattr(like, "stack", None)) is None else trained
+    return bool(stack)
+
+
+def _steps(options: Mapping[str, Any]) -> dict[str, Any]:
+    steps: dict[str, Any] = {}
+    for name in STEPS:
+        given = options.get(name)
+        if given is None:
+            continue
+        if name in ("scale", "onehot") and isinstance(given, bool | np.bool_):
+            steps |= {name: True} if given else {}
+        elif name in ("scale", "onehot", "categorical"):
+            steps[name] = _names(name, given, ordered=False)
+        elif name in ("rare", "length"):
+            steps[name] = whole(name, given, 1)
+        elif isinstance(given, Mapping) and given:
+            check = {"times": _parts, "pad": _pad, "inputs": _input}[name]
+            steps[name] = {_one_name(name, key): check(value) for key, value in given.items()}
+        elif name == "inputs":
+            raise ArgumentTypeError(f"inputs= takes a dict of lists of columns, not {given!r:.80}.")
+        else:
+            steps[name] = (_parts if name == "times" else _pad)(given)
+    return steps
+
+
+def _input(columns: Any) -> Any:
+    return _names("inputs", columns, ordered=True)
+
+
+def _parts(given: Any) -> list[str]:
+    parts = _names("times", given, ordered=True)
+    parts = list(parts) if isinstance(parts, list | tuple) else [parts]
+    for part in parts:
+        if part not in PARTS:
+            raise ArgumentValueError(
+                f"times= has no part {part!r}.{did_you_mean(part, PARTS)} The parts are {', '.join(PARTS)}."
+            )
+    if not 0 < len(parts) == len(set(parts)):
+        raise ArgumentValueError(f"times= takes one or more parts, each once, not {given!r}.")
+    return parts
+
+
+def _pad(given: Any) -> float:
+    if not isinstance(given, numbers.Real) or isinstance(given, bool):
+        raise ArgumentTypeError(
+            f"pad= takes the number to fill with, or a dict by column, not {given!r:.80}."
+        )
+    return int(given) if isinstance(given, numbers.Integral) else float(given)
+
+
+def _names(option: str, names: Any, *, ordered: bool) -> Any:
+    """A list, or a value that may be one name. A tuple can be either, and only the table can tell."""
+    if isinstance(names, set | frozenset):
+        if ordered:
+            raise ArgumentTypeError(f"{option}= takes a list of columns: a set has no order.")
+        names = sorted(names, key=repr)
+    if isinstance(names, str | bytes | tuple) or not isinstance(names, Iterable):
+        return _one_name(option, names)
+    return [_one_name(option, name) for name in names]
+
+
+def _one_name(option: str, name: Any) -> Any:
+    try:
+        hash(name)
+    except TypeError:
+        raise ArgumentTypeError(f"{name!r:.80} in {option}= is not the name of one column.") from None
+    return canonical(name)
+
+
+def _policy(policy: Any) -> Policy:
+    if isinstance(policy, str) and policy in ("nan", "error", *LEARNED):
+        return str(policy)  # type: ignore[return-value]
+    if isinstance(policy, numbers.Integral | np.bool_):
+        return int(policy)
+    if isinstance(policy, numbers.Real):
+        return "nan" if np.isnan(float(policy)) else float(policy)
+    raise ArgumentValueError(
+        "missing= takes a number, 'nan', 'error', 'mean', 'median' or a dict of those by column, not "
+        f"{policy!r}."
+    )
+
+
+def numeric_dtype(option: str, given: Any) -> DType | None:
+    if given is None:
+        return None
+    try:
+        dtype: DType = np.dtype(given)
+    except (TypeError, ValueError):
+        pass
+    else:
+        if dtype.kind in "biufc" and dtype.isnative and dtype.type.__module__ == "numpy":
+            return dtype
+    raise ArgumentValueError(f"{option}= takes a numeric numpy dtype such as 'float32', not {given!r}.")

@@ -1,0 +1,160 @@
+"""What a get asks of a table: its checked options, and what `like=` names."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError, Node, default_resolver_context
+from crossdock.extend import Unsupported, inline
+from crossdock_tables._codings.agreement.identity import identity, sample
+from crossdock_tables._codings.coding import Coding
+from crossdock_tables._codings.growing import coding_of_stream
+from crossdock_tables._codings.learning.learner import make_coding
+from crossdock_tables._codings.learning.siblings import Siblings
+from crossdock_tables._codings.matrix import codes
+from crossdock_tables._codings.options import LEARNED, Request
+from crossdock_tables._frames.columns.table import Table
+from crossdock_tables._frames.typenames import STREAM
+from crossdock_tables._views.rows import positions
+from crossdock_tables._views.sources import ViewTable, table_of
+
+# Releases may share a store. Raise this whenever the same options would prepare something else.
+_VERSION = "crossdock.tabular 4"
+
+
+@dataclass
+class Recipe:
+    """One recipe always prepares the same of a table, so the result is stored under its key."""
+
+    request: Request
+    like: Coding | None = None
+    like_table: Node | None = None  # in place of `like`. Nothing is learned from it if the result is stored
+    siblings: Siblings | None = None
+    made: Coding | None = None  # by `coding_of`, for the one table that a recipe serves
+
+    @staticmethod
+    def of(request: Request, like: Coding | Node | None) -> Recipe:
+        if isinstance(like, Coding):
+            return Recipe(request, _as_asked(like, request))
+        if like is not None and like.typename == STREAM:
+            return Recipe(request, coding_of_stream(like, request, None))
+        return Recipe(request, like_table=like)
+
+    def coding_of(self, table: Table) -> Coding:
+        if self.made is None:
+            like = self.like if self.like_table is None else self._other_table()
+            if self.like_table is not None and isinstance(table, ViewTable) and table.view.is_part:
+                _refuse_held_out(table, self.like_table, like, self.request.learns)
+            self.made = make_coding(table, self.request, like, self.siblings, is_chunk=False)
+        return self.made
+
+    @property
+    def has_key(self) -> bool:
+        """Whether all that it learns from is stored, so that an id can stand for it."""
+        return self._source is None or self._source.handle is not None
+
+    @property
+    def _source(self) -> Node | None:
+        """What it learns from, beside the table itself."""
+        return self.like_table if self.siblings is None else self.siblings.container
+
+    def coding_of_like(self) -> Coding | None:
+        """For a stream, which has no table to check it against."""
+        if self.like_table is None:
+            return self.like
+        return make_coding(self._other_table(), self.request, None, is_chunk=False)
+
+    def _other_table(self) -> Table:
+        assert self.like_table is not None
+        return table_of(self.like_table, default_resolver_context, local=True)
+
+    def key(self) -> str:
+        handle = self._source and self._source.handle
+        like = handle and handle.key if self.like is None else self.like._worked_out.digest
+        try:
+            return inline.dump_json(inline.encode([_VERSION, self.request.key(), like])).hex()
+        except Unsupported as error:
+            raise ArgumentTypeError(
+                f"the options hold {error.args[0]}, which cannot name a column."
+            ) from None
+
+
+def _refuse_held_out(part: ViewTable, like: Node, like_table: object, option: str | None) -> None:
+    if option is None:
+        return
+    view = part.view
+    if isinstance(like_table, ViewTable) and like_table.view.base.handle == view.base.handle:
+        learned, own = positions(like_table.view.rows), positions(view.rows)
+        leaks = not view.is_training and bool(np.isin(own, learned).any())
+    else:
+        leaks = sample(like) in identity(view.node).sources
+    if leaks:
+        raise ConversionError(
+            f"like= names a table that has the rows which this split holds out, and {option} would learn "
+            "from them. Pass like= the training part, or its Coding."
+        )
+
+
+def _as_asked(like: Coding, request: Request) -> Coding:
+    """`like` with the options that are given beside it. Its steps cannot change."""
+    for name, given in request.steps.items():
+        if given != like.steps.get(name):
+            made = f"with {name}={like.steps[name]!r:.200}" if name in like.steps else f"without {name}="
+            raise ArgumentValueError(
+                f"like= was made {made}, so {name}={given!r:.200} cannot be given beside it. Leave it out, "
+                "or make the coding with it."
+            )
+    missing = like.missing if request.missing is None else request.missing
+    if isinstance(missing, dict) and like.missing is not None:
+        earlier = _by_feature(like)
+        # What is said of a time holds for its parts, whatever was said of those before.
+        parts = {each.name for each in like._features if each.part and each.column in missing}
+        missing = {name: policy for name, policy in earlier.items() if name not in parts} | missing
+    asked: dict[str, Any] = {
+        "missing": request.remembered(missing, like.features),
+        "unknown": request.unknown or like.unknown,
+        "dtype": request.dtype and request.dtype.name,
+        "stack": like.stack if request.stack == (like.stack is not False) else request.stack,
+    }
+    memo = like._refreshed()._worked_out.memo
+    if all(value == getattr(like, name) for name, value in asked.items()):
+        return like
+    if (key := repr(asked)) not in memo:
+        memo[key] = _overridden(like, dataclasses.replace(like, **asked))
+    changed: Coding = memo[key]
+    return changed
+
+
+def _by_feature(like: Coding) -> dict[Any, Any]:
+    """Its `missing` as a dict, but not for a feature in which that is a code, which a dict would allow."""
+    if isinstance(like.missing, dict):
+        return like.missing
+    coded = (each for each in like._features if each.name in like.categories)
+    taken = {each.name for each in coded if codes.of_feature(like, each).is_taken(like.missing)}
+    return {each.name: like.missing for each in like._features if each.name not in taken}
+
+
+def _overridden(like: Coding, changed: Coding) -> Coding:
+    not_filled = {*like.categories, *like.text, *like.pad, *like.uncoded}
+    for feature in like._features:
+        policy = changed._policy(feature, "error")
+        if policy in LEARNED and feature.name not in not_filled and policy != like._policy(feature, "error"):
+            raise ArgumentValueError(
+                f"like= has not learned the {policy} of {feature.name!r}. Make the coding with "
+                f"missing={policy!r}."
+            )
+    if changed._unknown != "other" and any(isinstance(each, int) for each in like.rare.values()):
+        raise ArgumentValueError(
+            f"like= does not keep its rare values, so it cannot tell them from unknown ones. Make the coding "
+            f"with unknown={changed.unknown!r}."
+        )
+    if like.onehot and changed.cardinalities != like.cardinalities:
+        raise ArgumentValueError(
+            "this missing= or unknown= would add or remove the one-hot features for other, which like= has "
+            "fixed. Make the coding with the same options."
+        )
+    return changed

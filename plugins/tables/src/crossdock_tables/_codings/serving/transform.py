@@ -1,0 +1,123 @@
+"""`Coding.transform`: the rows of a request through the very code that prepared the training rows."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crossdock import (
+    ArgumentTypeError,
+    ConversionError,
+    convert,
+    default_resolver_context,
+    did_you_mean,
+)
+from crossdock.extend import current_builders, offered, resolvers_for
+from crossdock_tables._batches.order import flag
+from crossdock_tables._codings.fields import taken
+from crossdock_tables._codings.framework import framework_of
+from crossdock_tables._codings.matrix.features import Served
+from crossdock_tables._codings.matrix.prepare import prepare
+from crossdock_tables._codings.matrix.reading import fields_of
+from crossdock_tables._codings.options import Request, numeric_dtype
+from crossdock_tables._codings.serving import plain_rows
+from crossdock_tables._codings.serving.dicts import DictTable
+from crossdock_tables._frames.basics import Array
+from crossdock_tables._frames.columns.table import Table
+from crossdock_tables._frames.datasets import map_fields
+from crossdock_tables._frames.typenames import TENSOR
+from crossdock_tables._views.sources import table_of
+
+if TYPE_CHECKING:
+    from crossdock_tables._codings.coding import Coding
+
+
+def transform(coding: Coding, rows: Any, name: str | None, stack: bool, dtype: Any) -> Any:
+    resolvers = resolvers_for(name)
+    framework, dtype = framework_of(resolvers), numeric_dtype("dtype", dtype)
+    stack = (flag("stack", stack) and not coding.pad) or coding.data is not None or bool(coding.inputs)
+    if type(rows) is dict or isinstance(rows, Mapping):
+        rows = [rows]
+    elif isinstance(rows, Iterator):
+        rows = list(rows)
+    is_listed = isinstance(rows, list | tuple)
+    x = plain_rows.transform(coding, rows, framework.default_missing, dtype) if stack and is_listed else None
+    if x is None:
+        request = Served(dtype=dtype, stack=stack, default_missing=framework.default_missing, uncoded="data")
+        x = (
+            _of_dicts(coding, rows, request)
+            if is_listed
+            else _of_table(coding, _table(coding, rows), request)
+        )
+    if framework.to_tensor is not None:
+        return map_fields(framework.convert, x)
+    return x if resolvers.framework == "default" else _resolved(x, coding, name)
+
+
+def _resolved(x: Any, coding: Coding, framework: str | None) -> Any:
+    """By a framework that has no `to_tensor`. If it wants the names of features, it declares like=."""
+    like: Any = {"like": coding} if resolvers_for(framework).converter(TENSOR).takes("like") else {}
+
+    def resolve(array: Array) -> Any:
+        return (
+            array
+            if array.dtype.hasobject
+            else convert(array, framework=framework, **like if array is x else {})
+        )
+
+    return map_fields(resolve, x)
+
+
+def _table(coding: Coding, rows: Any) -> Table:
+    if rows is None or isinstance(rows, str | bytes | numbers.Number | np.ndarray):
+        raise ArgumentTypeError(
+            f"transform() takes a dict, a list of dicts or a table, not this {type(rows).__name__}."
+        )
+    table = table_of(offered(current_builders()(rows)), default_resolver_context, local=False)
+    if table.is_column and coding.features != table.names:
+        raise ArgumentTypeError("transform() takes a table, not one column. For one row, pass row.to_dict().")
+    for name in coding.features:
+        if name not in table:
+            raise ConversionError(f"the table lacks the column {name!r}.{did_you_mean(name, table.names)}")
+    return table
+
+
+def _of_table(coding: Coding, table: Table, request: Request) -> Any:
+    trained = {name: coding.dtypes.get(name, ("float64", False)) for name, *_ in coding._features}
+    settled = trained | {name: (None, trained[name][1]) for name in coding.categories}
+    fields = fields_of(prepare(table, request, coding, settled), table, lambda: coding)
+    x = map_fields(lambda field: taken(field, slice(None)), fields[0] if type(fields) is tuple else fields)
+    for name in coding.pad.keys() & trained.keys():  # lists are padded from where they lie, in any precision
+        lists, dtype = x[name] if type(x) is dict else x, coding._dtype(name)
+        if dtype.kind == lists.dtype.kind == "f" and dtype.itemsize < lists.dtype.itemsize:
+            is_item = (lists != coding.pad[name]) & (np.abs(lists) <= np.finfo(dtype).max)
+            lists[is_item] = lists[is_item].astype(dtype)
+    return x
+
+
+def _of_dicts(coding: Coding, rows: Any, request: Request) -> Any:
+    def fault(some: Any) -> ConversionError | None:
+        if (
+            request.stack
+            and plain_rows.transform(coding, some, request.default_missing, request.dtype) is not None
+        ):
+            return None
+        try:
+            _of_table(coding, DictTable(coding, some), request)
+        except ConversionError as error:
+            return error
+        return None
+
+    try:
+        return _of_table(coding, DictTable(coding, rows), request)
+    except ConversionError as error:
+        first, stop = 0, len(rows)
+        while stop - first > 1:  # the first row that fails lies between them
+            middle = (first + stop) // 2
+            first, stop = (first, middle) if fault(rows[first:middle]) else (middle, stop)
+        if rows and (own := error if len(rows) == 1 else fault(rows[first:stop])):
+            raise ConversionError(f"in row {first}, {own}") from None
+        raise

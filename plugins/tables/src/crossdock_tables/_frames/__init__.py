@@ -1,0 +1,1 @@
+"""pandas and Arrow: storing them, and reading their columns alike."""

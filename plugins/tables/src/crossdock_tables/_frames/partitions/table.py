@@ -1,0 +1,111 @@
+"""The local partitions of a GlobalDataFrame as one Table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from crossdock import ConversionError, Handle, Node, Partitions, ResolverContext
+from crossdock.extend import once, paused_for
+from crossdock_tables._frames.columns.arrays import Pieces
+from crossdock_tables._frames.columns.stored import StoredTable
+from crossdock_tables._frames.columns.table import Notes, Table
+from crossdock_tables._frames.partitions.categories import joined_categories
+from crossdock_tables._frames.partitions.frames import with_all_categories
+from crossdock_tables._frames.partitions.vocabulary import MOST_VALUES, VOCABULARY
+
+
+class JoinedTable(Table):
+    """Tables with the same columns, one after another. Each is a block, which an error calls a `word`."""
+
+    is_one_block = False
+
+    def __init__(self, members: Mapping[int, Node | Handle], resolvers: ResolverContext, word: str) -> None:
+        self._members, self._resolvers, self._word = members, resolvers, word
+
+    def _nodes(self) -> Iterable[Node]:
+        return (member.open() for member in self._members.values())
+
+    @once
+    def _parts(self) -> list[Table]:
+        with paused_for(len(self._members)):
+            parts: list[Table] = [StoredTable(node, self._resolvers, self.names) for node in self._nodes()]
+        for index, part in zip(self._members, parts, strict=True):
+            part.where = f", {self._word} {index}"
+        return parts
+
+    @once
+    def _first(self) -> Table:
+        return StoredTable(next(iter(self._members.values())).open(), self._resolvers)
+
+    @once
+    def names(self) -> list[Any]:
+        return self._first.names
+
+    @once
+    def index_names(self) -> frozenset[Any]:
+        return self._first.index_names
+
+    @once
+    def is_column(self) -> bool:
+        return self._first.is_column
+
+    @once
+    def rows(self) -> int:
+        return sum(part.rows for part in self._parts)
+
+    @once
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self._parts)
+
+    def notes(self, position: int) -> Notes:
+        return self._first.notes(position)
+
+    def _array(self, position: int) -> Any:
+        arrays = [part.array(position) for part in self._parts]
+        if hasattr(arrays[0], "categories"):
+            arrays = with_all_categories(arrays, f"column {self.names[position]!r}")
+        return Pieces(arrays)
+
+    def blocks(self) -> list[Table]:
+        if self.is_small:
+            return list(self._parts)
+        return [block for part in self._parts for block in part.slices(part.where)]
+
+    def values(self, position: int, found: list[list[Any]]) -> list[Any]:
+        return joined_categories(found)
+
+
+class PartitionedTable(JoinedTable):
+    def __init__(self, node: Node, resolvers: ResolverContext, local: bool) -> None:
+        layout = Partitions(node)
+        super().__init__(layout.here(local), resolvers, "partition")
+        self._node, self._layout, self._is_whole = node, layout, not layout.missing
+
+    def _nodes(self) -> Iterable[Node]:
+        return self._layout.nodes(True)
+
+    @once
+    def _vocabulary(self) -> dict[int, Any]:
+        member = self._node.members.get(VOCABULARY)
+        return {} if member is None or self._is_whole else self._resolvers.default(member)[0]
+
+    def coded_elsewhere(self, position: int) -> bool:
+        return position in self._vocabulary
+
+    def values(self, position: int, found: list[list[Any]]) -> list[Any]:
+        everywhere = True if self._is_whole else self._vocabulary.get(position)
+        if everywhere is None:
+            raise ConversionError(
+                f"column {self.names[position]!r} has over {MOST_VALUES:,} values or holds numbers, and "
+                "those on other hosts are unknown here, so each host would code it differently. Pass one "
+                "Coding as like= on all."
+            )
+        return everywhere if isinstance(everywhere, list) else joined_categories(found)
+
+    def check_learnable(self, option: str) -> None:
+        if not self._is_whole:
+            raise ConversionError(
+                f"{option} learns from all rows, but other hosts have some, so each host would learn "
+                "something else. Make one Coding under crossdock.for_dask(), and pass it as like= on all."
+            )

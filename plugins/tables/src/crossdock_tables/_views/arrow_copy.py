@@ -1,0 +1,68 @@
+"""The copy of a view of Arrow data."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import pyarrow as pa
+
+from crossdock import Node
+from crossdock_tables._frames.arrow.tables import ARRAY, CHUNKED_ARRAY, RECORD_BATCH, resolve_schema
+from crossdock_tables._frames.columns.arrays import select
+from crossdock_tables._views.sources import ViewTable
+from crossdock_tables._views.view import Added, View
+
+
+def arrow_copy(view: View) -> Any:
+    table = ViewTable(view)
+    columns = [select(table.array(at)) for at in range(len(table.names))]
+    if view.source.typename in (ARRAY, CHUNKED_ARRAY):
+        return columns[0] if view.source.typename == CHUNKED_ARRAY else _one_chunk(columns[0])
+    schema = _schema(view)
+    if not columns:
+        meta = {"rows": table.rows, "columns": []}
+        return view.resolvers.default(Node(view.copy_typename, meta, {"schema": schema.serialize()}))
+    if view.source.typename == RECORD_BATCH:
+        return pa.RecordBatch.from_arrays(list(map(_one_chunk, columns)), schema=schema)
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _one_chunk(column: Any) -> Any:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _schema(view: View) -> Any:
+    if view.inner is not None:
+        schema = _schema(view.inner)
+    else:
+        first = view.base if view.layout is None else next(iter(view.layout.local.values())).open()
+        schema = resolve_schema(first)
+    if view.columns is None:
+        return schema
+    fields = [_field(view, each) if isinstance(each, Added) else schema.field(each) for each in view.columns]
+    return pa.schema(fields, _without({each.name for each in (view.added or {}).values()}, schema.metadata))
+
+
+def _field(view: View, added: Added) -> Any:
+    values = view.values_of(added)
+    return resolve_schema(values.source if isinstance(values, View) else values)[0].with_name(added.name)
+
+
+def _without(names: set[str], metadata: dict[bytes, bytes] | None) -> dict[bytes, bytes] | None:
+    """What pandas and Hugging Face noted of a column is not true of the one that has replaced it."""
+    for library in (b"pandas", b"huggingface") if metadata else ():
+        assert metadata is not None
+        try:
+            noted = json.loads(metadata[library])
+            if library == b"pandas":
+                stale = names.difference(name for name in noted["index_columns"] if isinstance(name, str))
+                noted["columns"] = [each for each in noted["columns"] if each["field_name"] not in stale]
+            else:
+                features = noted["info"]["features"].items()
+                noted["info"]["features"] = {name: each for name, each in features if name not in names}
+        except (LookupError, TypeError, ValueError, AttributeError):  # it did not come from that library
+            continue
+        if noted != json.loads(metadata[library]):
+            metadata = metadata | {library: json.dumps(noted).encode()}
+    return metadata

@@ -1,0 +1,212 @@
+"""The arguments that choose from a source: `rows=`, `columns=` and `window=`."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterable, Set
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError, ResolverContext, shortlist
+from crossdock_tables._frames.arrow.exact import exact_column
+from crossdock_tables._frames.basics import Array, object_array
+from crossdock_tables._frames.columns.arrays import is_arrow, select
+from crossdock_tables._frames.columns.table import Table, canonical
+from crossdock_tables._frames.pandas.columns import exact_dtype
+from crossdock_tables._frames.typenames import GLOBAL_TENSOR, TENSOR
+from crossdock_tables._views.arguments import (
+    as_array,
+    for_each_row,
+    position_of,
+    table_for,
+    whole_number,
+    whole_table_for,
+    without_views,
+)
+from crossdock_tables._views.drafts import ViewDraft
+from crossdock_tables._views.rows import Rows, positions, same, within
+from crossdock_tables._views.view import View, Window
+
+_TENSORS = (TENSOR, "crossdock::MaskedTensor", GLOBAL_TENSOR)
+_FORMS = "a slice, positions, a boolean mask or a pyarrow.compute expression"
+
+
+def with_rows(draft: ViewDraft, rows: Any, resolvers: ResolverContext) -> ViewDraft:
+    return draft if rows is None else draft.taking(_row_numbers(rows, View(draft.node(), resolvers)))
+
+
+def _row_numbers(rows: Any, view: View) -> Rows:
+    total = view.shape[0]
+    if isinstance(rows, slice):
+        try:
+            return range(total)[rows]
+        except (TypeError, ValueError) as error:
+            raise ArgumentValueError(f"rows={rows!r} is no slice of positions: {error}.") from None
+    if isinstance(rows, range) and (not rows or (0 <= rows[0] < total and 0 <= rows[-1] < total)):
+        return rows
+    if isinstance(rows, range):
+        _refuse_outside(min(rows[0], rows[-1]), max(rows[0], rows[-1]), total)
+    if isinstance(rows, pc.Expression):
+        table = whole_table_for(view, "an expression in rows=", "Pass a mask or positions.")
+        return _matching(rows, table)
+    try:
+        given = as_array(rows, "rows=")
+    except ArgumentTypeError:
+        raise ArgumentTypeError(f"rows= takes {_FORMS}, not {rows!r:.80}.") from None
+    array = _numbers(given)
+    if array.dtype.kind == "b":
+        for_each_row(given, view, "the mask in rows=")
+        return np.flatnonzero(array)
+    if not len(array):
+        return range(0)
+    low = int(array.min())
+    _refuse_outside(low, int(array.max()), total)
+    return array if low >= 0 else array.astype(np.intp) % total
+
+
+def _refuse_outside(low: int, high: int, total: int) -> None:
+    if low < -total or high >= total:
+        raise ArgumentValueError(
+            f"rows= has the position {high if high >= total else low:,}, which is out of range for "
+            f"{total:,} rows."
+        )
+
+
+def _numbers(given: Any) -> Array:
+    """Booleans or integers. A null in a mask is false, as in pandas and Arrow."""
+    if isinstance(given, pa.Array | pa.ChunkedArray):
+        given = (given.fill_null(False) if given.type == pa.bool_() else given).to_numpy(zero_copy_only=False)
+    elif isinstance(given, np.ma.MaskedArray):
+        given = given.filled(False) if given.dtype == bool else np.array(given.tolist())
+    elif not isinstance(given, np.ndarray) or given.dtype == object:
+        given = _from_pandas(object_array(given) if isinstance(given, list) else given)
+    if given.ndim != 1 or (given.dtype.kind not in "biu" and len(given)):
+        found = f"an array of shape {given.shape}" if given.ndim != 1 else shortlist(given[:3].tolist())
+        if given.ndim == 1 and pd.isna(given).any():
+            found = "positions with a null among them"
+        raise ArgumentTypeError(f"rows= takes {_FORMS}, not {found}. Positions are 64-bit integers.")
+    return np.asarray(given)
+
+
+def _from_pandas(given: Any) -> Any:
+    """Or from a list. What is neither a mask nor positions comes as objects."""
+    with contextlib.suppress(OverflowError, TypeError, ValueError):
+        array = pd.array(given)
+        if array.dtype.kind == "b":
+            return array.to_numpy(bool, na_value=False) if np.any(pd.isna(array)) else np.asarray(array, bool)
+        if array.dtype.kind in "iu" and not np.any(pd.isna(array)):
+            return np.asarray(array, f"{array.dtype.kind}8")
+    return np.asarray(given, object)
+
+
+def _matching(expression: Any, table: Table) -> Array:
+    from pyarrow import acero
+
+    # Arrow does not say which columns an expression reads, but its text has all their names.
+    text = str(expression)
+    names = [name for name in table.names if "FieldPath" in text or (isinstance(name, str) and name in text)]
+    found, start = [], 0
+    for block in table.slices():
+        columns = {str(name): _as_arrow(block, name) for name in names}
+        usable = {name: column for name, column in columns.items() if column is not None}
+        if "FieldPath" in text and len(usable) < len(names):
+            raise ConversionError(
+                "rows= refers to a column by its position, but Arrow cannot take all columns. Use its name."
+            )
+        usable = usable or {"": pa.nulls(block.rows)}  # an expression of no column has a value for each row
+        steps = [
+            acero.Declaration("table_source", acero.TableSourceNodeOptions(pa.table(usable))),
+            acero.Declaration("project", acero.ProjectNodeOptions([expression])),
+        ]
+        try:
+            mask = acero.Declaration.from_sequence(steps).to_table(use_threads=False).column(0)
+        except (pa.ArrowException, TypeError) as error:
+            problem = str(error).partition("\n")[0]
+            if problem.startswith("No match for"):
+                problem = f"{problem.partition(') in ')[0]}) among {shortlist(table.names)}"
+                if unusable := columns.keys() - usable.keys():
+                    problem += f", of which Arrow has no type for {shortlist(unusable)}"
+            raise ConversionError(f"rows= cannot evaluate {text:.200}: {problem}.") from None
+        if mask.type != pa.bool_():
+            raise ConversionError(
+                f"rows= needs true or false for each row, and {text:.200} gives {mask.type}."
+            )
+        found.append(start + np.flatnonzero(mask.fill_null(False).to_numpy()))
+        start += block.rows
+    return np.concatenate(found)
+
+
+def _as_arrow(block: Table, name: Any) -> Any:
+    array = select(block.array(position_of(block, name, "rows")))
+    if is_arrow(array):
+        return without_views(array)
+    try:
+        return exact_column(pd.Series(array, dtype=exact_dtype(array), copy=False), name)
+    except (ConversionError, ValueError):  # the expression may not read it
+        return None
+
+
+def with_columns(draft: ViewDraft, names: Any, resolvers: ResolverContext) -> ViewDraft:
+    if names is None:
+        return draft
+    table = table_for(View(draft.node(), resolvers), "columns=")
+    if isinstance(names, Set):
+        raise ArgumentTypeError("columns= takes a list of names. A set has no order.")
+    is_one = isinstance(names, str | bytes) or not isinstance(names, Iterable)
+    is_one = is_one or (isinstance(names, tuple) and names in table.names)
+    names = [names] if is_one else list(itertools.islice(names, len(table.names) + 1))  # more cannot be right
+    chosen = [position_of(table, canonical(name), "columns") for name in names]
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise ArgumentValueError(f"columns= takes one or more names, each once, not {shortlist(names)}.")
+    columns = draft.columns or range(len(table.names))
+    return dataclasses.replace(draft, columns=[columns[at] for at in chosen])
+
+
+def with_windows(draft: ViewDraft, size: Any, step: Any) -> ViewDraft:
+    if size is None:
+        if step is not None:
+            raise ArgumentValueError(
+                "step= needs window=. For every nth row, pass rows=slice(None, None, n)."
+            )
+        return draft
+    window = Window(whole_number(size, "window", 1), whole_number(size if step is None else step, "step", 1))
+    if draft.about["of"] not in _TENSORS:
+        raise ConversionError(f"window= needs a tensor, not a {draft.about['of']}.")
+    if window.size > len(draft.rows):
+        raise ArgumentValueError(f"window={window.size:,} is longer than the {len(draft.rows):,} rows.")
+    rows: Rows = range(window.count(len(draft.rows)))
+    if (starts := _starts_within_runs(draft, window)) is not None:
+        rows, window = starts, Window(window.size, 1)
+        if draft.window is None:  # it can count them in its base, which is quicker to read
+            return dataclasses.replace(draft, rows=within(draft.rows, rows), window=window, stored_rows=None)
+    if draft.window or not same(draft.rows, range(draft.base_shape[0])):
+        draft = ViewDraft.over(draft.node(), draft.about)
+    return dataclasses.replace(draft, rows=rows, window=window, stored_rows=None)
+
+
+def _starts_within_runs(draft: ViewDraft, window: Window) -> Array | None:
+    """Where the windows of a part start, if it lacks rows between its own. No window spans such a gap."""
+    if "part" not in draft.about or isinstance(draft.rows, range):
+        return None
+    reach = 1 if draft.window is None else max(draft.window.size // draft.window.step, 1)
+    steps = np.diff(positions(draft.rows))
+    firsts = np.append(0, 1 + np.flatnonzero((steps < 1) | (steps > reach)))
+    lengths, step = np.diff(firsts, append=len(draft.rows)), min(window.step, len(draft.rows))
+    if len(firsts) == 1:
+        return None
+    if lengths.max() < window.size:
+        raise ArgumentValueError(
+            f"window={window.size:,} needs that many consecutive rows of the split's source, and this part "
+            f"has at most {lengths.max():,}. Put the source in order, and split it with time=."
+        )
+    counts = np.maximum((lengths - window.size) // step + 1, 0)
+    starts: Array = (
+        np.repeat(firsts - (counts.cumsum() - counts) * step, counts) + np.arange(counts.sum()) * step
+    )
+    return starts

@@ -1,0 +1,141 @@
+"""A view on its way into the store."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from crossdock import ConversionError, Handle, Node, shortlist
+from crossdock.extend import Opener, inline
+from crossdock_tables._frames.datasets import DATASET
+from crossdock_tables._frames.typenames import VIEW
+from crossdock_tables._views.rows import Rows, encode_rows, narrow, same, within
+from crossdock_tables._views.view import (
+    HELD_OUT,
+    MOST_LEVELS,
+    TRAINING,
+    Added,
+    View,
+    Window,
+    opened,
+    shape_of,
+)
+
+
+def link(member: Node | Handle) -> Node | Handle:
+    return member if isinstance(member, Handle) else member.handle or member
+
+
+def about_source(source: Node, name: str | None) -> dict[str, Any]:
+    """The meta that a view of `source` starts with. It raises unless that can be viewed."""
+    if source.typename == VIEW:
+        return {key: source.meta[key] for key in ("of", "source", "name", "part") if key in source.meta}
+    shape = shape_of(source)
+    if not shape or (source.typename == "crossdock::SparseMatrix" and len(shape) != 2):
+        remedy = "Read it to its end, and put or assemble its chunks." if "Stream" in source.typename else ""
+        raise ConversionError(
+            f"a {source.typename}{'' if shape is None else f' of shape {shape}'} has no rows to choose from. "
+            f"A source is a table, a tensor, a sparse matrix or a dataset. {remedy}".rstrip()
+        )
+    if source.typename == DATASET and (others := source.members.keys() - {"fields"}):
+        raise ConversionError(
+            f"this dataset also holds what only {shortlist(others)} can choose rows of. Make the view of the "
+            "table that it was made of, or of its arrays."
+        )
+    assert source.handle is not None
+    return {"of": source.typename, "source": source.handle.id} | ({} if name is None else {"name": name})
+
+
+@dataclass(frozen=True)
+class ViewDraft:
+    base: Node | Handle
+    base_shape: tuple[int, ...]
+    rows: Rows
+    about: dict[str, Any]  # the meta that tells of its source, and of the split that it comes from
+    window: Window | None = None
+    columns: list[int | Added] | None = None
+    stored_rows: dict[str, Node | Handle] | None = None  # the member of another view that has the same rows
+
+    @staticmethod
+    def over(source: Node, about: dict[str, Any]) -> ViewDraft:
+        """All of `source`, which is its base even if it is a view."""
+        shape = shape_of(source)
+        assert shape
+        if source.typename == VIEW and View(source).levels >= MOST_LEVELS:
+            raise ConversionError(
+                f"windows and splits can be nested {MOST_LEVELS} deep. Put this view, and use its copy."
+            )
+        return ViewDraft(link(source), shape, range(shape[0]), about)
+
+    @staticmethod
+    def same_as(source: Node, about: dict[str, Any]) -> ViewDraft:
+        """All of `source`. If that is a view, this has the same base."""
+        return ViewDraft._of(View(source) if source.typename == VIEW else source, about)
+
+    @staticmethod
+    def _of(view: View | Node, about: dict[str, Any]) -> ViewDraft:
+        if not isinstance(view, View):
+            return ViewDraft.over(view, about)
+        columns = view.columns and [
+            Added(each.name, link(each.values)) if isinstance(each, Added) else each for each in view.columns
+        ]
+        stored = {name: link(each) for name, each in view.node.members.items() if name in ("rows", "mask")}
+        return ViewDraft(link(view.base), view.base_shape, view.rows, about, view.window, columns, stored)
+
+    def taking(self, rows: Rows) -> ViewDraft:
+        if same(rows, range(len(self.rows))):
+            return self
+        known: list[tuple[ViewDraft, Rows]] = []  # columns that were added together go on sharing their rows
+
+        def taken(draft: ViewDraft) -> ViewDraft:
+            total = draft.base_shape[0]
+            found = next(
+                (new for old, new in known if old.base_shape[0] == total and same(old.rows, draft.rows)), None
+            )
+            if found is None:
+                found = rows if same(draft.rows, range(len(draft.rows))) else within(draft.rows, rows)
+                found = narrow(found, total) if isinstance(found, np.ndarray) else found
+                known.append((draft, found))
+            return dataclasses.replace(draft, rows=found, stored_rows=None)
+
+        opener = Opener()
+        columns = self.columns and [
+            Added(each.name, taken(ViewDraft._of(opened(each.values, opener), {})).node())
+            if isinstance(each, Added)
+            else each
+            for each in self.columns
+        ]
+        return dataclasses.replace(taken(self), columns=columns)
+
+    def as_part(self, rows: Rows, *, is_training: bool) -> ViewDraft:
+        is_training &= self.about.get("part") != HELD_OUT
+        about = self.about | {"part": TRAINING if is_training else HELD_OUT}
+        return dataclasses.replace(self.taking(rows), about=about)
+
+    def node(self) -> Node:
+        total, *tail = self.base_shape
+        meta, members = dict(self.about), {"base": self.base}
+        if self.window is not None:
+            meta["window"] = list(self.window)
+            total, tail = self.window.count(total), [self.window.size, *tail]
+        where, held = ({}, self.stored_rows) if self.stored_rows else encode_rows(self.rows, total)
+        if self.columns is not None:
+            meta["columns"], tail = _entries(self.columns, members), [len(self.columns)]
+        return Node(VIEW, {"shape": [len(self.rows), *tail], **meta, **where}, members=members | held)
+
+
+def _entries(columns: list[int | Added], members: dict[str, Node | Handle]) -> list[Any]:
+    """Runs of the base's columns, and added ones, whose values go into `members`."""
+    entries: list[Any] = []
+    for at, each in enumerate(columns):
+        if isinstance(each, Added):
+            members[f"column{at}"] = each.values
+            entries.append({"name": inline.encode(each.name), "member": f"column{at}"})
+        elif at and columns[at - 1] == each - 1:
+            entries[-1][1] += 1
+        else:
+            entries.append([each, each + 1])
+    return entries

@@ -1,0 +1,134 @@
+"""The copy of a view of pandas data. Only the view's own columns are read."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossdock import Handle, Node, Partitions, ResolverContext
+from crossdock.extend import checked, inline
+from crossdock_tables._frames.basics import object_array
+from crossdock_tables._frames.columns.arrays import Pieces, select
+from crossdock_tables._frames.pandas.columns import exact_dtype, read_values
+from crossdock_tables._frames.pandas.frames import SERIES, columns_in_blocks, frame_of_columns, frame_of_rows
+from crossdock_tables._frames.pandas.indexes import read_index
+from crossdock_tables._frames.partitions.frames import concatenated
+from crossdock_tables._frames.typenames import GLOBAL_FRAME, ITEMS
+from crossdock_tables._views.rows import Rows, indexer, positions, within
+from crossdock_tables._views.view import Added, View
+
+Wanted = Sequence[int] | None  # the positions of some columns, or all
+
+
+def pandas_copy(view: View, rows: Rows | None = None, wanted: Wanted = None) -> Any:
+    """Some or all of the view's rows that are here, as a DataFrame or a Series."""
+    rows, resolvers = range(len(view.here.rows)) if rows is None else rows, view.resolvers
+    columns: Sequence[int | Added] | None = wanted
+    if view.columns is not None:
+        columns = view.columns if wanted is None else [view.columns[at] for at in wanted]
+    of_base = None if columns is None else [each for each in columns if not isinstance(each, Added)]
+    base_rows = within(view.here.rows, rows)
+    if view.inner is None:
+        frame = _copy(view.base, base_rows, of_base, resolvers)
+    else:
+        frame = pandas_copy(view.inner, base_rows, of_base)
+    if columns is None or of_base is None or len(of_base) == len(columns):
+        return frame
+    attrs, frame.attrs = frame.attrs, {}  # which pandas would copy into every column
+    arrays, others = [], (column for _, column in frame.items())
+    rows = rows if view.here.kept is None else within(view.here.kept, rows)  # as an added column counts them
+    for each in columns:
+        if not isinstance(each, Added):
+            column = next(others)
+        elif isinstance(values := view.values_of(each), View):
+            column = pandas_copy(values, rows)
+        else:
+            column = _copy(values, rows, None, resolvers)
+        arrays.append(np.asarray(column.array) if isinstance(column.dtype, np.dtype) else column.array)
+    added = {at: each.name for at, each in enumerate(columns) if isinstance(each, Added)}
+    whole = frame_of_columns(arrays, frame.index, _inserted(frame.columns, added))
+    return _finished(whole, attrs, not frame.flags.allows_duplicate_labels)
+
+
+def _inserted(labels: Any, names: dict[int, Any]) -> Any:
+    """pandas chooses the dtype. Text is then joined at once, as each insert would slow all later ones."""
+    first, *rest = names.items()
+    labels = labels.insert(*first)
+    if isinstance(labels.dtype, pd.StringDtype) and all(isinstance(name, str) for _, name in rest):
+        listed = labels.tolist()
+        for at, name in rest:
+            listed.insert(at, name)
+        return pd.Index(listed, labels.dtype, name=labels.name)
+    for at, name in rest:
+        labels = labels.insert(at, name)
+    return labels
+
+
+@checked
+def _copy(node: Node, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
+    if node.typename == GLOBAL_FRAME:
+        return _of_partitions(Partitions(node), rows, wanted, resolvers)
+    chosen = indexer(rows)
+    index = read_index(node, "index", resolvers)
+    index = index[chosen] if isinstance(chosen, slice) else index.take(chosen)
+    read = functools.partial(_values, node, chosen, resolvers)
+    if node.typename == SERIES:
+        values = read("values")
+        value = pd.Series(values, index, exact_dtype(values), inline.decode(node.meta["name"]), copy=False)
+    elif wanted is None:
+        value = frame_of_rows(node, chosen, index, read_index(node, "columns", resolvers), read)
+    else:
+        plain = columns_in_blocks(node) if wanted else {}
+        arrays = [select(plain[at], chosen) if at in plain else read(f"column{at}") for at in wanted]
+        value = frame_of_columns(arrays, index, read_index(node, "columns", resolvers).take(list(wanted)))
+    attrs = resolvers.default(node.members["attrs"]) if "attrs" in node.members else {}
+    return _finished(value, attrs, node.meta["unique_labels"])
+
+
+def _finished(value: Any, attrs: dict[Any, Any], unique_labels: bool) -> Any:
+    value.attrs = attrs
+    if unique_labels and value.index.is_unique:
+        value.flags.allows_duplicate_labels = False
+    return value
+
+
+def _values(node: Node, rows: Any, resolvers: ResolverContext, name: str) -> Any:
+    items = node.members[name].open().members.get("items")
+    if isinstance(items, Node) and items.meta.get("layout") == "inline":
+        # The objects of other rows are not made, since one may be a pickle.
+        encoded = object_array(inline.load_json(items.buffers["json"]))[rows].tolist()
+        own = Node(ITEMS, items.meta, {"json": inline.dump_json(encoded)}, items.members)
+        return object_array(resolvers.default(own))
+    values = read_values(node, name, resolvers)
+    if isinstance(values, pd.arrays.ArrowExtensionArray) and not isinstance(rows, slice):
+        return values.dtype.__from_arrow__(select(values.__arrow_array__(), rows))
+    return values[rows]
+
+
+@dataclass
+class _Partition:
+    member: Node | Handle
+    rows: int
+
+    def __len__(self) -> int:
+        return self.rows
+
+
+def _of_partitions(layout: Partitions, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
+    shapes = layout.shapes
+    parts = [_Partition(member, shapes[at][0]) for at, member in layout.local.items()]
+    runs, back = Pieces(parts).split(positions(rows))
+    taken = {id(part): _copy(part.member.open(), run, wanted, resolvers) for part, run in runs}
+    first = next(iter(taken.values()))
+    dtypes = [first.index.dtype, *(first.dtypes if first.ndim == 2 else [first.dtype])]
+    if any(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):  # the others declare some too
+        for part in parts:
+            if id(part) not in taken:
+                taken[id(part)] = _copy(part.member.open(), range(0), wanted, resolvers)
+    whole = concatenated([taken[id(part)] for part in parts if id(part) in taken])
+    return whole if back is None else whole.take(back)

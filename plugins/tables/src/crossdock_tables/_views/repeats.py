@@ -1,0 +1,78 @@
+"""Rows of a view that hold the same rows of its first source: repeats, and windows that overlap."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from crossdock_tables._frames.basics import Array
+from crossdock_tables._views.rows import positions, within
+from crossdock_tables._views.view import View
+
+
+def may_share(view: View | None) -> bool:
+    """False only if each row of the first source is in one row of the view at most."""
+    if view is None:
+        return False
+    rows, window = view.rows, view.window
+    least = 1 if window is None else -(-window.size // window.step)
+    if isinstance(rows, range):
+        is_apart = len(rows) < 2 or abs(rows.step) >= least
+    else:
+        is_apart = bool((np.diff(positions(rows)) >= least).all())
+    return not is_apart or may_share(view.inner)
+
+
+def repeats_of(view: View) -> Array | None:
+    """For each row, a code that only the repeats of its row or window have too. None if there are none."""
+    rows = view.rows
+    while view.window is None and view.inner is not None:
+        view = view.inner
+        rows = within(view.rows, rows)
+    if isinstance(rows, range):
+        return None
+    codes, distinct = pd.factorize(rows)
+    return None if len(distinct) == len(rows) else np.asarray(codes)
+
+
+def is_separated(codes: Array, parts: Array) -> bool:
+    """Whether two rows of one code are in different parts."""
+    return bool((_one_of_each(codes, parts) != parts).any())
+
+
+def _one_of_each(codes: Array, values: Array) -> Array:
+    """For each row, the value of one row of its code."""
+    chosen = np.empty(int(codes.max(initial=0)) + 1, values.dtype)
+    chosen[codes] = values
+    found: Array = chosen[codes]
+    return found
+
+
+def share_a_row(view: View, rows: Array, parts: Array) -> bool:
+    """Whether two of these rows that are in different `parts` hold one row of the first source."""
+    rows = positions(within(view.rows, rows))
+    if view.window is not None:
+        size, order = view.window.size, rows.argsort()
+        starts, parts = rows[order] * min(view.window.step, view.base_shape[0]), parts[order]
+        if ((np.diff(starts) < size) & (parts[1:] != parts[:-1])).any():
+            return True
+        if not may_share(view.inner):
+            return False
+        lengths = np.minimum(np.diff(starts, append=view.base_shape[0]), size)  # up to the next window
+        rows = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
+        parts = np.repeat(parts, lengths)
+    if view.inner is not None:
+        return share_a_row(view.inner, rows, parts)
+    return is_separated(pd.factorize(rows)[0], parts)
+
+
+def joined_groups(groups: Array, repeats: Array) -> Array:
+    """New codes, in which groups that have a row in common are one."""
+    leaders = np.arange(int(groups.max()) + 1)
+    ends = np.stack([groups, _one_of_each(repeats, groups)]).astype(np.intp)
+    while (ends := ends[:, ends[0] != ends[1]]).size:
+        np.minimum.at(leaders, ends.max(axis=0), ends.min(axis=0))
+        while (leaders != (above := leaders[leaders])).any():
+            leaders = above
+        ends = leaders[ends]
+    return np.asarray(pd.factorize(leaders[groups])[0])

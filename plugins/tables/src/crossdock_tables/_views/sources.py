@@ -1,0 +1,120 @@
+"""Every kind of object that has named columns, as a Table: a stored one, partitions, or a view of those."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from crossdock import ConversionError, Node, ResolverContext
+from crossdock.extend import once
+from crossdock_tables._frames.columns.stored import StoredTable
+from crossdock_tables._frames.columns.table import Notes, Table, canonical
+from crossdock_tables._frames.partitions.table import PartitionedTable
+from crossdock_tables._frames.typenames import GLOBAL_FRAME, VIEW
+from crossdock_tables._views.tensors import select_later
+from crossdock_tables._views.view import Added, View
+
+
+def table_of(node: Node, resolvers: ResolverContext, local: bool) -> Table:
+    """With `local`, the partitions in this store are enough."""
+    if node.typename == VIEW:
+        (view := View(node, resolvers)).check_here(local)
+        return ViewTable(view)
+    if node.typename == GLOBAL_FRAME:
+        return PartitionedTable(node, resolvers, local)
+    return StoredTable(node, resolvers)
+
+
+def kind_of(node: Node) -> str:
+    """Its typename or, for a view, that of its copy."""
+    return View(node).copy_typename if node.typename == VIEW else node.typename
+
+
+class ViewTable(Table):
+    """It has those rows of the view that are in this store."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.base = ViewTable(view.inner) if view.inner else table_of(view.base, view.resolvers, local=True)
+
+    @once
+    def _columns(self) -> list[int | Added]:
+        return list(range(len(self.base.names))) if self.view.columns is None else self.view.columns
+
+    @once
+    def names(self) -> list[Any]:
+        return [canonical(c.name) if isinstance(c, Added) else self.base.names[c] for c in self._columns]
+
+    @once
+    def rows(self) -> int:
+        return len(self.view.here.rows) if self.view.is_spread else self.view.shape[0]
+
+    @once
+    def nbytes(self) -> int:
+        added = sum(self._origin(at)[0].nbytes for at in self.view.added or ())
+        return self.base.nbytes * self.rows // max(self.base.rows, 1) + added
+
+    @once
+    def index_names(self) -> frozenset[Any]:
+        return self.base.index_names
+
+    @once
+    def is_column(self) -> bool:
+        return self.base.is_column
+
+    @property
+    def shares_matrix(self) -> bool:
+        """Whether it is a stored part whose columns are all in its base."""
+        view = self.view
+        return view.is_part and view.added is None and None not in (view.node.handle, view.base.handle)
+
+    @property
+    def _is_partial(self) -> bool:
+        return self.rows < self.view.shape[0]
+
+    def _origin(self, position: int) -> tuple[Table, int]:
+        column = self._columns[position]
+        if isinstance(column, Added):
+            return self.computed(("added", position), lambda: self._added(column)), 0
+        return self.base, column
+
+    def _added(self, column: Added) -> Table:
+        values = self.view.values_of(column)
+        return ViewTable(values) if isinstance(values, View) else StoredTable(values, self.view.resolvers)
+
+    def _array(self, position: int) -> Any:
+        (table, at), here = self._origin(position), self.view.here
+        rows = here.rows if table is self.base else here.kept
+        return table.array(at) if rows is None else select_later(table.array(at), rows)
+
+    def notes(self, position: int) -> Notes:
+        table, at = self._origin(position)
+        return table.notes(at)
+
+    def basis(self, name: Any) -> tuple[Table, Any]:
+        """All parts, and all hosts, have to agree on categories that each sees only some of."""
+        if not (self.view.is_part or self._is_partial):
+            return self, name
+        table, at = self._origin(self.position(name))
+        if table is self.base or self._is_partial:
+            return table.basis(table.names[at])
+        return self, name
+
+    def coded_elsewhere(self, position: int) -> bool:
+        table, at = self._origin(position)
+        return (self.view.is_part or self._is_partial) and table.coded_elsewhere(at)
+
+    def check_learnable(self, option: str) -> None:
+        check_training(self.view, option)
+        if self._is_partial:
+            raise ConversionError(
+                f"{option} learns from all its rows, but other hosts have some, so each host would learn "
+                "something else. Make one Coding under crossdock.for_dask(), and pass it as like= on all."
+            )
+
+
+def check_training(view: View, option: str) -> None:
+    if not view.is_training:
+        raise ConversionError(
+            f"{option} would learn from rows that a split holds out. Learn from the training part with "
+            "coding = crossdock.tabular.coding(train, ...), and pass like=coding here."
+        )

@@ -1,0 +1,319 @@
+"""Threads make the next batches and the next epoch's order, and nothing but the speed shows it."""
+
+import _thread
+import copy
+import gc
+import itertools
+import pickle
+import sys
+import threading
+import traceback
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import crossdock as cd
+from crossdock_tables._batches import ahead, background, block_shuffle, order
+from support.processes import calls_of, eventually, run
+
+ROWS, LEAST_STEP = 70_000, ahead._LEAST_STEP
+HOW = {"framework": "numpy", "batch_size": 500, "shuffle": True, "seed": 1}
+# Each row holds its number.
+IN_A_CHILD = """
+from crossdock_tables._batches import ahead
+from crossdock_tables._batches import background
+ahead._LEAST_STEP, background.cores = 0, lambda: 2
+rows = np.arange(70_000, dtype="f4").repeat(128).reshape(-1, 128)
+batches = cd.get(cd.put(rows), framework="numpy", batch_size=500, shuffle=True, seed=1)
+def numbers(batches): return [row for batch in batches for row in batch[:, -1].tolist()]
+"""
+
+
+@pytest.fixture(autouse=True)
+def small_blocks_for_any_loop(monkeypatch):
+    monkeypatch.setattr(ahead, "_LEAST_STEP", 0)
+    monkeypatch.setattr(ahead, "_BLOCK_BYTES", 200_000)
+    monkeypatch.setattr(background, "cores", lambda: 2)
+    gc.collect()  # which closes the passes that other tests left in cycles
+
+
+@pytest.fixture
+def tensor(store):
+    return store.put(np.arange(ROWS, dtype="f4").repeat(16).reshape(ROWS, 16))
+
+
+def helpers():
+    """How many are at work, or wait for some."""
+    frames = map(traceback.walk_stack, sys._current_frames().values())
+    return sum(any(frame.f_code is background._serve.__code__ for frame, _ in each) for each in frames)
+
+
+def numbers(batches, most=None):
+    return [row for batch in itertools.islice(batches, most) for row in batch[:, -1].tolist()]
+
+
+def order_of(epoch, seed=1):
+    return np.random.default_rng([seed, epoch]).permutation(ROWS).tolist()
+
+
+def on_helpers(monkeypatch, owner, name):
+    """The arguments of each call of a function that a helper makes."""
+    calls, real = [], getattr(owner, name)
+
+    def noted(*arguments):
+        if threading.get_ident() != threading.main_thread().ident:
+            calls.append(arguments)
+        return real(*arguments)
+
+    monkeypatch.setattr(owner, name, noted)
+    return calls
+
+
+def table(store):
+    rows = np.arange(ROWS)
+    lists = pa.ListArray.from_arrays(np.append(0, (rows % 5).cumsum()), np.arange((rows % 5).sum()))
+    return store.put(pa.table({"a": rows / 2, "y": rows, "text": rows.astype(str), "ids": lists}))
+
+
+def halves(store):
+    rows = np.arange(ROWS * 16).reshape(2, -1, 16)
+    return store.assemble([store.put(half) for half in rows])
+
+
+SOURCES = {
+    "matrix": lambda store: (table(store), {"label": "y", "features": ["a"], "keep": ["text"]}),
+    "padded": lambda store: (table(store), {"label": "y", "features": ["a", "ids"], "pad": -1}),
+    "part": lambda store: (store.split(table(store), [0.95, 0.05])[0], {"label": "y", "features": ["a"]}),
+    "cast": lambda store: (store.put(np.arange(ROWS * 16).reshape(ROWS, 4, 4)), {"dtype": "float32"}),
+    "columns first": lambda store: (store.put(np.arange(ROWS * 16).reshape(16, ROWS).T), {}),
+    "windows": lambda store: (store.view(store.put(np.arange(ROWS)), window=8, step=1), {}),
+    "partitions": lambda store: (halves(store), {}),
+}
+WAYS = [
+    {},
+    {"shuffle": False, "drop_last": True, "batch_size": 333},
+    {"shuffle": "blocks", "rank": 1, "world_size": 3},
+    {"batch_size": 13_000},
+]
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_the_batches_are_those_that_a_worker_makes_without_threads(store, monkeypatch, kind):
+    source, options = SOURCES[kind](store)
+    gathers = on_helpers(monkeypatch, ahead, "taken")
+    for way in WAYS:
+        ours, plain = (store.get(source, **HOW | options | way) for _ in range(2))
+        gathers.clear()
+        expected = [list(plain.begin(0, 1).arrays()) for _ in range(2)]
+        assert not gathers
+        found = [list(ours) for _ in range(2)]
+        assert gathers
+        for (_, one), (_, other) in zip(*map(cd.tabular.named_fields, (found, expected)), strict=True):
+            assert (one.dtype, one.flags.writeable) == (other.dtype, True)
+            assert np.array_equal(one, other)
+
+
+def test_the_next_order_is_made_ahead_and_used_only_for_its_seed_and_epoch(store, tensor, monkeypatch):
+    batches, shuffles = store.get(tensor, **HOW), calls_of(monkeypatch, order, "shuffled")
+    made_ahead = on_helpers(monkeypatch, order, "shuffled")
+    assert [numbers(batches) for _ in range(2)] == [order_of(0), order_of(1)]
+    assert (shuffles, made_ahead) == ([(ROWS, 1, epoch) for epoch in range(3)], shuffles[1:])
+    batches.set_epoch(7)
+    assert numbers(batches) == order_of(7)
+    batches.load_state_dict(batches.state_dict() | {"seed": 2})
+    assert numbers(batches) == order_of(8, seed=2)
+
+
+def test_the_state_counts_only_the_rows_that_were_received(store, tensor):
+    batches, resumed = store.get(tensor, **HOW), store.get(tensor, **HOW | {"batch_size": 300})
+    seen = numbers(going := iter(batches), 50)
+    eventually(helpers)
+    resumed.load_state_dict(batches.state_dict())
+    assert seen + numbers(resumed) == seen + numbers(going) == order_of(0)
+
+
+def test_a_copy_or_pickle_takes_neither_threads_nor_an_order_along(store, tensor):
+    batches = store.get(tensor, **HOW)
+    numbers(batches)
+    assert len(pickle.dumps(batches)) < 5000
+    seen = numbers(going := iter(batches), 50)
+    for twin in (pickle.loads(pickle.dumps(batches)), copy.deepcopy(batches), copy.copy(batches)):
+        assert numbers(twin) == order_of(2)
+    assert seen + numbers(going) == order_of(1)
+
+
+def test_an_error_comes_at_its_own_batch(store):
+    values = np.ones((ROWS, 16))
+    values[order_of(0)[500 * 61 + 7]] = 1e300
+    batches = store.get(store.put(values), dtype="float32", **HOW)
+    going = iter(batches)
+    assert len(numbers(going, 61)) == 500 * 61
+    with pytest.raises(cd.ConversionError, match="float32"):
+        next(going)
+    assert batches.state_dict()["rows"] == 500 * 61
+    eventually(lambda: not helpers())
+
+
+def test_a_framework_converts_each_batch_on_the_thread_of_the_loop_when_it_is_asked_for(store, tensor):
+    samples = cd.tabular.samples(store.node(tensor), cd.default_resolver_context, batch_size=500)
+    converters = []
+    for count, _ in enumerate(
+        cd.tabular.Batches(samples, lambda _: converters.append(threading.get_ident())), 1
+    ):
+        assert converters == [threading.get_ident()] * count
+    assert count == ROWS // 500
+
+
+@pytest.mark.parametrize("lend", [lambda samples: samples.arrays, lambda samples: samples.in_place])
+def test_a_write_to_the_arrays_shows_in_the_very_next_batch(store, tensor, lend):
+    samples = cd.tabular.samples(store.node(tensor), cd.default_resolver_context, batch_size=500)
+    numbers(going := samples.batches(), 20)
+    eventually(helpers)
+    for step in range(1, 20):
+        lend(samples)[:, -1] = -step
+        assert set(numbers(going, 1)) == {-step}
+
+
+@pytest.mark.parametrize("kind", ["tensor", "table", "reopened"])
+def test_a_write_to_what_was_converted_shows_in_the_very_next_batch(kind):
+    own = np.zeros((ROWS, 16), "f4")
+    if kind == "tensor":
+        batches = cd.convert(own, **HOW)
+    elif kind == "table":
+        table = pa.table({"x": pa.FixedSizeListArray.from_arrays(own.ravel(), 16)})
+        batches = (batch["x"] for batch in cd.convert(table, **HOW))
+    else:
+        samples = cd.tabular.samples(
+            cd.default_builder_context(own), cd.default_resolver_context, batch_size=500
+        )
+        batches = samples.reopened(cd.Handle.open).batches()
+    for step, batch in enumerate(batches):
+        assert (batch.min(), batch.max()) == (step, step)
+        own += 1
+
+
+@pytest.mark.parametrize("steps", [4, 100, None])
+@pytest.mark.parametrize("shuffle", [True, "blocks"])
+def test_no_thread_and_no_mapping_outlasts_a_pass(store, monkeypatch, shuffle, steps):
+    monkeypatch.setattr(block_shuffle, "_BLOCK_BYTES", 2048)
+    store.put(np.zeros((ROWS, 16)), name="rows")
+    starts = calls_of(monkeypatch, _thread, "start_new_thread")
+    gc.disable()
+    try:
+        going = iter(store.get("rows", **HOW | {"shuffle": shuffle}))
+        assert str(store.path) + "/objects/" in Path("/proc/self/maps").read_text()
+        numbers(going, steps)
+        del going
+        assert str(store.path) + "/objects/" not in Path("/proc/self/maps").read_text()
+        assert len(starts) == 2
+        eventually(lambda: not helpers())
+    finally:
+        gc.enable()
+
+
+def test_a_small_table_a_first_batch_and_a_single_core_start_no_thread(store, tensor, monkeypatch):
+    small, large = store.get(store.put(np.zeros((2000, 4))), **HOW), store.get(tensor, **HOW)
+    starts = calls_of(monkeypatch, _thread, "start_new_thread")
+    assert (len(numbers(small)), len(numbers(large, 1))) == (2000, 500)
+    monkeypatch.setattr(background, "cores", lambda: 1)
+    assert (numbers(large), starts) == (order_of(1), [])
+
+
+@pytest.mark.parametrize(("step", "is_ahead"), [(0, False), (1, True)])
+def test_batches_are_gathered_ahead_only_of_a_loop_that_has_steps(store, tensor, monkeypatch, step, is_ahead):
+    def convert(_):
+        now[0] += 1
+
+    monkeypatch.setattr(ahead, "_LEAST_STEP", LEAST_STEP)
+    monkeypatch.setattr(ahead, "perf_counter", lambda: now[0])
+    now, gathers = [0], on_helpers(monkeypatch, ahead, "taken")
+    samples = cd.tabular.samples(store.node(tensor), cd.default_resolver_context, batch_size=500)
+    for _ in cd.tabular.Batches(samples, convert):
+        now[0] += step
+    assert bool(gathers) == is_ahead
+
+
+def test_a_process_that_can_start_no_thread_gets_its_batches(store, tensor, monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("can't start new thread")
+
+    batches = store.get(tensor, **HOW)
+    monkeypatch.setattr(_thread, "start_new_thread", refuse)
+    assert [numbers(batches) for _ in range(2)] == [order_of(0), order_of(1)]
+
+
+@pytest.mark.parametrize(("size", "least"), [(500, 500_000), (7000, 700_000), (25_000, 0)])
+def test_the_bytes_ahead_are_bounded_for_any_batch_size(store, tensor, monkeypatch, size, least):
+    monkeypatch.setattr(ahead, "_BYTES_AHEAD", 1_100_000)
+    monkeypatch.setattr(background.Helpers, "start", lambda _, call: [call()].pop)  # as far ahead as they go
+    gathers = calls_of(monkeypatch, ahead, "taken")
+    leads = [
+        max((rows[-1] for _, rows in gathers if len(rows)), default=0) - batch[-1, 0]
+        for batch in store.get(tensor, framework="numpy", batch_size=size)
+    ]
+    assert least <= max(0, *leads) * 64 <= 1_100_000
+
+
+def test_batches_that_are_kept_do_not_keep_the_whole_epoch(store, tensor, monkeypatch):
+    monkeypatch.setattr(ahead, "_BYTES_VIEWED", 500_000)
+    batches = store.get(tensor, framework="numpy", batch_size=500)
+    tracemalloc.start()
+    try:
+        kept = [batch for _ in range(3) for batch in itertools.islice(batches, 2, None, 20)]
+        assert tracemalloc.get_traced_memory()[0] < sum(batch.nbytes for batch in kept) + 1_000_000
+    finally:
+        tracemalloc.stop()
+    assert numbers(kept[:7]) == [row for at in range(1000, ROWS, 10_000) for row in range(at, at + 500)]
+
+
+def test_a_forked_child_goes_on_with_a_pass_that_its_parent_began():
+    code = """
+import itertools, warnings
+warnings.simplefilter("ignore", DeprecationWarning)  # of a fork beside threads
+expected = [np.random.default_rng([1, epoch]).permutation(70_000).tolist() for epoch in range(2)]
+seen = numbers(itertools.islice(going := iter(batches), 20))
+child = os.fork()
+is_right = [seen + numbers(going), numbers(batches)] == expected
+print(is_right, os.waitpid(child, 0)[1]) if child else os._exit(not is_right)
+"""
+    assert run(IN_A_CHILD + code).split() == ["True", "0"]
+
+
+def test_the_interpreter_exits_in_the_middle_of_a_pass_and_makes_one_as_it_exits():
+    code = """
+import atexit, itertools
+atexit.register(lambda: print(len(numbers(batches))))
+numbers(itertools.islice(going := iter(batches), 18))
+"""
+    assert run(IN_A_CHILD + code).split() == ["70000"]
+
+
+def test_ctrl_c_ends_a_pass_and_its_threads_at_any_moment():
+    code = """
+import _thread, signal, time
+next(iter(batches))  # which imports numpy.random, where a Ctrl-C can be lost
+interrupted = []
+def interrupt(_, frame):
+    interrupted.append(str(frame))
+    raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, interrupt)
+for delay in range(1, 50):
+    interrupted.clear()
+    try:
+        signal.setitimer(signal.ITIMER_REAL, delay / 2500)
+        while not interrupted:
+            for batch in batches:
+                pass
+        sys.exit(f"it was lost in {interrupted}")
+    except KeyboardInterrupt:
+        pass
+    deadline = time.monotonic() + 30
+    while _thread._count():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+print(sorted(numbers(batches)) == list(range(70_000)))
+"""
+    assert run(IN_A_CHILD + code).split() == ["True"]
