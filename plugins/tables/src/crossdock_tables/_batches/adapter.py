@@ -12,9 +12,8 @@ from crossdock import ArgumentTypeError, ArgumentValueError, Node, ResolverConte
 from crossdock.extend import Converter
 from crossdock_tables._batches import entry
 from crossdock_tables._batches.epochs import Batches, SizedBatches
-from crossdock_tables._batches.groups import ProcessGroup
 from crossdock_tables._batches.ranks import with_rank
-from crossdock_tables._codings.framework import Framework
+from crossdock_tables._codings.framework import Framework, ProcessGroup
 from crossdock_tables._codings.options import (
     BatchOptions,
     ColumnOptions,

@@ -39,7 +39,7 @@ from crossdock_tables._codings.options import (
     Options,
     Policy,
     numeric_dtype,
-    read_request,
+    read_settings,
 )
 from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._codings.selection import is_free
@@ -72,9 +72,9 @@ def coding(table: Any, /, *, store: Store | None = None, **options: Any) -> Codi
     """The Coding that these options give `table`: a table, its Handle, or its id or name in `store`."""
     refuse_unknown(options, [*Options.__annotations__, "stack"], "coding()")
     node, like = _node_of(table, store), _like(options, store)
-    recipe = Recipe.of(read_request(options, like, default_stack=True, uncoded="data"), like)
+    recipe = Recipe.of(read_settings(options, like, default_stack=True, uncoded="data"), like)
     if node.typename == STREAM:
-        made = coding_of_stream(node, recipe.request, recipe.coding_of_like())
+        made = coding_of_stream(node, recipe.settings, recipe.coding_of_like())
     elif kind_of(node) in _TABLES:
         resolvers = default_resolver_context
         made = recipe.coding_of(remote_table(node, store) or table_of(node, resolvers, local=True))
@@ -82,12 +82,12 @@ def coding(table: Any, /, *, store: Store | None = None, **options: Any) -> Codi
         raise not_a_table(node)
     if isinstance(like, Coding):
         return made
-    if not recipe.request.stack_is_given:  # which is then left to the framework
+    if not recipe.settings.stack_is_given:  # which is then left to the framework
         made = dataclasses.replace(made, stack=None)
     if like is None:
-        checks.note_asked_for(node, recipe.request, made)
+        checks.note_asked_for(node, recipe.settings, made)
     else:
-        checks.check_like(like, recipe.request, made)
+        checks.check_like(like, recipe.settings, made)
     return made
 
 
@@ -145,19 +145,19 @@ def stream(
     chunks, batches = Chunks(node, resolvers), batching(options)
     defaults = _Defaults(default_missing, default_label, default_stack)
     recipe = _recipe(options, resolvers, defaults, lambda: column_names(chunks) or [])
-    request, fixed = recipe.request, recipe.coding_of_like()
-    if fixed is None and (option := request.needs_all_rows):
+    settings, fixed = recipe.settings, recipe.coding_of_like()
+    if fixed is None and (option := settings.needs_all_rows):
         if chunks.bounded or chunks.is_parallel or chunks.state() != "ended":
             raise ConversionError(
                 f"{option} needs all training rows first, so a stream needs like= for it, unless it is kept "
                 "whole and has ended. Make the coding of a sample of its rows."
             )
-        checks.check_own(node, request, fixed := coding_of_stream(node, request, None))
+        checks.check_own(node, settings, fixed := coding_of_stream(node, settings, None))
     elif fixed is not None and recipe.like_table is not None:
-        checks.check_like(recipe.like_table, request, fixed)
+        checks.check_like(recipe.like_table, settings, fixed)
     for_tables = sorted(options.keys() - {*_BATCHES, "stack"})
-    key = Recipe(request).key() + "parallel" * chunks.is_parallel
-    return SampleStream(chunks, request, fixed, batches, for_tables, key)
+    key = Recipe(settings).key() + "parallel" * chunks.is_parallel
+    return SampleStream(chunks, settings, fixed, batches, for_tables, key)
 
 
 def _option_names(kind: str, is_column: bool) -> list[str]:
@@ -184,7 +184,7 @@ def _recipe(
     options = {name: list(each) if hasattr(each, "__next__") else each for name, each in options.items()}
     if label is not None and is_free(label, options, getattr(like, "features", ())) and label in columns():
         options["label"] = label
-    request = read_request(
+    settings = read_settings(
         options,
         like,
         default_stack=defaults.stack
@@ -193,8 +193,8 @@ def _recipe(
         # With no framework to make tensors for, as in a Loader, data= can name any column.
         uncoded="data" if resolvers.framework == "default" else "fields",
     )
-    recipe = Recipe.of(request, like)
-    steps = (recipe.like or request).steps
+    recipe = Recipe.of(settings, like)
+    steps = (recipe.like or settings).steps
     if "pad" in steps and "length" not in steps and options.get("batch_size") is None:
         raise ArgumentValueError(
             "pad= fills to the longest list in a batch, so it needs batch_size= or length=."
@@ -216,11 +216,11 @@ def _scores(options: Mapping[str, Any], like: Coding | Node | None, columns: Cal
 def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching) -> Samples:
     def build() -> Node:
         with paused_for(len(table.blocks()) if table.is_small else 0):  # such as thousands of partitions
-            return prepare(table, recipe.request, recipe.coding_of(table))
+            return prepare(table, recipe.settings, recipe.coding_of(table))
 
     asked = recipe
     if not recipe.has_key:
-        recipe = Recipe(recipe.request, recipe.coding_of(table))
+        recipe = Recipe(recipe.settings, recipe.coding_of(table))
     with progress.shown("building the matrix"):
         if isinstance(table, ViewTable) and table.shares_matrix:
             prepared = prepare_part(table, recipe)

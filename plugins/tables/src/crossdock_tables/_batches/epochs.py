@@ -16,14 +16,14 @@ from crossdock.extend import once, refuse_unknown
 from crossdock_tables._batches import order
 from crossdock_tables._batches.background import Helpers
 from crossdock_tables._batches.block_shuffle import block_rows
-from crossdock_tables._batches.order import Batching, batching, check_share, whole
+from crossdock_tables._batches.order import Batching, batching, check_share
 from crossdock_tables._batches.ranks import with_rank
 from crossdock_tables._batches.samples import Samples
 from crossdock_tables._batches.streamed import SampleStream
 from crossdock_tables._batches.trainers import accelerate_processes, is_lightning_calling
 from crossdock_tables._codings.fields import gatherer
 from crossdock_tables._codings.framework import framework_of
-from crossdock_tables._codings.options import BatchOptions
+from crossdock_tables._codings.options import BatchOptions, whole
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.datasets import leaves, map_fields
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping, Sized
 from typing import NamedTuple
 
 from crossdock import ArgumentValueError
-
-ProcessGroup = Callable[[], "tuple[int, int] | None"]
+from crossdock_tables._codings.framework import ProcessGroup
 
 _TORCHRUN = ("RANK", "WORLD_SIZE")
 # Inner launchers first. These also start jobs that are independent, so only rank="auto" asks them.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, replace
@@ -15,23 +14,12 @@ from crossdock import ArgumentTypeError, ArgumentValueError
 from crossdock_tables._batches.background import Helpers
 from crossdock_tables._batches.block_shuffle import BlockShuffle
 from crossdock_tables._batches.ranks import World
+from crossdock_tables._codings.options import flag, whole
 from crossdock_tables._frames.basics import Array
 
 T = TypeVar("T")
 
 _RUN = 1 << 16  # rows at a time: each numpy call gives up the GIL, which is slow to get back from workers
-
-
-def flag(option: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ArgumentTypeError(f"{option}= takes True or False, not {value!r}.")
-    return bool(value)
-
-
-def whole(option: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ArgumentValueError(f"{option}= takes a whole number from {least} up, not {value!r}.")
-    return int(value)
 
 
 def check_share(worker: Any, workers: Any) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 
 from crossdock import ArgumentValueError
 from crossdock_tables._batches import groups
-from crossdock_tables._batches.groups import ALONE, Answer, ProcessGroup
+from crossdock_tables._batches.groups import ALONE, Answer
 from crossdock_tables._batches.trainers import accelerate_processes
+from crossdock_tables._codings.framework import ProcessGroup
 
 _CHOICE = "Pass rank='auto' to share the rows out, or rank=0 to keep them all, as when one rank evaluates."
 

@@ -19,7 +19,7 @@ from crossdock_tables._codings.coding import Coding, build_coding
 from crossdock_tables._codings.growing import GrowingCoding, chunk_table, coding_of_chunks, nullable
 from crossdock_tables._codings.learning.learner import make_coding
 from crossdock_tables._codings.matrix.prepare import prepare
-from crossdock_tables._codings.options import Request
+from crossdock_tables._codings.options import Settings
 from crossdock_tables._frames.datasets import leaves
 from crossdock_tables._frames.typenames import TENSOR
 
@@ -33,13 +33,13 @@ class SampleStream:
     def __init__(
         self,
         chunks: Chunks,
-        request: Request,
+        settings: Settings,
         like: Coding | None,
         batching: Batching,
         table_options: list[str],
         key: str,
     ) -> None:
-        self._chunks, self._request, self._like, self._batching = chunks, request, like, batching
+        self._chunks, self._settings, self._like, self._batching = chunks, settings, like, batching
         self._table_options, self._key = table_options, key
         self._furthest: tuple[int, GrowingCoding | None] = (0, None)  # chunks seen, and their coding
 
@@ -79,7 +79,7 @@ class SampleStream:
             return None
         later = () if chunks.bounded else itertools.takewhile(chunks.has, itertools.count(1))
         nodes = itertools.chain([first], filter(None, map(chunks.peek, later)))
-        return coding_of_chunks(nodes, self._request, self._fixed_coding(first))
+        return coding_of_chunks(nodes, self._settings, self._fixed_coding(first))
 
     def _shared_coding(self, found: Coding | None) -> Coding:
         """Whoever reads a bounded stream to its end, as a loader's worker does, leaves its coding."""
@@ -133,7 +133,7 @@ class SampleStream:
                 if (chunk := offered(chunk)).typename == TENSOR:
                     samples = self._of_tensor(chunk)
                 else:
-                    growing = growing or GrowingCoding(self._request, self._fixed_coding(chunk))
+                    growing = growing or GrowingCoding(self._settings, self._fixed_coding(chunk))
                     samples = self._of_table(chunk, growing)
                     if index >= self._furthest[0]:
                         self._furthest = index + 1, growing
@@ -159,27 +159,27 @@ class SampleStream:
         """Its codes follow the order of its rows, so they seldom are those of another table or stream."""
         coding, handle = growing.coding, self._chunks.handle
         if self._like is None and coding is not None and handle is not None:
-            checks.check_own(handle.open(), self._request, coding)
+            checks.check_own(handle.open(), self._settings, coding)
 
     def _of_tensor(self, chunk: Node) -> Samples:
         for option in self._table_options:
             if option != "dtype":
                 raise ConversionError(f"{option}= is for tables, but this is a stream of arrays.")
-        return Samples(chunk, None, self._batching, self._request.dtype and self._request.dtype.name)
+        return Samples(chunk, None, self._batching, self._settings.dtype and self._settings.dtype.name)
 
     def _of_table(self, chunk: Node, growing: GrowingCoding) -> Samples:
         table = chunk_table(chunk, growing.names)
         coding = growing.add(table)
         # A dtype must suit all chunks.
-        settled = dict.fromkeys(() if self._request.stack else nullable(table, coding), (None, True))
-        prepared = prepare(table, self._request, coding, settled, growing.fractional)
+        settled = dict.fromkeys(() if self._settings.stack else nullable(table, coding), (None, True))
+        prepared = prepare(table, self._settings, coding, settled, growing.fractional)
         return Samples(chunk, prepared, self._batching, coding=coding)
 
     def _fixed_coding(self, chunk: Node) -> Coding | None:
         """Parallel streams cannot learn of each other's new values, so all follow one chunk."""
         if self._like is not None or not self._chunks.is_parallel:
             return self._like
-        own = make_coding(chunk_table(chunk), self._request, None)
+        own = make_coding(chunk_table(chunk), self._settings, None)
         if not own.categories and not own.classes:
             return None
         leader = self._chunks.leader
@@ -188,7 +188,7 @@ class SampleStream:
             raise ConversionError(
                 "parallel streams are coded like the first chunk of the first, which is not here. Pass like=."
             )
-        return make_coding(chunk_table(first), self._request, None)
+        return make_coding(chunk_table(first), self._settings, None)
 
 
 def column_names(chunks: Chunks) -> list[Any] | None:

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from crossdock import ConversionError, ResolverContext
-from crossdock_tables._batches.groups import ProcessGroup
 from crossdock_tables._codings.options import Policy
 from crossdock_tables._frames.basics import Array, DType
+
+ProcessGroup = Callable[[], "tuple[int, int] | None"]
 
 _GUARDED = np.typecodes["AllInteger"] + "dgDG"  # and the floats that are wider than float32
 

@@ -11,7 +11,7 @@ from crossdock_tables._codings.coding import Coding
 from crossdock_tables._codings.learning.learner import make_coding
 from crossdock_tables._codings.matrix import codes
 from crossdock_tables._codings.matrix.integers import has_fractions
-from crossdock_tables._codings.options import Request
+from crossdock_tables._codings.options import Settings
 from crossdock_tables._codings.selection import labels_of
 from crossdock_tables._frames.columns.stored import StoredTable
 from crossdock_tables._frames.columns.table import Table
@@ -27,8 +27,8 @@ def chunk_table(chunk: Node, names: list[Any] | None = None) -> Table:
 class GrowingCoding:
     """The Coding of chunk after chunk. A new value gets the next code, so no code ever changes."""
 
-    def __init__(self, request: Request, like: Coding | None) -> None:
-        self._request, self._like = request, like
+    def __init__(self, settings: Settings, like: Coding | None) -> None:
+        self._settings, self._like = settings, like
         self._numbers: set[Any] = set()
         self._filled: set[Any] = set()  # the features whose nulls have become a number that could be a code
         self._current: Coding | None = None  # whose lists grow in place, as do the codes worked out from them
@@ -47,16 +47,18 @@ class GrowingCoding:
 
     def add(self, table: Table) -> Coding:
         """The Coding with which to prepare this chunk. The next chunk may change it."""
-        own, self.names = make_coding(table, self._request, self._like), table.names
+        own, self.names = make_coding(table, self._settings, self._like), table.names
         is_first, self._has_rows = not self._has_rows, self._has_rows or table.rows > 0
         if is_first:
-            names = {*own.features, *labels_of(table, self._request)[0]} - {*own.uncoded, *own.pad}
+            names = {*own.features, *labels_of(table, self._settings)[0]} - {*own.uncoded, *own.pad}
             self.fractional = {name for name in names if has_fractions(table[name])}
         if self._like is not None:
             return own
         self._refuse_mixed(table, own)
         if own.pad:  # by chance, the lists of another column may differ in length in a later chunk
-            self._request = dataclasses.replace(self._request, steps=self._request.steps | {"pad": own.pad})
+            self._settings = dataclasses.replace(
+                self._settings, steps=self._settings.steps | {"pad": own.pad}
+            )
         earlier = self._current
         current = _expecting_nulls(table, _copied(own)) if earlier is None else _with_columns(earlier, own)
         if _add_values(current, own) or current is not earlier:
@@ -70,7 +72,7 @@ class GrowingCoding:
     def _refuse_taken_codes(self, table: Table, own: Coding, coding: Coding) -> None:
         """The number that the nulls of earlier chunks became must not be the code of a later category."""
         for feature in coding._features if coding.missing is not None else ():
-            name, fill = feature.name, coding._missing(feature, self._request.default_missing)
+            name, fill = feature.name, coding._missing(feature, self._settings.default_missing)
             if not isinstance(fill, int | float) or fill < 0 or name in own.pad or feature.is_uncoded:
                 continue
             if name not in self._filled:
@@ -83,7 +85,7 @@ class GrowingCoding:
     def _refuse_mixed(self, table: Table, own: Coding) -> None:
         """A column of objects may hold numbers in one chunk, which the codes of another would pass for."""
         lists = {*own.pad, *(self._current or own).uncoded}
-        for name in (*own.features, *labels_of(table, self._request)[0]):
+        for name in (*own.features, *labels_of(table, self._settings)[0]):
             if name in lists:
                 continue
             column, held_numbers = table[name], name in self._numbers
@@ -155,14 +157,14 @@ def _by_label(coding: Coding) -> dict[Any, list[Any]]:
     return {} if coding.classes is None else {None: coding.classes}
 
 
-def coding_of_chunks(chunks: Iterable[Node], request: Request, like: Coding | None) -> Coding | None:
-    growing = GrowingCoding(request, like)
+def coding_of_chunks(chunks: Iterable[Node], settings: Settings, like: Coding | None) -> Coding | None:
+    growing = GrowingCoding(settings, like)
     for chunk in chunks:
         growing.add(chunk_table(chunk, growing.names))
     return growing.coding
 
 
-def coding_of_stream(node: Node, request: Request, like: Coding | None) -> Coding:
+def coding_of_stream(node: Node, settings: Settings, like: Coding | None) -> Coding:
     """It waits for the end, since any chunk may bring new categories."""
     from crossdock.extend import Chunks
 
@@ -171,12 +173,12 @@ def coding_of_stream(node: Node, request: Request, like: Coding | None) -> Codin
         raise ConversionError(
             "finding the coding of a bounded stream would use it up. Read its dataset's `coding`."
         )
-    if like is None and request.needs_all_rows:
+    if like is None and settings.needs_all_rows:
         members = {at: chunk.handle or chunk for at, chunk in enumerate(chunks.read())}
         joined = JoinedTable(members, default_resolver_context, "chunk")
-        found = make_coding(joined, request, None) if members else None
+        found = make_coding(joined, settings, None) if members else None
     else:
-        found = coding_of_chunks(chunks.read(), request, like)
+        found = coding_of_chunks(chunks.read(), settings, like)
     if found is None:
         raise ConversionError("a stream with no chunks has no coding.")
     return found

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypedDict
 import numpy as np
 
 from crossdock import ArgumentTypeError, ArgumentValueError, did_you_mean
-from crossdock_tables._batches.order import flag, whole
 from crossdock_tables._codings.times import PARTS
 from crossdock_tables._frames.basics import DType
 from crossdock_tables._frames.columns.table import canonical
@@ -74,7 +73,7 @@ STEPS = ("scale", "rare", "onehot", "categorical", "times", "inputs", "pad", "le
 
 
 @dataclass(frozen=True)
-class Request:
+class Settings:
     """Checked options, but for `like` and the column names, which need the table."""
 
     label: Any = None
@@ -121,21 +120,21 @@ class Request:
             return dict.fromkeys(features, "nan") | missing
         return "nan" if missing is None else missing
 
-    def for_coded(self) -> Request:
+    def for_coded(self) -> Settings:
         """What is left to say once there is a Coding."""
         return dataclasses.replace(
             self, features=None, exclude=None, data=None, missing=None, unknown=None, steps={}
         )
 
 
-def read_request(
+def read_settings(
     options: Mapping[str, Any],
     like: Any,
     *,
     default_stack: bool,
     default_missing: Policy = "error",
     uncoded: Uncodable,
-) -> Request:
+) -> Settings:
     """`like` is what like= names. Only a Coding has a say here."""
     label, data, weight = options.get("label"), options.get("data"), options.get("weight")
     if weight is not None and label is None:
@@ -153,7 +152,7 @@ def read_request(
     elif missing is not None:
         missing = _policy(missing)
     dtype = getattr(like, "dtype", None) if options.get("dtype") is None else options["dtype"]
-    return Request(
+    return Settings(
         _names("label", label, ordered=True),
         _names("features", options.get("features"), ordered=True),
         _names("exclude", options.get("exclude"), ordered=False),
@@ -270,6 +269,18 @@ def _policy(policy: Any) -> Policy:
         "missing= takes a number, 'nan', 'error', 'mean', 'median' or a dict of those by column, not "
         f"{policy!r}."
     )
+
+
+def flag(option: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ArgumentTypeError(f"{option}= takes True or False, not {value!r}.")
+    return bool(value)
+
+
+def whole(option: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ArgumentValueError(f"{option}= takes a whole number from {least} up, not {value!r}.")
+    return int(value)
 
 
 def numeric_dtype(option: str, given: Any) -> DType | None:

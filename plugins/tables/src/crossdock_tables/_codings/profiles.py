@@ -92,7 +92,7 @@ def values(table: Table, feature: Feature, kind: str) -> list[Any]:
     at = table.position(feature.column)
     found = table.values(at, list(table.each(functools.partial(_values, feature), feature.column)))
     try:
-        return found if kind == "category" and not table.notes(at).unordered else sorted(found)
+        return found if kind == "category" and not table.metadata(at).unordered else sorted(found)
     except TypeError:
         raise ConversionError(f"column {feature.name!r} holds values of several types. Convert it.") from None
 

@@ -16,7 +16,7 @@ from crossdock_tables._codings.growing import coding_of_stream
 from crossdock_tables._codings.learning.learner import make_coding
 from crossdock_tables._codings.learning.siblings import Siblings
 from crossdock_tables._codings.matrix import codes
-from crossdock_tables._codings.options import LEARNED, Request
+from crossdock_tables._codings.options import LEARNED, Settings
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._frames.typenames import STREAM
 from crossdock_tables._views.rows import positions
@@ -30,26 +30,26 @@ _VERSION = "crossdock.tabular 4"
 class Recipe:
     """One recipe always prepares the same of a table, so the result is stored under its key."""
 
-    request: Request
+    settings: Settings
     like: Coding | None = None
     like_table: Node | None = None  # in place of `like`. Nothing is learned from it if the result is stored
     siblings: Siblings | None = None
     made: Coding | None = None  # by `coding_of`, for the one table that a recipe serves
 
     @staticmethod
-    def of(request: Request, like: Coding | Node | None) -> Recipe:
+    def of(settings: Settings, like: Coding | Node | None) -> Recipe:
         if isinstance(like, Coding):
-            return Recipe(request, _as_asked(like, request))
+            return Recipe(settings, _as_asked(like, settings))
         if like is not None and like.typename == STREAM:
-            return Recipe(request, coding_of_stream(like, request, None))
-        return Recipe(request, like_table=like)
+            return Recipe(settings, coding_of_stream(like, settings, None))
+        return Recipe(settings, like_table=like)
 
     def coding_of(self, table: Table) -> Coding:
         if self.made is None:
             like = self.like if self.like_table is None else self._other_table()
             if self.like_table is not None and isinstance(table, ViewTable) and table.view.is_part:
-                _refuse_held_out(table, self.like_table, like, self.request.learns)
-            self.made = make_coding(table, self.request, like, self.siblings, is_chunk=False)
+                _refuse_held_out(table, self.like_table, like, self.settings.learns)
+            self.made = make_coding(table, self.settings, like, self.siblings, is_chunk=False)
         return self.made
 
     @property
@@ -66,7 +66,7 @@ class Recipe:
         """For a stream, which has no table to check it against."""
         if self.like_table is None:
             return self.like
-        return make_coding(self._other_table(), self.request, None, is_chunk=False)
+        return make_coding(self._other_table(), self.settings, None, is_chunk=False)
 
     def _other_table(self) -> Table:
         assert self.like_table is not None
@@ -76,7 +76,7 @@ class Recipe:
         handle = self._source and self._source.handle
         like = handle and handle.key if self.like is None else self.like._worked_out.digest
         try:
-            return inline.dump_json(inline.encode([_VERSION, self.request.key(), like])).hex()
+            return inline.dump_json(inline.encode([_VERSION, self.settings.key(), like])).hex()
         except Unsupported as error:
             raise ArgumentTypeError(
                 f"the options hold {error.args[0]}, which cannot name a column."
@@ -99,26 +99,26 @@ def _refuse_held_out(part: ViewTable, like: Node, like_table: object, option: st
         )
 
 
-def _as_asked(like: Coding, request: Request) -> Coding:
+def _as_asked(like: Coding, settings: Settings) -> Coding:
     """`like` with the options that are given beside it. Its steps cannot change."""
-    for name, given in request.steps.items():
+    for name, given in settings.steps.items():
         if given != like.steps.get(name):
             made = f"with {name}={like.steps[name]!r:.200}" if name in like.steps else f"without {name}="
             raise ArgumentValueError(
                 f"like= was made {made}, so {name}={given!r:.200} cannot be given beside it. Leave it out, "
                 "or make the coding with it."
             )
-    missing = like.missing if request.missing is None else request.missing
+    missing = like.missing if settings.missing is None else settings.missing
     if isinstance(missing, dict) and like.missing is not None:
         earlier = _by_feature(like)
         # What is said of a time holds for its parts, whatever was said of those before.
         parts = {each.name for each in like._features if each.part and each.column in missing}
         missing = {name: policy for name, policy in earlier.items() if name not in parts} | missing
     asked: dict[str, Any] = {
-        "missing": request.remembered(missing, like.features),
-        "unknown": request.unknown or like.unknown,
-        "dtype": request.dtype and request.dtype.name,
-        "stack": like.stack if request.stack == (like.stack is not False) else request.stack,
+        "missing": settings.remembered(missing, like.features),
+        "unknown": settings.unknown or like.unknown,
+        "dtype": settings.dtype and settings.dtype.name,
+        "stack": like.stack if settings.stack == (like.stack is not False) else settings.stack,
     }
     memo = like._refreshed()._worked_out.memo
     if all(value == getattr(like, name) for name, value in asked.items()):

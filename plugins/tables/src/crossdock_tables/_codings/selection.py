@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from crossdock import ConversionError, shortlist
-from crossdock_tables._codings.options import Request
+from crossdock_tables._codings.options import Settings
 from crossdock_tables._codings.times import PARTS
 from crossdock_tables._frames.columns.table import Table
 
@@ -22,12 +22,12 @@ def listed(names: Any, *tables: Table) -> list[Any]:
     return [] if names is None else [names]
 
 
-def labels_of(table: Table, request: Request) -> tuple[list[Any], bool]:
+def labels_of(table: Table, settings: Settings) -> tuple[list[Any], bool]:
     """The label columns, and whether they were given as a list."""
-    labels = listed(request.label, table)
-    if request.label is not None and not labels:
+    labels = listed(settings.label, table)
+    if settings.label is not None and not labels:
         raise ConversionError("label= is an empty list. Name a column, or leave label= out.")
-    return labels, request.label is not None and labels != [request.label]
+    return labels, settings.label is not None and labels != [settings.label]
 
 
 def column_of(name: Any, table: Table) -> Any:
@@ -38,16 +38,16 @@ def column_of(name: Any, table: Table) -> Any:
     return column if part in PARTS and column in table else name
 
 
-def check_columns(table: Table, request: Request, like: Table | None, *, may_lack_excluded: bool) -> None:
+def check_columns(table: Table, settings: Settings, like: Table | None, *, may_lack_excluded: bool) -> None:
     for option in ("label", "weight", "data", "features", "keep"):
-        for name in listed(getattr(request, option), table):
+        for name in listed(getattr(settings, option), table):
             if name not in table:
                 raise table.no_such_column(name, option)
     # The options that made the training set may name columns, such as its label, that a later table lacks.
     tables = [table] if like is None else [table, like]
-    by_column = request.missing if isinstance(request.missing, dict) else ()
+    by_column = settings.missing if isinstance(settings.missing, dict) else ()
     for option, names in (
-        ("exclude", [] if may_lack_excluded else listed(request.exclude, *tables)),
+        ("exclude", [] if may_lack_excluded else listed(settings.exclude, *tables)),
         ("missing", [column_of(name, table) for name in by_column]),
     ):
         for name in names:
@@ -55,12 +55,14 @@ def check_columns(table: Table, request: Request, like: Table | None, *, may_lac
                 raise table.no_such_column(name, option)
 
 
-def feature_columns(table: Table, request: Request) -> list[Any]:
-    others = {name for each in (request.label, request.weight, request.keep) for name in listed(each, table)}
-    excluded = set(listed(request.exclude, table))
-    chosen = request.data if request.data is not None else request.features
-    if "inputs" in request.steps:
-        named = (name for names in request.steps["inputs"].values() for name in listed(names, table))
+def feature_columns(table: Table, settings: Settings) -> list[Any]:
+    others = {
+        name for each in (settings.label, settings.weight, settings.keep) for name in listed(each, table)
+    }
+    excluded = set(listed(settings.exclude, table))
+    chosen = settings.data if settings.data is not None else settings.features
+    if "inputs" in settings.steps:
+        named = (name for names in settings.steps["inputs"].values() for name in listed(names, table))
         chosen = list(dict.fromkeys(column_of(name, table) for name in named))
         for name in chosen:
             if name not in table:
@@ -81,28 +83,28 @@ def _is_saved_index(name: Any) -> bool:
     return isinstance(name, str) and _SAVED_INDEX.fullmatch(name) is not None
 
 
-def are_named(request: Request) -> bool:
+def are_named(settings: Settings) -> bool:
     """Whether the options name each feature, rather than taking what is left."""
-    return request.features is not None or request.data is not None or "inputs" in request.steps
+    return settings.features is not None or settings.data is not None or "inputs" in settings.steps
 
 
-def refuse_label_as_feature(table: Table, request: Request, features: list[Any]) -> None:
-    labels = listed(request.label, table)
-    is_autoencoder = request.data is not None or set(labels) == set(features)
-    may_pick_columns = not request.stack and (request.stack_is_given or "pad" in request.steps)
+def refuse_label_as_feature(table: Table, settings: Settings, features: list[Any]) -> None:
+    labels = listed(settings.label, table)
+    is_autoencoder = settings.data is not None or set(labels) == set(features)
+    may_pick_columns = not settings.stack and (settings.stack_is_given or "pad" in settings.steps)
     if (leaked := [name for name in labels if name in features]) and not (is_autoencoder or may_pick_columns):
         raise ConversionError(
             f"the label {shortlist(leaked)} is among the features, so a model could read its answer. Leave "
             "it out of them, or name it in exclude=."
         )
-    if request.stack and not are_named(request) and "label" in features:
+    if settings.stack and not are_named(settings) and "label" in features:
         raise ConversionError(
             "the column 'label' would be a feature, so a model could read its answer. Pass label='label', or "
             "exclude='label'. If it is a feature, name it in features=."
         )
 
 
-def check_agrees(table: Table, request: Request, features: list[Any], data: Any) -> None:
+def check_agrees(table: Table, settings: Settings, features: list[Any], data: Any) -> None:
     """With the `features` and `data` of a Coding."""
     for name in features:
         if name not in table:
@@ -110,10 +112,10 @@ def check_agrees(table: Table, request: Request, features: list[Any], data: Any)
                 f"like= has the feature {name!r}, which this table lacks. If it is no feature, such as the "
                 "label of the training table, name it in exclude=."
             )
-    if request.features is not None or request.data is not None:
-        agrees = set(feature_columns(table, request)) == set(features) and request.data == data
+    if settings.features is not None or settings.data is not None:
+        agrees = set(feature_columns(table, settings)) == set(features) and settings.data == data
     else:
-        left_out = (request.label, request.weight, request.exclude)
+        left_out = (settings.label, settings.weight, settings.exclude)
         agrees = set(features).isdisjoint(name for names in left_out for name in listed(names, table))
     if not agrees:
         raise ConversionError(

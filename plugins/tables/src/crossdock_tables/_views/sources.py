@@ -7,7 +7,7 @@ from typing import Any
 from crossdock import ConversionError, Node, ResolverContext
 from crossdock.extend import once
 from crossdock_tables._frames.columns.stored import StoredTable
-from crossdock_tables._frames.columns.table import Notes, Table, canonical
+from crossdock_tables._frames.columns.table import ColumnMetadata, Table, canonical
 from crossdock_tables._frames.partitions.table import PartitionedTable
 from crossdock_tables._frames.typenames import GLOBAL_FRAME, VIEW
 from crossdock_tables._views.tensors import select_later
@@ -86,9 +86,9 @@ class ViewTable(Table):
         rows = here.rows if table is self.base else here.kept
         return table.array(at) if rows is None else select_later(table.array(at), rows)
 
-    def notes(self, position: int) -> Notes:
+    def metadata(self, position: int) -> ColumnMetadata:
         table, at = self._origin(position)
-        return table.notes(at)
+        return table.metadata(at)
 
     def basis(self, name: Any) -> tuple[Table, Any]:
         """All parts, and all hosts, have to agree on categories that each sees only some of."""

@@ -7,9 +7,9 @@ from typing import Any
 
 from crossdock import ConversionError, Node
 from crossdock_tables._codings.agreement.differences import adds_values, are_strangers, covers, difference
-from crossdock_tables._codings.agreement.notes import Note, Notebook
+from crossdock_tables._codings.agreement.precedents import Precedent, Precedents
 from crossdock_tables._codings.coding import Coding
-from crossdock_tables._codings.options import Request
+from crossdock_tables._codings.options import Settings
 from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._views.view import TRAINING
 
@@ -17,9 +17,9 @@ _MOST_PASSED = 4096
 _passed: set[tuple[str, str]] = set()  # tables and recipes whose notes stay for as long as they do
 
 
-def note_asked_for(node: Node, request: Request, coding: Coding) -> None:
+def note_asked_for(node: Node, settings: Settings, coding: Coding) -> None:
     """For `coding()`, which is never refused."""
-    Notebook(node, request, coding).keep_own()
+    Precedents(node, settings, coding).keep_own()
 
 
 def check(node: Node, recipe: Recipe, coding: Callable[[], Any]) -> None:
@@ -28,8 +28,8 @@ def check(node: Node, recipe: Recipe, coding: Callable[[], Any]) -> None:
     if key in _passed:
         return
     if recipe.like_table is not None:
-        check_like(recipe.like_table, recipe.request, coding())
-    elif not check_own(node, recipe.request, coding()):
+        check_like(recipe.like_table, recipe.settings, coding())
+    elif not check_own(node, recipe.settings, coding()):
         return
     if key is not None:
         if len(_passed) >= _MOST_PASSED:
@@ -37,11 +37,11 @@ def check(node: Node, recipe: Recipe, coding: Callable[[], Any]) -> None:
         _passed.add(key)
 
 
-def check_own(node: Node, request: Request, coding: Coding) -> bool:
+def check_own(node: Node, settings: Settings, coding: Coding) -> bool:
     """For a get without like=. Returns whether the table now has a note that lets this get pass for good."""
-    notebook = Notebook(node, request, coding, is_got=True)
-    own, shorter, conflicts = notebook.own, [], []
-    for other in () if own.table.part == TRAINING else notebook:
+    precedents = Precedents(node, settings, coding, is_got=True)
+    own, shorter, conflicts = precedents.own, [], []
+    for other in () if own.table.part == TRAINING else precedents:
         is_itself = other.table.sample == own.table.sample
         is_version = other.table.name == own.table.name and other.table.owner != own.table.owner
         if is_version or are_strangers(own, other):
@@ -55,25 +55,25 @@ def check_own(node: Node, request: Request, coding: Coding) -> bool:
         elif covers(other, own):
             # A table that follows another gets no note, or it would still pass once that one has changed.
             if is_itself:
-                notebook.keep_own()
+                precedents.keep_own()
             return is_itself
     for other, found in conflicts:
         # A note with fewer values excuses only the differences that it has too.
         if not any(difference(each, other) for each in shorter):
             raise ConversionError(_conflict(own, other, found))
-    notebook.keep_own()
+    precedents.keep_own()
     return True
 
 
-def check_like(like: Node, request: Request, coding: Coding) -> None:
+def check_like(like: Node, settings: Settings, coding: Coding) -> None:
     """For like= a table, which is learned from anew: training may have had other options."""
-    notebook = Notebook(like, request, coding)
-    own, conflict = notebook.own, None
-    for other in notebook:
+    precedents = Precedents(like, settings, coding)
+    own, conflict = precedents.own, None
+    for other in precedents:
         if other.table.sample != own.table.sample or are_strangers(own, other):
             continue
         found, lacking = difference(own, other), [step for step in other.steps if step not in own.steps]
-        if found is None and "missing" in lacking and request.default_missing != "error":
+        if found is None and "missing" in lacking and settings.default_missing != "error":
             found = "nulls are filled only there"
         # With further steps, this is another model's input, whose training rows may be got next.
         if found is None or not (lacking or (other.asked and own.steps == other.steps)):
@@ -82,10 +82,10 @@ def check_like(like: Node, request: Request, coding: Coding) -> None:
         conflict = conflict or _other_options(own, found, lacking)
     if conflict:
         raise ConversionError(conflict)
-    notebook.keep_own()
+    precedents.keep_own()
 
 
-def _conflict(own: Note, other: Note, found: str) -> str:
+def _conflict(own: Precedent, other: Precedent, found: str) -> str:
     this, that = own.table.title, other.table.title
     if this == that:
         that = "another" + that.removeprefix("a") if that.startswith("a ") else f"an earlier {that}"
@@ -97,7 +97,7 @@ def _conflict(own: Note, other: Note, found: str) -> str:
     )
 
 
-def _other_options(own: Note, found: str, lacking: list[str]) -> str:
+def _other_options(own: Precedent, found: str, lacking: list[str]) -> str:
     options = f"with {'=, '.join(lacking)}=, which this get lacks" if lacking else "with other options"
     return (
         f"like= names {own.table.title}, which has been coded only {options}: {found}. Pass the options of "

@@ -9,10 +9,10 @@ import numpy as np
 
 from crossdock import shortlist
 from crossdock.extend import inline
-from crossdock_tables._codings.agreement.notes import Note
+from crossdock_tables._codings.agreement.precedents import Precedent
 
 
-def are_strangers(ours: Note, theirs: Note) -> bool:
+def are_strangers(ours: Precedent, theirs: Precedent) -> bool:
     """Whether they predict different things, or both have categories or classes but none in common."""
     if ours.labels and theirs.labels and set(ours.labels) != set(theirs.labels):
         return True
@@ -21,7 +21,7 @@ def are_strangers(ours: Note, theirs: Note) -> bool:
     return bool(both) and all(set(here[name]).isdisjoint(there[name]) for name in both)
 
 
-def covers(theirs: Note, ours: Note) -> bool:
+def covers(theirs: Precedent, ours: Precedent) -> bool:
     """Whether `theirs` settles all that `ours` does. A dict of columns has no order, and codes no text."""
     if theirs.coding.stack is False and ours.coding.stack is not False:
         return False
@@ -31,17 +31,17 @@ def covers(theirs: Note, ours: Note) -> bool:
     )
 
 
-def adds_values(ours: Note, theirs: Note) -> bool:
+def adds_values(ours: Precedent, theirs: Precedent) -> bool:
     there = _coded(theirs)
     return any(len(values) > len(there[name]) for name, values in _coded(ours).items())
 
 
-def difference(ours: Note, theirs: Note) -> str | None:
+def difference(ours: Precedent, theirs: Precedent) -> str | None:
     """The first that there is, as a clause in which `ours` is "here"."""
     return None if ours.json == theirs.json else next(_differences(ours, theirs), None)
 
 
-def _differences(ours: Note, theirs: Note) -> Iterator[str]:
+def _differences(ours: Precedent, theirs: Precedent) -> Iterator[str]:
     here, there = ours.coding, theirs.coding
     if False not in (here.stack, there.stack):
         inputs = [[[each.name for each in one] for one in c._matrices.values()] for c in (here, there)]
@@ -84,7 +84,7 @@ def _zone_key(zone: Any) -> Any:
     return 0 if key == "UTC" else key
 
 
-def _coded(note: Note) -> dict[str, list[Any]]:
+def _coded(note: Precedent) -> dict[str, list[Any]]:
     """The values of each coded feature and label, by the `repr` of its name."""
     classes = note.coding.classes
     named = note.coding.categories | classes if isinstance(classes, dict) else note.coding.categories

@@ -16,7 +16,7 @@ from crossdock_tables._codings.learning import statistics, text
 from crossdock_tables._codings.learning.siblings import Siblings
 from crossdock_tables._codings.matrix import targets
 from crossdock_tables._codings.matrix.numbers import not_numbers
-from crossdock_tables._codings.options import LEARNED, Request
+from crossdock_tables._codings.options import LEARNED, Settings
 from crossdock_tables._codings.padding import items_of, lists_in
 from crossdock_tables._codings.profiles import Feature, Profile
 from crossdock_tables._codings.selection import (
@@ -43,7 +43,7 @@ _SUITED = {
 
 def make_coding(
     table: Table,
-    request: Request,
+    settings: Settings,
     like: Coding | Table | None,
     siblings: Siblings | None = None,
     *,
@@ -51,43 +51,43 @@ def make_coding(
 ) -> Coding:
     """Of a chunk of a stream it is not known which values will come again."""
     other = like if isinstance(like, Table) else None
-    check_columns(table, request, other, may_lack_excluded=isinstance(like, Coding))
+    check_columns(table, settings, other, may_lack_excluded=isinstance(like, Coding))
     if like is None:
-        return _Learner(table, request, siblings, is_chunk).learn()
+        return _Learner(table, settings, siblings, is_chunk).learn()
     if isinstance(like, Table):
         try:
-            check_columns(like, request, table, may_lack_excluded=False)
-            like = _Learner(like, request, None, is_chunk).learn()
+            check_columns(like, settings, table, may_lack_excluded=False)
+            like = _Learner(like, settings, None, is_chunk).learn()
         except ConversionError as error:
             raise ConversionError(f"in the table that like= names, {error}") from None
-    check_agrees(table, request, like.features, like.data)
+    check_agrees(table, settings, like.features, like.data)
     return like
 
 
 class _Learner:
-    def __init__(self, table: Table, request: Request, siblings: Siblings | None, is_chunk: bool) -> None:
-        self._table, self._request, self._steps = table, request, request.steps
+    def __init__(self, table: Table, settings: Settings, siblings: Siblings | None, is_chunk: bool) -> None:
+        self._table, self._settings, self._steps = table, settings, settings.steps
         self._siblings, self._is_chunk = siblings, is_chunk
 
     def learn(self) -> Coding:
         """It finds the features, reads what each holds, sees which steps apply to it, and then counts."""
-        table, request = self._table, self._request
-        if option := request.learns:
+        table, settings = self._table, self._settings
+        if option := settings.learns:
             table.check_learnable(option)
         if "length" in self._steps and "pad" not in self._steps:
             raise ArgumentValueError("length= needs pad=, the number to fill shorter lists with.")
-        columns = feature_columns(table, request)
-        refuse_label_as_feature(table, request, columns)
+        columns = feature_columns(table, settings)
+        refuse_label_as_feature(table, settings, columns)
         parts, zones = self._times(columns)
         self._coding = coding = Coding(
             features=columns,
             classes=self._classes(),
-            data=request.data,
-            missing=request.remembered(request.missing, columns),
-            unknown=request.unknown,
-            dtype=request.dtype and request.dtype.name,
-            stack=request.stack,
-            steps=request.steps,
+            data=settings.data,
+            missing=settings.remembered(settings.missing, columns),
+            unknown=settings.unknown,
+            dtype=settings.dtype and settings.dtype.name,
+            stack=settings.stack,
+            steps=settings.steps,
             times=parts,
             zones={name: zone for name, zone in zones.items() if zone is not None},
         )
@@ -163,15 +163,15 @@ class _Learner:
         return {name: given[name] if isinstance(given, dict) else given for name in zones}, zones
 
     def _classes(self) -> Any:
-        labels, as_list = labels_of(self._table, self._request)
+        labels, as_list = labels_of(self._table, self._settings)
         classes = {}
         pad = self._steps.get("pad")
         for name in labels:
-            targets.missing_of(name, self._request.missing)
-            if name in pad if isinstance(pad, dict) else pad is not None and name == self._request.data:
+            targets.missing_of(name, self._settings.missing)
+            if name in pad if isinstance(pad, dict) else pad is not None and name == self._settings.data:
                 continue
             found = targets.check_label(name, self._profile(feature := Feature(name, name)))
-            names = self._table.notes(self._table.position(name)).class_names
+            names = self._table.metadata(self._table.position(name)).class_names
             if found.kind != "number" or names is not None:
                 classes[name] = names or self._values(feature, found)
             if found.holds == "str" and name not in listed(self._steps.get("categorical"), self._table):
@@ -182,7 +182,7 @@ class _Learner:
         given = self._steps.get("pad")
         lists = {name: each for name, each in self._profiles.items() if each.holds == RAGGED or each.shape}
         if isinstance(given, dict):
-            for name in given.keys() - lists.keys() - {*labels_of(self._table, self._request)[0]}:
+            for name in given.keys() - lists.keys() - {*labels_of(self._table, self._settings)[0]}:
                 if name not in self._profiles:
                     raise _no_feature("pad", name, self._profiles)
                 if not self._profiles[name].is_blank:
@@ -209,7 +209,10 @@ class _Learner:
 
     def _may_be_onehot(self, name: Any) -> bool:
         """In the dict form, text stays text unless it is named."""
-        kind, codes_text = self._profiles[name].kind, self._request.stack or self._steps["onehot"] is not True
+        kind, codes_text = (
+            self._profiles[name].kind,
+            self._settings.stack or self._steps["onehot"] is not True,
+        )
         return kind == "category" or (kind == "text" and codes_text) or name in self._categorical
 
     def _named(self, option: str, suits: Callable[[Any], bool]) -> list[Any]:
@@ -239,21 +242,21 @@ class _Learner:
         return names
 
     def _is_coded_label(self, name: Any) -> bool:
-        labels = labels_of(self._table, self._request)[0]
+        labels = labels_of(self._table, self._settings)[0]
         return name in labels and self._profile(Feature(name, name)).kind != "number"
 
     def _learn(self, feature: Feature) -> dict[str, Any]:
         """What each field of the Coding holds of this feature. A list holds only its name."""
-        name, found, request = feature.name, self._profiles[feature.name], self._request
+        name, found, settings = feature.name, self._profiles[feature.name], self._settings
         learned: dict[str, Any] = {}
         is_named = name in self._must_be_coded
         if name in self._coding.pad:
             dtype = self._table.each(functools.partial(_item_dtype, name), name)
             learned["dtypes"] = np.result_type(*(set(dtype) - {None} or [np.int64])).name, False
-        elif found.kind == "other" or (request.data is not None and _stays_as_data(found, is_named)):
+        elif found.kind == "other" or (settings.data is not None and _stays_as_data(found, is_named)):
             self._check_may_stay(name, found)
             learned["uncoded"] = None
-        elif is_named or found.kind == "category" or (found.kind == "text" and request.stack):
+        elif is_named or found.kind == "category" or (found.kind == "text" and settings.stack):
             learned |= self._categories(feature, found)
             narrow = self._narrow_floats(feature, found, learned["categories"])
             if narrow or found.may_lack_code:
@@ -270,18 +273,21 @@ class _Learner:
         return learned
 
     def _check_may_stay(self, name: Any, found: Profile) -> None:
-        request, is_file = self._request, found.holds.startswith(("bytes", "struct", "objects of type dict"))
-        as_data = request.data is not None and (is_file or request.uncoded == "data")
+        settings, is_file = (
+            self._settings,
+            found.holds.startswith(("bytes", "struct", "objects of type dict")),
+        )
+        as_data = settings.data is not None and (is_file or settings.uncoded == "data")
         if found.kind == "text" and not is_file and not as_data:
             raise ConversionError(
                 f"data= names {name!r}, which holds text, and its codes would follow the alphabet. Name it "
                 "in features= with stack=False to get the text, or in categorical= to get codes."
             )
-        if request.stack and not as_data:
+        if settings.stack and not as_data:
             raise not_numbers(name, found.holds)
 
     def _categories(self, feature: Feature, found: Profile) -> dict[str, Any]:
-        table, request, values = self._table, self._request, self._values(feature, found)
+        table, settings, values = self._table, self._settings, self._values(feature, found)
         if found.holds == "bytes" and max(map(len, values), default=0) > _LONGEST_BYTES:
             raise ConversionError(
                 f"column {feature.name!r} holds long bytes, such as files, which are no categories. Name it "
@@ -290,14 +296,14 @@ class _Learner:
         if found.kind == "text" and feature.name not in self._categorical:
             if found.holds == "str":
                 text.refuse_numbers(feature.name, values)
-            if not (self._is_chunk or are_named(request) or "rare" in self._steps):
+            if not (self._is_chunk or are_named(settings) or "rare" in self._steps):
                 text.refuse_ids(table, feature, found, values)
         # What only held-out rows have must be as unknown to the model as what only a request has.
         is_shared = self._siblings is not None or table.basis(feature.column)[0] is not table
-        expects_unknown = request.unknown in ("missing", "other") and is_shared
+        expects_unknown = settings.unknown in ("missing", "other") and is_shared
         if "rare" not in self._steps and not expects_unknown:
             return {"categories": values}
-        table.check_learnable(request.learns or "unknown=")
+        table.check_learnable(settings.learns or "unknown=")
         counts, least = profiles.counts(table, feature), self._steps.get("rare", 1)
         learned: dict[str, Any] = {"categories": [value for value in values if counts[value] >= least]}
         if rare := [value for value in values if 0 < counts[value] < least]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from crossdock import Node, Partitions, ResolverContext, connect, default_resolver_context
 from crossdock.extend import current_builders, once, resolvers_for
 from crossdock_tables._frames.columns.stored import StoredTable
-from crossdock_tables._frames.columns.table import Notes, Table
+from crossdock_tables._frames.columns.table import ColumnMetadata, Table
 from crossdock_tables._frames.partitions.categories import joined_categories
 from crossdock_tables._frames.typenames import GLOBAL_FRAME, VIEW
 from crossdock_tables._views.sources import check_training
@@ -71,8 +71,8 @@ class _RemoteTable(Table):
         found = self._each(functools.partial(_on_partition, function), only)
         return (result for results in found for result in results)
 
-    def notes(self, position: int) -> Notes:
-        return self._empty.notes(position)
+    def metadata(self, position: int) -> ColumnMetadata:
+        return self._empty.metadata(position)
 
     def values(self, position: int, found: list[list[Any]]) -> list[Any]:
         return joined_categories(found)

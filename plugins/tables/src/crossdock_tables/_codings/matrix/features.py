@@ -12,7 +12,7 @@ from crossdock_tables._codings.matrix import codes, numbers
 from crossdock_tables._codings.matrix.integers import are_integers
 from crossdock_tables._codings.matrix.numbers import FLOAT32, FLOAT64, INT64, Target, not_numbers
 from crossdock_tables._codings.matrix.row_major import OneHot
-from crossdock_tables._codings.options import Request
+from crossdock_tables._codings.options import Settings
 from crossdock_tables._codings.padding import fitted_lists
 from crossdock_tables._codings.profiles import Feature, Profile
 from crossdock_tables._frames.basics import DType
@@ -23,16 +23,16 @@ if TYPE_CHECKING:
     from crossdock_tables._codings.coding import Coding
 
 
-class Served(Request):
+class ServingSettings(Settings):
     """Of `transform`, whose numbers must be finite, and are read in the dtype that they had in training."""
 
     after_advice = " That option is given when the Coding is made."
 
 
 class FeatureReader:
-    def __init__(self, table: Table, coding: Coding, request: Request, fractional: Container[Any]) -> None:
-        self._table, self._coding, self._request, self._fractional = table, coding, request, fractional
-        self._counts, self._is_served = coding.cardinalities, isinstance(request, Served)
+    def __init__(self, table: Table, coding: Coding, settings: Settings, fractional: Container[Any]) -> None:
+        self._table, self._coding, self._settings, self._fractional = table, coding, settings, fractional
+        self._counts, self._is_served = coding.cardinalities, isinstance(settings, ServingSettings)
 
     def shape(self, feature: Feature) -> tuple[int, ...]:
         """Of its numbers in one row."""
@@ -40,14 +40,14 @@ class FeatureReader:
         return (self._counts[name],) if feature.is_onehot else self._coding.shapes.get(name, ())
 
     def _target(self, feature: Feature, dtype: DType, block: Table) -> Target:
-        request = self._request
+        settings = self._settings
         return Target(
             feature.name,
             dtype,
-            may_round=request.dtype is not None,
-            missing=self._coding._missing(feature, request.default_missing),
+            may_round=settings.dtype is not None,
+            missing=self._coding._missing(feature, settings.default_missing),
             first_row=block.first_row,
-            after_advice=request.after_advice,
+            after_advice=settings.after_advice,
             is_integers=lambda: self._is_integers(feature),
         )
 
@@ -95,7 +95,7 @@ class FeatureReader:
 
     def dtype_alone(self, feature: Feature, found: Profile) -> DType:
         """Outside a matrix, numbers keep their dtype unless that cannot be."""
-        coding, name, asked = self._coding, feature.name, self._request.dtype
+        coding, name, asked = self._coding, feature.name, self._settings.dtype
         if name in coding.scales or feature.is_onehot:
             return asked or FLOAT32
         if name in coding.categories or found.kind != "number":
@@ -104,7 +104,7 @@ class FeatureReader:
             return asked
         else:  # a learned fill decides alone, so that all tables that are coded with it agree
             dtype, has_nulls = found.dtype, found.has_nulls or name in coding.fills
-        missing = coding._missing(feature, self._request.default_missing)
+        missing = coding._missing(feature, self._settings.default_missing)
         fits = not has_nulls or missing == "error" or numbers.holds_all(dtype, missing)
         return dtype if fits else FLOAT64
 
@@ -125,7 +125,7 @@ class FeatureReader:
         """Outside a matrix, decimals become floats only if an option asks for that."""
         coding = self._coding
         is_asked_for = any(name in each for each in (coding.categories, coding.scales, coding.fills))
-        return found.decimal and not is_asked_for and self._request.dtype is None
+        return found.decimal and not is_asked_for and self._settings.dtype is None
 
     def lists(self, feature: Feature, dtype: DType, block: Table) -> Any:
         """Of a padded column, as Arrow lists that are safe to cast to `dtype`."""

@@ -8,7 +8,7 @@ from crossdock import ConversionError, Node, default_resolver_context
 from crossdock_tables._codings import profiles
 from crossdock_tables._codings.coding import Coding
 from crossdock_tables._codings.matrix.prepare import PREPARED, prepare
-from crossdock_tables._codings.options import Request
+from crossdock_tables._codings.options import Settings
 from crossdock_tables._codings.profiles import Feature
 from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._codings.selection import labels_of, listed
@@ -26,38 +26,38 @@ def prepare_part(table: ViewTable, recipe: Recipe) -> Node:
         nonlocal shared
         coding = recipe.coding_of(table)
         with contextlib.suppress(ConversionError):  # which a row outside the part may have caused
-            if _has_dtypes_of_base(table, recipe.request, coding):
-                shared = _prepare_base(table, recipe.request, coding)
+            if _has_dtypes_of_base(table, recipe.settings, coding):
+                shared = _prepare_base(table, recipe.settings, coding)
                 members = {} if coding is recipe.like else {"coding": coding._worked_out.node}
                 return Node(PREPARED, {"in_base": True}, members=members)
-        return prepare(table, recipe.request, coding)
+        return prepare(table, recipe.settings, coding)
 
     assert table.view.node.handle is not None
     own = table.view.node.handle.derived(recipe.key(), build)
     if not own.meta.get("in_base"):
         return own
     return shared or _prepare_base(
-        table, recipe.request, recipe.like or default_resolver_context(own.members["coding"])
+        table, recipe.settings, recipe.like or default_resolver_context(own.members["coding"])
     )
 
 
-def _prepare_base(table: ViewTable, request: Request, coding: Coding) -> Node:
+def _prepare_base(table: ViewTable, settings: Settings, coding: Coding) -> Node:
     def build() -> Node:
-        node = prepare(table.base, request, coding)
+        node = prepare(table.base, settings, coding)
         node.meta["of_base"] = True
         return node
 
     # Each fold learns another Coding, so its matrix takes the place of the one before.
-    family, key = Recipe(request.for_coded()).key(), Recipe(request.for_coded(), coding).key()
+    family, key = Recipe(settings.for_coded()).key(), Recipe(settings.for_coded(), coding).key()
     assert table.view.base.handle is not None
     return table.view.base.handle.derived(f"parts {key}", build, family=family)
 
 
-def _has_dtypes_of_base(table: ViewTable, request: Request, coding: Coding) -> bool:
+def _has_dtypes_of_base(table: ViewTable, settings: Settings, coding: Coding) -> bool:
     """Outside a matrix, a dtype follows the values: a null in another part could make floats of integers."""
-    names = [*labels_of(table, request)[0], *listed(request.keep, table)]
+    names = [*labels_of(table, settings)[0], *listed(settings.keep, table)]
     features = [Feature(name, name) for name in names]
-    if not request.stack and not coding.inputs:
+    if not settings.stack and not coding.inputs:
         if "categorical" in coding.steps:  # whose NaNs no profile tells of
             return False
         coded = (each for each in coding._features if not (each.is_text or each.is_uncoded))

@@ -20,7 +20,7 @@ from crossdock_tables._codings.matrix import targets
 from crossdock_tables._codings.matrix.features import FeatureReader
 from crossdock_tables._codings.matrix.numbers import FLOAT32, INT64, holds, not_numbers
 from crossdock_tables._codings.matrix.row_major import Parts, row_major
-from crossdock_tables._codings.options import Request
+from crossdock_tables._codings.options import Settings
 from crossdock_tables._codings.profiles import Feature
 from crossdock_tables._codings.selection import listed
 from crossdock_tables._codings.threads import for_each
@@ -40,17 +40,17 @@ Settled = Mapping[Any, tuple[Any, bool]]
 
 def prepare(
     table: Table,
-    request: Request,
+    settings: Settings,
     coding: Coding,
     settled: Settled | None = None,
     fractional: Container[Any] = (),
 ) -> Node:
     """Other rows have shown that the `fractional` columns hold no integers, however whole these rows are."""
-    made, features = _Members(table, request, coding, fractional), coding._features
+    made, features = _Members(table, settings, coding, fractional), coding._features
     if coding.inputs:
         for at, of_input in enumerate(coding._matrices.values()):
             made.add_matrix(str(at), of_input)
-    elif not request.stack:
+    elif not settings.stack:
         for at, feature in enumerate(features):
             made.add_alone(str(at), feature, (settled or {}).get(feature.name))
     elif coding.data is None or len(features) > 1:
@@ -58,15 +58,15 @@ def prepare(
     elif coding.data in coding.pad or features[0].is_uncoded:
         made.add_alone("x", features[0], None)
     else:
-        made.add_numbers("x", features[0], request.dtype or FLOAT32)
-    if padded := targets.padded_label(table, request, coding):
+        made.add_numbers("x", features[0], settings.dtype or FLOAT32)
+    if padded := targets.padded_label(table, settings, coding):
         made.add_padded("y", *padded)
         made.meta["label_in_pad"] = list(coding.pad).index(padded[0])
-    elif request.label is not None:
-        made.members["y"] = targets.labels(table, request, coding, fractional)
-    if request.weight is not None:
-        made.members["weight"] = targets.weights(table, request.weight, coding)
-    for at, name in enumerate(listed(request.keep, table)):
+    elif settings.label is not None:
+        made.members["y"] = targets.labels(table, settings, coding, fractional)
+    if settings.weight is not None:
+        made.members["weight"] = targets.weights(table, settings.weight, coding)
+    for at, name in enumerate(listed(settings.keep, table)):
         made.add_kept(f"k{at}", name)
     return Node(PREPARED, made.meta, members=made.members)
 
@@ -74,9 +74,9 @@ def prepare(
 class _Members:
     """The members and the meta of a prepared Node, field by field."""
 
-    def __init__(self, table: Table, request: Request, coding: Coding, fractional: Container[Any]) -> None:
-        self._table, self._request, self._coding = table, request, coding
-        self._reader = FeatureReader(table, coding, request, fractional)
+    def __init__(self, table: Table, settings: Settings, coding: Coding, fractional: Container[Any]) -> None:
+        self._table, self._settings, self._coding = table, settings, coding
+        self._reader = FeatureReader(table, coding, settings, fractional)
         self.members = {"coding": coding._worked_out.node}
         self.meta: dict[str, Any] = {"rows": table.rows, "single": table.is_column, "keep": []}
         self.meta |= {"stored": {}, "uncoded": {}, "padded": {}}
@@ -87,7 +87,7 @@ class _Members:
             if feature.is_uncoded:
                 found = profiles.profile(self._table, feature)
                 raise not_numbers(feature.name, found.holds or "uncoded values")
-        dtype = INT64 if self._coding._is_all_codes(features) else self._request.dtype or FLOAT32
+        dtype = INT64 if self._coding._is_all_codes(features) else self._settings.dtype or FLOAT32
 
         def parts(block: Table) -> Parts:
             return for_each(lambda feature: reader.numbers(feature, dtype, block), features, block)
@@ -99,7 +99,7 @@ class _Members:
         """One feature by itself. Text stays text."""
         table, reader, name = self._table, self._reader, feature.name
         if name in self._coding.pad:
-            dtype = self._request.dtype or self._coding._dtype(name)
+            dtype = self._settings.dtype or self._coding._dtype(name)
             self.add_padded(key, name, dtype, functools.partial(reader.lists, feature, dtype))
         elif feature.is_text:
             list(table.each(functools.partial(reader.check_text, feature)))

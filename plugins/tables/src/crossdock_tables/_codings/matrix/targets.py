@@ -14,7 +14,7 @@ from crossdock_tables._codings.matrix import codes, numbers
 from crossdock_tables._codings.matrix.integers import are_integers
 from crossdock_tables._codings.matrix.numbers import FLOAT32, INT64, Target, not_numbers
 from crossdock_tables._codings.matrix.row_major import Parts, row_major
-from crossdock_tables._codings.options import LEARNED, Request
+from crossdock_tables._codings.options import LEARNED, Settings
 from crossdock_tables._codings.padding import fitted_lists, items_of, lists_in
 from crossdock_tables._codings.selection import labels_of
 from crossdock_tables._frames.basics import Array, DType
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 _CONVERT = "Convert it to numbers first."
 
 
-def labels(table: Table, request: Request, coding: Coding, fractional: Container[Any]) -> Node:
-    names, as_list = labels_of(table, request)
+def labels(table: Table, settings: Settings, coding: Coding, fractional: Container[Any]) -> Node:
+    names, as_list = labels_of(table, settings)
     if isinstance(coding.classes, dict):
         classes = coding.classes
     elif coding.classes is not None and len(names) > 1:
@@ -42,12 +42,13 @@ def labels(table: Table, request: Request, coding: Coding, fractional: Container
     whole = (
         name in classes or each.kind != "number" or each.dtype.kind in "iu" for name, each in found.items()
     )
-    dtype = request.label_dtype or (INT64 if all(whole) else FLOAT32)
+    dtype = settings.label_dtype or (INT64 if all(whole) else FLOAT32)
 
     def label(name: Any, block: Table) -> tuple[Column, Array]:
-        target = _target(name, dtype, request, coding, block)
+        target = _target(name, dtype, settings, coding, block)
         target.is_integers = lambda: name not in fractional and are_integers(table, name)
-        own, column = table.notes(table.position(name)).class_names, block[name].with_shape(found[name].shape)
+        own = table.metadata(table.position(name)).class_names
+        column = block[name].with_shape(found[name].shape)
         return block[name], _label(column, own, classes.get(name), coding, target)
 
     shape = (sum(math.prod(found[name].shape) for name in names),) if as_list else found[names[0]].shape
@@ -55,10 +56,10 @@ def labels(table: Table, request: Request, coding: Coding, fractional: Container
 
 
 def padded_label(
-    table: Table, request: Request, coding: Coding
+    table: Table, settings: Settings, coding: Coding
 ) -> tuple[Any, DType, Callable[[Table], Any]] | None:
     """If pad= names the label: its name, its dtype, and a function from a block to its lists."""
-    names, as_list = labels_of(table, request)
+    names, as_list = labels_of(table, settings)
     if not (padded := [name for name in names if name in coding.pad]):
         return None
     name = padded[0]
@@ -71,8 +72,8 @@ def padded_label(
         lists = lists_in(block, name)
         return "null" in str(lists.type) or items_of(lists, name).dtype.kind in "iu"
 
-    dtype = request.label_dtype or (INT64 if all(table.each(is_whole)) else FLOAT32)
-    return name, dtype, lambda block: fitted_lists(block, _target(name, dtype, request, coding, block))
+    dtype = settings.label_dtype or (INT64 if all(table.each(is_whole)) else FLOAT32)
+    return name, dtype, lambda block: fitted_lists(block, _target(name, dtype, settings, coding, block))
 
 
 def check_label(name: Any, found: profiles.Profile) -> profiles.Profile:
@@ -83,8 +84,8 @@ def check_label(name: Any, found: profiles.Profile) -> profiles.Profile:
     return found
 
 
-def _target(name: Any, dtype: DType, request: Request, coding: Coding, block: Table) -> Target:
-    may_round, missing = request.label_dtype is not None, missing_of(name, coding.missing)
+def _target(name: Any, dtype: DType, settings: Settings, coding: Coding, block: Table) -> Target:
+    may_round, missing = settings.label_dtype is not None, missing_of(name, coding.missing)
     return Target(name, dtype, may_round, missing, "label_dtype", False, block.first_row)
 
 

@@ -40,13 +40,13 @@ def transform(coding: Coding, rows: Any, default_missing: Policy, dtype: Any) ->
     try:
         if key not in memo:
             memo[key] = None
-            memo[key] = _Plan(coding, default_missing, dtype or FLOAT32)
+            memo[key] = _RowCoder(coding, default_missing, dtype or FLOAT32)
         return memo[key].run(rows) if memo[key] else None
     except (_Unusual, LookupError, TypeError, ValueError, OverflowError):
         return None
 
 
-class _Plan:
+class _RowCoder:
     def __init__(self, coding: Coding, default_missing: Policy, dtype: np.dtype[Any]) -> None:
         is_plain = coding.data is None and not coding.uncoded and not coding.shapes
         if not is_plain or dtype not in (np.float32, np.float64):

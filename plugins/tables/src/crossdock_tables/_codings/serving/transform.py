@@ -16,13 +16,12 @@ from crossdock import (
     did_you_mean,
 )
 from crossdock.extend import current_builders, offered, resolvers_for
-from crossdock_tables._batches.order import flag
 from crossdock_tables._codings.fields import taken
 from crossdock_tables._codings.framework import framework_of
-from crossdock_tables._codings.matrix.features import Served
+from crossdock_tables._codings.matrix.features import ServingSettings
 from crossdock_tables._codings.matrix.prepare import prepare
 from crossdock_tables._codings.matrix.reading import fields_of
-from crossdock_tables._codings.options import Request, numeric_dtype
+from crossdock_tables._codings.options import Settings, flag, numeric_dtype
 from crossdock_tables._codings.serving import plain_rows
 from crossdock_tables._codings.serving.dicts import DictTable
 from crossdock_tables._frames.basics import Array
@@ -46,11 +45,13 @@ def transform(coding: Coding, rows: Any, name: str | None, stack: bool, dtype: A
     is_listed = isinstance(rows, list | tuple)
     x = plain_rows.transform(coding, rows, framework.default_missing, dtype) if stack and is_listed else None
     if x is None:
-        request = Served(dtype=dtype, stack=stack, default_missing=framework.default_missing, uncoded="data")
+        settings = ServingSettings(
+            dtype=dtype, stack=stack, default_missing=framework.default_missing, uncoded="data"
+        )
         x = (
-            _of_dicts(coding, rows, request)
+            _of_dicts(coding, rows, settings)
             if is_listed
-            else _of_table(coding, _table(coding, rows), request)
+            else _of_table(coding, _table(coding, rows), settings)
         )
     if framework.to_tensor is not None:
         return map_fields(framework.convert, x)
@@ -85,10 +86,10 @@ def _table(coding: Coding, rows: Any) -> Table:
     return table
 
 
-def _of_table(coding: Coding, table: Table, request: Request) -> Any:
+def _of_table(coding: Coding, table: Table, settings: Settings) -> Any:
     trained = {name: coding.dtypes.get(name, ("float64", False)) for name, *_ in coding._features}
     settled = trained | {name: (None, trained[name][1]) for name in coding.categories}
-    fields = fields_of(prepare(table, request, coding, settled), table, lambda: coding)
+    fields = fields_of(prepare(table, settings, coding, settled), table, lambda: coding)
     x = map_fields(lambda field: taken(field, slice(None)), fields[0] if type(fields) is tuple else fields)
     for name in coding.pad.keys() & trained.keys():  # lists are padded from where they lie, in any precision
         lists, dtype = x[name] if type(x) is dict else x, coding._dtype(name)
@@ -98,21 +99,21 @@ def _of_table(coding: Coding, table: Table, request: Request) -> Any:
     return x
 
 
-def _of_dicts(coding: Coding, rows: Any, request: Request) -> Any:
+def _of_dicts(coding: Coding, rows: Any, settings: Settings) -> Any:
     def fault(some: Any) -> ConversionError | None:
         if (
-            request.stack
-            and plain_rows.transform(coding, some, request.default_missing, request.dtype) is not None
+            settings.stack
+            and plain_rows.transform(coding, some, settings.default_missing, settings.dtype) is not None
         ):
             return None
         try:
-            _of_table(coding, DictTable(coding, some), request)
+            _of_table(coding, DictTable(coding, some), settings)
         except ConversionError as error:
             return error
         return None
 
     try:
-        return _of_table(coding, DictTable(coding, rows), request)
+        return _of_table(coding, DictTable(coding, rows), settings)
     except ConversionError as error:
         first, stop = 0, len(rows)
         while stop - first > 1:  # the first row that fails lies between them

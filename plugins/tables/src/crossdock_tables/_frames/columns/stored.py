@@ -10,7 +10,7 @@ import numpy as np
 from crossdock import ConversionError, Node, ResolverContext
 from crossdock.extend import checked, count, once, require, tensor_part
 from crossdock_tables._frames.columns.column import Neighbours
-from crossdock_tables._frames.columns.table import Notes, Table, canonical
+from crossdock_tables._frames.columns.table import ColumnMetadata, Table, canonical
 from crossdock_tables._frames.typenames import COLUMNS, TABLES, TENSOR
 
 _FRAME, _SERIES = "crossdock::DataFrame", "crossdock::Series"
@@ -51,9 +51,9 @@ class StoredTable(Table):
         except (LookupError, TypeError):
             return frozenset()
 
-    def notes(self, position: int) -> Notes:
+    def metadata(self, position: int) -> ColumnMetadata:
         if not self._is_arrow:
-            return Notes()
+            return ColumnMetadata()
         field = self._schema.field(position)
         # The dictionary of a Polars Categorical follows the rows. A Series has only its type to tell by.
         unordered = any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ()) or (
@@ -64,7 +64,9 @@ class StoredTable(Table):
             names = feature["names"] if feature["_type"] == "ClassLabel" else None
         except (LookupError, TypeError):
             names = None
-        return Notes(unordered, names if isinstance(names, list) and "int" in str(field.type) else None)
+        return ColumnMetadata(
+            unordered, names if isinstance(names, list) and "int" in str(field.type) else None
+        )
 
     @once
     def _features(self) -> Any:

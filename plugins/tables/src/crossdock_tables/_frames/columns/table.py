@@ -25,7 +25,7 @@ def canonical(name: Any) -> Any:
     return math.nan if isinstance(name, float) and name != name else name
 
 
-class Notes(NamedTuple):
+class ColumnMetadata(NamedTuple):
     """What another library has noted of a column, beside its values."""
 
     unordered: bool = False  # its categories are in no order of the user's
@@ -49,8 +49,8 @@ class Table(abc.ABC):
     def _array(self, position: int) -> Any:
         """A column as it is stored, in one of the forms of `arrays`."""
 
-    def notes(self, position: int) -> Notes:
-        return Notes()
+    def metadata(self, position: int) -> ColumnMetadata:
+        return ColumnMetadata()
 
     def neighbours(self, position: int) -> tuple[Neighbours, int] | None:
         return None

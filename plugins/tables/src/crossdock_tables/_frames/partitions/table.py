@@ -9,7 +9,7 @@ from crossdock import ConversionError, Handle, Node, Partitions, ResolverContext
 from crossdock.extend import once, paused_for
 from crossdock_tables._frames.columns.arrays import Pieces
 from crossdock_tables._frames.columns.stored import StoredTable
-from crossdock_tables._frames.columns.table import Notes, Table
+from crossdock_tables._frames.columns.table import ColumnMetadata, Table
 from crossdock_tables._frames.partitions.categories import joined_categories
 from crossdock_tables._frames.partitions.frames import with_all_categories
 from crossdock_tables._frames.partitions.vocabulary import MOST_VALUES, VOCABULARY
@@ -58,8 +58,8 @@ class JoinedTable(Table):
     def nbytes(self) -> int:
         return sum(part.nbytes for part in self._parts)
 
-    def notes(self, position: int) -> Notes:
-        return self._first.notes(position)
+    def metadata(self, position: int) -> ColumnMetadata:
+        return self._first.metadata(position)
 
     def _array(self, position: int) -> Any:
         arrays = [part.array(position) for part in self._parts]

@@ -10,13 +10,13 @@ from crossdock import Node
 from crossdock.extend import Notes, inline, once
 from crossdock_tables._codings.agreement.identity import Identity, identity
 from crossdock_tables._codings.coding import Coding, coding_from_json
-from crossdock_tables._codings.options import Request
+from crossdock_tables._codings.options import Settings
 
 _TOPIC = "crossdock.tabular notes 1"
 
 
 @dataclass
-class Note:
+class Precedent:
     table: Identity
     labels: list[str]
     """The `repr` of each."""
@@ -31,17 +31,17 @@ class Note:
         return coding_from_json(self.json)
 
 
-class Notebook:
+class Precedents:
     """The notes on all tables that have the features of `coding`, in the store of `node`."""
 
-    def __init__(self, node: Node, request: Request, coding: Coding, *, is_got: bool = False) -> None:
-        labels = request.label if isinstance(request.label, list | tuple) else [request.label]
-        steps = sorted([*request.steps, *["missing"] * (request.missing is not None)])
-        self.own = Note(
+    def __init__(self, node: Node, settings: Settings, coding: Coding, *, is_got: bool = False) -> None:
+        labels = settings.label if isinstance(settings.label, list | tuple) else [settings.label]
+        steps = sorted([*settings.steps, *["missing"] * (settings.missing is not None)])
+        self.own = Precedent(
             identity(node),
             [repr(label) for label in labels if label is not None],
             steps,
-            hashlib.sha256(ascii(request.key()).encode()).hexdigest()[:16] if is_got else None,
+            hashlib.sha256(ascii(settings.key()).encode()).hexdigest()[:16] if is_got else None,
             coding._worked_out.json,
         )
         vars(self.own)["coding"] = coding
@@ -49,11 +49,11 @@ class Notebook:
             node.handle, ascii([_TOPIC, *sorted(repr(each.name) for each in coding._features)])
         )
 
-    def __iter__(self) -> Iterator[Note]:
+    def __iter__(self) -> Iterator[Precedent]:
         for text in self._notes:
             head, json = text.split(b"\n", 1)
             table, labels, steps, asked = inline.load_json(head)
-            yield Note(Identity(*table), labels, steps, asked, json)
+            yield Precedent(Identity(*table), labels, steps, asked, json)
 
     def keep_own(self) -> None:
         own = self.own
