@@ -15,8 +15,9 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
-          paths: [core/src]
+          paths: [core/src, plugins/tables/src]
           options:
+            preload_modules: [crossdock_tables]
             filters: ["!^_", "!^test_"]
             inherited_members: true
             members_order: source
@@ -63,6 +64,7 @@ nav:
   - Extending it:
       - tutorial.md
       - extending.md
+      - type-plugins.md
       - api.md
       - format.md
       - contributing.md

@@ -223,14 +223,14 @@ class Store(metaclass=WithVerbs):
     def verify(self) -> list[CorruptObject]:
         """Read every object in full, and return an error for each that is damaged.
 
-        It warns of the types whose structure it could not check, since their plugin is not installed.
+        Without the plugin `tables`, it warns of the tables whose structure it could not check.
         """
-        from crossdock._client.verify import Verifier
+        from crossdock._client.verify import Verifier, remark_on
 
         verifier = Verifier(self._directory)
         faults = verifier.of_store()
-        if remark := verifier.remark():
-            warnings.warn(remark, RuntimeWarning, stacklevel=2)
+        if ours := [each for each in verifier.unchecked() if each.startswith("crossdock::")]:
+            warnings.warn(remark_on(ours), RuntimeWarning, stacklevel=2)
         return faults
 
     def __repr__(self) -> str:

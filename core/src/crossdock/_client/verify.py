@@ -59,15 +59,22 @@ class Verifier:
         with contextlib.suppress(ConversionError):
             active.kind_of(node).verify(node)
 
-    def remark(self) -> str | None:
-        """What went unchecked for want of the plugin that a plain install brings."""
-        ours = sorted(each for each in self._unknown if each.startswith("crossdock::"))
-        if not ours or active.registry.knows(TABLES):
-            return None
-        return (
-            f"only the checksums and members of {shortlist(ours)} were checked, since the plugin 'tables' is "
-            "not installed."
-        )
+    def unchecked(self) -> list[str]:
+        """The typenames whose structure nothing could check, since their plugin is not installed."""
+        registry = active.registry
+        owners = {each: each.partition("::")[0] for each in sorted(self._unknown)}
+        return [
+            each
+            for each, name in owners.items()
+            if not registry.knows(TABLES if name == "crossdock" else name)
+        ]
+
+
+def remark_on(unchecked: list[str]) -> str:
+    plugin = (
+        "the plugin 'tables'" if all(each.startswith("crossdock::") for each in unchecked) else "their plugin"
+    )
+    return f"only the checksums and members of {shortlist(unchecked)} were checked, since {plugin} is not installed."
 
 
 def verify_offsets(node: Node) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import crossdock
-from crossdock._errors import CrossdockError, ObjectNotFound
+from crossdock._errors import CrossdockError, ObjectNotFound, printable
 from crossdock._kernel.display import TitledTable, size_text
 
 if TYPE_CHECKING:  # the store's modules need POSIX, which connect() explains
@@ -105,10 +105,21 @@ def verify(parser: ArgumentParser) -> Run:
     parser.add_argument("files", nargs="*", metavar="FILE", help="saved files to read, in place of the store")
 
     def run(store: Store, arguments: Namespace) -> Report:
-        faults = store.verify()
-        return Report({"damaged": list(map(str, faults))}, f"{len(faults) or 'none'} damaged", faults)
+        from crossdock._client.verify import Verifier
+
+        verifier = Verifier(store._directory)
+        return verified(verifier.of_store(), verifier.unchecked())
 
     return run
+
+
+def verified(faults: Sequence[object], unchecked: list[str]) -> Report:
+    from crossdock._client.verify import remark_on
+
+    data, text = {"damaged": list(map(str, faults))}, f"{len(faults) or 'none'} damaged"
+    if unchecked:
+        return Report(data | {"unchecked": unchecked}, f"{text}; {printable(remark_on(unchecked))}", faults)
+    return Report(data, text, faults)
 
 
 def plugins(parser: ArgumentParser) -> Run:

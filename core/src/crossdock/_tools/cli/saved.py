@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -13,11 +12,12 @@ from crossdock._client.saving import about
 from crossdock._errors import CrossdockError
 from crossdock._kernel import progress
 from crossdock._node import Node
-from crossdock._tools.cli.commands import Report
+from crossdock._tools.cli.commands import Report, verified
 from crossdock._types import checks
 
 if TYPE_CHECKING:
     from crossdock._client.store import Store
+    from crossdock._client.verify import Verifier
 
 
 def _looks_saved(word: str) -> bool:
@@ -27,16 +27,14 @@ def _looks_saved(word: str) -> bool:
     return saved.looks_saved(word)
 
 
-def _verified(path: str) -> Node:
+def _verified(path: str, verifier: Verifier | None = None) -> Node:
     from crossdock._client.verify import Verifier, verify_offsets
     from crossdock._store import saved
 
     with about(path), checks.verifying(), progress.shown("verifying"):
         node = saved.read(path)[1]
         verify_offsets(node)
-        (verifier := Verifier(None)).of_node(node)
-    if remark := verifier.remark():
-        warnings.warn(f"{path!r}: {remark}", RuntimeWarning, stacklevel=1)
+        (verifier or Verifier(None)).of_node(node)
     return node
 
 
@@ -51,13 +49,15 @@ def report(command: str, arguments: Namespace) -> Report | None:
 
 def _verify(paths: list[str]) -> Report:
     require_posix()
-    faults = []
+    from crossdock._client.verify import Verifier
+
+    faults, verifier = [], Verifier(None)
     for path in paths:
         try:
-            _verified(path)
+            _verified(path, verifier)
         except (CrossdockError, OSError) as error:
             faults.append(str(error))
-    return Report({"damaged": faults}, f"{len(faults) or 'none'} damaged", faults)
+    return verified(faults, verifier.unchecked())
 
 
 def _info(path: str, rows: int) -> Report:
