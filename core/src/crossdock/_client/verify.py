@@ -74,7 +74,7 @@ def remark_on(unchecked: list[str]) -> str:
     plugin = (
         "the plugin 'tables'" if all(each.startswith("crossdock::") for each in unchecked) else "their plugin"
     )
-    return f"only the checksums and members of {shortlist(unchecked)} were checked, since {plugin} is not installed."
+    return f"of {shortlist(unchecked)}, only checksums and members were checked: {plugin} is not installed."
 
 
 def verify_offsets(node: Node) -> None:

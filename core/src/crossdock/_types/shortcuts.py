@@ -49,7 +49,7 @@ class Layout:
     def __init__(self, node: Any, resolvers: ResolverContext) -> None:
         self.typename: str = node.typename
         self.meta: dict[str, Any] = node.meta
-        self.spans: dict[str, slice] = node.lazy_buffers  # type: ignore[assignment]
+        self.spans: dict[str, slice] = node.lazy_buffers
         self.members = {name: Layout(member, resolvers) for name, member in node.members.items()}
         self._resolvers = resolvers
 
