@@ -25,6 +25,7 @@ from crossdock._types.shortcuts import Layout
 
 if _typing.TYPE_CHECKING:
     from crossdock._client.arguments import check_name
+    from crossdock._kernel.hints import install_hint
     from crossdock._store.mapping import will_need
     from crossdock._types.streams.reader import Chunks
 
@@ -50,6 +51,7 @@ __all__ = [
     "describe",
     "in_full",
     "inline",
+    "install_hint",
     "kind_of",
     "locate",
     "name_subject",
@@ -67,10 +69,11 @@ __all__ = [
     "will_need",
 ]
 
-# The store's modules need POSIX, which `convert` does not.
+# The store's modules need POSIX, which `convert` does not. Most programs need no hint.
 _ON_FIRST_USE = {
     "Chunks": "_types.streams.reader",
     "check_name": "_client.arguments",
+    "install_hint": "_kernel.hints",
     "will_need": "_store.mapping",
 }
 

@@ -161,7 +161,8 @@ def test_a_delta_table_that_cannot_be_read_is_refused(table, monkeypatch):
     data = table / last_add(table)["path"]
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "deltalake", None)
-        refused("is a Delta Lake table.*install the package deltalake")
+        with pytest.raises(cd.PluginError, match=r"is a Delta Lake table.*needs the extra 'delta'"):
+            files.read(table)
     shutil.move(data, table / "stray.parquet")
     refused("lists none of the files", table / "*.parquet")
     refused("log lists .*parquet', which is missing")

@@ -22,10 +22,10 @@ _FRAMEWORK_IN_EXTRA = ("tensorflow", "xgboost")
 _MXNET = "It needs Python 3.11 and replaces numpy with 1.23, so it is best in an environment of its own. "
 
 
-def install_hint(name: str) -> str:
-    """Text that ends in a shell command."""
+def install_hint(name: str, extra: str | None = None) -> str:
+    """Text that ends in the shell command that installs one of crossdock's own plugins, or an extra of it."""
     root, core = _installed("crossdock"), _installed("crossdock-core")
-    place, arguments = _source(name, root, core)
+    place, arguments = _source(name, extra, root, core)
     warning = _MXNET if name == "mxnet" else ""
     return f"{warning}Run this{place}: {shlex.join([*_installer(core), *arguments])}"
 
@@ -50,10 +50,12 @@ def _installer(core: Distribution | None) -> list[str]:
     return ["pip", "--python", sys.executable, "install"]
 
 
-def _source(name: str, root: Distribution | None, core: Distribution | None) -> tuple[str, list[str]]:
+def _source(
+    name: str, extra: str | None, root: Distribution | None, core: Distribution | None
+) -> tuple[str, list[str]]:
     """Where to run the installer, if that matters, and its arguments."""
-    extra = "" if name == TABLES else f"[{name}]"
-    wanted, in_a_clone = f"crossdock{extra}", (" in a clone of crossdock", [f".{extra}"])
+    brackets = "" if name == TABLES else f"[{extra or name}]"
+    wanted, in_a_clone = f"crossdock{brackets}", (" in a clone of crossdock", [f".{brackets}"])
     if core is None:
         return in_a_clone
     origin = _origin(core)
@@ -69,7 +71,9 @@ def _source(name: str, root: Distribution | None, core: Distribution | None) -> 
             return in_a_clone
         if origin["dir_info"].get("editable"):  # the extra would replace the core with a copy
             framework = [name] if name in _FRAMEWORK_IN_EXTRA else []
-            return "", ["-e", (clone / "core").as_uri(), "-e", plugin.as_uri(), *framework]
+            parts = [(clone / "core").as_uri(), (clone / "plugins" / TABLES).as_uri()]
+            parts += [] if name == TABLES else [plugin.as_uri() + (brackets if extra else "")]
+            return "", [*(word for part in parts for word in ("-e", part)), *framework]
         return "", [f"{wanted} @ {clone.as_uri()}"]
     # Built files. An installer records their place only for a file that it was given by path.
     pinned = f"{wanted}=={core.version}"

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 import crossdock as cd
+from crossdock_files import _extras
 from crossdock_files._files import File
 from crossdock_files._nested_types import with_fields
 from crossdock_files._places import Place, Remote
@@ -56,6 +57,9 @@ class Entry(NamedTuple):
 def files(place: Place, root: str, only: Collection[str] | None) -> dict[str, File]:
     """The current files of a table by their paths, or those of them that are in `only`."""
     table = File(place.shown(root), 0, _write_no_rows)
+    _extras.require(
+        "delta", f"{table.name!r} is a Delta Lake table, whose folder also holds deleted rows. It"
+    )
     with table.reading("a Delta Lake table"), _on_disk(place, root) as folder:
         entries, table.entry = _read_log(table, folder)
     found = {}
@@ -79,13 +83,7 @@ def files(place: Place, root: str, only: Collection[str] | None) -> dict[str, Fi
 
 def _read_log(table: File, folder: str) -> tuple[dict[str, Entry], Entry]:
     """An entry for each current file, and one that has only the schema."""
-    try:
-        from deltalake import DeltaTable
-    except ModuleNotFoundError as error:
-        raise table.error(
-            "this is a Delta Lake table, whose folder also holds deleted rows. To read its current rows, "
-            "install the package deltalake."
-        ) from error
+    from deltalake import DeltaTable
 
     log = DeltaTable(folder)
     features = set(log.protocol().reader_features or ())

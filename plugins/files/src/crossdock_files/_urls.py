@@ -11,6 +11,7 @@ import urllib.parse
 from typing import Any
 
 import crossdock as cd
+from crossdock_files import _extras
 from crossdock_files._errors import reason
 
 _TWO_COLONS = "\ue000"  # stands in for them where fsspec must not split a name
@@ -54,6 +55,8 @@ def file_system(url: str, storage_options: dict[str, Any] | None) -> tuple[Any, 
     options = dict(storage_options or {})
     is_chain = not is_http(url) and _is_chain(url)
     for protocol in re.findall(r"(?:^|::)([\w+.-]+)(?=::|://)", url) if is_chain else [url.partition(":")[0]]:
+        if protocol in ("http", "https"):
+            _extras.require("http", f"the URL {cd.shown_url(url)!r}")
         try:
             fsspec.get_filesystem_class(protocol)
         except (ImportError, ValueError) as error:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import crossdock as cd
+from crossdock_files import _extras
 from crossdock_files._compression import split_suffix
 from crossdock_files._files import File
 from crossdock_files._urls import base_name
@@ -20,8 +21,11 @@ class Format(NamedTuple):
     writer: str  # the module with write_NAME(value, path, *, ...)
     suffixes: str
     signature: bytes | None = None
+    extra: str | None = None  # which brings its library
 
     def function(self, verb: str) -> Callable[..., Any]:
+        if self.extra:
+            _extras.require(self.extra, f"the format {self.name}")
         module = importlib.import_module(f"{__name__}.{self.reader if verb == 'open' else self.writer}")
         function: Callable[..., Any] = getattr(module, f"{verb}_{self.name}")
         return function
@@ -36,10 +40,10 @@ FORMATS = [
     Format("jsonl", "jsonl.reader", "jsonl.writer", "jsonl ndjson json"),
     Format("npy", "numpy", "numpy", "npy", rb"\x93NUMPY"),
     Format("npz", "numpy", "numpy", "npz", rb"PK\x03\x04"),
-    Format("safetensors", "safetensors", "safetensors", "safetensors", rb'(?s).{4}\0{4}\{"'),
-    Format("hdf5", "hdf5.reader", "hdf5.writer", "hdf5 h5 hdf he5", rb"\x89HDF"),
-    Format("libsvm", "libsvm.reader", "libsvm.writer", "libsvm svm svmlight"),
-    Format("mtx", "matrix_market", "matrix_market", "mtx mm", rb"%%MatrixMarket"),
+    Format("safetensors", "safetensors", "safetensors", "safetensors", rb'(?s).{4}\0{4}\{"', "safetensors"),
+    Format("hdf5", "hdf5.reader", "hdf5.writer", "hdf5 h5 hdf he5", rb"\x89HDF", "hdf5"),
+    Format("libsvm", "libsvm.reader", "libsvm.writer", "libsvm svm svmlight", extra="libsvm"),
+    Format("mtx", "matrix_market", "matrix_market", "mtx mm", rb"%%MatrixMarket", "sparse"),
 ]
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}
 _NAMES = ", ".join(format.name for format in FORMATS)

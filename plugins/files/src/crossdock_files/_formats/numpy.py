@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 import crossdock as cd
-from crossdock_files import _scratch, _values
+from crossdock_files import _extras, _scratch, _values
 from crossdock_files._arrays import Array, Arrays, NamedArrays, Part, map_file, mapped_part, row_blocks
 from crossdock_files._content import BLOCK_SIZE, Content
 from crossdock_files._files import File
@@ -37,6 +37,7 @@ def open_npz(files: Sequence[File], *, dataset: str | None = None, block_size: i
     if all(
         parts.keys() >= {"format", "shape", "data"} and not parts["format"].shape for parts in found.values()
     ):
+        _extras.require("sparse", f"the sparse matrix in {files[0].name!r}")
         from crossdock_files._formats.sparse_npz import SparseNpz
 
         return SparseNpz(files, block_size)

@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 
 import crossdock as cd
+from crossdock_files import _extras
 from crossdock_files._arrays import Array, Arrays, NamedArrays, Part, row_blocks
 from crossdock_files._content import BLOCK_SIZE, Content
 from crossdock_files._files import File
@@ -108,6 +109,7 @@ def _opened(file: File, name: str) -> Iterator[Any]:
         except OSError as error:
             # Only now is it a fault, since a writer may skip a filter for any chunk.
             if lacking := datasets.missing_filter(root[name]):
+                _extras.require("hdf5", f"the filter {lacking} of {name!r} in {file.name!r}", "hdf5plugin")
                 raise file.error(
                     f"{name!r} is compressed with the filter {lacking}, which neither h5py nor hdf5plugin "
                     "has here. Name the folder of its plugin in HDF5_PLUGIN_PATH."
