@@ -116,7 +116,9 @@ class Dataset(Kind):
 
 class Coding(Kind):
     def describe(self, node: Node, rows: int | None) -> Description:
-        shown = resolve(node)._table("")
+        from crossdock_tables._codings.display import as_table
+
+        shown = as_table(resolve(node), "")
         return Description([dict(zip(shown.header, map(str, row), strict=True)) for row in shown.rows])
 
 

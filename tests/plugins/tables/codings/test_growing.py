@@ -20,14 +20,13 @@ def users(chunk):
 
 @pytest.mark.parametrize("label", ["y", ["y"]])
 def test_the_values_of_earlier_chunks_are_not_gone_through_again(monkeypatch, label):
-    worked, begin, copied = [], codings._WorkedOut.__init__, growing._copied
+    worked = []
 
-    def counted(self, coding):
-        worked.append(len(coding.categories["user"]))
-        begin(self, coding)
+    def counted(function):
+        return lambda coding: worked.append(len(coding.categories["user"])) or function(coding)
 
-    monkeypatch.setattr(codings._WorkedOut, "__init__", counted)
-    monkeypatch.setattr(growing, "_copied", lambda c: worked.append(len(c.categories["user"])) or copied(c))
+    monkeypatch.setattr(codings, "_snapshot", counted(codings._snapshot))
+    monkeypatch.setattr(growing, "_copied", counted(growing._copied))
     streamed(map(users, range(20)))
     ((x, y),) = batches = cd.get("stream", framework="numpy", label=label, batch_size=120)
     expected = [code for chunk in range(20) for code in [*range(5 * chunk, 5 * chunk + 5), 0]]

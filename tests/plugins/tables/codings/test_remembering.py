@@ -141,5 +141,5 @@ def test_text_under_data_is_not_coded_unless_it_is_named():
         convert(table, data="path", label="y")
     assert convert(table, data="path", label="y", categorical="path")[0].tolist() == [1, 0]
     node = cd.default_builder_context(table)
-    as_a_loader_asks = cd.tabular.samples(node, cd.default_resolver_context, all_options=True, data="path")
+    as_a_loader_asks = cd.tabular.samples(node, cd.default_resolver_context, data="path")
     assert as_a_loader_asks.arrays[0].tolist() == ["b.jpg", "a.jpg"]

@@ -25,11 +25,11 @@ from crossdock_tables._batches.order import Batching, batching
 from crossdock_tables._batches.samples import Samples
 from crossdock_tables._batches.streamed import SampleStream, column_names
 from crossdock_tables._codings.agreement import checks
-from crossdock_tables._codings.coding import CODING, CODING_WITH_STEPS, Coding
+from crossdock_tables._codings.coder import CODING, CODING_WITH_STEPS
+from crossdock_tables._codings.coding import Coding, coder_of
 from crossdock_tables._codings.growing import coding_of_stream
 from crossdock_tables._codings.learning.remote import remote_table
 from crossdock_tables._codings.learning.siblings import Siblings
-from crossdock_tables._codings.matrix.parts import prepare_part
 from crossdock_tables._codings.matrix.prepare import prepare
 from crossdock_tables._codings.matrix.reading import needs_table
 from crossdock_tables._codings.options import (
@@ -41,6 +41,7 @@ from crossdock_tables._codings.options import (
     numeric_dtype,
     read_settings,
 )
+from crossdock_tables._codings.parts import prepare_part
 from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._codings.selection import is_free
 from crossdock_tables._frames.columns.stored import not_a_table
@@ -216,7 +217,7 @@ def _scores(options: Mapping[str, Any], like: Coding | Node | None, columns: Cal
 def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching) -> Samples:
     def build() -> Node:
         with paused_for(len(table.blocks()) if table.is_small else 0):  # such as thousands of partitions
-            return prepare(table, recipe.settings, recipe.coding_of(table))
+            return prepare(table, recipe.settings, coder_of(recipe.coding_of(table)))
 
     asked = recipe
     if not recipe.has_key:

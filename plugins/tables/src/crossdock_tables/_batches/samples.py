@@ -15,6 +15,7 @@ from crossdock_tables._batches.ahead import Ahead
 from crossdock_tables._batches.background import Helpers
 from crossdock_tables._batches.order import Batching, check_share
 from crossdock_tables._codings.coding import Coding
+from crossdock_tables._codings.display import as_table
 from crossdock_tables._codings.fields import Cast, Field, as_field, gatherer, rows_of
 from crossdock_tables._codings.matrix.reading import fields_of
 from crossdock_tables._frames.basics import Array
@@ -89,7 +90,8 @@ class Samples:
         return f"<{self._summary()}>"
 
     def _repr_html_(self) -> str:
-        return (self.coding._table if self.coding else TitledTable)(self._summary()).html()
+        title = self._summary()
+        return (as_table(self.coding, title) if self.coding else TitledTable(title)).html()
 
     def _summary(self) -> str:
         size = self.batch_size

@@ -15,7 +15,7 @@ from crossdock_tables._batches.cutting import Cutter
 from crossdock_tables._batches.order import Batching, check_share, shuffled
 from crossdock_tables._batches.samples import Samples
 from crossdock_tables._codings.agreement import checks
-from crossdock_tables._codings.coding import Coding, build_coding
+from crossdock_tables._codings.coding import Coding, build_coding, coder_of
 from crossdock_tables._codings.growing import GrowingCoding, chunk_table, coding_of_chunks, nullable
 from crossdock_tables._codings.learning.learner import make_coding
 from crossdock_tables._codings.matrix.prepare import prepare
@@ -172,7 +172,7 @@ class SampleStream:
         coding = growing.add(table)
         # A dtype must suit all chunks.
         settled = dict.fromkeys(() if self._settings.stack else nullable(table, coding), (None, True))
-        prepared = prepare(table, self._settings, coding, settled, growing.fractional)
+        prepared = prepare(table, self._settings, coder_of(coding), settled, growing.fractional)
         return Samples(chunk, prepared, self._batching, coding=coding)
 
     def _fixed_coding(self, chunk: Node) -> Coding | None:

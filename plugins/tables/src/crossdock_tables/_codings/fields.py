@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from crossdock import ConversionError
-from crossdock_tables._codings.matrix.numbers import Target, fitted
+from crossdock_tables._codings.numbers import Target, fitted
 from crossdock_tables._frames.basics import Array, DType
 from crossdock_tables._frames.columns.arrays import Selected, as_objects, select
 from crossdock_tables._frames.columns.column import Column

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from crossdock import ConversionError, Node, default_resolver_context
-from crossdock_tables._codings.coding import Coding
+from crossdock_tables._codings.coder import Coder
+from crossdock_tables._codings.coding import Coding, coder_of
 from crossdock_tables._codings.learning.learner import make_coding
 from crossdock_tables._codings.matrix import codes
 from crossdock_tables._codings.matrix.integers import has_fractions
@@ -66,20 +67,20 @@ class GrowingCoding:
             self._current = _copied(current) if is_first else current
             self._growths += 1
         assert self._current is not None
-        self._refuse_taken_codes(table, own, self._current)
+        self._refuse_taken_codes(table, own, coder_of(self._current))
         return self._current
 
-    def _refuse_taken_codes(self, table: Table, own: Coding, coding: Coding) -> None:
+    def _refuse_taken_codes(self, table: Table, own: Coding, coder: Coder) -> None:
         """The number that the nulls of earlier chunks became must not be the code of a later category."""
-        for feature in coding._features if coding.missing is not None else ():
-            name, fill = feature.name, coding._missing(feature, self._settings.default_missing)
+        for feature in coder.all_features if coder.missing is not None else ():
+            name, fill = feature.name, coder.fill(feature, self._settings.default_missing)
             if not isinstance(fill, int | float) or fill < 0 or name in own.pad or feature.is_uncoded:
                 continue
             if name not in self._filled:
                 column = feature.read(table)
                 if (column.factorized[0] < 0).any() if name in own.categories else column.is_all_null:
                     self._filled |= {name} if table.rows else set()
-            elif name in coding.categories and codes.of_feature(coding, feature).is_taken(fill):
+            elif name in coder.categories and codes.of_feature(coder, feature).is_taken(fill):
                 raise codes.taken_code(name, fill, "nulls in an earlier chunk")
 
     def _refuse_mixed(self, table: Table, own: Coding) -> None:
@@ -97,7 +98,8 @@ class GrowingCoding:
 
 def nullable(table: Table, coding: Coding) -> list[Any]:
     """The features that may have nulls in some chunk. Only a plain numpy column cannot."""
-    return [each.name for each in coding._features if each.part or not table[each.column].neighbours]
+    features = coder_of(coding).all_features
+    return [each.name for each in features if each.part or not table[each.column].neighbours]
 
 
 def _expecting_nulls(table: Table, coding: Coding) -> Coding:
@@ -136,12 +138,10 @@ def _with_columns(earlier: Coding, later: Coding) -> Coding:
 
 def _add_values(coding: Coding, later: Coding) -> bool:
     """In place, so that a chunk costs only as much as its own values. Whether any was new."""
-    lists = [
-        (coding.categories[name], coding._worked_out.codes[name], new)
-        for name, new in later.categories.items()
-    ]
+    coder = coder_of(coding)
+    lists = [(coder.categories[name], coder.codes[name], new) for name, new in later.categories.items()]
     for name, new in _by_label(later).items():
-        lists.append((_by_label(coding)[name], codes.of_label(coding, name).codes, new))
+        lists.append((_by_label(coding)[name], codes.of_label(coder, name).codes, new))
     is_new = False
     for values, index, new in lists:
         for value in new:

@@ -12,7 +12,7 @@ import numpy as np
 from crossdock import ConversionError
 from crossdock.extend import once
 from crossdock_tables._codings.fields import Field
-from crossdock_tables._codings.matrix.numbers import Target, fitted, refuse_infinity
+from crossdock_tables._codings.numbers import Target, fitted, refuse_infinity
 from crossdock_tables._frames.basics import Array, DType
 from crossdock_tables._frames.columns.arrays import Pieces, Selected, as_objects, composed, is_arrow, select
 from crossdock_tables._frames.columns.column import Column

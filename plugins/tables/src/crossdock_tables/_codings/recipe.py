@@ -10,9 +10,10 @@ import numpy as np
 
 from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError, Node, default_resolver_context
 from crossdock.extend import Unsupported, inline
-from crossdock_tables._codings.agreement.identity import identity, sample
-from crossdock_tables._codings.coding import Coding
+from crossdock_tables._codings.coder import Coder
+from crossdock_tables._codings.coding import Coding, coder_of
 from crossdock_tables._codings.growing import coding_of_stream
+from crossdock_tables._codings.identity import identity, sample
 from crossdock_tables._codings.learning.learner import make_coding
 from crossdock_tables._codings.learning.siblings import Siblings
 from crossdock_tables._codings.matrix import codes
@@ -74,7 +75,7 @@ class Recipe:
 
     def key(self) -> str:
         handle = self._source and self._source.handle
-        like = handle and handle.key if self.like is None else self.like._worked_out.digest
+        like = handle and handle.key if self.like is None else coder_of(self.like).digest
         try:
             return inline.dump_json(inline.encode([_VERSION, self.settings.key(), like])).hex()
         except Unsupported as error:
@@ -108,11 +109,12 @@ def _as_asked(like: Coding, settings: Settings) -> Coding:
                 f"like= was made {made}, so {name}={given!r:.200} cannot be given beside it. Leave it out, "
                 "or make the coding with it."
             )
+    coder = coder_of(like, refresh=True)
     missing = like.missing if settings.missing is None else settings.missing
     if isinstance(missing, dict) and like.missing is not None:
-        earlier = _by_feature(like)
+        earlier = _by_feature(coder)
         # What is said of a time holds for its parts, whatever was said of those before.
-        parts = {each.name for each in like._features if each.part and each.column in missing}
+        parts = {each.name for each in coder.all_features if each.part and each.column in missing}
         missing = {name: policy for name, policy in earlier.items() if name not in parts} | missing
     asked: dict[str, Any] = {
         "missing": settings.remembered(missing, like.features),
@@ -120,34 +122,34 @@ def _as_asked(like: Coding, settings: Settings) -> Coding:
         "dtype": settings.dtype and settings.dtype.name,
         "stack": like.stack if settings.stack == (like.stack is not False) else settings.stack,
     }
-    memo = like._refreshed()._worked_out.memo
     if all(value == getattr(like, name) for name, value in asked.items()):
         return like
-    if (key := repr(asked)) not in memo:
-        memo[key] = _overridden(like, dataclasses.replace(like, **asked))
-    changed: Coding = memo[key]
+    if (key := repr(asked)) not in coder.memo:
+        _check_override(coder, dataclasses.replace(coder, **asked))
+        coder.memo[key] = dataclasses.replace(like, **asked)
+    changed: Coding = coder.memo[key]
     return changed
 
 
-def _by_feature(like: Coding) -> dict[Any, Any]:
+def _by_feature(like: Coder) -> dict[Any, Any]:
     """Its `missing` as a dict, but not for a feature in which that is a code, which a dict would allow."""
     if isinstance(like.missing, dict):
         return like.missing
-    coded = (each for each in like._features if each.name in like.categories)
+    coded = (each for each in like.all_features if each.name in like.categories)
     taken = {each.name for each in coded if codes.of_feature(like, each).is_taken(like.missing)}
-    return {each.name: like.missing for each in like._features if each.name not in taken}
+    return {each.name: like.missing for each in like.all_features if each.name not in taken}
 
 
-def _overridden(like: Coding, changed: Coding) -> Coding:
+def _check_override(like: Coder, changed: Coder) -> None:
     not_filled = {*like.categories, *like.text, *like.pad, *like.uncoded}
-    for feature in like._features:
-        policy = changed._policy(feature, "error")
-        if policy in LEARNED and feature.name not in not_filled and policy != like._policy(feature, "error"):
+    for feature in like.all_features:
+        policy = changed.policy(feature)
+        if policy in LEARNED and feature.name not in not_filled and policy != like.policy(feature):
             raise ArgumentValueError(
                 f"like= has not learned the {policy} of {feature.name!r}. Make the coding with "
                 f"missing={policy!r}."
             )
-    if changed._unknown != "other" and any(isinstance(each, int) for each in like.rare.values()):
+    if changed.on_unknown != "other" and any(isinstance(each, int) for each in like.rare.values()):
         raise ArgumentValueError(
             f"like= does not keep its rare values, so it cannot tell them from unknown ones. Make the coding "
             f"with unknown={changed.unknown!r}."
@@ -157,4 +159,3 @@ def _overridden(like: Coding, changed: Coding) -> Coding:
             "this missing= or unknown= would add or remove the one-hot features for other, which like= has "
             "fixed. Make the coding with the same options."
         )
-    return changed

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from crossdock import ConversionError
-from crossdock_tables._codings.matrix.numbers import in_row
+from crossdock_tables._codings.numbers import in_row
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.columns.arrays import as_objects, is_arrow
 from crossdock_tables._frames.columns.column import Column

@@ -8,7 +8,8 @@ from typing import Any
 from crossdock import ConversionError, Node
 from crossdock_tables._codings.agreement.differences import adds_values, are_strangers, covers, difference
 from crossdock_tables._codings.agreement.precedents import Precedent, Precedents
-from crossdock_tables._codings.coding import Coding
+from crossdock_tables._codings.coder import Coder
+from crossdock_tables._codings.coding import Coding, coder_of
 from crossdock_tables._codings.options import Settings
 from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._views.view import TRAINING
@@ -19,7 +20,7 @@ _passed: set[tuple[str, str]] = set()  # tables and recipes whose notes stay for
 
 def note_asked_for(node: Node, settings: Settings, coding: Coding) -> None:
     """For `coding()`, which is never refused."""
-    Precedents(node, settings, coding).keep_own()
+    Precedents(node, settings, Coder.of(coding)).keep_own()
 
 
 def check(node: Node, recipe: Recipe, coding: Callable[[], Any]) -> None:
@@ -39,7 +40,7 @@ def check(node: Node, recipe: Recipe, coding: Callable[[], Any]) -> None:
 
 def check_own(node: Node, settings: Settings, coding: Coding) -> bool:
     """For a get without like=. Returns whether the table now has a note that lets this get pass for good."""
-    precedents = Precedents(node, settings, coding, is_got=True)
+    precedents = Precedents(node, settings, coder_of(coding), is_got=True)
     own, shorter, conflicts = precedents.own, [], []
     for other in () if own.table.part == TRAINING else precedents:
         is_itself = other.table.sample == own.table.sample
@@ -67,7 +68,7 @@ def check_own(node: Node, settings: Settings, coding: Coding) -> bool:
 
 def check_like(like: Node, settings: Settings, coding: Coding) -> None:
     """For like= a table, which is learned from anew: training may have had other options."""
-    precedents = Precedents(like, settings, coding)
+    precedents = Precedents(like, settings, Coder.of(coding))
     own, conflict = precedents.own, None
     for other in precedents:
         if other.table.sample != own.table.sample or are_strangers(own, other):

@@ -23,11 +23,10 @@ def are_strangers(ours: Precedent, theirs: Precedent) -> bool:
 
 def covers(theirs: Precedent, ours: Precedent) -> bool:
     """Whether `theirs` settles all that `ours` does. A dict of columns has no order, and codes no text."""
-    if theirs.coding.stack is False and ours.coding.stack is not False:
+    if theirs.coder.stack is False and ours.coder.stack is not False:
         return False
     return (
-        _coded(ours).keys() <= _coded(theirs).keys()
-        and ours.coding.fills.keys() <= theirs.coding.fills.keys()
+        _coded(ours).keys() <= _coded(theirs).keys() and ours.coder.fills.keys() <= theirs.coder.fills.keys()
     )
 
 
@@ -42,9 +41,9 @@ def difference(ours: Precedent, theirs: Precedent) -> str | None:
 
 
 def _differences(ours: Precedent, theirs: Precedent) -> Iterator[str]:
-    here, there = ours.coding, theirs.coding
+    here, there = ours.coder, theirs.coder
     if False not in (here.stack, there.stack):
-        inputs = [[[each.name for each in one] for one in c._matrices.values()] for c in (here, there)]
+        inputs = [[[each.name for each in one] for one in c.matrices.values()] for c in (here, there)]
         if inputs[0] != inputs[1]:
             order, other_order = (shortlist(name for one in each for name in one) for each in inputs)
             yield f"the features come in the order {order} here, and {other_order} there"
@@ -54,7 +53,7 @@ def _differences(ours: Precedent, theirs: Precedent) -> Iterator[str]:
             yield from _of_codes(name, values, other_coded[name])
     counts, other_counts = here.cardinalities, there.cardinalities
     onehot, other_onehot, raw = set(here.onehot), set(there.onehot), {*here.text, *there.text}
-    for name, *_ in here._features:
+    for name, *_ in here.all_features:
         if name in counts and name in other_counts:
             size, other_size = len(here.categories[name]), len(there.categories[name])
             if (name in onehot) != (name in other_onehot):
@@ -84,12 +83,12 @@ def _zone_key(zone: Any) -> Any:
     return 0 if key == "UTC" else key
 
 
-def _coded(note: Precedent) -> dict[str, list[Any]]:
+def _coded(precedent: Precedent) -> dict[str, list[Any]]:
     """The values of each coded feature and label, by the `repr` of its name."""
-    classes = note.coding.classes
-    named = note.coding.categories | classes if isinstance(classes, dict) else note.coding.categories
+    classes = precedent.coder.classes
+    named = precedent.coder.categories | classes if isinstance(classes, dict) else precedent.coder.categories
     coded = {repr(name): values for name, values in named.items()}
-    return coded | {note.labels[0]: classes} if isinstance(classes, list) and note.labels else coded
+    return coded | {precedent.labels[0]: classes} if isinstance(classes, list) and precedent.labels else coded
 
 
 def _of_codes(name: str, here: list[Any], there: list[Any]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The note of a Coding that was learned."""
+"""The Codings that were learned earlier, each kept as a note in the store."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from crossdock import Node
 from crossdock.extend import Notes, inline, once
-from crossdock_tables._codings.agreement.identity import Identity, identity
-from crossdock_tables._codings.coding import Coding, coding_from_json
+from crossdock_tables._codings.coder import Coder
+from crossdock_tables._codings.coding import coding_from_json
+from crossdock_tables._codings.identity import Identity, identity
 from crossdock_tables._codings.options import Settings
 
 _TOPIC = "crossdock.tabular notes 1"
@@ -27,14 +28,14 @@ class Precedent:
     json: bytes
 
     @once
-    def coding(self) -> Coding:
-        return coding_from_json(self.json)
+    def coder(self) -> Coder:
+        return Coder.of(coding_from_json(self.json))
 
 
 class Precedents:
-    """The notes on all tables that have the features of `coding`, in the store of `node`."""
+    """The notes on all tables that have the features of `coder`, in the store of `node`."""
 
-    def __init__(self, node: Node, settings: Settings, coding: Coding, *, is_got: bool = False) -> None:
+    def __init__(self, node: Node, settings: Settings, coder: Coder, *, is_got: bool = False) -> None:
         labels = settings.label if isinstance(settings.label, list | tuple) else [settings.label]
         steps = sorted([*settings.steps, *["missing"] * (settings.missing is not None)])
         self.own = Precedent(
@@ -42,11 +43,11 @@ class Precedents:
             [repr(label) for label in labels if label is not None],
             steps,
             hashlib.sha256(ascii(settings.key()).encode()).hexdigest()[:16] if is_got else None,
-            coding._worked_out.json,
+            coder.json,
         )
-        vars(self.own)["coding"] = coding
+        vars(self.own)["coder"] = coder
         self._notes = Notes(
-            node.handle, ascii([_TOPIC, *sorted(repr(each.name) for each in coding._features)])
+            node.handle, ascii([_TOPIC, *sorted(repr(each.name) for each in coder.all_features)])
         )
 
     def __iter__(self) -> Iterator[Precedent]:

@@ -11,11 +11,12 @@ import numpy as np
 from crossdock import ArgumentValueError, ConversionError, did_you_mean, shortlist
 from crossdock.extend import progress
 from crossdock_tables._codings import profiles, times
+from crossdock_tables._codings.coder import Coder
 from crossdock_tables._codings.coding import Coding
 from crossdock_tables._codings.learning import statistics, text
 from crossdock_tables._codings.learning.siblings import Siblings
 from crossdock_tables._codings.matrix import targets
-from crossdock_tables._codings.matrix.numbers import not_numbers
+from crossdock_tables._codings.numbers import not_numbers
 from crossdock_tables._codings.options import LEARNED, Settings
 from crossdock_tables._codings.padding import items_of, lists_in
 from crossdock_tables._codings.profiles import Feature, Profile
@@ -79,7 +80,7 @@ class _Learner:
         columns = feature_columns(table, settings)
         refuse_label_as_feature(table, settings, columns)
         parts, zones = self._times(columns)
-        self._coding = coding = Coding(
+        coding = Coding(
             features=columns,
             classes=self._classes(),
             data=settings.data,
@@ -91,7 +92,8 @@ class _Learner:
             times=parts,
             zones={name: zone for name, zone in zones.items() if zone is not None},
         )
-        self._features = coding._features
+        self._coder = Coder.of(coding)
+        self._features = self._coder.all_features
         names = [feature.name for feature in self._features]
         if parts and len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
@@ -201,11 +203,11 @@ class _Learner:
 
     def _is_scalar(self, name: Any) -> bool:
         found = self._profiles[name]
-        return found.kind != "other" and not found.shape and name not in self._coding.pad
+        return found.kind != "other" and not found.shape and name not in self._coder.pad
 
     def _is_scalable(self, name: Any) -> bool:
         is_numbers = self._profiles[name].kind == "number"
-        return is_numbers and name not in self._categorical and name not in self._coding.pad
+        return is_numbers and name not in self._categorical and name not in self._coder.pad
 
     def _may_be_onehot(self, name: Any) -> bool:
         """In the dict form, text stays text unless it is named."""
@@ -231,8 +233,8 @@ class _Learner:
         """A time stands for all its parts."""
         names = []
         for name in listed(given, self._table):
-            if name in self._coding.times:
-                names += [f"{name}_{part}" for part in self._coding.times[name]]
+            if name in self._coder.times:
+                names += [f"{name}_{part}" for part in self._coder.times[name]]
             elif name in self._profiles:
                 names.append(name)
             elif option != "categorical" or not self._is_coded_label(name):
@@ -250,7 +252,7 @@ class _Learner:
         name, found, settings = feature.name, self._profiles[feature.name], self._settings
         learned: dict[str, Any] = {}
         is_named = name in self._must_be_coded
-        if name in self._coding.pad:
+        if name in self._coder.pad:
             dtype = self._table.each(functools.partial(_item_dtype, name), name)
             learned["dtypes"] = np.result_type(*(set(dtype) - {None} or [np.int64])).name, False
         elif found.kind == "other" or (settings.data is not None and _stays_as_data(found, is_named)):
@@ -263,7 +265,7 @@ class _Learner:
                 learned["dtypes"] = narrow or "int64", found.may_lack_code
         elif found.kind == "number":
             learned |= {"shapes": found.shape} if found.shape else {}
-            policy, is_scaled = self._coding._policy(feature, "error"), name in self._scaled
+            policy, is_scaled = self._coder.policy(feature), name in self._scaled
             if policy in LEARNED or is_scaled:
                 learned |= statistics.learn(self._table, feature, found, policy, is_scaled)
             if found.dtype != np.float64:
@@ -308,7 +310,7 @@ class _Learner:
         learned: dict[str, Any] = {"categories": [value for value in values if counts[value] >= least]}
         if rare := [value for value in values if 0 < counts[value] < least]:
             # A Coding is saved and sent around, and a rare value may be one person's address.
-            learned["rare"] = len(rare) if self._coding._unknown == "other" else rare
+            learned["rare"] = len(rare) if self._coder.on_unknown == "other" else rare
         return learned
 
     def _narrow_floats(self, feature: Feature, found: Profile, values: list[Any]) -> str | None:

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crossdock import ConversionError, shortlist
-from crossdock_tables._codings.matrix.numbers import FLOAT64, Target, fitted, in_row
+from crossdock_tables._codings.coder import Coder
+from crossdock_tables._codings.numbers import FLOAT64, Target, fitted, in_row
 from crossdock_tables._codings.profiles import Feature
 from crossdock_tables._frames.basics import Array, DType
 from crossdock_tables._frames.columns.column import Column, sort_of
-
-if TYPE_CHECKING:
-    from crossdock_tables._codings.coding import Coding
 
 LOST_DIGITS = "So large a float has lost digits. Give integers, such as pandas' Int64."
 
@@ -40,23 +38,23 @@ class Known(NamedTuple):
         return is_code and not self.may_fill
 
 
-def of_feature(coding: Coding, feature: Feature) -> Known:
-    name, missing = feature.name, coding.missing
+def of_feature(coder: Coder, feature: Feature) -> Known:
+    name, missing = feature.name, coder.missing
     return Known(
-        coding._worked_out.codes[name],
-        len(coding.categories[name]),
-        coding._worked_out.memo.setdefault(("lacks", name), set()),
-        coding._unknown,
-        coding._dtype(name),
-        had_nulls=name in coding.dtypes and coding.dtypes[name][1],
+        coder.codes[name],
+        len(coder.categories[name]),
+        coder.memo.setdefault(("lacks", name), set()),
+        coder.on_unknown,
+        coder.trained_dtype(name),
+        had_nulls=name in coder.dtypes and coder.dtypes[name][1],
         may_fill=isinstance(missing, dict) and (name in missing or feature.column in missing),
     )
 
 
-def of_label(coding: Coding, name: Any) -> Known:
+def of_label(coder: Coder, name: Any) -> Known:
     """`name` counts only if the Coding has several labels."""
-    classes: Any = coding.classes[name] if isinstance(coding.classes, dict) else coding.classes
-    memo, key = coding._worked_out.memo, ("classes", name if isinstance(coding.classes, dict) else None)
+    classes: Any = coder.classes[name] if isinstance(coder.classes, dict) else coder.classes
+    memo, key = coder.memo, ("classes", name if isinstance(coder.classes, dict) else None)
     if key not in memo:
         memo[key] = {value: code for code, value in enumerate(classes)}
     return Known(memo[key], len(classes), set())

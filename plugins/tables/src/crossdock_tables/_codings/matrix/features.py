@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Container
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from crossdock_tables._codings.matrix import codes, numbers
+from crossdock_tables._codings import numbers
+from crossdock_tables._codings.coder import Coder
+from crossdock_tables._codings.matrix import codes
 from crossdock_tables._codings.matrix.integers import are_integers
-from crossdock_tables._codings.matrix.numbers import FLOAT32, FLOAT64, INT64, Target, not_numbers
 from crossdock_tables._codings.matrix.row_major import OneHot
+from crossdock_tables._codings.numbers import FLOAT32, FLOAT64, INT64, Target, not_numbers
 from crossdock_tables._codings.options import Settings
 from crossdock_tables._codings.padding import fitted_lists
 from crossdock_tables._codings.profiles import Feature, Profile
 from crossdock_tables._frames.basics import DType
 from crossdock_tables._frames.columns.column import Column
 from crossdock_tables._frames.columns.table import Table
-
-if TYPE_CHECKING:
-    from crossdock_tables._codings.coding import Coding
 
 
 class ServingSettings(Settings):
@@ -30,14 +29,14 @@ class ServingSettings(Settings):
 
 
 class FeatureReader:
-    def __init__(self, table: Table, coding: Coding, settings: Settings, fractional: Container[Any]) -> None:
-        self._table, self._coding, self._settings, self._fractional = table, coding, settings, fractional
-        self._counts, self._is_served = coding.cardinalities, isinstance(settings, ServingSettings)
+    def __init__(self, table: Table, coder: Coder, settings: Settings, fractional: Container[Any]) -> None:
+        self._table, self._coder, self._settings, self._fractional = table, coder, settings, fractional
+        self._counts, self._is_served = coder.cardinalities, isinstance(settings, ServingSettings)
 
     def shape(self, feature: Feature) -> tuple[int, ...]:
         """Of its numbers in one row."""
         name = feature.name
-        return (self._counts[name],) if feature.is_onehot else self._coding.shapes.get(name, ())
+        return (self._counts[name],) if feature.is_onehot else self._coder.shapes.get(name, ())
 
     def _target(self, feature: Feature, dtype: DType, block: Table) -> Target:
         settings = self._settings
@@ -45,22 +44,22 @@ class FeatureReader:
             feature.name,
             dtype,
             may_round=settings.dtype is not None,
-            missing=self._coding._missing(feature, settings.default_missing),
+            missing=self._coder.fill(feature, settings.default_missing),
             first_row=block.first_row,
             after_advice=settings.after_advice,
             is_integers=lambda: self._is_integers(feature),
         )
 
     def _is_integers(self, feature: Feature) -> bool:
-        if self._coding._dtype(feature.name).kind in "iu":
+        if self._coder.trained_dtype(feature.name).kind in "iu":
             return True
         is_unknown = not self._is_served and feature.part is None and feature.name not in self._fractional
         return is_unknown and are_integers(self._table, feature.name)
 
     def numbers(self, feature: Feature, dtype: DType, block: Table) -> tuple[Column, Any]:
         """Its column, and numbers that are safe to cast to `dtype`."""
-        coding, name, column = self._coding, feature.name, feature.read(block)
-        target, shape = self._target(feature, dtype, block), coding.shapes.get(name, ())
+        coder, name, column = self._coder, feature.name, feature.read(block)
+        target, shape = self._target(feature, dtype, block), coder.shapes.get(name, ())
         if column.kind == "other":
             raise not_numbers(name, column.values)
         if column.shape != shape and not column.is_all_null:
@@ -69,7 +68,7 @@ class FeatureReader:
                 "partition or chunk. Pad or cut them."
             )
         column = column.with_shape(shape)
-        if name in coding.categories:
+        if name in coder.categories:
             return column, self._codes(feature, column, target)
         if column.kind != "number":
             raise target.fault(
@@ -77,14 +76,14 @@ class FeatureReader:
             )
         if self._is_served:
             numbers.refuse_infinity(column, target)
-            column = _as_trained(column, coding._dtype(name), target)
-        if name in coding.scales:
-            return column, numbers.scaled(column, *coding.scales[name], target)
+            column = _as_trained(column, coder.trained_dtype(name), target)
+        if name in coder.scales:
+            return column, numbers.scaled(column, *coder.scales[name], target)
         return column, numbers.fitted(column, target)
 
     def _codes(self, feature: Feature, column: Column, target: Target) -> Any:
         as_codes = dataclasses.replace(target, dtype=FLOAT64) if feature.is_onehot else target
-        found = codes.coded(column, codes.of_feature(self._coding, feature), as_codes)
+        found = codes.coded(column, codes.of_feature(self._coder, feature), as_codes)
         if not feature.is_onehot:
             return found
         if target.dtype.kind not in "fc" and (found != found).any():
@@ -95,16 +94,16 @@ class FeatureReader:
 
     def dtype_alone(self, feature: Feature, found: Profile) -> DType:
         """Outside a matrix, numbers keep their dtype unless that cannot be."""
-        coding, name, asked = self._coding, feature.name, self._settings.dtype
-        if name in coding.scales or feature.is_onehot:
+        coder, name, asked = self._coder, feature.name, self._settings.dtype
+        if name in coder.scales or feature.is_onehot:
             return asked or FLOAT32
-        if name in coding.categories or found.kind != "number":
-            dtype, has_nulls = INT64, found.may_lack_code or coding._unknown == "missing"
+        if name in coder.categories or found.kind != "number":
+            dtype, has_nulls = INT64, found.may_lack_code or coder.on_unknown == "missing"
         elif asked is not None:
             return asked
         else:  # a learned fill decides alone, so that all tables that are coded with it agree
-            dtype, has_nulls = found.dtype, found.has_nulls or name in coding.fills
-        missing = coding._missing(feature, self._settings.default_missing)
+            dtype, has_nulls = found.dtype, found.has_nulls or name in coder.fills
+        missing = coder.fill(feature, self._settings.default_missing)
         fits = not has_nulls or missing == "error" or numbers.holds_all(dtype, missing)
         return dtype if fits else FLOAT64
 
@@ -123,8 +122,8 @@ class FeatureReader:
 
     def stays_decimal(self, name: Any, found: Profile) -> bool:
         """Outside a matrix, decimals become floats only if an option asks for that."""
-        coding = self._coding
-        is_asked_for = any(name in each for each in (coding.categories, coding.scales, coding.fills))
+        coder = self._coder
+        is_asked_for = any(name in each for each in (coder.categories, coder.scales, coder.fills))
         return found.decimal and not is_asked_for and self._settings.dtype is None
 
     def lists(self, feature: Feature, dtype: DType, block: Table) -> Any:

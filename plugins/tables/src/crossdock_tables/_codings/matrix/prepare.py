@@ -10,16 +10,17 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Container, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from crossdock import ArgumentValueError, Node, default_builder_context
 from crossdock_tables._codings import profiles
+from crossdock_tables._codings.coder import Coder
 from crossdock_tables._codings.matrix import targets
 from crossdock_tables._codings.matrix.features import FeatureReader
-from crossdock_tables._codings.matrix.numbers import FLOAT32, INT64, holds, not_numbers
 from crossdock_tables._codings.matrix.row_major import Parts, row_major
+from crossdock_tables._codings.numbers import FLOAT32, INT64, holds, not_numbers
 from crossdock_tables._codings.options import Settings
 from crossdock_tables._codings.profiles import Feature
 from crossdock_tables._codings.selection import listed
@@ -28,9 +29,6 @@ from crossdock_tables._frames.basics import DType
 from crossdock_tables._frames.columns.arrays import is_arrow, select
 from crossdock_tables._frames.columns.column import Column
 from crossdock_tables._frames.columns.table import Table
-
-if TYPE_CHECKING:
-    from crossdock_tables._codings.coding import Coding
 
 PREPARED = "crossdock::Prepared"
 
@@ -41,31 +39,31 @@ Settled = Mapping[Any, tuple[Any, bool]]
 def prepare(
     table: Table,
     settings: Settings,
-    coding: Coding,
+    coder: Coder,
     settled: Settled | None = None,
     fractional: Container[Any] = (),
 ) -> Node:
     """Other rows have shown that the `fractional` columns hold no integers, however whole these rows are."""
-    made, features = _Members(table, settings, coding, fractional), coding._features
-    if coding.inputs:
-        for at, of_input in enumerate(coding._matrices.values()):
+    made, features = _Members(table, settings, coder, fractional), coder.all_features
+    if coder.inputs:
+        for at, of_input in enumerate(coder.matrices.values()):
             made.add_matrix(str(at), of_input)
     elif not settings.stack:
         for at, feature in enumerate(features):
             made.add_alone(str(at), feature, (settled or {}).get(feature.name))
-    elif coding.data is None or len(features) > 1:
+    elif coder.data is None or len(features) > 1:
         made.add_matrix("x", features)
-    elif coding.data in coding.pad or features[0].is_uncoded:
+    elif coder.data in coder.pad or features[0].is_uncoded:
         made.add_alone("x", features[0], None)
     else:
         made.add_numbers("x", features[0], settings.dtype or FLOAT32)
-    if padded := targets.padded_label(table, settings, coding):
+    if padded := targets.padded_label(table, settings, coder):
         made.add_padded("y", *padded)
-        made.meta["label_in_pad"] = list(coding.pad).index(padded[0])
+        made.meta["label_in_pad"] = list(coder.pad).index(padded[0])
     elif settings.label is not None:
-        made.members["y"] = targets.labels(table, settings, coding, fractional)
+        made.members["y"] = targets.labels(table, settings, coder, fractional)
     if settings.weight is not None:
-        made.members["weight"] = targets.weights(table, settings.weight, coding)
+        made.members["weight"] = targets.weights(table, settings.weight, coder)
     for at, name in enumerate(listed(settings.keep, table)):
         made.add_kept(f"k{at}", name)
     return Node(PREPARED, made.meta, members=made.members)
@@ -74,10 +72,10 @@ def prepare(
 class _Members:
     """The members and the meta of a prepared Node, field by field."""
 
-    def __init__(self, table: Table, settings: Settings, coding: Coding, fractional: Container[Any]) -> None:
-        self._table, self._settings, self._coding = table, settings, coding
-        self._reader = FeatureReader(table, coding, settings, fractional)
-        self.members = {"coding": coding._worked_out.node}
+    def __init__(self, table: Table, settings: Settings, coder: Coder, fractional: Container[Any]) -> None:
+        self._table, self._settings, self._coder = table, settings, coder
+        self._reader = FeatureReader(table, coder, settings, fractional)
+        self.members = {"coding": coder.node}
         self.meta: dict[str, Any] = {"rows": table.rows, "single": table.is_column, "keep": []}
         self.meta |= {"stored": {}, "uncoded": {}, "padded": {}}
 
@@ -87,7 +85,7 @@ class _Members:
             if feature.is_uncoded:
                 found = profiles.profile(self._table, feature)
                 raise not_numbers(feature.name, found.holds or "uncoded values")
-        dtype = INT64 if self._coding._is_all_codes(features) else self._settings.dtype or FLOAT32
+        dtype = INT64 if self._coder.is_all_codes(features) else self._settings.dtype or FLOAT32
 
         def parts(block: Table) -> Parts:
             return for_each(lambda feature: reader.numbers(feature, dtype, block), features, block)
@@ -98,8 +96,8 @@ class _Members:
     def add_alone(self, key: str, feature: Feature, settled: tuple[Any, bool] | None) -> None:
         """One feature by itself. Text stays text."""
         table, reader, name = self._table, self._reader, feature.name
-        if name in self._coding.pad:
-            dtype = self._settings.dtype or self._coding._dtype(name)
+        if name in self._coder.pad:
+            dtype = self._settings.dtype or self._coder.trained_dtype(name)
             self.add_padded(key, name, dtype, functools.partial(reader.lists, feature, dtype))
         elif feature.is_text:
             list(table.each(functools.partial(reader.check_text, feature)))
@@ -146,7 +144,7 @@ class _Members:
 
     def add_padded(self, key: str, name: Any, dtype: DType, lists_of: Callable[[Table], Any]) -> None:
         """Arrow lists are padded from where they are. Lists of Python's become Arrow lists once."""
-        table, position, fill = self._table, self._table.position(name), self._coding.pad[name]
+        table, position, fill = self._table, self._table.position(name), self._coder.pad[name]
         if not holds(dtype, fill):
             raise ArgumentValueError(
                 f"column {name!r} holds {dtype}, so pad={fill} cannot fill it. Choose another pad= or "

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from crossdock import Node
 from crossdock import default_resolver_context as resolve
+from crossdock_tables._codings.coder import Coder
 from crossdock_tables._codings.fields import Uncoded
+from crossdock_tables._codings.learned import Learned
 from crossdock_tables._codings.padding import Padded
 from crossdock_tables._frames.columns.table import Table
 
-if TYPE_CHECKING:
-    from crossdock_tables._codings.coding import Coding
 
-
-def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Coding]) -> Any:
+def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Learned]) -> Any:
     """Arrays and Fields in the structure of one sample. `table` is needed for what only it holds."""
-    meta = prepared.meta
+    meta, get_coder = prepared.meta, functools.cache(lambda: Coder.of(get_coding()))
     padded = meta.get("padded", {})
     fields = {key: resolve(member) for key, member in prepared.members.items() if key != "coding"}
     for key, field in fields.items():
@@ -31,13 +31,13 @@ def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Codi
             column = table.column(at)
             fields[key] = column.values if column.kind == "number" else Uncoded(table.array(at))
     for key, dtype in padded.items():
-        coding = get_coding()
+        coder = get_coder()
         if key == "y":
-            name = list(coding.pad)[meta["label_in_pad"]]
+            name = list(coder.pad)[meta["label_in_pad"]]
         else:
-            name = coding.data if key == "x" else coding._features[int(key)].name
-        lists, length = fields[key].array, coding.steps.get("length")
-        fields[key] = Padded(lists, name, np.dtype(dtype), coding.pad[name], length)
+            name = coder.data if key == "x" else coder.all_features[int(key)].name
+        lists, length = fields[key].array, coder.steps.get("length")
+        fields[key] = Padded(lists, name, np.dtype(dtype), coder.pad[name], length)
     if meta.get("single") or (table is not None and table.is_column):
         return fields["0"]
     rest = [fields[key] for key in ("y", "weight") if key in fields]
@@ -45,9 +45,9 @@ def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Codi
         rest.append({table.names[position]: fields[f"k{at}"] for at, position in enumerate(meta["keep"])})
     if "x" in fields:
         return (fields["x"], *rest)
-    names = get_coding().inputs or [feature.name for feature in get_coding()._features]
+    names = get_coder().inputs or [feature.name for feature in get_coder().all_features]
     columns = {name: fields[str(at)] for at, name in enumerate(names)}
-    return (columns, *rest) if rest or get_coding().inputs else columns
+    return (columns, *rest) if rest or get_coder().inputs else columns
 
 
 def needs_table(prepared: Node) -> bool:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Container
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from crossdock import ArgumentValueError, ConversionError, Node
-from crossdock_tables._codings import profiles
-from crossdock_tables._codings.matrix import codes, numbers
+from crossdock_tables._codings import numbers, profiles
+from crossdock_tables._codings.coder import Coder
+from crossdock_tables._codings.matrix import codes
 from crossdock_tables._codings.matrix.integers import are_integers
-from crossdock_tables._codings.matrix.numbers import FLOAT32, INT64, Target, not_numbers
 from crossdock_tables._codings.matrix.row_major import Parts, row_major
+from crossdock_tables._codings.numbers import FLOAT32, INT64, Target, not_numbers
 from crossdock_tables._codings.options import LEARNED, Settings
 from crossdock_tables._codings.padding import fitted_lists, items_of, lists_in
 from crossdock_tables._codings.selection import labels_of
@@ -21,23 +22,20 @@ from crossdock_tables._frames.basics import Array, DType
 from crossdock_tables._frames.columns.column import RAGGED, Column
 from crossdock_tables._frames.columns.table import Table
 
-if TYPE_CHECKING:
-    from crossdock_tables._codings.coding import Coding
-
 _CONVERT = "Convert it to numbers first."
 
 
-def labels(table: Table, settings: Settings, coding: Coding, fractional: Container[Any]) -> Node:
+def labels(table: Table, settings: Settings, coder: Coder, fractional: Container[Any]) -> Node:
     names, as_list = labels_of(table, settings)
-    if isinstance(coding.classes, dict):
-        classes = coding.classes
-    elif coding.classes is not None and len(names) > 1:
+    if isinstance(coder.classes, dict):
+        classes = coder.classes
+    elif coder.classes is not None and len(names) > 1:
         raise ConversionError(
             f"like= has the classes of one label, but label= names {len(names)}. Make the coding with the "
             "same label=."
         )
     else:
-        classes = {} if coding.classes is None else {names[0]: coding.classes}
+        classes = {} if coder.classes is None else {names[0]: coder.classes}
     found = {name: check_label(name, profiles.profile(table, profiles.Feature(name, name))) for name in names}
     whole = (
         name in classes or each.kind != "number" or each.dtype.kind in "iu" for name, each in found.items()
@@ -45,22 +43,22 @@ def labels(table: Table, settings: Settings, coding: Coding, fractional: Contain
     dtype = settings.label_dtype or (INT64 if all(whole) else FLOAT32)
 
     def label(name: Any, block: Table) -> tuple[Column, Array]:
-        target = _target(name, dtype, settings, coding, block)
+        target = _target(name, dtype, settings, coder, block)
         target.is_integers = lambda: name not in fractional and are_integers(table, name)
         own = table.metadata(table.position(name)).class_names
         column = block[name].with_shape(found[name].shape)
-        return block[name], _label(column, own, classes.get(name), coding, target)
+        return block[name], _label(column, own, classes.get(name), coder, target)
 
     shape = (sum(math.prod(found[name].shape) for name in names),) if as_list else found[names[0]].shape
     return row_major(table, lambda block: [label(name, block) for name in names], dtype, shape)
 
 
 def padded_label(
-    table: Table, settings: Settings, coding: Coding
+    table: Table, settings: Settings, coder: Coder
 ) -> tuple[Any, DType, Callable[[Table], Any]] | None:
     """If pad= names the label: its name, its dtype, and a function from a block to its lists."""
     names, as_list = labels_of(table, settings)
-    if not (padded := [name for name in names if name in coding.pad]):
+    if not (padded := [name for name in names if name in coder.pad]):
         return None
     name = padded[0]
     if as_list:
@@ -73,7 +71,7 @@ def padded_label(
         return "null" in str(lists.type) or items_of(lists, name).dtype.kind in "iu"
 
     dtype = settings.label_dtype or (INT64 if all(table.each(is_whole)) else FLOAT32)
-    return name, dtype, lambda block: fitted_lists(block, _target(name, dtype, settings, coding, block))
+    return name, dtype, lambda block: fitted_lists(block, _target(name, dtype, settings, coder, block))
 
 
 def check_label(name: Any, found: profiles.Profile) -> profiles.Profile:
@@ -84,13 +82,13 @@ def check_label(name: Any, found: profiles.Profile) -> profiles.Profile:
     return found
 
 
-def _target(name: Any, dtype: DType, settings: Settings, coding: Coding, block: Table) -> Target:
-    may_round, missing = settings.label_dtype is not None, missing_of(name, coding.missing)
+def _target(name: Any, dtype: DType, settings: Settings, coder: Coder, block: Table) -> Target:
+    may_round, missing = settings.label_dtype is not None, missing_of(name, coder.missing)
     return Target(name, dtype, may_round, missing, "label_dtype", False, block.first_row)
 
 
 def _label(
-    column: Column, own: list[str] | None, classes: list[Any] | None, coding: Coding, target: Target
+    column: Column, own: list[str] | None, classes: list[Any] | None, coder: Coder, target: Target
 ) -> Array:
     """`own` are the names that the column's integers have, if another library has noted some."""
     if own is not None and classes and classes != own and isinstance(classes[0], str):
@@ -98,7 +96,7 @@ def _label(
         named = np.where(is_named, column.values.astype(np.int64), -1)
         column, own = Column("category", named, categories=own), None
     if classes is not None and classes != own and not column.shape:
-        return codes.coded(column, codes.of_label(coding, target.name), target)
+        return codes.coded(column, codes.of_label(coder, target.name), target)
     if column.kind != "number":
         raise target.fault(
             f"holds {column.kind} values here, but like= has no codes for it. Make the coding with the same "
@@ -107,8 +105,8 @@ def _label(
     return numbers.fitted(column, target)
 
 
-def weights(table: Table, name: Any, coding: Coding) -> Node:
-    found, missing = profiles.profile(table, profiles.Feature(name, name)), missing_of(name, coding.missing)
+def weights(table: Table, name: Any, coder: Coder) -> Node:
+    found, missing = profiles.profile(table, profiles.Feature(name, name)), missing_of(name, coder.missing)
     if found.kind == "other":
         raise not_numbers(name, found.holds, _CONVERT)
     if found.kind != "number" or found.shape:

@@ -5,41 +5,39 @@ from __future__ import annotations
 import datetime as dt
 import numbers
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from crossdock import ConversionError, did_you_mean
+from crossdock_tables._codings.coder import Coder
 from crossdock_tables._codings.times import timestamp
 from crossdock_tables._frames.basics import Array, DType, object_array
 from crossdock_tables._frames.columns.column import Column
 from crossdock_tables._frames.columns.table import Table
-
-if TYPE_CHECKING:
-    from crossdock_tables._codings.coding import Coding
 
 _DEEPEST = 32  # levels of lists and dicts in one value, which is as many axes as every numpy has
 _SINGLE = frozenset({type(None), bool, int, float, str})
 
 
 class DictTable(Table):
-    def __init__(self, coding: Coding, rows: Any) -> None:
-        self._coding, self._rows = coding, rows
-        self.names, self.rows, self.nbytes = coding.features, len(rows), 0
+    def __init__(self, coder: Coder, rows: Any) -> None:
+        self._coder, self._rows = coder, rows
+        self.names, self.rows, self.nbytes = coder.features, len(rows), 0
         self._numbers = {
             each.name
-            for each in coding._features
-            if not (each.name in coding.categories or each.part or each.is_text or each.is_uncoded)
+            for each in coder.all_features
+            if not (each.name in coder.categories or each.part or each.is_text or each.is_uncoded)
         }
 
     def _array(self, position: int) -> Array:
-        coding, name = self._coding, self.names[position]
+        coder, name = self._coder, self.names[position]
         values = [row[name] if type(row) is dict and name in row else _value(row, name) for row in self._rows]
         _check_depth(values, name, _DEEPEST)
         if name in self._numbers:
-            dtype = coding._dtype(name)
+            dtype = coder.trained_dtype(name)
             values = _numbers(values, name, dtype)
-            if name not in coding.shapes and name not in coding.pad and list in map(type, values):
+            if name not in coder.shapes and name not in coder.pad and list in map(type, values):
                 raise ConversionError(
                     f"column {name!r} takes one number, not a list. For several rows, give a list of dicts."
                 )
@@ -47,10 +45,10 @@ class DictTable(Table):
 
     def _column(self, position: int) -> Column:
         name = self.names[position]
-        if name not in self._coding.categories:
-            is_unsigned = self._coding._dtype(name) == np.uint64
+        if name not in self._coder.categories:
+            is_unsigned = self._coder.trained_dtype(name) == np.uint64
             return (is_unsigned and _unsigned(self.array(position))) or super()._column(position)
-        known = next(iter(self._coding._worked_out.codes[name]), None)
+        known = next(iter(self._coder.codes[name]), None)
         values = (_category(value, name, known) for value in self.array(position))
         found: dict[Any, int] = {None: -1}
         codes = [found.setdefault(value, len(found) - 1) for value in values]

@@ -9,18 +9,16 @@ from __future__ import annotations
 import datetime as dt
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from crossdock_tables._codings.coder import Coder
 from crossdock_tables._codings.matrix.codes import of_feature
-from crossdock_tables._codings.matrix.numbers import FLOAT32
+from crossdock_tables._codings.numbers import FLOAT32
 from crossdock_tables._codings.options import Policy
 from crossdock_tables._codings.profiles import Feature
 from crossdock_tables._codings.times import PARTS, USUAL
-
-if TYPE_CHECKING:
-    from crossdock_tables._codings.coding import Coding
 
 Step = Callable[[Any], Any]
 
@@ -32,32 +30,32 @@ class _Unusual(Exception):
     pass
 
 
-def transform(coding: Coding, rows: Any, default_missing: Policy, dtype: Any) -> Any:
+def transform(coder: Coder, rows: Any, default_missing: Policy, dtype: Any) -> Any:
     """x, or None if the general way is needed."""
-    if not rows or (coding.onehot and len(rows) > _MOST_ONEHOT_ROWS):
+    if not rows or (coder.onehot and len(rows) > _MOST_ONEHOT_ROWS):
         return None
-    memo, key = coding._worked_out.memo, (default_missing, dtype)
+    memo, key = coder.memo, (default_missing, dtype)
     try:
         if key not in memo:
             memo[key] = None
-            memo[key] = _RowCoder(coding, default_missing, dtype or FLOAT32)
+            memo[key] = _RowCoder(coder, default_missing, dtype or FLOAT32)
         return memo[key].run(rows) if memo[key] else None
     except (_Unusual, LookupError, TypeError, ValueError, OverflowError):
         return None
 
 
 class _RowCoder:
-    def __init__(self, coding: Coding, default_missing: Policy, dtype: np.dtype[Any]) -> None:
-        is_plain = coding.data is None and not coding.uncoded and not coding.shapes
+    def __init__(self, coder: Coder, default_missing: Policy, dtype: np.dtype[Any]) -> None:
+        is_plain = coder.data is None and not coder.uncoded and not coder.shapes
         if not is_plain or dtype not in (np.float32, np.float64):
             raise _Unusual
-        self._coding, self._default_missing, self._dtype = coding, default_missing, dtype
-        self._counts = coding.cardinalities
-        self._clocks = [(name, _clock(coding.zones.get(name))) for name in coding.times]
+        self._coder, self._default_missing, self._dtype = coder, default_missing, dtype
+        self._counts = coder.cardinalities
+        self._clocks = [(name, _clock(coder.zones.get(name))) for name in coder.times]
         self._matrices = {}
-        for key, features in coding._matrices.items():
+        for key, features in coder.matrices.items():
             steps = [(each.column, self._step(each), each.is_onehot) for each in features]
-            self._matrices[key] = steps, np.int64 if coding._is_all_codes(features) else dtype
+            self._matrices[key] = steps, np.int64 if coder.is_all_codes(features) else dtype
 
     def run(self, rows: Any) -> Any:
         if any(type(row) is not dict for row in rows):
@@ -75,10 +73,10 @@ class _RowCoder:
             if dtype is np.int64 and any(type(code) is not int for line in lines for code in line):
                 raise _Unusual
             x[key] = np.array(lines, dtype)
-        return x if self._coding.inputs else x[None]
+        return x if self._coder.inputs else x[None]
 
     def _step(self, feature: Feature) -> Step:
-        fill = self._coding._missing(feature, self._default_missing)
+        fill = self._coder.fill(feature, self._default_missing)
         fill = {"error": None, "nan": math.nan}.get(fill, fill)
         step = (self._code if feature.name in self._counts else self._number)(feature, fill)
         if feature.part is None:
@@ -88,14 +86,14 @@ class _RowCoder:
 
     def _number(self, feature: Feature, fill: Any) -> Step:
         name = feature.name
-        mean, deviation = self._coding.scales.get(name, (0.0, 1.0))
-        trained = self._coding._dtype(name)
+        mean, deviation = self._coder.scales.get(name, (0.0, 1.0))
+        trained = self._coder.trained_dtype(name)
         narrow = trained.type if trained.kind == "f" and trained.itemsize < 8 else None
-        exact = 2**53 if name in self._coding.scales or self._dtype == np.float64 else 2**24
+        exact = 2**53 if name in self._coder.scales or self._dtype == np.float64 else 2**24
         largest, widest = float(np.finfo(self._dtype).max), float(np.finfo(narrow or np.float64).max)
         if feature.is_text or trained.kind == "c" or trained.itemsize > 8:
             raise _Unusual
-        if trained.kind in "iu" and name not in self._coding.scales:  # so that a float is no way round
+        if trained.kind in "iu" and name not in self._coder.scales:  # so that a float is no way round
             largest = exact
 
         def number(value: Any) -> float:
@@ -114,8 +112,8 @@ class _RowCoder:
         return number
 
     def _code(self, feature: Feature, fill: Any) -> Step:
-        coding, name = self._coding, feature.name
-        known = of_feature(coding, feature)
+        coder, name = self._coder, feature.name
+        known = of_feature(coder, feature)
         index, kind = known.codes, type(next(iter(known.codes), ""))
         if known.size >= 2**24:
             raise _Unusual

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from crossdock import (
     did_you_mean,
 )
 from crossdock.extend import current_builders, offered, resolvers_for
+from crossdock_tables._codings.coder import Coder
 from crossdock_tables._codings.fields import taken
 from crossdock_tables._codings.framework import framework_of
+from crossdock_tables._codings.learned import Learned
 from crossdock_tables._codings.matrix.features import ServingSettings
 from crossdock_tables._codings.matrix.prepare import prepare
 from crossdock_tables._codings.matrix.reading import fields_of
@@ -30,35 +32,29 @@ from crossdock_tables._frames.datasets import map_fields
 from crossdock_tables._frames.typenames import TENSOR
 from crossdock_tables._views.sources import table_of
 
-if TYPE_CHECKING:
-    from crossdock_tables._codings.coding import Coding
 
-
-def transform(coding: Coding, rows: Any, name: str | None, stack: bool, dtype: Any) -> Any:
+def transform(coder: Coder, rows: Any, name: str | None, stack: bool, dtype: Any, like: Learned) -> Any:
+    """`like` is the Coding itself, for a framework that asks for it."""
     resolvers = resolvers_for(name)
     framework, dtype = framework_of(resolvers), numeric_dtype("dtype", dtype)
-    stack = (flag("stack", stack) and not coding.pad) or coding.data is not None or bool(coding.inputs)
+    stack = (flag("stack", stack) and not coder.pad) or coder.data is not None or bool(coder.inputs)
     if type(rows) is dict or isinstance(rows, Mapping):
         rows = [rows]
     elif isinstance(rows, Iterator):
         rows = list(rows)
     is_listed = isinstance(rows, list | tuple)
-    x = plain_rows.transform(coding, rows, framework.default_missing, dtype) if stack and is_listed else None
+    x = plain_rows.transform(coder, rows, framework.default_missing, dtype) if stack and is_listed else None
     if x is None:
         settings = ServingSettings(
             dtype=dtype, stack=stack, default_missing=framework.default_missing, uncoded="data"
         )
-        x = (
-            _of_dicts(coding, rows, settings)
-            if is_listed
-            else _of_table(coding, _table(coding, rows), settings)
-        )
+        x = _of_dicts(coder, rows, settings) if is_listed else _of_table(coder, _table(coder, rows), settings)
     if framework.to_tensor is not None:
         return map_fields(framework.convert, x)
-    return x if resolvers.framework == "default" else _resolved(x, coding, name)
+    return x if resolvers.framework == "default" else _resolved(x, like, name)
 
 
-def _resolved(x: Any, coding: Coding, framework: str | None) -> Any:
+def _resolved(x: Any, coding: Learned, framework: str | None) -> Any:
     """By a framework that has no `to_tensor`. If it wants the names of features, it declares like=."""
     like: Any = {"like": coding} if resolvers_for(framework).converter(TENSOR).takes("like") else {}
 
@@ -72,48 +68,48 @@ def _resolved(x: Any, coding: Coding, framework: str | None) -> Any:
     return map_fields(resolve, x)
 
 
-def _table(coding: Coding, rows: Any) -> Table:
+def _table(coder: Coder, rows: Any) -> Table:
     if rows is None or isinstance(rows, str | bytes | numbers.Number | np.ndarray):
         raise ArgumentTypeError(
             f"transform() takes a dict, a list of dicts or a table, not this {type(rows).__name__}."
         )
     table = table_of(offered(current_builders()(rows)), default_resolver_context, local=False)
-    if table.is_column and coding.features != table.names:
+    if table.is_column and coder.features != table.names:
         raise ArgumentTypeError("transform() takes a table, not one column. For one row, pass row.to_dict().")
-    for name in coding.features:
+    for name in coder.features:
         if name not in table:
             raise ConversionError(f"the table lacks the column {name!r}.{did_you_mean(name, table.names)}")
     return table
 
 
-def _of_table(coding: Coding, table: Table, settings: Settings) -> Any:
-    trained = {name: coding.dtypes.get(name, ("float64", False)) for name, *_ in coding._features}
-    settled = trained | {name: (None, trained[name][1]) for name in coding.categories}
-    fields = fields_of(prepare(table, settings, coding, settled), table, lambda: coding)
+def _of_table(coder: Coder, table: Table, settings: Settings) -> Any:
+    trained = {name: coder.dtypes.get(name, ("float64", False)) for name, *_ in coder.all_features}
+    settled = trained | {name: (None, trained[name][1]) for name in coder.categories}
+    fields = fields_of(prepare(table, settings, coder, settled), table, lambda: coder)
     x = map_fields(lambda field: taken(field, slice(None)), fields[0] if type(fields) is tuple else fields)
-    for name in coding.pad.keys() & trained.keys():  # lists are padded from where they lie, in any precision
-        lists, dtype = x[name] if type(x) is dict else x, coding._dtype(name)
+    for name in coder.pad.keys() & trained.keys():  # lists are padded from where they lie, in any precision
+        lists, dtype = x[name] if type(x) is dict else x, coder.trained_dtype(name)
         if dtype.kind == lists.dtype.kind == "f" and dtype.itemsize < lists.dtype.itemsize:
-            is_item = (lists != coding.pad[name]) & (np.abs(lists) <= np.finfo(dtype).max)
+            is_item = (lists != coder.pad[name]) & (np.abs(lists) <= np.finfo(dtype).max)
             lists[is_item] = lists[is_item].astype(dtype)
     return x
 
 
-def _of_dicts(coding: Coding, rows: Any, settings: Settings) -> Any:
+def _of_dicts(coder: Coder, rows: Any, settings: Settings) -> Any:
     def fault(some: Any) -> ConversionError | None:
         if (
             settings.stack
-            and plain_rows.transform(coding, some, settings.default_missing, settings.dtype) is not None
+            and plain_rows.transform(coder, some, settings.default_missing, settings.dtype) is not None
         ):
             return None
         try:
-            _of_table(coding, DictTable(coding, some), settings)
+            _of_table(coder, DictTable(coder, some), settings)
         except ConversionError as error:
             return error
         return None
 
     try:
-        return _of_table(coding, DictTable(coding, rows), settings)
+        return _of_table(coder, DictTable(coder, rows), settings)
     except ConversionError as error:
         first, stop = 0, len(rows)
         while stop - first > 1:  # the first row that fails lies between them

@@ -6,7 +6,8 @@ import contextlib
 
 from crossdock import ConversionError, Node, default_resolver_context
 from crossdock_tables._codings import profiles
-from crossdock_tables._codings.coding import Coding
+from crossdock_tables._codings.coder import Coder
+from crossdock_tables._codings.coding import Coding, coder_of
 from crossdock_tables._codings.matrix.prepare import PREPARED, prepare
 from crossdock_tables._codings.options import Settings
 from crossdock_tables._codings.profiles import Feature
@@ -24,13 +25,13 @@ def prepare_part(table: ViewTable, recipe: Recipe) -> Node:
 
     def build() -> Node:
         nonlocal shared
-        coding = recipe.coding_of(table)
+        coder = coder_of(coding := recipe.coding_of(table))
         with contextlib.suppress(ConversionError):  # which a row outside the part may have caused
-            if _has_dtypes_of_base(table, recipe.settings, coding):
+            if _has_dtypes_of_base(table, recipe.settings, coder):
                 shared = _prepare_base(table, recipe.settings, coding)
-                members = {} if coding is recipe.like else {"coding": coding._worked_out.node}
+                members = {} if coding is recipe.like else {"coding": coder.node}
                 return Node(PREPARED, {"in_base": True}, members=members)
-        return prepare(table, recipe.settings, coding)
+        return prepare(table, recipe.settings, coder)
 
     assert table.view.node.handle is not None
     own = table.view.node.handle.derived(recipe.key(), build)
@@ -43,7 +44,7 @@ def prepare_part(table: ViewTable, recipe: Recipe) -> Node:
 
 def _prepare_base(table: ViewTable, settings: Settings, coding: Coding) -> Node:
     def build() -> Node:
-        node = prepare(table.base, settings, coding)
+        node = prepare(table.base, settings, coder_of(coding))
         node.meta["of_base"] = True
         return node
 
@@ -53,13 +54,13 @@ def _prepare_base(table: ViewTable, settings: Settings, coding: Coding) -> Node:
     return table.view.base.handle.derived(f"parts {key}", build, family=family)
 
 
-def _has_dtypes_of_base(table: ViewTable, settings: Settings, coding: Coding) -> bool:
+def _has_dtypes_of_base(table: ViewTable, settings: Settings, coder: Coder) -> bool:
     """Outside a matrix, a dtype follows the values: a null in another part could make floats of integers."""
     names = [*labels_of(table, settings)[0], *listed(settings.keep, table)]
     features = [Feature(name, name) for name in names]
-    if not settings.stack and not coding.inputs:
-        if "categorical" in coding.steps:  # whose NaNs no profile tells of
+    if not settings.stack and not coder.inputs:
+        if "categorical" in coder.steps:  # whose NaNs no profile tells of
             return False
-        coded = (each for each in coding._features if not (each.is_text or each.is_uncoded))
-        features += [each for each in coded if each.name not in coding.pad]
+        coded = (each for each in coder.all_features if not (each.is_text or each.is_uncoded))
+        features += [each for each in coded if each.name not in coder.pad]
     return all(profiles.profile(table, each) == profiles.profile(table.base, each) for each in features)
