@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from crossdock import ArgumentTypeError, ArgumentValueError
-from crossdock.extend import once, refuse_unknown
+from crossdock.extend import once, refuse_unknown, resolvers_for
 from crossdock_tables._batches import order
 from crossdock_tables._batches.background import Helpers
 from crossdock_tables._batches.block_shuffle import block_rows
@@ -57,7 +57,7 @@ class Epochs:
     ) -> None:
         refuse_unknown(options, [*BatchOptions.__annotations__, "local"], "Epochs")
         if options or not isinstance(rows, Samples | SampleStream):
-            self._batching = batching(with_rank(options, framework_of(framework).process_group))
+            self._batching = batching(with_rank(options, framework_of(resolvers_for(framework)).process_group))
         else:
             self._batching = rows._batching
         self._rows, self._order = rows, order
