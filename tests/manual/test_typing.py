@@ -14,6 +14,8 @@ with cd.for_lightgbm(), store.stream() as writer:
     name: str = store.assemble([writer.id])
 coding: cd.tabular.Coding = cd.tabular.coding("table", label="y")
 cd.put(1, name=2)
+train, valid = cd.split("table", [0.8, 0.2], seed="1")
+rows: int = store.view(train, rows=[0])
 """
 
 
@@ -21,4 +23,4 @@ def test_mypy_knows_the_installed_package(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     command = [sys.executable, "-m", "mypy", "--strict", "program.py"]
     errors = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout.splitlines()
-    assert [line.split(":")[1] for line in errors if ": error:" in line] == ["7", "11"], errors
+    assert [line.split(":")[1] for line in errors if ": error:" in line] == ["7", "11", "12", "13"], errors

@@ -70,7 +70,9 @@ if _typing.TYPE_CHECKING:
     from crossdock._types.partitions.partition import Partition
     from crossdock._types.streams.writer import StreamWriter
 
-    folds, split, view = connect().folds, connect().split, connect().view
+    folds = connect().folds
+    split = connect().split
+    view = connect().view
 
 __version__ = "0.1.0"
 

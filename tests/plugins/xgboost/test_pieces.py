@@ -41,7 +41,11 @@ def test_a_category_means_the_same_in_every_chunk_of_a_binned_stream(how):
     assert isinstance(train, xgboost.QuantileDMatrix)
     model = xgboost.train({"eta": 1, "lambda": 0}, train, 5)
     streamed([pd.DataFrame({"town": [town], "y": 0.0}) for town in sorted(worth)], "test")
-    for options in ({"like": train.coding}, {"quantile": True, "ref": train}, {}):
+    for options in (
+        {"like": train.coding},
+        {"quantile": True, "ref": train},
+        {"like": cd.tabular.coding("test", label="y")},
+    ):
         predictions = model.predict(get("test", label="y", **options))
         np.testing.assert_allclose(predictions, [3, 2, 1, 4], atol=1e-3)
 

@@ -33,6 +33,7 @@ from crossdock._store.writing import Image
 if TYPE_CHECKING:
     from crossdock._kernel.resolvers import ResolverContext
     from crossdock._types.streams.writer import StreamWriter
+    from crossdock_tables import verbs
 
 
 class Store(metaclass=WithVerbs):
@@ -145,7 +146,9 @@ class Store(metaclass=WithVerbs):
         return self.publish(assemble(held, grid), name=name)
 
     if TYPE_CHECKING:
-        from crossdock_tables.verbs import folds, split, view  # type: ignore[misc]
+        folds = verbs.folds
+        split = verbs.split
+        view = verbs.view
     else:
 
         def __getattr__(self, name: str) -> Any:

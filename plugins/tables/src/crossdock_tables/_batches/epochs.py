@@ -57,7 +57,9 @@ class Epochs:
     ) -> None:
         refuse_unknown(options, [*BatchOptions.__annotations__, "local"], "Epochs")
         if options or not isinstance(rows, Samples | SampleStream):
-            self._batching = batching(with_rank(options, framework_of(resolvers_for(framework)).process_group))
+            self._batching = batching(
+                with_rank(options, framework_of(resolvers_for(framework)).process_group)
+            )
         else:
             self._batching = rows._batching
         self._rows, self._order = rows, order
