@@ -259,7 +259,6 @@ def test_an_integer_is_never_rounded_unasked(samples, table):
         ([dt.datetime(2020, 1, 1)], {}, "holds timestamp.*no numeric meaning.*exclude="),
         ([[1], [1, 2]], {}, "sequences of different lengths"),
         ([["a"]], {}, "sequences of text"),
-        ([Decimal("0.1")], {"stack": False}, "holds decimals.*dtype="),
     ],
 )
 def test_a_value_that_would_change_is_refused(samples, values, options, message):
@@ -332,7 +331,7 @@ def test_a_single_column(samples):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"lable": "mass"}, TypeError, "unknown option 'lable'.*Did you mean 'label'.*batch_size, data"),
+        ({"lable": "mass"}, TypeError, "unknown option 'lable'.*Did you mean 'label'.*batch_size, categorical, data"),
         ({"label": "specis"}, cd.ConversionError, "label= names the column 'specis'.*Did you mean 'species'"),
         ({"features": ["mass", "egs"]}, cd.ConversionError, "features= names the column 'egs'"),
         ({"exclude": ["iland"]}, cd.ConversionError, "exclude= names the column 'iland'"),

@@ -259,8 +259,6 @@ def test_files_never_become_codes(as_kind):
     assert x_of(table, features="tag").tolist() == [[1], [0]]
     with pytest.raises(cd.ConversionError, match="'photo' holds long bytes"):
         x_of(table)
-    with pytest.raises(cd.ConversionError, match="'tag' holds bytes"):
-        cd.tabular.samples(cd.connect().node(cd.put(table)), cd.default_resolver_context, data="tag")
 
 
 def test_a_polars_categorical_is_coded_in_sorted_order_and_an_enum_as_declared():
