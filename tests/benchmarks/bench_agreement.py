@@ -30,7 +30,7 @@ def share_of_checks(store, work, table, rounds, **options):
 
 if __name__ == "__main__":
     with scratch_store() as scratch:
-        frame = flights.read().drop(columns="time_hour")
+        frame = flights.read().drop(columns=["time_hour", "tailnum"])
         for rows, rounds in ((len(frame), 9), (10_000, 31), (200, 31)):
             share_of_checks(scratch, f"{rows:,} flights", frame[:rows], rounds, label="origin", missing=-1)
         wide = pd.DataFrame(np.random.default_rng(0).random((1000, 2000)))

@@ -331,7 +331,11 @@ def test_a_single_column(samples):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"lable": "mass"}, TypeError, "unknown option 'lable'.*Did you mean 'label'.*batch_size, categorical, data"),
+        (
+            {"lable": "mass"},
+            TypeError,
+            "unknown option 'lable'.*Did you mean 'label'.*batch_size, categorical, data",
+        ),
         ({"label": "specis"}, cd.ConversionError, "label= names the column 'specis'.*Did you mean 'species'"),
         ({"features": ["mass", "egs"]}, cd.ConversionError, "features= names the column 'egs'"),
         ({"exclude": ["iland"]}, cd.ConversionError, "exclude= names the column 'iland'"),

@@ -143,3 +143,21 @@ def test_text_under_data_is_not_coded_unless_it_is_named():
     node = cd.default_builder_context(table)
     as_a_loader_asks = cd.tabular.samples(node, cd.default_resolver_context, data="path")
     assert as_a_loader_asks.arrays[0].tolist() == ["b.jpg", "a.jpg"]
+
+
+def test_a_pickle_names_the_public_class_and_nothing_that_was_worked_out():
+    coding = cd.tabular.coding(pd.DataFrame({"size": ["S", "L"]}))
+    fresh = pickle.dumps(coding, 0)
+    coding.transform({"size": "S"})
+    assert pickle.dumps(coding, 0) == fresh
+    assert b"crossdock.tabular\nCoding" in fresh
+    assert b"crossdock_tables" not in fresh
+
+
+def test_the_first_request_sees_what_was_edited_since_training():
+    table = pd.DataFrame({"size": ["S", "L"], "mass": [1.0, 2.0]})
+    coding = cd.tabular.coding(table)
+    convert(table, like=coding)
+    coding.features.reverse()
+    coding.categories["size"].append("M")
+    assert coding.transform({"size": "M", "mass": 3.0}).tolist() == [[3.0, 2.0]]

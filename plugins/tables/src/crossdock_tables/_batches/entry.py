@@ -157,7 +157,7 @@ def stream(
     elif fixed is not None and recipe.like_table is not None:
         checks.check_like(recipe.like_table, settings, fixed)
     for_tables = sorted(options.keys() - {*_BATCHES, "stack"})
-    key = Recipe(settings).key() + "parallel" * chunks.is_parallel
+    key = Recipe(settings).key + "parallel" * chunks.is_parallel
     return SampleStream(chunks, settings, fixed, batches, for_tables, key)
 
 
@@ -226,7 +226,7 @@ def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching) -> Sa
         if isinstance(table, ViewTable) and table.shares_matrix:
             prepared = prepare_part(table, recipe)
         else:
-            prepared = build() if node.handle is None else node.handle.derived(recipe.key(), build)
+            prepared = build() if node.handle is None else node.handle.derived(recipe.key, build)
     made = Samples(node if needs_table(prepared) else None, prepared, batches, coding=recipe.like)
     if asked.like is None and not table.is_column:
         checks.check(node, asked, lambda: asked.made or made.coding)

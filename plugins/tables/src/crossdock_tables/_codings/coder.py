@@ -25,7 +25,7 @@ class Coder(Learned):
 
     @staticmethod
     def of(learned: Learned) -> Coder:
-        return Coder(**fields_in(learned))
+        return learned if isinstance(learned, Coder) else Coder(**fields_in(learned))
 
     @once
     def all_features(self) -> list[Feature]:

@@ -57,9 +57,8 @@ class GrowingCoding:
             return own
         self._refuse_mixed(table, own)
         if own.pad:  # by chance, the lists of another column may differ in length in a later chunk
-            self._settings = dataclasses.replace(
-                self._settings, steps=self._settings.steps | {"pad": own.pad}
-            )
+            steps = self._settings.steps | {"pad": own.pad}
+            self._settings = dataclasses.replace(self._settings, steps=steps)
         earlier = self._current
         current = _expecting_nulls(table, _copied(own)) if earlier is None else _with_columns(earlier, own)
         if _add_values(current, own) or current is not earlier:

@@ -34,7 +34,7 @@ def prepare_part(table: ViewTable, recipe: Recipe) -> Node:
         return prepare(table, recipe.settings, coder)
 
     assert table.view.node.handle is not None
-    own = table.view.node.handle.derived(recipe.key(), build)
+    own = table.view.node.handle.derived(recipe.key, build)
     if not own.meta.get("in_base"):
         return own
     return shared or _prepare_base(
@@ -49,7 +49,7 @@ def _prepare_base(table: ViewTable, settings: Settings, coding: Coding) -> Node:
         return node
 
     # Each fold learns another Coding, so its matrix takes the place of the one before.
-    family, key = Recipe(settings.for_coded()).key(), Recipe(settings.for_coded(), coding).key()
+    family, key = Recipe(settings.for_coded()).key, Recipe(settings.for_coded(), coding).key
     assert table.view.base.handle is not None
     return table.view.base.handle.derived(f"parts {key}", build, family=family)
 

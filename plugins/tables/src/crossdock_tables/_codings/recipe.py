@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError, Node, default_resolver_context
-from crossdock.extend import Unsupported, inline
+from crossdock.extend import Unsupported, inline, once
 from crossdock_tables._codings.coder import Coder
 from crossdock_tables._codings.coding import Coding, coder_of
 from crossdock_tables._codings.growing import coding_of_stream
@@ -73,6 +73,7 @@ class Recipe:
         assert self.like_table is not None
         return table_of(self.like_table, default_resolver_context, local=True)
 
+    @once
     def key(self) -> str:
         handle = self._source and self._source.handle
         like = handle and handle.key if self.like is None else coder_of(self.like).digest

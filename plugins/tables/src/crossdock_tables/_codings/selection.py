@@ -56,9 +56,8 @@ def check_columns(table: Table, settings: Settings, like: Table | None, *, may_l
 
 
 def feature_columns(table: Table, settings: Settings) -> list[Any]:
-    others = {
-        name for each in (settings.label, settings.weight, settings.keep) for name in listed(each, table)
-    }
+    roles = settings.label, settings.weight, settings.keep
+    others = {name for each in roles for name in listed(each, table)}
     excluded = set(listed(settings.exclude, table))
     chosen = settings.data if settings.data is not None else settings.features
     if "inputs" in settings.steps:

@@ -25,7 +25,7 @@ def note_asked_for(node: Node, settings: Settings, coding: Coding) -> None:
 
 def check(node: Node, recipe: Recipe, coding: Callable[[], Any]) -> None:
     """For a get that was given no Coding. Reading `coding()` takes as long as its categories are many."""
-    key = (node.handle.key, recipe.key()) if node.handle and recipe.has_key else None
+    key = (node.handle.key, recipe.key) if node.handle and recipe.has_key else None
     if key in _passed:
         return
     if recipe.like_table is not None:

@@ -46,9 +46,8 @@ class Precedents:
             coder.json,
         )
         vars(self.own)["coder"] = coder
-        self._notes = Notes(
-            node.handle, ascii([_TOPIC, *sorted(repr(each.name) for each in coder.all_features)])
-        )
+        features = sorted(repr(each.name) for each in coder.all_features)
+        self._notes = Notes(node.handle, ascii([_TOPIC, *features]))
 
     def __iter__(self) -> Iterator[Precedent]:
         for text in self._notes:

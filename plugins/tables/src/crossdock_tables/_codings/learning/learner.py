@@ -211,10 +211,8 @@ class _Learner:
 
     def _may_be_onehot(self, name: Any) -> bool:
         """In the dict form, text stays text unless it is named."""
-        kind, codes_text = (
-            self._profiles[name].kind,
-            self._settings.stack or self._steps["onehot"] is not True,
-        )
+        kind = self._profiles[name].kind
+        codes_text = self._settings.stack or self._steps["onehot"] is not True
         return kind == "category" or (kind == "text" and codes_text) or name in self._categorical
 
     def _named(self, option: str, suits: Callable[[Any], bool]) -> list[Any]:
@@ -275,10 +273,8 @@ class _Learner:
         return learned
 
     def _check_may_stay(self, name: Any, found: Profile) -> None:
-        settings, is_file = (
-            self._settings,
-            found.holds.startswith(("bytes", "struct", "objects of type dict")),
-        )
+        settings = self._settings
+        is_file = found.holds.startswith(("bytes", "struct", "objects of type dict"))
         as_data = settings.data is not None and (is_file or settings.uncoded == "data")
         if found.kind == "text" and not is_file and not as_data:
             raise ConversionError(

@@ -45,9 +45,7 @@ def transform(coder: Coder, rows: Any, name: str | None, stack: bool, dtype: Any
     is_listed = isinstance(rows, list | tuple)
     x = plain_rows.transform(coder, rows, framework.default_missing, dtype) if stack and is_listed else None
     if x is None:
-        settings = ServingSettings(
-            dtype=dtype, stack=stack, default_missing=framework.default_missing, uncoded="data"
-        )
+        settings = ServingSettings(dtype=dtype, stack=stack, default_missing=framework.default_missing)
         x = _of_dicts(coder, rows, settings) if is_listed else _of_table(coder, _table(coder, rows), settings)
     if framework.to_tensor is not None:
         return map_fields(framework.convert, x)
