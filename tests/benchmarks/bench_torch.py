@@ -1,15 +1,11 @@
 """A shuffled epoch of 1M rows of 32 floats, and the memory of several trainers on that table."""
 
-import functools
-import itertools
 import multiprocessing
-import operator
-import threading
 
 import numpy as np
 import pandas as pd
 import torch
-from measure import Median, duration, medians, private_bytes, report, scratch_store
+from measure import medians, private_bytes, report, scratch_store
 from torch.utils.data import DataLoader, TensorDataset
 
 import crossdock as cd
@@ -25,65 +21,11 @@ def rates(*times):
     return " and ".join(f"{ROWS / taken / 1e6:.2f}" for taken in times) + " M rows/s"
 
 
-def bare(x, y, order=None, size=BATCH):
-    order = np.random.default_rng().permutation(ROWS) if order is None else order
-    for start in range(0, ROWS, size):
-        rows = order[start : start + size]
+def bare(x, y):
+    order = np.random.default_rng().permutation(ROWS)
+    for start in range(0, ROWS, BATCH):
+        rows = order[start : start + BATCH]
         yield x.take(rows, axis=0), y.take(rows)
-
-
-def matmul(size):
-    matrix = torch.rand(size, size)
-    return lambda: matrix @ matrix
-
-
-def python_loop(size):
-    return lambda: sum(range(size * 32))
-
-
-def steps(step, batches):
-    for _ in batches:
-        step()
-
-
-def beside_a_thread(step, x, y):
-    """The least that a thread can cost: it gathers long runs without a pause, and hands nothing over."""
-    thread = threading.Thread(target=epoch, args=(bare(x, y, size=32 * BATCH),))
-    thread.start()
-    steps(step, range(0, ROWS, BATCH))
-    thread.join()
-
-
-def waiting(store, x, y):
-    """All that the data adds to the time of the steps counts, also where it takes their core or the GIL."""
-    batches = store.get("table", framework="torch", label="y", batch_size=BATCH, shuffle=True)
-    order, threads = np.random.default_rng().permutation(ROWS), torch.get_num_threads()
-    torch.set_num_threads(1)
-    [gathers] = medians(lambda: epoch(bare(x, y, order)))
-    for kind, make, times in [
-        ("takes as long as its gather and releases the GIL", matmul, 1),
-        ("takes as long as its gather and holds the GIL", python_loop, 1),
-        ("takes four times as long and releases the GIL", matmul, 4),
-    ]:
-        sized = map(make, itertools.count(32, 2))
-        step = next(each for each in sized if medians(each, rounds=25)[0] >= times * gathers * BATCH / ROWS)
-        loop, beside, alone, theirs = medians(
-            functools.partial(steps, step, batches),
-            functools.partial(beside_a_thread, step, x, y),
-            functools.partial(steps, step, range(0, ROWS, BATCH)),
-            lambda: epoch(bare(x, y)),
-            rounds=15,
-        )
-        wait, least = (Median(list(map(operator.sub, each.rounds, alone.rounds))) for each in (loop, beside))
-        report(
-            f"its wait for data, over bare `take`, if a step {kind}",
-            wait / theirs,
-            "x",
-            f"{duration(wait)} and {duration(theirs)}; the steps take {duration(alone)}",
-            at_most=0.33,
-        )
-        report("the same for a bare thread", least / theirs, "x", f"{duration(least)} and {duration(theirs)}")
-    torch.set_num_threads(threads)
 
 
 def epochs(store, x, y):
@@ -99,7 +41,6 @@ def epochs(store, x, y):
         rates(ours, theirs),
         at_least=1,
     )
-    waiting(store, x, y)
     plain = TensorDataset(torch.from_numpy(x), torch.from_numpy(y))
     loaders = [DataLoader(dataset, batch_size=BATCH, shuffle=True) for dataset in (rows, plain)]
     ours, theirs = medians(*(lambda loader=loader: epoch(loader) for loader in loaders), rounds=3)

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import time
 
 import numpy as np
 import pandas as pd
@@ -87,10 +86,10 @@ def check_a_loaded_position_outlasts_a_look(make, stop, read=lambda batches: bat
 
 
 def check_epochs_that_are_made_ahead(store, framework):
-    """The table is large enough for threads, and the loop has steps."""
+    """The table is large enough for a thread to shuffle it."""
     rows = 300_000
     how = {"label": "y", "stack": True, "batch_size": 20_000, "shuffle": True, "seed": 4}
     batches = store.get(store.put(numbered(rows)), framework=framework, **how)
     for epoch in range(2):
-        found = rows_of(time.sleep(0.002) or batch for batch in batches)
+        found = rows_of(batches)
         assert found == np.random.default_rng([4, epoch]).permutation(rows).tolist()

@@ -23,7 +23,7 @@ def resolve_dataset(node: cd.Node, resolvers: cd.ResolverContext, **options: Any
     sizes = None if "batch_size" in options else _batch_sizes(node)
     is_even = bool(sizes and len(set(sizes[:-1])) <= 1 and sizes[-1] <= sizes[0])
     if sizes and is_even:
-        options = {"rank": None} | options | {"batch_size": sizes[0]}  # batches, so a group needs rank=
+        options["batch_size"] = sizes[0]
     samples = cd.tabular.samples(node, resolvers, **_DEFAULTS, **_seeded(options))
     if sizes is not None and not is_even:
         return feed_uneven(samples, sizes, local=bool(options.get("local")))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import crossdock as cd
 from crossdock._store import mapping
-from crossdock_tables._batches.background import Helpers
+from crossdock_tables._batches.background import Background
 from support.processes import calls_of
 
 
@@ -85,7 +85,7 @@ def asked(monkeypatch):
     """The ranges that are read ahead. They are asked for at once, and not on a thread."""
     if sys.platform != "linux":
         pytest.skip("only Linux is asked to read ahead")
-    monkeypatch.setattr(Helpers, "start", lambda _, call: [call()].pop)
+    monkeypatch.setattr(Background, "start", lambda _, call: call())
     return calls_of(monkeypatch, mapping, "will_need")
 
 

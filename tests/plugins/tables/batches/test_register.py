@@ -1,4 +1,4 @@
-"""One call gives a framework every kind of rows and every option, and released resolvers get no surprise."""
+"""One call gives a framework every kind of rows and every option."""
 
 import pickle
 import re
@@ -175,39 +175,57 @@ def test_a_tensor_in_a_container_is_never_batched(get):
         get(X, dtype="float64")
 
 
-def test_a_new_option_goes_to_the_member_that_declares_it_and_else_to_tables(store):
-    def resolve_point(node, resolvers, *, scale=1):
-        return node.meta["x"] * scale
+def test_an_option_goes_to_every_member_that_declares_it(store):
+    def resolve_point(node, resolvers, *, scale=False):
+        return node.meta["x"] * (10 if scale else 1)
 
-    point = cd.Node("geo::Point", {"x": 2})
     with cd.for_numpy(), cd.resolver_context({"geo::Point": resolve_point}):
-        got = cd.get(store.put({"table": FRAME, "inner": [point]}), label="y", scale=3)
-        assert (got["inner"], got["table"][0].tolist()) == ([6], X.tolist())
-        (x, _), _ = cd.get(store.put([FRAME, 1]), label="y", scale=["a"])
-        assert x[:, 0].std() == pytest.approx(1)
+        both = store.put({"table": FRAME, "inner": [cd.Node("geo::Point", {"x": 2})]})
+        got = cd.get(both, label="y", scale=True)
+    assert got["inner"] == [20]
+    assert got["table"][0][:, 0].std() == pytest.approx(1)
 
 
 def declared(node, resolvers, **options: Unpack[cd.tabular.DatasetOptions]):
-    return cd.tabular.samples(node, resolvers, **options).arrays
+    return cd.tabular.samples(node, resolvers, **options)
 
 
-def undeclared(node, resolvers, **options):
-    return cd.tabular.samples(node, resolvers, **options).arrays
+def declared_for_a_matrix(node, resolvers, **options: Unpack[cd.tabular.Options]):
+    return cd.tabular.samples(node, resolvers, stack=True, **options)
 
 
-@pytest.mark.parametrize("resolver", [declared, undeclared])
-def test_a_released_resolver_gets_learned_numbers_but_no_new_structure(store, resolver):
-    table = store.put(FRAME)
+@pytest.mark.parametrize("resolver", [declared, declared_for_a_matrix])
+def test_a_resolver_that_declares_the_options_gets_every_one(store, resolver):
+    table, how = store.put(FRAME), {"label": "y", "scale": True, "inputs": {"one": ["a"]}, "keep": "text"}
     with cd.resolver_context({"crossdock::DataFrame": resolver}):
-        coding = cd.tabular.coding(table, label="y", scale=True)
-        np.testing.assert_array_equal(cd.get(table, label="y", like=coding)[0], coding.transform(FRAME))
-        for option in ({"scale": True}, {"keep": "a"}, {"rank": 0}):
-            with pytest.raises(TypeError, match="unknown option"):
-                cd.get(table, label="y", **option)
-        with pytest.raises(cd.ConversionError, match=r"inputs=.*register\(\)"):
-            cd.get(table, label="y", like=cd.tabular.coding(table, label="y", inputs={"a": ["a"]}))
-        with pytest.raises(cd.ConversionError, match=r"'when'.*no numeric meaning"):
-            cd.get(store.put(FRAME.assign(when=pd.Timestamp(0))))
+        got = cd.get(table, **how).arrays
+        with pytest.raises(TypeError, match="unknown option 'scales'"):
+            cd.get(table, scales=True)
+    assert_same(got, cd.get(table, framework="numpy", **how))
+    assert got[0]["one"].std() == pytest.approx(1)
+
+
+def test_a_resolver_that_declares_the_options_gets_the_checks_of_ranks(store, monkeypatch):
+    table, how = store.put(FRAME), {"label": "y", "batch_size": 8}
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with cd.resolver_context({"crossdock::DataFrame": declared}):
+        assert cd.get(table, rank="auto", **how).order().tolist() == list(range(1, ROWS, 2))
+        with pytest.raises(cd.ArgumentValueError, match="every rank would get all rows"):
+            next(cd.get(table, **how).batches())
+        with pytest.raises(cd.ArgumentValueError, match="finds world_size= itself"):
+            cd.get(table, rank="auto", world_size=2, **how)
+
+
+def test_a_resolver_sees_plain_ranks_and_ranks_share_no_seed_that_it_draws(store):
+    def resolve(node, resolvers, **options):
+        assert (options["rank"], options["world_size"]) == (1, 2)
+        return cd.tabular.samples(node, resolvers, **{"seed": 7} | options).order().tolist()
+
+    name = plugin("drawing", Tensor, dataset=resolve)
+    how = {"framework": name, "label": "y", "batch_size": 8, "shuffle": True, "rank": 1, "world_size": 2}
+    table = store.put(FRAME)
+    assert cd.get(table, **how) == cd.get(table, seed=0, **how) != cd.get(table, seed=7, **how)
 
 
 def test_numpy_needs_no_store_and_no_posix():

@@ -12,7 +12,6 @@ from crossdock import ArgumentTypeError, ArgumentValueError, Node, ResolverConte
 from crossdock.extend import Converter
 from crossdock_tables._batches import entry
 from crossdock_tables._batches.epochs import Batches, SizedBatches
-from crossdock_tables._batches.ranks import with_rank
 from crossdock_tables._codings.framework import Framework, ProcessGroup
 from crossdock_tables._codings.options import (
     BatchOptions,
@@ -68,7 +67,9 @@ def register(
 
     def with_defaults(resolver: Resolver) -> Resolver:
         def resolve(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
-            return resolver(node, resolvers, **with_rank(options, process_group), **defaults)
+            if options.get("shuffle") and options.get("seed") is None:
+                options[entry.UNSEEDED] = True
+            return resolver(node, resolvers, **options, **defaults)
 
         return resolve
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from crossdock_tables._batches.background import Helpers
+from crossdock_tables._batches.background import Background
 from crossdock_tables._codings.fields import Field, taken
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.columns.arrays import Selected
@@ -26,25 +26,21 @@ _GUESS = 512  # bytes in a row of a field that has no fixed size, such as text
 _SPARSEST = 16  # the rows of a view are read ahead if they are at least one in so many of their source's
 
 
-def block_rows(rows: Any) -> int:
+def block_rows(fields: list[Any]) -> int:
     """It depends on dtypes and shapes alone, so that the order is the same however the rows are stored."""
     row_bytes = 0
-    for field in _fields(rows):
+    for field in fields:
         none = taken(field, np.empty(0, np.intp)) if isinstance(field, Field) else field
         is_fixed = isinstance(none, np.ndarray) and not none.dtype.hasobject
         row_bytes += (none.itemsize * math.prod(none.shape[1:]) if is_fixed else 0) or _GUESS
     return max(_BLOCK_BYTES // row_bytes, 1)
 
 
-def _fields(rows: Any) -> list[Any]:
-    return getattr(rows, "_row_arrays", [rows])
-
-
 class BlockShuffle:
-    def __init__(self, source: Any, seed: int, epoch: int, helpers: Helpers | None) -> None:
-        """`source` is Samples, an array, or anything with a length. The `helpers` read it ahead."""
-        self._arrays = [field.array if isinstance(field, Field) else field for field in _fields(source)]
-        rows, block = len(source), block_rows(source)
+    def __init__(self, fields: list[Any], seed: int, epoch: int, background: Background | None) -> None:
+        """Each of the `fields` is a Field, an array, or anything with a length. They are read ahead."""
+        self._arrays = [field.array if isinstance(field, Field) else field for field in fields]
+        rows, block = len(fields[0]), block_rows(fields)
         region, piece = rows // _REGIONS, min(block, _PIECE_ROWS)
         self._blocks = max(region // block, 1)  # of a region
         self._pieces = max(region // self._blocks // piece, 1)  # of a block
@@ -59,8 +55,8 @@ class BlockShuffle:
         self._shifts = random.integers([[self._blocks], [self._pieces]], size=(2, _REGIONS))
         self._latest: tuple[int, Array] = (-1, np.empty(0, np.intp))
         self._permutations: dict[int, Array] = {}
-        self._helpers = helpers if self._blocks > 1 and sys.platform == "linux" else None
-        self._told = self._read = -1  # the last turn that a helper was told to read, and that it has read
+        self._background = background if self._blocks > 1 and sys.platform == "linux" else None
+        self._told = self._read = -1  # the last turn that a thread was told to read, and that it has read
 
     def __len__(self) -> int:
         return self._rows
@@ -104,14 +100,14 @@ class BlockShuffle:
     def _read_up_to(self, turn: int) -> None:
         """Ask for the blocks of this turn and the next, on a thread: that takes as long as gathering them."""
         turns = range(max(self._told + 1, turn), min(turn + 2, self._blocks))
-        if self._helpers is not None and turns and self._read == self._told:
+        if self._background is not None and turns and self._read == self._told:
             self._told = turns[-1]
-            self._helpers.start(functools.partial(self._read_turns, turns, self._helpers))
+            self._background.start(functools.partial(self._read_turns, turns, self._background))
 
-    def _read_turns(self, turns: range, helpers: Helpers) -> None:
+    def _read_turns(self, turns: range, background: Background) -> None:
         for turn in turns:
             for start in self._open_blocks(turn).tolist():
-                if helpers.are_dismissed:
+                if background.is_over:
                     return
                 for array in self._arrays:
                     _read_ahead(array, start, start + self._pieces * self._piece)

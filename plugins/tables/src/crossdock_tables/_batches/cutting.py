@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crossdock_tables._batches.order import Batching
-from crossdock_tables._batches.samples import Samples
+from crossdock_tables._batches.samples import Samples, rows_in
 from crossdock_tables._codings.fields import Field
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.datasets import leaves, map_fields
@@ -26,7 +26,8 @@ class Cutter:
 
     def batches(self, samples: Samples, rows: Array) -> Iterator[Any]:
         """Those that these rows of the next chunk complete."""
-        self._joiners = [f.joiner() if isinstance(f, Field) else np.concatenate for f in samples._row_arrays]
+        fields = rows_in(samples).arrays
+        self._joiners = [field.joiner() if isinstance(field, Field) else np.concatenate for field in fields]
         self._first += [
             samples.take([row]) for row in rows[: self._batching.world_size - 1 - len(self._first)]
         ]

@@ -1,7 +1,7 @@
 """The ways in: the Coding, the Samples and the SampleStream of a Node, an id or a name.
 
-Data flows one way: a source (`_types/sources.py`), its coding (`learning`), the matrix (`matrix`), the order
-of rows (`order`, `epochs`), a batch (`samples`), and the framework (`adapter`).
+Data flows one way: a source (`_views/sources.py`), its coding and matrix (`_codings`), the order of rows
+(`order`, `epochs`), a batch (`rows`), and the framework (`adapter`).
 """
 
 from __future__ import annotations
@@ -27,6 +27,7 @@ from crossdock_tables._batches.streamed import SampleStream, column_names
 from crossdock_tables._codings.agreement import checks
 from crossdock_tables._codings.coder import CODING, CODING_WITH_STEPS
 from crossdock_tables._codings.coding import Coding, coder_of
+from crossdock_tables._codings.framework import framework_of
 from crossdock_tables._codings.growing import coding_of_stream
 from crossdock_tables._codings.learning.remote import remote_table
 from crossdock_tables._codings.learning.siblings import Siblings
@@ -67,6 +68,9 @@ if TYPE_CHECKING:  # the store's modules need POSIX
 _ARRAYS = (DATASET, TENSOR, GLOBAL_TENSOR)
 _TABLES = (*TABLES, GLOBAL_FRAME)
 _BATCHES = tuple(BatchOptions.__annotations__)
+# A resolver may draw a seed where the user gave none, and ranks would draw different ones. So `register` adds
+# this argument to the options of such a get, and the resolver passes it on with the rest.
+UNSEEDED = "_unseeded"
 
 
 def coding(table: Any, /, *, store: Store | None = None, **options: Any) -> Coding:
@@ -110,22 +114,20 @@ def samples(
     another role, and for `stack=` where there is a label.
     """
     node = copied_view(given := offered(node.open()))
-    kind, local = kind_of(node), local or node is not given  # a copy has the rows that are here
+    kind = kind_of(node)
     if kind not in (*_ARRAYS, *_TABLES, *COLUMNS):
         raise ConversionError(f"samples need a tensor, table or dataset, not a {kind}, which is not a table.")
     is_column = (node.meta.get("of") if kind == GLOBAL_FRAME else kind) in COLUMNS
-    refuse_unknown(options, _option_names(kind, is_column), kind)
+    options, batches = _checked(options, resolvers, _option_names(kind, is_column), kind, local)
+    local = local or node is not given  # a copy has the rows that are here
     if kind in _ARRAYS:
-        made = _of_arrays(node, resolvers, local, options)
-    else:
-        table, batches = table_of(node, resolvers, local), batching(options)
-        defaults = _Defaults(default_missing, None if is_column else default_label, default_stack)
-        recipe = _recipe(options, resolvers, defaults, lambda: table.names)
-        if options.get("like") is None and not is_column:
-            recipe.siblings = Siblings.of(given, resolvers)
-        made = _of_table(node, table, recipe, batches)
-    made._is_lent = resolvers.borrowed and given.handle is None
-    return made
+        return _of_arrays(node, resolvers, local, batches, options.get("dtype"))
+    table = table_of(node, resolvers, local)
+    defaults = _Defaults(default_missing, None if is_column else default_label, default_stack)
+    recipe = _recipe(options, resolvers, defaults, lambda: table.names)
+    if options.get("like") is None and not is_column:
+        recipe.siblings = Siblings.of(given, resolvers)
+    return _of_table(node, table, recipe, batches)
 
 
 def stream(
@@ -142,8 +144,8 @@ def stream(
     from crossdock.extend import Chunks  # the store's modules need POSIX
 
     node = node.open()
-    refuse_unknown(options, _option_names(STREAM, False), node.typename)
-    chunks, batches = Chunks(node, resolvers), batching(options)
+    options, batches = _checked(options, resolvers, _option_names(STREAM, False), node.typename, False)
+    chunks = Chunks(node, resolvers)
     defaults = _Defaults(default_missing, default_label, default_stack)
     recipe = _recipe(options, resolvers, defaults, lambda: column_names(chunks) or [])
     settings, fixed = recipe.settings, recipe.coding_of_like()
@@ -165,6 +167,16 @@ def _option_names(kind: str, is_column: bool) -> list[str]:
     if kind in _ARRAYS:
         return [*_BATCHES, "local", *["dtype"] * (kind != DATASET)]
     return [*_BATCHES, *ColumnOptions.__annotations__] if is_column else [*DatasetOptions.__annotations__]
+
+
+def _checked(
+    given: Mapping[str, Any], resolvers: ResolverContext, names: list[str], subject: str, local: bool
+) -> tuple[Any, Batching]:
+    """The user's options, and what they say of batches."""
+    options = dict(given)
+    is_seed_drawn = options.pop(UNSEEDED, False)
+    refuse_unknown(options, names, subject)
+    return options, batching(options, framework_of(resolvers).process_group, bool(local), is_seed_drawn)
 
 
 class _Defaults(NamedTuple):
@@ -233,7 +245,7 @@ def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching) -> Sa
     return made
 
 
-def _of_arrays(node: Node, resolvers: ResolverContext, local: bool, options: Mapping[str, Any]) -> Samples:
+def _of_arrays(node: Node, resolvers: ResolverContext, local: bool, batches: Batching, dtype: Any) -> Samples:
     if node.meta.get("shape") == []:
         raise ConversionError("a tensor with no dimensions has no rows.")
     if node.typename == VIEW:
@@ -241,8 +253,8 @@ def _of_arrays(node: Node, resolvers: ResolverContext, local: bool, options: Map
     elif node.typename == GLOBAL_TENSOR:
         here = (layout := Partitions(node)).here(local)
         node = here[0].open() if len(layout.ids) == 1 else shared_rows(node, resolvers, local)
-    dtype = numeric_dtype("dtype", options.get("dtype"))
-    return Samples(node, None, batching(options), dtype and dtype.name)
+    dtype = numeric_dtype("dtype", dtype)
+    return Samples(node, None, batches, dtype and dtype.name)
 
 
 def _like(options: Mapping[str, Any], store: Store | None) -> Coding | Node | None:

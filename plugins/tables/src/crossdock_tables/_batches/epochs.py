@@ -14,12 +14,10 @@ import numpy as np
 from crossdock import ArgumentTypeError, ArgumentValueError
 from crossdock.extend import once, refuse_unknown, resolvers_for
 from crossdock_tables._batches import order
-from crossdock_tables._batches.background import Helpers
 from crossdock_tables._batches.block_shuffle import block_rows
 from crossdock_tables._batches.order import Batching, batching, check_share
-from crossdock_tables._batches.ranks import with_rank
-from crossdock_tables._batches.samples import Samples
-from crossdock_tables._batches.streamed import SampleStream
+from crossdock_tables._batches.samples import Samples, layout_of, rows_in
+from crossdock_tables._batches.streamed import SampleStream, batches_of, batching_of
 from crossdock_tables._batches.trainers import accelerate_processes, is_lightning_calling
 from crossdock_tables._codings.fields import gatherer
 from crossdock_tables._codings.framework import framework_of
@@ -57,11 +55,10 @@ class Epochs:
     ) -> None:
         refuse_unknown(options, [*BatchOptions.__annotations__, "local"], "Epochs")
         if options or not isinstance(rows, Samples | SampleStream):
-            self._batching = batching(
-                with_rank(options, framework_of(resolvers_for(framework)).process_group)
-            )
+            group = framework_of(resolvers_for(framework)).process_group
+            self._batching = batching(options, group, bool(options.get("local")))
         else:
-            self._batching = rows._batching
+            self._batching = rows_in(rows).batching if isinstance(rows, Samples) else batching_of(rows)
         self._rows, self._order = rows, order
         self._next, self._latest = _Position(0), _Position(0, ended=True)
         self._moves = 0  # by set_epoch and load_state_dict, after which an earlier pass sets no state
@@ -178,14 +175,15 @@ class Epochs:
     def _fields(self) -> str | None:
         if not isinstance(self._rows, Samples):
             return None
-        layout, coding = self._rows._layout(), self._rows.coding
+        layout, coding = layout_of(self._rows), self._rows.coding
         names = "" if coding is None else repr(coding.features)
         return f"{layout:.200} #{zlib.crc32(ascii(names + layout).encode()):08x}"
 
     @once
     def _kind_of_order(self) -> str:
         if self._batching.shuffle == "blocks" and not isinstance(self._rows, SampleStream):
-            return f"blocks of {block_rows(self._rows)} rows"
+            fields = rows_in(self._rows).arrays if isinstance(self._rows, Samples) else [self._rows]
+            return f"blocks of {block_rows(fields)} rows"
         # A Loader shuffles in its own way, which its seeds keep.
         return "own" if self._batching.shuffle and self._order is not None else "usual"
 
@@ -205,27 +203,24 @@ class Pass:
 
     def indices(self) -> Iterator[Array]:
         """The rows of each batch."""
-        rows, batching = self._rows, self._batching
-        with Helpers(in_worker=not self._is_alone) as helpers:
-            if self._own is not None:
-                batches = order.batches(self._own(self.seed, self.epoch), batching, self.start)
-            elif isinstance(rows, Samples):
-                batches = rows._indices(batching, self.epoch, self.start, helpers)
-            else:
-                batches = order.batches(
-                    order.of_epoch(rows, batching, self.epoch, helpers), batching, self.start
-                )
+        rows, place = self._rows, (self._batching, self.epoch, self.start)
+        if self._own is not None:
+            batches = order.batches(self._own(self.seed, self.epoch), self._batching, self.start)
             yield from order.share(batches, self.worker, self.workers)
+        elif isinstance(rows, Samples):
+            yield from rows_in(rows).indices(*place, None if self._is_alone else self.worker, self.workers)
+        else:
+            yield from order.indices([rows], *place, self.worker, self.workers)
 
     def arrays(self, convert: Callable[[Array], Any] | None = None) -> Iterator[Any]:
         """Each batch of Samples or a SampleStream, with `convert` applied to its arrays."""
-        if isinstance(self._rows, Samples) and self._own is not None:
-            return map(gatherer(self._rows._fields, convert), self.indices())
-        if isinstance(self._rows, Samples):
-            worker = None if self._is_alone else self.worker
-            return self._rows._batches(self._batching, self.epoch, self.start, worker, self.workers, convert)
-        batches = self._rows._batches(self._batching, self.epoch, self.start, self.worker, self.workers)
-        return (batch if convert is None else map_fields(convert, batch) for batch in batches)
+        rows, place = self._rows, (self._batching, self.epoch, self.start)
+        if not isinstance(rows, Samples):
+            batches = batches_of(rows, *place, self.worker, self.workers)
+            return (batch if convert is None else map_fields(convert, batch) for batch in batches)
+        if self._own is not None:
+            return map(gatherer(rows_in(rows).fields, convert), self.indices())
+        return rows_in(rows).batches(*place, None if self._is_alone else self.worker, self.workers, convert)
 
     def counted(self, items: Iterator[T], rows_in: Callable[[T], int] | None = None) -> Iterator[T]:
         """Hand `items` over, and count each as a batch or, without a batch size, as a row."""

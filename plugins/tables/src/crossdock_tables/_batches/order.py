@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from crossdock import ArgumentTypeError, ArgumentValueError
-from crossdock_tables._batches.background import Helpers
+from crossdock_tables._batches.background import Background
 from crossdock_tables._batches.block_shuffle import BlockShuffle
 from crossdock_tables._batches.ranks import World
+from crossdock_tables._codings.framework import ProcessGroup
 from crossdock_tables._codings.options import flag, whole
 from crossdock_tables._frames.basics import Array
 
@@ -93,7 +94,10 @@ class Batching:
         return share if len(share) >= (self.step // self.world_size if self.drop_last else 1) else None
 
 
-def batching(options: Mapping[str, Any]) -> Batching:
+def batching(
+    options: Mapping[str, Any], process_group: ProcessGroup | None, local: bool, is_seed_drawn: bool = False
+) -> Batching:
+    """`is_seed_drawn` says that a seed among the options is a framework's, and not the user's."""
     size, seed, shuffle = options.get("batch_size"), options.get("seed"), options.get("shuffle", False)
     if not (isinstance(shuffle, bool | np.bool_) or (isinstance(shuffle, str) and shuffle == "blocks")):
         raise ArgumentTypeError(f"shuffle= takes True or False, or 'blocks', not {shuffle!r}.")
@@ -107,21 +111,26 @@ def batching(options: Mapping[str, Any]) -> Batching:
         raise ArgumentValueError(
             "rank=, world_size= and remainder= need batch_size=. Without it, give your loader a sampler."
         )
-    if not isinstance(world := world_size, World):  # without a framework, as for samples() itself
-        world = World(rank, world_size, False, None, seed is not None)
-    world.size = None if world.size is None else whole("world_size", world.size, 1)
-    if not (rank is None or (isinstance(rank, str) and rank == "auto")):
-        world.rank = whole("rank", rank, 0)
-        if world.rank >= (world.size or 1):
-            raise ArgumentValueError(f"rank={rank} is not below world_size={world.size or 1}.")
+    world_size = None if world_size is None else whole("world_size", world_size, 1)
+    if isinstance(rank, str) and rank == "auto":
+        if local or world_size is not None:
+            raise ArgumentValueError(
+                "rank='auto' finds world_size= itself, so that cannot be given with it."
+                if world_size is not None
+                else "with local=True each host has other rows already, so rank='auto' would leave some out. "
+                "Give the rank= and world_size= among the processes of this host."
+            )
+    elif rank is not None and (rank := whole("rank", rank, 0)) >= (world_size or 1):
+        raise ArgumentValueError(f"rank={rank} is not below world_size={world_size or 1}.")
     if remainder not in (None, "pad", "drop", "uneven"):
         raise ArgumentValueError(f"remainder= takes 'pad', 'drop' or 'uneven', not {remainder!r}.")
+    is_seed_drawn = is_seed_drawn or seed is None
     # Drawn once, so that every process that gets a copy shuffles alike.
     seed = int.from_bytes(os.urandom(8)) >> 1 if seed is None else whole("seed", seed, 0)
     size = None if size is None else whole("batch_size", size, 1)
     shuffle = shuffle if isinstance(shuffle, str) else bool(shuffle)
-    asked = world if "rank" in options or world_size is not None else None
-    return Batching(size, shuffle, seed, drop_last, 0, 1, remainder, asked, not world.has_seed)
+    world = None if size is None else World(rank, world_size, local, process_group)
+    return Batching(size, shuffle, seed, drop_last, 0, 1, remainder, world, is_seed_drawn)
 
 
 def shuffled(rows: int | Array, *entropy: int) -> Array:
@@ -132,11 +141,20 @@ def shuffled(rows: int | Array, *entropy: int) -> Array:
     return mixed
 
 
-def of_epoch(rows: Sized, batching: Batching, epoch: int, helpers: Helpers | None = None) -> Any:
-    """The order of all rows, on all ranks. `rows` are Samples, an array, or anything with a length."""
+def of_epoch(fields: list[Any], batching: Batching, epoch: int, background: Background | None = None) -> Any:
+    """The order of all rows, on all ranks. Each of the `fields` is anything with a length."""
     if batching.shuffle == "blocks":
-        return BlockShuffle(rows, batching.seed, epoch, helpers)
-    return shuffled(len(rows), batching.seed, epoch) if batching.shuffle else range(len(rows))
+        return BlockShuffle(fields, batching.seed, epoch, background)
+    return shuffled(len(fields[0]), batching.seed, epoch) if batching.shuffle else range(len(fields[0]))
+
+
+def indices(
+    fields: list[Any], batching: Batching, epoch: int, start: int, worker: int, workers: int
+) -> Iterator[Array]:
+    """The rows of each of a worker's batches, after the first `start` rows of the epoch."""
+    with Background() as background:
+        all_rows = of_epoch(fields, batching, epoch, background)
+        yield from share(batches(all_rows, batching, start), worker, workers)
 
 
 def share(items: Iterable[T], worker: int, workers: int) -> Iterator[T]:

@@ -14,21 +14,6 @@ from crossdock_tables._codings.framework import ProcessGroup
 _CHOICE = "Pass rank='auto' to share the rows out, or rank=0 to keep them all, as when one rank evaluates."
 
 
-def with_rank(options: dict[str, Any], process_group: ProcessGroup | None) -> dict[str, Any]:
-    """`options` with a World as `world_size`, which a framework's resolver passes on with the rest."""
-    rank, size, local = options.get("rank"), options.get("world_size"), bool(options.get("local"))
-    if (rank, size, options.get("batch_size")) == (None, None, None) and not options.get("shuffle"):
-        return options
-    if isinstance(rank, str) and rank == "auto" and (local or size is not None):
-        raise ArgumentValueError(
-            "rank='auto' finds world_size= itself, so that cannot be given with it."
-            if size is not None
-            else "with local=True each host has other rows already, so rank='auto' would leave some out. "
-            "Give the rank= and world_size= among the processes of this host."
-        )
-    return options | {"world_size": World(rank, size, local, process_group, options.get("seed") is not None)}
-
-
 @dataclass(eq=False)
 class World:
     """The options as they were given, and what has been found out since."""
@@ -37,7 +22,6 @@ class World:
     size: Any
     local: bool
     process_group: ProcessGroup | None
-    has_seed: bool  # one of the user's, and not one that a plugin has drawn
     _found: Answer | None = None
     _by_group: bool = False
     _in_accelerate: bool = False  # for a worker that is spawned, and so has another stack

@@ -191,6 +191,16 @@ class SampleStream:
         return make_coding(chunk_table(first), self._settings, None)
 
 
+def batching_of(stream: SampleStream) -> Batching:
+    return stream._batching
+
+
+def batches_of(
+    stream: SampleStream, batching: Batching, epoch: int, start: int, worker: int, workers: int
+) -> Iterator[Any]:
+    return stream._batches(batching, epoch, start, worker, workers)
+
+
 def column_names(chunks: Chunks) -> list[Any] | None:
     first = chunks.peek(0)
     return None if first is None or first.typename == TENSOR else chunk_table(first).names

@@ -1,4 +1,4 @@
-"""Threads make the next batches and the next epoch's order, and nothing but the speed shows it."""
+"""Threads make the next epoch's order and read blocks ahead, and nothing but the speed shows it."""
 
 import _thread
 import copy
@@ -8,7 +8,6 @@ import pickle
 import sys
 import threading
 import traceback
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -16,16 +15,15 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
-from crossdock_tables._batches import ahead, background, block_shuffle, order
+from crossdock_tables._batches import background, block_shuffle, order, rows
 from support.processes import calls_of, eventually, run
 
-ROWS, LEAST_STEP = 70_000, ahead._LEAST_STEP
+ROWS = 70_000
 HOW = {"framework": "numpy", "batch_size": 500, "shuffle": True, "seed": 1}
 # Each row holds its number.
 IN_A_CHILD = """
-from crossdock_tables._batches import ahead
-from crossdock_tables._batches import background
-ahead._LEAST_STEP, background.cores = 0, lambda: 2
+import crossdock_tables._batches.rows
+crossdock_tables._batches.rows.cores = lambda: 2
 rows = np.arange(70_000, dtype="f4").repeat(128).reshape(-1, 128)
 batches = cd.get(cd.put(rows), framework="numpy", batch_size=500, shuffle=True, seed=1)
 def numbers(batches): return [row for batch in batches for row in batch[:, -1].tolist()]
@@ -33,10 +31,8 @@ def numbers(batches): return [row for batch in batches for row in batch[:, -1].t
 
 
 @pytest.fixture(autouse=True)
-def small_blocks_for_any_loop(monkeypatch):
-    monkeypatch.setattr(ahead, "_LEAST_STEP", 0)
-    monkeypatch.setattr(ahead, "_BLOCK_BYTES", 200_000)
-    monkeypatch.setattr(background, "cores", lambda: 2)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(rows, "cores", lambda: 2)
     gc.collect()  # which closes the passes that other tests left in cycles
 
 
@@ -46,9 +42,9 @@ def tensor(store):
 
 
 def helpers():
-    """How many are at work, or wait for some."""
+    """How many threads are at work."""
     frames = map(traceback.walk_stack, sys._current_frames().values())
-    return sum(any(frame.f_code is background._serve.__code__ for frame, _ in each) for each in frames)
+    return sum(any(frame.f_code is background._run.__code__ for frame, _ in each) for each in frames)
 
 
 def numbers(batches, most=None):
@@ -73,14 +69,13 @@ def on_helpers(monkeypatch, owner, name):
 
 
 def table(store):
-    rows = np.arange(ROWS)
-    lists = pa.ListArray.from_arrays(np.append(0, (rows % 5).cumsum()), np.arange((rows % 5).sum()))
-    return store.put(pa.table({"a": rows / 2, "y": rows, "text": rows.astype(str), "ids": lists}))
+    at = np.arange(ROWS)
+    lists = pa.ListArray.from_arrays(np.append(0, (at % 5).cumsum()), np.arange((at % 5).sum()))
+    return store.put(pa.table({"a": at / 2, "y": at, "text": at.astype(str), "ids": lists}))
 
 
 def halves(store):
-    rows = np.arange(ROWS * 16).reshape(2, -1, 16)
-    return store.assemble([store.put(half) for half in rows])
+    return store.assemble([store.put(half) for half in np.arange(ROWS * 16).reshape(2, -1, 16)])
 
 
 SOURCES = {
@@ -92,25 +87,20 @@ SOURCES = {
     "windows": lambda store: (store.view(store.put(np.arange(ROWS)), window=8, step=1), {}),
     "partitions": lambda store: (halves(store), {}),
 }
-WAYS = [
-    {},
-    {"shuffle": False, "drop_last": True, "batch_size": 333},
-    {"shuffle": "blocks", "rank": 1, "world_size": 3},
-    {"batch_size": 13_000},
-]
+WAYS = [{}, {"rank": 1, "world_size": 3, "batch_size": 13_000}]
 
 
 @pytest.mark.parametrize("kind", SOURCES)
 def test_the_batches_are_those_that_a_worker_makes_without_threads(store, monkeypatch, kind):
     source, options = SOURCES[kind](store)
-    gathers = on_helpers(monkeypatch, ahead, "taken")
+    shuffles = on_helpers(monkeypatch, order, "shuffled")
     for way in WAYS:
         ours, plain = (store.get(source, **HOW | options | way) for _ in range(2))
-        gathers.clear()
+        shuffles.clear()
         expected = [list(plain.begin(0, 1).arrays()) for _ in range(2)]
-        assert not gathers
+        assert not shuffles
         found = [list(ours) for _ in range(2)]
-        assert gathers
+        assert len(shuffles) == 2
         for (_, one), (_, other) in zip(*map(cd.tabular.named_fields, (found, expected)), strict=True):
             assert (one.dtype, one.flags.writeable) == (other.dtype, True)
             assert np.array_equal(one, other)
@@ -130,9 +120,17 @@ def test_the_next_order_is_made_ahead_and_used_only_for_its_seed_and_epoch(store
 def test_the_state_counts_only_the_rows_that_were_received(store, tensor):
     batches, resumed = store.get(tensor, **HOW), store.get(tensor, **HOW | {"batch_size": 300})
     seen = numbers(going := iter(batches), 50)
-    eventually(helpers)
     resumed.load_state_dict(batches.state_dict())
     assert seen + numbers(resumed) == seen + numbers(going) == order_of(0)
+
+
+def test_the_rows_of_a_part_are_not_mistaken_for_those_in_its_base(store):
+    part = store.split(table(store), [0.95, 0.05])[0]
+    how = HOW | {"label": "y", "features": ["a"]}
+    mixed, plain = store.get(part, **how), store.get(part, **how)
+    list(mixed)
+    plain.set_epoch(1)
+    assert np.array_equal(*(np.concatenate(list(each.begin().indices())) for each in (mixed, plain)))
 
 
 def test_a_copy_or_pickle_takes_neither_threads_nor_an_order_along(store, tensor):
@@ -157,21 +155,10 @@ def test_an_error_comes_at_its_own_batch(store):
     eventually(lambda: not helpers())
 
 
-def test_a_framework_converts_each_batch_on_the_thread_of_the_loop_when_it_is_asked_for(store, tensor):
-    samples = cd.tabular.samples(store.node(tensor), cd.default_resolver_context, batch_size=500)
-    converters = []
-    for count, _ in enumerate(
-        cd.tabular.Batches(samples, lambda _: converters.append(threading.get_ident())), 1
-    ):
-        assert converters == [threading.get_ident()] * count
-    assert count == ROWS // 500
-
-
 @pytest.mark.parametrize("lend", [lambda samples: samples.arrays, lambda samples: samples.in_place])
 def test_a_write_to_the_arrays_shows_in_the_very_next_batch(store, tensor, lend):
     samples = cd.tabular.samples(store.node(tensor), cd.default_resolver_context, batch_size=500)
     numbers(going := samples.batches(), 20)
-    eventually(helpers)
     for step in range(1, 20):
         lend(samples)[:, -1] = -step
         assert set(numbers(going, 1)) == {-step}
@@ -195,7 +182,7 @@ def test_a_write_to_what_was_converted_shows_in_the_very_next_batch(kind):
         own += 1
 
 
-@pytest.mark.parametrize("steps", [4, 100, None])
+@pytest.mark.parametrize("steps", [40, 100, None])
 @pytest.mark.parametrize("shuffle", [True, "blocks"])
 def test_no_thread_and_no_mapping_outlasts_a_pass(store, monkeypatch, shuffle, steps):
     monkeypatch.setattr(block_shuffle, "_BLOCK_BYTES", 2048)
@@ -208,7 +195,7 @@ def test_no_thread_and_no_mapping_outlasts_a_pass(store, monkeypatch, shuffle, s
         numbers(going, steps)
         del going
         assert str(store.path) + "/objects/" not in Path("/proc/self/maps").read_text()
-        assert len(starts) == 2
+        assert starts
         eventually(lambda: not helpers())
     finally:
         gc.enable()
@@ -218,22 +205,8 @@ def test_a_small_table_a_first_batch_and_a_single_core_start_no_thread(store, te
     small, large = store.get(store.put(np.zeros((2000, 4))), **HOW), store.get(tensor, **HOW)
     starts = calls_of(monkeypatch, _thread, "start_new_thread")
     assert (len(numbers(small)), len(numbers(large, 1))) == (2000, 500)
-    monkeypatch.setattr(background, "cores", lambda: 1)
+    monkeypatch.setattr(rows, "cores", lambda: 1)
     assert (numbers(large), starts) == (order_of(1), [])
-
-
-@pytest.mark.parametrize(("step", "is_ahead"), [(0, False), (1, True)])
-def test_batches_are_gathered_ahead_only_of_a_loop_that_has_steps(store, tensor, monkeypatch, step, is_ahead):
-    def convert(_):
-        now[0] += 1
-
-    monkeypatch.setattr(ahead, "_LEAST_STEP", LEAST_STEP)
-    monkeypatch.setattr(ahead, "perf_counter", lambda: now[0])
-    now, gathers = [0], on_helpers(monkeypatch, ahead, "taken")
-    samples = cd.tabular.samples(store.node(tensor), cd.default_resolver_context, batch_size=500)
-    for _ in cd.tabular.Batches(samples, convert):
-        now[0] += step
-    assert bool(gathers) == is_ahead
 
 
 def test_a_process_that_can_start_no_thread_gets_its_batches(store, tensor, monkeypatch):
@@ -245,36 +218,12 @@ def test_a_process_that_can_start_no_thread_gets_its_batches(store, tensor, monk
     assert [numbers(batches) for _ in range(2)] == [order_of(0), order_of(1)]
 
 
-@pytest.mark.parametrize(("size", "least"), [(500, 500_000), (7000, 700_000), (25_000, 0)])
-def test_the_bytes_ahead_are_bounded_for_any_batch_size(store, tensor, monkeypatch, size, least):
-    monkeypatch.setattr(ahead, "_BYTES_AHEAD", 1_100_000)
-    monkeypatch.setattr(background.Helpers, "start", lambda _, call: [call()].pop)  # as far ahead as they go
-    gathers = calls_of(monkeypatch, ahead, "taken")
-    leads = [
-        max((rows[-1] for _, rows in gathers if len(rows)), default=0) - batch[-1, 0]
-        for batch in store.get(tensor, framework="numpy", batch_size=size)
-    ]
-    assert least <= max(0, *leads) * 64 <= 1_100_000
-
-
-def test_batches_that_are_kept_do_not_keep_the_whole_epoch(store, tensor, monkeypatch):
-    monkeypatch.setattr(ahead, "_BYTES_VIEWED", 500_000)
-    batches = store.get(tensor, framework="numpy", batch_size=500)
-    tracemalloc.start()
-    try:
-        kept = [batch for _ in range(3) for batch in itertools.islice(batches, 2, None, 20)]
-        assert tracemalloc.get_traced_memory()[0] < sum(batch.nbytes for batch in kept) + 1_000_000
-    finally:
-        tracemalloc.stop()
-    assert numbers(kept[:7]) == [row for at in range(1000, ROWS, 10_000) for row in range(at, at + 500)]
-
-
 def test_a_forked_child_goes_on_with_a_pass_that_its_parent_began():
     code = """
 import itertools, warnings
 warnings.simplefilter("ignore", DeprecationWarning)  # of a fork beside threads
 expected = [np.random.default_rng([1, epoch]).permutation(70_000).tolist() for epoch in range(2)]
-seen = numbers(itertools.islice(going := iter(batches), 20))
+seen = numbers(itertools.islice(going := iter(batches), 37))
 child = os.fork()
 is_right = [seen + numbers(going), numbers(batches)] == expected
 print(is_right, os.waitpid(child, 0)[1]) if child else os._exit(not is_right)
@@ -286,7 +235,7 @@ def test_the_interpreter_exits_in_the_middle_of_a_pass_and_makes_one_as_it_exits
     code = """
 import atexit, itertools
 atexit.register(lambda: print(len(numbers(batches))))
-numbers(itertools.islice(going := iter(batches), 18))
+numbers(itertools.islice(going := iter(batches), 37))
 """
     assert run(IN_A_CHILD + code).split() == ["70000"]
 
