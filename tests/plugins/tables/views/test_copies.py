@@ -5,12 +5,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import scipy.sparse
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crossdock as cd
 from support.corpus import arrow_arrays, numpy_values, pandas_columns, pandas_indexes, sparse_values
 from support.pieces import assembled
+from support.processes import is_mapped
 from support.sameness import assert_same
 from support.views import chosen_rows, stored_dataset
 
@@ -227,6 +228,27 @@ def test_reordered_columns_keep_their_values_however_they_are_read(tmp_path, row
     for got in (cd.get(view), cd.get(cd.put(view)), cd.load(tmp_path / "saved")):
         assert (list(got), got.to_numpy().tolist()) == (list(names), copy.to_numpy().tolist())
         assert cd.tabular.coding(view).transform(got).tolist() == copy.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("length", [5, 9000])
+@pytest.mark.parametrize("by_rows", [False, True])
+@settings(max_examples=40)
+@given(st.data(), st.sampled_from([slice(None), slice(1, None), slice(None, None, -2), [4, 0, 4]]))
+def test_any_choice_of_short_or_long_columns_in_any_order(length, by_rows, data, rows):
+    frame = pd.DataFrame(np.arange(length * 9.0).reshape(length, 9), copy=not by_rows)
+    if not by_rows:
+        frame = frame.astype({2: "i4", 3: "Int64", 6: "i4", 7: "i4"})
+    columns = data.draw(st.lists(st.integers(0, 8), min_size=1, unique=True))
+    got, copy = cd.get(cd.view(frame, rows=rows, columns=columns)), frame.iloc[rows][columns]
+    assert (list(got), list(got.dtypes)) == (columns, list(copy.dtypes))
+    assert np.array_equal(got.to_numpy(float), copy.to_numpy(float))
+    assert all(got[name].equals(copy[name]) for name in columns)
+
+
+def test_a_run_of_rows_of_long_reordered_columns_is_not_copied():
+    frame = pd.DataFrame({name: np.arange(20_000.0) for name in "abcd"})
+    got = cd.get(cd.view(frame, rows=slice(10, None), columns=list("cdab")))
+    assert all(is_mapped(got[name].to_numpy().ctypes.data) for name in got)
 
 
 @pytest.mark.parametrize("rows", [[4, 1], slice(1, 5)])

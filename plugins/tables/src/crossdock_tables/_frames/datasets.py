@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crossdock import BuilderContext, ConversionError, Node, ResolverContext
-from crossdock.extend import checked, require, type_name
+from crossdock.extend import checked, require
 
 DATASET = "crossdock::Dataset"
 
@@ -47,9 +47,7 @@ def build_dataset(fields: Any, builders: BuilderContext) -> Node:
     arrays = list(leaves(fields))
     for array in arrays:
         if not isinstance(array, np.ndarray) or not array.ndim:
-            raise ConversionError(
-                f"a field of a dataset is an array of rows, not a {type_name(type(array))}."
-            )
+            raise ConversionError(f"a field of a dataset is an array of rows, not a {type(array).__name__}.")
     lengths = sorted(set(map(len, arrays)))
     if len(lengths) != 1:
         raise ConversionError(f"a dataset needs one or more fields of one length, not of lengths {lengths}.")

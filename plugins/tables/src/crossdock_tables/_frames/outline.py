@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
 from crossdock import Node
 from crossdock import default_resolver_context as resolve
 from crossdock.extend import Outline, count, inline, kind_of
+from crossdock_tables._frames.blocks import block_members, column_member, read_labels
 
 Fields = tuple[tuple[str, str], ...]
 
@@ -90,13 +92,11 @@ def _arrow(node: Node, family: str) -> Outline:
 
 def _frame(node: Node) -> Outline:
     types: dict[int, str] = {}
-    for number, runs in enumerate(node.meta["blocks"]):
-        kind = _values_type(node.members[f"block{number}"].open())
-        for start, stop in runs:
-            types |= dict.fromkeys(range(start, min(stop, node.meta["shape"][1])), kind)
+    for member, runs in block_members(node).items():
+        types |= dict.fromkeys(itertools.chain(*runs), _values_type(node.members[member].open()))
     columns = tuple(
-        (repr(name), types.get(at) or _values_type(node.members[f"column{at}"].open()))
-        for at, name in enumerate(resolve(node.members["columns"]).tolist())
+        (repr(name), types.get(at) or _values_type(node.members[column_member(at)].open()))
+        for at, name in enumerate(read_labels(node, resolve))
     )
     shape = tuple(map(count, node.meta["shape"]))
     return _Columns("DataFrame", shape, columns, _levels(node.members["index"].open()))
@@ -112,6 +112,8 @@ def _levels(index: Node) -> Fields:
 
 
 def _length(index: Node) -> int:
+    if "range" in index.meta:
+        return len(inline.decode(index.meta["range"]))
     values = index.members["values"].open() if "values" in index.members else None
     return count(values.meta["shape"][0]) if values and "shape" in values.meta else len(resolve(index))
 
@@ -128,4 +130,7 @@ def _values_type(node: Node) -> str:
         return "string" if meta["na"] == "NA" else "str"
     if kind == "masked":
         return f"nullable {_values_type(node.members['values'].open())}"
+    if kind == "time":
+        naive, zone = _values_type(node.members["values"].open()), inline.decode_zone(meta["zone"])
+        return naive if zone is None else f"{naive[:-1]}, {zone}]"
     return str(resolve(node).dtype)

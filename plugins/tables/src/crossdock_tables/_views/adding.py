@@ -19,7 +19,7 @@ from crossdock import (
     CrossdockError,
     ResolverContext,
 )
-from crossdock.extend import Unsupported, inline, locate, type_name
+from crossdock.extend import Unsupported, inline, locate
 from crossdock_tables._frames.arrow.exact import exact_column
 from crossdock_tables._frames.basics import object_array
 from crossdock_tables._frames.columns.table import canonical
@@ -38,7 +38,7 @@ def with_added(draft: ViewDraft, add: Any, resolvers: ResolverContext, builders:
             )
         add = dict(add.items())
     if not isinstance(add, Mapping | None):
-        raise ArgumentTypeError(f"add= takes a dict of columns by name, not a {type_name(type(add))}.")
+        raise ArgumentTypeError(f"add= takes a dict of columns by name, not a {type(add).__name__}.")
     if not add:
         return draft
     view = View(draft.node(), resolvers)

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError, Handle, Node, convert
-from crossdock.extend import current_builders, type_name
+from crossdock.extend import current_builders
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._views.pandas_copy import pandas_copy
 from crossdock_tables._views.sources import ViewTable
@@ -41,7 +41,7 @@ def as_array(value: Any, what: str) -> Any:
         except ConversionError:
             found = np.asarray(value) if hasattr(value, "__array__") else None
     if not isinstance(found, _AS_THEY_ARE) or getattr(found, "ndim", 1) == 0:
-        raise ArgumentTypeError(f"{what} must be a list or an array, not a {type_name(type(value))}.")
+        raise ArgumentTypeError(f"{what} must be a list or an array, not a {type(value).__name__}.")
     return found
 
 
@@ -87,7 +87,7 @@ def position_of(table: Table, name: Any, option: str) -> int:
         if name not in table:
             raise table.no_such_column(name, option)
     except TypeError:
-        raise ArgumentTypeError(f"{option}= takes names of columns, not a {type_name(type(name))}.") from None
+        raise ArgumentTypeError(f"{option}= takes names of columns, not a {type(name).__name__}.") from None
     try:
         return table.position(name)
     except ConversionError:

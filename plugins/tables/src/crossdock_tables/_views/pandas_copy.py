@@ -15,7 +15,7 @@ from crossdock.extend import checked, inline
 from crossdock_tables._frames.basics import object_array
 from crossdock_tables._frames.columns.arrays import Pieces, select
 from crossdock_tables._frames.pandas.columns import exact_dtype, read_values
-from crossdock_tables._frames.pandas.frames import SERIES, columns_in_blocks, frame_of_columns, frame_of_rows
+from crossdock_tables._frames.pandas.frames import SERIES, frame_of_columns, read_frame
 from crossdock_tables._frames.pandas.indexes import read_index
 from crossdock_tables._frames.partitions.frames import concatenated
 from crossdock_tables._frames.typenames import GLOBAL_FRAME, ITEMS
@@ -80,12 +80,10 @@ def _copy(node: Node, rows: Rows, wanted: Wanted, resolvers: ResolverContext) ->
     if node.typename == SERIES:
         values = read("values")
         value = pd.Series(values, index, exact_dtype(values), inline.decode(node.meta["name"]), copy=False)
-    elif wanted is None:
-        value = frame_of_rows(node, chosen, index, read_index(node, "columns", resolvers), read)
     else:
-        plain = columns_in_blocks(node) if wanted else {}
-        arrays = [select(plain[at], chosen) if at in plain else read(f"column{at}") for at in wanted]
-        value = frame_of_columns(arrays, index, read_index(node, "columns", resolvers).take(list(wanted)))
+        labels = read_index(node, "columns", resolvers)
+        labels = labels if wanted is None else labels.take(list(wanted))
+        value = read_frame(node, chosen, wanted, index, labels, read)
     attrs = resolvers.default(node.members["attrs"]) if "attrs" in node.members else {}
     return _finished(value, attrs, node.meta["unique_labels"])
 

@@ -18,7 +18,6 @@ import pandas as pd
 import pyarrow as pa
 
 from crossdock import ConversionError
-from crossdock.extend import type_name
 from crossdock_tables._frames.basics import Array
 
 # A subclass stands before its base.
@@ -56,7 +55,7 @@ def exact_column(values: Any, name: object) -> Any:
     """An Array or a ChunkedArray. NaN is null in pandas' own containers, and a number in any other."""
     what = f"column {name!r}"
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
-        raise ConversionError(f"{what} is one {type_name(type(values))}, not a list of values.")
+        raise ConversionError(f"{what} is one {type(values).__name__}, not a list of values.")
     try:
         return _column(values, what)
     except ConversionError:
@@ -159,7 +158,7 @@ def _kind(cls: type, what: str) -> str | None:
         if issubclass(cls, classes):
             return kind
     raise ConversionError(
-        f"{what} has no Arrow type: it holds a {type_name(cls)}. Convert it, or leave it out."
+        f"{what} has no Arrow type: it holds a {cls.__name__}. Convert it, or leave it out."
     )
 
 
@@ -204,7 +203,7 @@ def _check_numbers(classes: set[type], what: str) -> None:
     """Arrow knows too little of these two to find a type for them and others."""
     if len(classes) > 1 and (odd := classes & {np.float16, np.longdouble}):
         raise ConversionError(
-            f"{what} holds a {type_name(odd.pop())} beside numbers of another type. One type for both "
+            f"{what} holds a {odd.pop().__name__} beside numbers of another type. One type for both "
             "could change a value: make them alike."
         )
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from crossdock import BuilderContext, ConversionError, Node
-from crossdock.extend import Unsupported, type_name
+from crossdock.extend import Unsupported
 
 
 def build_exported(value: Any, builders: BuilderContext) -> Node:
@@ -16,7 +16,7 @@ def build_exported(value: Any, builders: BuilderContext) -> Node:
     except ConversionError:
         raise
     except Exception as error:
-        raise Unsupported(f"a {type_name(type(value))} whose Arrow export fails ({error})") from error
+        raise Unsupported(f"a {type(value).__name__} whose Arrow export fails ({error})") from error
     return builders(native)
 
 

@@ -150,6 +150,11 @@ def _concatenated(arrays: list[Any]) -> Any:
     return np.concatenate([as_objects(each) for each in arrays])
 
 
+def values_and_nulls(masked: Any) -> tuple[Array, Array]:
+    """Of one of pandas' nullable arrays, whose public ways out all copy."""
+    return masked._data, masked._mask
+
+
 def as_objects(array: Any) -> Array:
     """A Python value for each row of what `select` gave, and None for a null."""
     if is_arrow(array):

@@ -9,6 +9,7 @@ import numpy as np
 
 from crossdock import ConversionError, Node, ResolverContext
 from crossdock.extend import checked, count, once, require, tensor_part
+from crossdock_tables._frames.blocks import column_member, read_blocks, read_labels
 from crossdock_tables._frames.columns.column import Neighbours
 from crossdock_tables._frames.columns.table import ColumnMetadata, Table, canonical
 from crossdock_tables._frames.typenames import COLUMNS, TABLES, TENSOR
@@ -26,17 +27,24 @@ class StoredTable(Table):
         if node.typename not in TABLES + COLUMNS:
             raise not_a_table(node)
         self._node, self._resolvers = node, resolvers
+        self.typename = node.typename  # by which `checked` calls a malformed one
         self._is_arrow, self.is_column = node.typename not in (_FRAME, _SERIES), node.typename in COLUMNS
         if names is not None:
             vars(self)["names"] = names
 
     @once
+    @checked
     def names(self) -> list[Any]:
-        return [canonical(name) for name in _read_names(self._node, self)]
+        if self.typename == _FRAME:
+            return [canonical(name) for name in read_labels(self._node, self._resolvers)]
+        return ["values"] if self.is_column else self._schema.names
 
     @once
+    @checked
     def rows(self) -> int:
-        return int(_read_rows(self._node, self))
+        if self.typename == _SERIES:
+            return len(self._resolvers.default(self._node.members["index"]))
+        return count(self._node.meta["shape"][0] if self.typename == _FRAME else self._node.meta["rows"])
 
     @once
     def nbytes(self) -> int:
@@ -78,8 +86,18 @@ class StoredTable(Table):
         except (LookupError, TypeError, ValueError):  # it did not come from that library
             return None
 
+    @checked
     def _array(self, position: int) -> Any:
-        return _read_array(self._node, self, position)
+        if self._is_arrow:
+            from crossdock_tables._frames.arrow.tables import read_column
+
+            return read_column(self._node, self._schema.field(position), position)
+        if found := self.neighbours(position):
+            return found[0].rows[found[1]]
+        member = "values" if self.typename == _SERIES else column_member(position)
+        array = _from_pandas(self._node.members[member].open(), self._resolvers)
+        require(len(array) == self.rows, "its columns differ in length")
+        return array
 
     def neighbours(self, position: int) -> tuple[Neighbours, int] | None:
         return self._in_blocks.get(position)
@@ -92,46 +110,10 @@ class StoredTable(Table):
 
     @once
     def _in_blocks(self) -> dict[int, tuple[Neighbours, int]]:
-        if self._node.typename != _FRAME:
+        if self.typename != _FRAME:
             return {}
-        from crossdock_tables._frames.pandas.frames import stored_blocks
-
-        blocks = [(Neighbours(rows), positions.tolist()) for rows, positions in stored_blocks(self._node)]
+        blocks = [(Neighbours(rows), positions.tolist()) for rows, positions in read_blocks(self._node)]
         return {at: (block, row) for block, positions in blocks for row, at in enumerate(positions)}
-
-
-@checked
-def _read_names(node: Node, table: StoredTable) -> Any:
-    if node.typename != _FRAME:
-        return table._schema.names if node.typename in TABLES else ["values"]
-    index = node.members["columns"].open()
-    values = index.members["values"].open() if "values" in index.members else None
-    if values and values.meta.get("storage") == "pyarrow":  # text, for which making an Index takes longest
-        text = table._resolvers.default(values.members["values"])
-        if not text.null_count:
-            return text.to_pylist()
-    return table._resolvers.default(index).tolist()
-
-
-@checked
-def _read_rows(node: Node, table: StoredTable) -> int:
-    if node.typename == _SERIES:
-        return len(table._resolvers.default(node.members["index"]))
-    return count(node.meta["shape"][0] if node.typename == _FRAME else node.meta["rows"])
-
-
-@checked
-def _read_array(node: Node, table: StoredTable, position: int) -> Any:
-    if table._is_arrow:
-        from crossdock_tables._frames.arrow.tables import read_column
-
-        return read_column(node, table._schema.field(position), position)
-    if found := table.neighbours(position):
-        return found[0].rows[found[1]]
-    member = "values" if node.typename == _SERIES else f"column{position}"
-    array = _from_pandas(node.members[member].open(), table._resolvers)
-    require(len(array) == table.rows, "its columns differ in length")
-    return array
 
 
 def _from_pandas(node: Node, resolvers: ResolverContext) -> Any:

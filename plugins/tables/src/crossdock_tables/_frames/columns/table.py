@@ -11,7 +11,7 @@ import numpy as np
 
 from crossdock import ConversionError, CrossdockError, did_you_mean, shortlist
 from crossdock.extend import locate, once
-from crossdock_tables._frames.columns.arrays import Pieces, Selected, is_arrow, select
+from crossdock_tables._frames.columns.arrays import Pieces, Selected, is_arrow, select, values_and_nulls
 from crossdock_tables._frames.columns.column import Column, Neighbours, from_numpy, other, spread
 
 T = TypeVar("T")
@@ -192,7 +192,7 @@ def column_of(array: Any) -> Column:
     if isinstance(array, pd.Categorical):
         return Column("category", array.codes, categories=array.categories.tolist())
     if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
-        return Column("number", array._data, array._mask, stored=True)  # its public ways out all copy
+        return Column("number", *values_and_nulls(array), stored=True)
     if not isinstance(array, pd.arrays.SparseArray):
         return other(array.dtype)
     # pandas' own dense form takes a dtype that also suits the fill value, and may round to it.

@@ -3,26 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crossdock import BuilderContext, CrossdockError, Node, ResolverContext
-from crossdock.extend import (
-    Joined,
-    Layout,
-    build_tensor,
-    byte_view,
-    checked,
-    count,
-    inline,
-    locate,
-    require,
-    tensor_node,
-    tensor_part,
-)
+from crossdock.extend import Joined, build_tensor, byte_view, checked, inline, locate, require, tensor_node
+from crossdock_tables._frames import blocks
+from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.pandas.columns import build_values, exact_dtype, read_values
 from crossdock_tables._frames.pandas.indexes import read_index
 
@@ -35,6 +25,7 @@ DATA_FRAME = "crossdock::DataFrame"
 SERIES = "crossdock::Series"
 
 _TALL = 128 << 10  # bytes in a column, from which reaching it alone is cheaper than copying it with others
+_SHORT = 4 << 10  # bytes in a column, up to which a copy is cheaper than a block of its own
 
 
 def _at(step: str | Callable[[], str], build: Callable[..., Node], *args: Any) -> Node:
@@ -80,22 +71,23 @@ def resolve_series(node: Node, resolvers: ResolverContext) -> Any:
 
 
 def build_frame(frame: Any, builders: BuilderContext) -> Node:
-    members = {"columns": _at(".columns", builders, frame.columns)}
-    bare = _without_attrs(frame)
-    blocks: dict[Any, list[int]] = {}
-    start = 0
+    labels, bare = _at(".columns", builders, frame.columns), _without_attrs(frame)
+    by_dtype: dict[Any, list[int]] = {}
+    others, start = {}, 0
     # By identity, which needs no Python call for each column.
     for run in (list(same) for _, same in itertools.groupby(frame.dtypes.tolist(), id)):
         positions = range(start, start := start + len(run))
-        if _is_block_dtype(run[0]):
-            blocks.setdefault(run[0], []).extend(positions)
+        if blocks.is_block_dtype(run[0]):
+            by_dtype.setdefault(run[0], []).extend(positions)
             continue
         for at in positions:
-            members[f"column{at}"] = _at(_column_step(frame, at), build_values, _columns(bare, at), builders)
-    for number, (dtype, block) in enumerate(blocks.items()):
-        members[f"block{number}"] = _at(_column_step(frame, block[0]), _build_block, bare, dtype, block)
-    meta = {"shape": frame.shape, "blocks": [_runs(block) for block in blocks.values()]}
-    return _node(DATA_FRAME, frame, meta, members, builders)
+            others[at] = _at(_column_step(frame, at), build_values, _columns(bare, at), builders)
+    built = [
+        (_at(_column_step(frame, block[0]), _build_block, bare, dtype, block), block)
+        for dtype, block in by_dtype.items()
+    ]
+    meta, members = blocks.encode(built, others)
+    return _node(DATA_FRAME, frame, {"shape": frame.shape, **meta}, {"columns": labels, **members}, builders)
 
 
 def _columns(frame: Any, positions: int | slice | list[int]) -> Any:
@@ -110,17 +102,6 @@ def _without_attrs(frame: Any) -> Any:
     return frame
 
 
-def _is_block_dtype(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "biufcmM" and dtype.isnative
-
-
-def _runs(positions: list[int]) -> list[list[int]]:
-    if positions[-1] - positions[0] == len(positions) - 1:
-        return [[positions[0], positions[-1] + 1]]
-    groups = (list(run) for _, run in itertools.groupby(enumerate(positions), lambda pair: pair[1] - pair[0]))
-    return [[run[0][1], run[-1][1] + 1] for run in groups]
-
-
 def _build_block(frame: Any, dtype: Any, positions: list[int]) -> Node:
     """A tensor with a row for each column."""
     if len(frame) * dtype.itemsize >= _TALL:
@@ -128,83 +109,76 @@ def _build_block(frame: Any, dtype: Any, positions: list[int]) -> Node:
         if all(column.flags.c_contiguous for column in columns):
             return tensor_node(dtype, (len(positions), len(frame)), Joined([byte_view(c) for c in columns]))
     if len(positions) < frame.shape[1]:
-        runs = _runs(positions)
+        runs = blocks.runs_of(positions)
         frame = _columns(frame, slice(*runs[0]) if len(runs) == 1 else positions)
     return build_tensor(frame.to_numpy(dtype).T, alone=True)
-
-
-@checked
-def stored_blocks(node: Node) -> list[tuple[Any, Any]]:
-    """Each block with the positions of its columns. Any other column is the member `columnN`."""
-    rows, width = map(count, node.meta["shape"])
-    blocks = []
-    for number, runs in enumerate(node.meta["blocks"]):
-        block = tensor_part(node, f"block{number}")
-        require(all(0 <= start < stop <= width for start, stop in runs), "a block lies outside it")
-        require(runs == sorted(runs), "the columns of a block are out of order")
-        require(block.shape == (sum(stop - start for start, stop in runs), rows), "a block does not fit it")
-        require(_is_block_dtype(block.dtype), "a block has a dtype that pandas does not hold in blocks")
-        blocks.append((block, positions_of(runs)))
-    return blocks
-
-
-def positions_of(runs: list[list[int]]) -> Any:
-    return np.arange(*runs[0]) if len(runs) == 1 else np.concatenate([np.arange(*run) for run in runs])
-
-
-def outside_blocks(node: Node | Layout) -> list[int]:
-    width = node.meta["shape"][1]
-    positions: list[int] = []
-    reached = 0
-    for start, stop in [*sorted(itertools.chain(*node.meta["blocks"])), (width, width)]:
-        require(start >= reached, "its blocks overlap")
-        positions += range(reached, start)
-        reached = stop
-    return positions
 
 
 @checked
 def resolve_frame(node: Node, resolvers: ResolverContext) -> Any:
     index, labels = read_index(node, "index", resolvers), read_index(node, "columns", resolvers)
     require([len(index), len(labels)] == node.meta["shape"], "its labels do not fit its shape")
-    frame = frame_of_rows(node, slice(None), index, labels, lambda name: read_values(node, name, resolvers))
+    frame = read_frame(
+        node, slice(None), None, index, labels, lambda name: read_values(node, name, resolvers)
+    )
     return _finish(frame, node, resolvers)
 
 
-def frame_of_rows(node: Node, rows: Any, index: Any, labels: Any, read: Callable[[str], Any]) -> Any:
-    """A slice or positions of every column. `read(member)` gives them of a column that is in no block."""
-    blocks = [
-        (block[:, rows] if isinstance(rows, slice) else block.take(rows, axis=1), positions)
-        for block, positions in stored_blocks(node)
-    ]
-    for at in outside_blocks(node):
-        values = read(f"column{at}")
+def read_frame(
+    node: Node, rows: Any, wanted: Sequence[int] | None, index: Any, labels: Any, read: Callable[[str], Any]
+) -> Any:
+    """A slice or positions of its rows, in the `wanted` columns or in all, with this index and these labels.
+
+    `read(member)` gives those rows of a column that is in no block.
+    """
+    stored = blocks.read_blocks(node)
+    if wanted is None:
+        parts = [(_rows_of(block, rows), positions) for block, positions in stored]
+        others = [(at, at) for at in blocks.outside_blocks(node)]
+    else:
+        chosen, outside = np.array(wanted, np.intp), set(blocks.outside_blocks(node))
+        parts = [part for each in stored for part in _chosen_of(*each, rows, len(index), chosen)]
+        others = [(place, at) for place, at in enumerate(wanted) if at in outside]
+    for place, at in others:
+        values = read(blocks.column_member(at))
         require(len(values) == len(index), "its columns differ in length")
-        blocks.append(block_of_column(values, at))
-    return frame_of_blocks(blocks, index, labels)
+        parts.append(block_of_column(values, place))
+    return frame_of_blocks(parts, index, labels)
 
 
-def columns_in_blocks(node: Node) -> dict[int, Any]:
-    """By position. Any other column is the member `columnN`."""
-    return {
-        at: values
-        for block, positions in stored_blocks(node)
-        for at, values in zip(positions.tolist(), block, strict=True)
-    }
+def _rows_of(block: Array, rows: Any) -> Array:
+    """take is the faster of the two, but first copies all of a block that is not contiguous."""
+    return block[:, rows] if isinstance(rows, slice) or not block.flags.c_contiguous else block.take(rows, 1)
+
+
+def _chosen_of(
+    block: Array, positions: Array, rows: Any, length: int, wanted: Array
+) -> Iterator[tuple[Array, Array]]:
+    """Blocks of those of the `wanted` columns that `block` has, each with its places among the wanted."""
+    lines = positions.searchsorted(wanted)
+    (places,) = (positions.take(lines, mode="clip") == wanted).nonzero()
+    lines = lines[places]
+    (breaks,) = (lines[1:] != lines[:-1] + 1).nonzero()
+    if len(breaks) and length * block.itemsize <= _SHORT:
+        yield block[lines if isinstance(rows, slice) else lines[:, None], rows], places
+    elif len(lines):
+        starts = lines.tolist()
+        for first, stop in itertools.pairwise([0, *(breaks + 1).tolist(), len(lines)]):
+            yield _rows_of(block[starts[first] : starts[stop - 1] + 1], rows), places[first:stop]
 
 
 def block_of_column(values: Any, position: int) -> tuple[Any, Any]:
     return values[None] if isinstance(values, np.ndarray) else values, np.array([position])
 
 
-def frame_of_blocks(blocks: list[tuple[Any, Any]], index: Any, labels: Any) -> Any:
+def frame_of_blocks(parts: list[tuple[Any, Any]], index: Any, labels: Any) -> Any:
     """The positions of each block must ascend: pandas checks nothing, and in places relies on that."""
     if create_dataframe_from_blocks is not None:
-        return create_dataframe_from_blocks(blocks, index, labels)
-    if len(blocks) == 1 and blocks[0][0].ndim == 2:  # pandas 2 has no public way in for several
-        return pd.DataFrame(blocks[0][0].T, index, labels, blocks[0][0].dtype, copy=False)
+        return create_dataframe_from_blocks(parts, index, labels)
+    if len(parts) == 1 and parts[0][0].ndim == 2:  # pandas 2 has no public way in for several
+        return pd.DataFrame(parts[0][0].T, index, labels, parts[0][0].dtype, copy=False)
     columns = [None] * len(labels)
-    for block, positions in blocks:
+    for block, positions in parts:
         for at, values in zip(positions.tolist(), block if block.ndim == 2 else [block], strict=True):
             columns[at] = values
     return frame_of_columns(columns, index, labels)

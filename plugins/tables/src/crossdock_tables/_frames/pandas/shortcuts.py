@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from crossdock.extend import Layout, in_full, inline
 from crossdock_tables._frames.arrow.schemas import array_schema_bytes
+from crossdock_tables._frames.blocks import block_members, column_member, outside_blocks, positions_of
 from crossdock_tables._frames.pandas import columns, frames
 
 Shortcut = Callable[[memoryview], Any]
@@ -23,10 +24,9 @@ def of_frame(node: Layout) -> Shortcut | None:
 
     index, labels = node.members["index"].shortcut(), node.members["columns"].shortcut()
     blocks = [
-        (node.members[f"block{at}"].shortcut(), frames.positions_of(runs))
-        for at, runs in enumerate(node.meta["blocks"])
+        (node.members[name].shortcut(), positions_of(runs)) for name, runs in block_members(node).items()
     ]
-    others = [(node.members[f"column{at}"].shortcut(), at) for at in frames.outside_blocks(node)]
+    others = [(node.members[column_member(at)].shortcut(), at) for at in outside_blocks(node)]
 
     def frame(data: memoryview) -> Any:
         parts = [(block(data), positions.copy()) for block, positions in blocks]
