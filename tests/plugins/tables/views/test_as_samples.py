@@ -2,12 +2,13 @@
 
 import itertools
 import pickle
+import tempfile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import crossdock as cd
@@ -18,11 +19,19 @@ from support.spreading import spread
 from support.views import FORMS, OPTIONS, TABLE, chosen_rows, stored_dataset
 
 
+@pytest.fixture
+def new_store(memory_path, monkeypatch):
+    """Changes the default store. In one store, the tables of different examples would belong together."""
+    return lambda: monkeypatch.setenv("CROSSDOCK_STORE", f"{tempfile.mkdtemp(dir=memory_path)}/store")
+
+
 def outcome(source, **options):
     """The arrays or batches and the coding, or else the class of the error."""
     try:
         got = cd.get(source, framework="numpy", **options)
     except cd.CrossdockError as error:
+        if "would get other numbers" in str(error):  # which would leave nothing to compare
+            raise
         return type(error)
     if "batch_size" not in options:
         return got
@@ -37,8 +46,10 @@ def assert_alike(got, expected):
 
 
 @given(st.data(), st.sampled_from(list(FORMS)), st.sampled_from(OPTIONS), chosen_rows(len(TABLE)))
-def test_a_view_gives_the_numbers_of_its_copy(data, form, options, chosen):
+def test_a_view_gives_the_numbers_of_its_copy(new_store, data, form, options, chosen):
+    new_store()
     rows, positions = chosen
+    assume(positions or "arrow" in form or options.keys() & {"features", "inputs"})  # see the next test
     added = data.draw(
         st.sampled_from([{}, {"extra": np.arange(len(positions)) / 2}, {"town": ["new"] * len(positions)}])
     )
@@ -46,8 +57,16 @@ def test_a_view_gives_the_numbers_of_its_copy(data, form, options, chosen):
     assert_alike(outcome(view, **options), outcome(cd.put(cd.get(view)), **options))
 
 
+@pytest.mark.parametrize("form", ["pandas", "pandas partitions"])
+def test_a_pandas_view_with_no_rows_keeps_the_width_of_vectors(form):
+    """Its copy cannot, since that has an empty column of objects."""
+    x, _ = cd.get(cd.view(FORMS[form](), rows=slice(0)), framework="numpy", features=["vector"], label="n")
+    assert x.shape == (0, 2)
+
+
 @given(st.sampled_from(list(FORMS)), st.sampled_from(OPTIONS), st.integers(0, 9), st.booleans(), st.data())
-def test_a_part_gives_the_numbers_of_its_copy_under_its_coding(form, options, seed, in_time, data):
+def test_a_part_gives_the_numbers_of_its_copy_under_its_coding(new_store, form, options, seed, in_time, data):
+    new_store()
     parts = cd.split(FORMS[form](), [7, 5], **{"time": "n"} if in_time else {"seed": seed})
     batches = {"batch_size": 3} | {
         key: options[key] for key in options.keys() & {"batch_size", "shuffle", "seed"}
@@ -62,9 +81,13 @@ def test_a_part_gives_the_numbers_of_its_copy_under_its_coding(form, options, se
     assert_alike(outcome(valid, **later), outcome(cd.put(valid), **later))
 
 
+@pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
-def test_each_set_of_options_gives_numbers_for_some_rows(options):
-    assert not isinstance(outcome(cd.view(FORMS["arrow"](), rows=[0, 3, 1]), **options), type)
+def test_each_set_of_options_gives_numbers_for_some_rows(options, form):
+    view = cd.view(FORMS[form](), rows=[0, 3, 1])
+    got = outcome(view, **options)
+    assert not isinstance(got, type)
+    assert_same(got, outcome(cd.put(cd.get(view)), **options))
 
 
 @pytest.mark.parametrize("form", FORMS)
