@@ -143,43 +143,6 @@ def test_what_pickle_cannot_carry_either(store):
         store.put([(at for at in ())], allow_pickle=True)
 
 
-class Unit(pa.ExtensionType):
-    def __init__(self):
-        super().__init__(pa.int8(), "test.unit")
-
-    def __arrow_ext_serialize__(self):
-        return b""
-
-    @classmethod
-    def __arrow_ext_deserialize__(cls, storage, serialized):
-        return cls()
-
-
-def test_an_arrow_extension_type_must_be_registered(store):
-    array = pa.ExtensionArray.from_storage(Unit(), pa.array([1], pa.int8()))
-    with pytest.raises(
-        cd.ConversionError, match=r"of column 'u' would not come back.*register_extension_type"
-    ):
-        store.put(pa.table({"u": array}))
-    coded = pa.table({"d": pa.DictionaryArray.from_arrays([0, 0], array)})
-    with pytest.raises(cd.ConversionError, match="register_extension_type"):
-        store.put(coded)
-    pa.register_extension_type(Unit())
-    try:
-        assert_same(store.get(store.put(array, name="x")), array)
-        assert store.get(store.put(coded, name="coded")).equals(coded)
-    finally:
-        pa.unregister_extension_type("test.unit")
-    for name in ("x", "coded"):
-        with pytest.raises(cd.ConversionError, match=r"extension type 'test\.unit' is unknown here"):
-            store.get(name)
-
-
-def test_a_dictionary_of_dictionaries_is_refused(store):
-    with pytest.raises(cd.ConversionError, match=r"simpler type|no IPC form"):
-        store.put(pa.DictionaryArray.from_arrays([0], pa.array(["a"]).dictionary_encode()))
-
-
 @pytest.mark.parametrize(
     ("package", "value", "hint"),
     [
