@@ -156,7 +156,7 @@ class View(Kind):
         from crossdock_tables._views import copies, drafts, view
 
         whole, found = view.View(node), Description()
-        facts = {key: node.meta[key] for key in ("of", "part", "window") if key in node.meta}
+        facts: dict[str, Any] = {key: node.meta[key] for key in ("of", "part", "window") if key in node.meta}
         if whole.source.typename in GLOBALS:
             layout = Partitions(whole.source)
             facts |= {"partitions": len(layout.ids), "local": len(layout.local)}
