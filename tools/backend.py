@@ -42,6 +42,8 @@ class Requirements(MetadataHookInterface):
             name: [f"crossdock-{name}{where(f'plugins/{name}')}", *others]
             for name, others in self.config["extras"].items()
         }
+        for plugin, names in self.config["extras-of-plugins"].items():
+            extras |= {name: [f"crossdock-{plugin}[{name}]{where(f'plugins/{plugin}')}"] for name in names}
         # Spelled out, since `crossdock[a,b]` would send the installer to an index.
         together = [line for name in extras if name not in self.config["not-in-all"] for line in extras[name]]
         metadata["dependencies"] = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,7 +29,6 @@ def check_versions(projects: list[Path]) -> None:
     """The wheels require each other by exact version, so one that differs could never be installed."""
     tables = {project: tomllib.loads((project / "pyproject.toml").read_text("utf-8")) for project in projects}
     version = tables[ROOT]["project"]["version"]
-    pin = f"crossdock-core=={version}"
     faults = []
     for project, table in tables.items():
         file = (project / "pyproject.toml").relative_to(ROOT)
@@ -36,8 +36,11 @@ def check_versions(projects: list[Path]) -> None:
             faults.append(
                 f"{file} has the version {table['project']['version']}, but crossdock has {version}"
             )
-        if project.parent == ROOT / "plugins" and pin not in table["project"]["dependencies"]:
-            faults.append(f"{file} must require {pin}")
+        if project.parent == ROOT / "plugins":
+            needs = table["project"]["dependencies"]
+            ours = {"crossdock-core", *re.findall(r"crossdock-\w+", " ".join(needs))}
+            pins = [f"{name}=={version}" for name in sorted(ours)]
+            faults += [f"{file} must require {pin}" for pin in pins if pin not in needs]
     if faults:
         sys.exit("\n".join(faults))
 

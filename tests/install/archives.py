@@ -35,7 +35,7 @@ def closure(wheels, extra=""):
         name = canonicalize_name(need.name)
         if name not in wheels:
             others.append(need)
-        elif name not in ours:
+        else:
             ours.add(name)
-            waiting += requirements(wheels[name])
+            waiting += [inner for each in need.extras or [""] for inner in requirements(wheels[name], each)]
     return ours, others

@@ -48,7 +48,7 @@ def wheels(dist):
 def index(wheels, tmp_path_factory):
     """Only this fixture reaches the real index, through pip and so with the user's configuration of it."""
     downloads, folder = tmp_path_factory.mktemp("downloads"), tmp_path_factory.mktemp("index")
-    needed = (need for extra in ("loader", "mpi") for need in archives.closure(wheels, extra)[1])
+    needed = (need for extra in ("loader", "mpi", "hdf5") for need in archives.closure(wheels, extra)[1])
     needs = {str(need).partition(";")[0] for need in needed}  # pip would skip those that name an extra
     tools = ["editables", "hatchling", "pip", "setuptools", "wheel"]
     call(sys.executable, "-m", "pip", "download", "--only-binary", ":all:", "-d", downloads, *needs, *tools)

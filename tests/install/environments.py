@@ -11,7 +11,8 @@ from packaging.utils import canonicalize_name
 from support.processes import ROOT
 
 PLUGINS = sorted(file.parent.name for file in ROOT.glob("plugins/*/pyproject.toml"))
-WITH_MPI = {"crossdock", "crossdock-core", "crossdock-mpi"}
+PLAIN = {"crossdock", "crossdock-core", "crossdock-tables"}
+WITH_MPI = PLAIN | {"crossdock-mpi"}
 
 
 def call(*command, fails=False, **how):
@@ -44,7 +45,7 @@ class Environment:
 
     def add_libraries(self):
         """Spares pip the seconds that it takes to unpack them, and to make an environment for each build."""
-        libraries = ["editables", "h5py", "hatchling", "pandas", "pyarrow"]
+        libraries = ["editables", "h5py", "hatchling", "pandas", "pyarrow", "tqdm"]
         self.call("uv", "pip", "install", "--python", self.python, *libraries)
         self.variables["PIP_NO_BUILD_ISOLATION"] = "0"  # pip takes this as the value of "build isolation"
 
@@ -58,10 +59,12 @@ class Environment:
     def ours(self):
         return {name for name in self.installed() if name.startswith("crossdock")}
 
-    def hint(self, plugin):
-        """The place and the command in the error for a plugin that is not there."""
-        error = self.run(f"cd.use({plugin!r})", fails=True).splitlines()[-1]
-        found = re.search(rf"PluginError: the plugin '{plugin}' .*\. Run this ?(.*?): (.*)", error)
+    def hint(self, missing, code=None):
+        """The place and the command in the error for a plugin or an extra that is not there."""
+        error = self.run(code or f"cd.use({missing!r})", fails=True).splitlines()[-1]
+        found = re.search(
+            rf"PluginError: .*the (?:plugin|extra) '{missing}'.*\. Run this ?(.*?): (.*)", error
+        )
         assert found, error
         return found.groups()
 

@@ -11,10 +11,10 @@ from install.environments import call
 @pytest.mark.parametrize(
     ("origin", "expected"),
     [
-        ("https://example.invalid/a/b.git", "git+{origin}@{commit}#subdirectory=core"),
-        ("ssh://git@example.invalid:2222/a/b.git", "git+{origin}@{commit}#subdirectory=core"),
-        ("https://secret@example.invalid/a/b.git", "{folder}/core"),
-        ("https://me:secret@example.invalid/a/b.git", "{folder}/core"),
+        ("https://example.invalid/a/b.git", "git+{origin}@{commit}#subdirectory={part}"),
+        ("ssh://git@example.invalid:2222/a/b.git", "git+{origin}@{commit}#subdirectory={part}"),
+        ("https://secret@example.invalid/a/b.git", "{folder}/{part}"),
+        ("https://me:secret@example.invalid/a/b.git", "{folder}/{part}"),
     ],
 )
 def test_the_parts_come_from_the_same_commit_unless_the_url_has_a_token(
@@ -24,6 +24,9 @@ def test_the_parts_come_from_the_same_commit_unless_the_url_has_a_token(
     call("git", "clone", repository, folder)
     call("git", "remote", "set-url", "origin", origin, cwd=folder)
     call(sys.executable, "-m", "hatchling", "build", "--target", "wheel", cwd=folder)
-    (core,) = archives.requirements(archives.metadata(*folder.glob("dist/*.whl")))
+    needs = archives.requirements(archives.metadata(*folder.glob("dist/*.whl")))
     commit = call("git", "rev-parse", "HEAD", cwd=folder)
-    assert core.url == expected.format(origin=origin, commit=commit, folder=folder.as_uri())
+    assert [need.url for need in needs] == [
+        expected.format(origin=origin, commit=commit, folder=folder.as_uri(), part=part)
+        for part in ("core", "plugins/tables")
+    ]

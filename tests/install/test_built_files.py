@@ -10,10 +10,18 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from install import archives
-from install.environments import PLUGINS, call
+from install.environments import PLAIN, PLUGINS, call
 from support.processes import ROOT
 
 NAMES = ["crossdock", "crossdock-core", *(f"crossdock-{plugin}" for plugin in PLUGINS)]
+EXTRAS = sorted(set(PLUGINS) - {"tables"})
+READERS = {
+    "delta": "deltalake",
+    "hdf5": "h5py",
+    "libsvm": "scikit-learn",
+    "safetensors": "safetensors",
+    "sparse": "scipy",
+}
 FRAMEWORKS = {
     "dask": "dask",
     "datasets": "datasets",
@@ -74,23 +82,30 @@ def test_uv_watches_a_plugins_source_as_it_does_the_cores(plugin):
 
 
 def test_there_is_an_extra_for_each_plugin(wheels):
-    assert sorted(wheels["crossdock"].provides_extra) == sorted([*PLUGINS, "all"])
+    assert sorted(wheels["crossdock"].provides_extra) == sorted([*EXTRAS, *READERS, "http", "all"])
 
 
-def test_the_core_alone_needs_no_framework(wheels):
+def test_the_core_needs_numpy_and_pluggy_and_a_plain_install_no_framework(wheels):
+    assert {need.name for need in wheels["crossdock-core"].requires_dist} == {"numpy", "pluggy"}
     ours, others = archives.closure(wheels)
-    assert ours == {"crossdock", "crossdock-core"}
-    assert {need.name for need in others} == {"numpy", "pandas", "pluggy", "pyarrow"}
+    assert ours == PLAIN
+    assert {need.name for need in others} == {"numpy", "pandas", "pluggy", "pyarrow", "tqdm"}
 
 
-@pytest.mark.parametrize("extra", [*PLUGINS, "all"])
+@pytest.mark.parametrize("extra", READERS)
+def test_the_library_of_a_file_format_comes_with_its_extra_and_all_but_not_with_files(wheels, extra):
+    assert archives.closure(wheels, extra)[0] == PLAIN | {"crossdock-files"}
+    brought = [{need.name for need in archives.closure(wheels, each)[1]} for each in (extra, "all", "files")]
+    assert [READERS[extra] in names for names in brought] == [True, True, False]
+
+
+@pytest.mark.parametrize("extra", [*EXTRAS, "all"])
 def test_an_extra_brings_its_plugin_and_framework_and_no_other(wheels, extra):
     plugins = set(PLUGINS) - {"mxnet"} if extra == "all" else {extra}
     ours, others = archives.closure(wheels, extra)
-    assert ours == {"crossdock", "crossdock-core", *(f"crossdock-{plugin}" for plugin in plugins)}
+    assert ours == PLAIN | {f"crossdock-{plugin}" for plugin in plugins}
     frameworks = {need.name for need in others} & set(FRAMEWORKS.values())
-    readers = {"scikit-learn"} if "files" in plugins else set()  # for LIBSVM
-    assert frameworks == {FRAMEWORKS[plugin] for plugin in plugins & set(FRAMEWORKS)} | readers
+    assert frameworks == {FRAMEWORKS[plugin] for plugin in plugins & set(FRAMEWORKS)}
 
 
 @pytest.mark.parametrize("plugin", ["tensorflow", "xgboost"])
@@ -120,6 +135,11 @@ def test_a_clone_has_the_same_extras_with_each_part_in_its_folder(wheels, clone,
             "crossdock-core==",
             "crossdock-core>=",
             "plugins/torch/pyproject.toml must require crossdock-core==",
+        ),
+        (
+            "crossdock-tables==",
+            "crossdock-tables>=",
+            "plugins/torch/pyproject.toml must require crossdock-tables==",
         ),
         ('"README.md"', '"absent.md"', "absent.md"),
     ],

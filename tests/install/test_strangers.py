@@ -1,5 +1,7 @@
 """Commands that leave an installer to look for our names. `new_environment` checks that it fetches none."""
 
+import re
+
 import pytest
 
 
@@ -9,7 +11,7 @@ def test_a_part_without_the_core_is_refused(new_environment, clone, dist, instal
     environment.add_libraries()
     (wheel,) = dist.glob("crossdock-*.whl")
     for part in ("./plugins/xgboost", f"./dist/{wheel.name}"):
-        assert "crossdock-core==" in environment.install(part, cwd=clone, fails=True)
+        assert re.search("crossdock-(core|tables)==", environment.install(part, cwd=clone, fails=True))
     assert environment.ours() == set()
 
 
