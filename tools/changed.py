@@ -26,11 +26,13 @@ def changed_files(since: str) -> list[Path]:
 
 def _folder_of_tests(path: Path) -> Path | None:
     """The tests mirror the source."""
-    if path.parts[0] == "plugins":
-        return Path("tests/plugins", path.parts[1])
-    if path.parts[0] == "core":
-        inner = (Path("tests/core", part.lstrip("_")) for part in reversed(path.parent.parts))
-        return next((folder for folder in inner if (ROOT / folder).is_dir()), Path("tests/core"))
+    if path.parts[0] in ("core", "plugins"):
+        top = Path("tests", *path.parts[: 1 if path.parts[0] == "core" else 2])
+        names = [part.lstrip("_") for part in reversed(path.parent.parts)]
+        inner = [top / name for name in names]
+        if "frames" in names:  # tested with the core's values, as are partitions of tables
+            inner += [Path("tests/core", name) for name in (*names, "types")]
+        return next((folder for folder in inner if (ROOT / folder).is_dir()), top)
     is_of_one_folder = path.parts[0] == "tests" and path.parts[1] not in ("support", "benchmarks", "public")
     return path.parent if is_of_one_folder and len(path.parts) > 2 else None
 
@@ -44,7 +46,8 @@ def tests_of(changed: Iterable[Path]) -> list[str]:
         elif path.name.startswith("test_") and (ROOT / path).exists():
             ranks[path.as_posix()] = 0
         elif path.suffix == ".py" and (folder := _folder_of_tests(path)):
-            for test in (each.relative_to(ROOT) for each in (ROOT / folder).glob("test_*.py")):
+            found = [*(ROOT / folder).glob("test_*.py")] or (ROOT / folder).glob("*/test_*.py")
+            for test in (each.relative_to(ROOT) for each in found):
                 rank = 1 if path.stem.strip("_")[:5] in test.stem else 2
                 ranks[test.as_posix()] = min(rank, ranks.get(test.as_posix(), rank))
     return sorted(ranks, key=lambda test: (ranks[test], test))
