@@ -9,12 +9,13 @@ import re
 import tempfile
 import urllib.parse
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 import crossdock as cd
 from crossdock_files import _extras
+from crossdock_files._delta_entry import Entry
 from crossdock_files._files import File
 from crossdock_files._nested_types import with_fields
 from crossdock_files._places import Place, Remote
@@ -22,36 +23,6 @@ from crossdock_files._places import Place, Remote
 # A table may be read only by those who know every feature that its log demands.
 _FEATURES = {"columnMapping", "deletionVectors", "timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 _FEATURES |= {"typeWidening", "typeWidening-preview", "variantType", "variantType-preview"}
-
-
-class Entry(NamedTuple):
-    """What the log says of one file."""
-
-    schema: Any  # of the table
-    stored: Any  # the same under the names in its files, which stay when a column is renamed
-    partition: dict[str, Any]  # a scalar for each column that is not in the file
-    kept: Any  # a truth value for each row, if some are deleted
-
-    def stored_names(self, columns: list[str] | None) -> list[str]:
-        names = (name for name in columns or self.schema.names if name not in self.partition)
-        return [self.stored[self.schema.get_field_index(name)].name for name in names]
-
-    def rows(self, batch: Any, first_row: int, columns: list[str] | None) -> Any:
-        """A batch of the file as rows of the table."""
-        fields, arrays = list(map(self.schema.field, columns or self.schema.names)), []
-        for field in fields:
-            stored = self.stored[self.schema.get_field_index(field.name)]
-            if field.name in self.partition:
-                arrays.append(pa.repeat(self.partition[field.name], len(batch)).cast(field.type))
-            elif batch.schema.get_field_index(stored.name) < 0:  # the column was added later
-                arrays.append(pa.nulls(len(batch), field.type))
-            else:
-                arrays.append(batch[stored.name].cast(stored.type).view(field.type))
-        batch = pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
-        if self.kept is None:
-            return batch
-        kept = self.kept[first_row : first_row + len(batch)]  # it may end at the last deleted row
-        return batch.filter(pa.concat_arrays([kept, pa.repeat(True, len(batch) - len(kept))]))
 
 
 def files(place: Place, root: str, only: Collection[str] | None) -> dict[str, File]:

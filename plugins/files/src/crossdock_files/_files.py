@@ -17,7 +17,7 @@ from crossdock_files import _compression, _limits
 from crossdock_files._errors import place, reason
 
 if TYPE_CHECKING:
-    from crossdock_files._delta import Entry
+    from crossdock_files._delta_entry import Entry
 
 _OF_THE_SYSTEM = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.EIO)
 _CHANGED = "it changed while it was being read. Read it again once it is complete."
@@ -89,6 +89,10 @@ class File:
     def head(self, size: int) -> bytes:
         with self._open() as (_, stream):
             return stream.read(size)
+
+    def refuse_start(self, problem_of: Callable[[bytes], str | None]) -> None:
+        if problem := problem_of(self.head(1 << 14)):
+            raise self.error(f"{problem}.")
 
     @functools.cached_property
     def path(self) -> str:

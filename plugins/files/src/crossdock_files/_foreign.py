@@ -4,10 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from crossdock_files._files import File
 
 _WORKBOOK = "it is a workbook or another office document. Save the sheet as CSV"
 _DOWNLOAD = "A download has probably saved a login page or an error in place of the data"
@@ -49,18 +45,15 @@ _SIGNS = {
 }
 
 
-def refuse_by_start(file: File) -> None:
-    head = file.head(1 << 14)
-    for sign, problem in _SIGNS.items():
-        if re.match(sign, head):
-            raise file.error(f"{problem}.")
+def start_problem(head: bytes) -> str | None:
+    return next((problem for sign, problem in _SIGNS.items() if re.match(sign, head)), None)
 
 
-def refuse_json(file: File) -> None:
+def json_problem(head: bytes) -> str | None:
     """JSON has commas and quotes, and could pass for a header. A line of it above a table is only a title."""
-    head = file.head(1 << 14)
     if re.match(_TEXT_START + rb'(\[\s*)?\{\s*"[^"\n]*"\s*:', head) and not re.search(rb"\n[\w#]", head):
-        raise file.error(f"it starts as JSON does. {_DOWNLOAD}. If it is the data, pass format='jsonl'.")
+        return f"it starts as JSON does. {_DOWNLOAD}. If it is the data, pass format='jsonl'"
+    return None
 
 
 def archive_problem(names: Collection[str]) -> str | None:

@@ -82,7 +82,7 @@ def ingest(
 def _open(files: list[File], format: str | None, options: dict[str, Any]) -> Content:
     chosen = None if format is None else _formats.named(format)
     for file in files:
-        _foreign.refuse_by_start(file)
+        file.refuse_start(_foreign.start_problem)
     chosen = chosen or _formats.of_files(files)
     function = chosen.function("open")
     content: Content = function(files, **_options.checked(function, options, f"reading {chosen.name}"))

@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 import crossdock as cd
-from crossdock_loader._errors import SampleError, whole
+from crossdock_loader._errors import whole
 from crossdock_loader._job import ImageTransform
 from crossdock_loader._random import CURSOR, TRANSFORM, Cursor
-from crossdock_loader._structure import members, rebuild
-from crossdock_loader.transforms._decoding import is_image_struct
-from crossdock_loader.transforms._operation import Operation, as_image
+from crossdock_loader.transforms._operation import Operation, as_image, on_image
 from crossdock_loader.transforms._values import Finish, Normalize, ToChw, ToFloat
 
 
@@ -40,10 +38,10 @@ class Compose(ImageTransform):
     def __call__(self, item: Any, *, seed: int | None = None) -> Any:
         """Transform one item. Without `seed`, it draws from `rng()`."""
         if seed is None:
-            return self._transform(False, 0, item)
+            return self._for_loader(False)(0, item)
         token = CURSOR.set(Cursor(whole("seed=", seed, 0), 0, [0], TRANSFORM))
         try:
-            return self._transform(False, 0, item)
+            return self._for_loader(False)(0, item)
         finally:
             CURSOR.reset(token)
 
@@ -51,19 +49,9 @@ class Compose(ImageTransform):
         return f"Compose({self._operations!r}{'' if self._key is None else f', key={self._key!r}'})"
 
     def _for_loader(self, into_batch: bool) -> Callable[[int, Any], Any]:
-        return functools.partial(self._transform, into_batch)
+        return functools.partial(on_image, functools.partial(self._transform, into_batch), self._key)
 
-    def _transform(self, into_batch: bool, index: int, item: Any) -> Any:
-        parts = None if self._key is None and is_image_struct(item) else members(item)
-        if parts is not None:
-            at = 0 if isinstance(item, tuple | list) else self._key
-            if at is None and len(parts) == 1:
-                (at,) = parts
-            if at not in parts:
-                raise SampleError(f"Compose needs key= to name the image among {list(parts)!r:.200}.")
-            if isinstance(item, list) and isinstance(parts[at], int | float):
-                raise SampleError("an image is an array, not a list of numbers.")
-            return rebuild(type(item), {**parts, at: self._transform(into_batch, index, parts[at])})
+    def _transform(self, into_batch: bool, item: Any) -> Any:
         for step in self._steps:
             item = step(item)
         if self._finish is None:

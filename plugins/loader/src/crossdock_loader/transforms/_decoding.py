@@ -10,7 +10,7 @@ import numpy as np
 
 from crossdock_loader._buffers import Array
 from crossdock_loader._errors import SampleError
-from crossdock_loader.transforms._operation import Operation
+from crossdock_loader.transforms._operation import Operation, is_image_struct
 
 _SIGNATURES = {
     b"\xff\xd8\xff": "JPEG",
@@ -19,11 +19,6 @@ _SIGNATURES = {
     b"BM": "BMP",
     **dict.fromkeys((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "TIFF"),
 }
-
-
-def is_image_struct(item: Any) -> bool:
-    """Whether it is an image as Hugging Face keeps one."""
-    return isinstance(item, dict) and item.keys() == {"bytes", "path"}
 
 
 class Decode(Operation):

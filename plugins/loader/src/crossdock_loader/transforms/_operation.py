@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from crossdock_loader._buffers import Array, native
 from crossdock_loader._errors import SampleError
 from crossdock_loader._job import ImageTransform
 from crossdock_loader._numbers import as_array
+from crossdock_loader._structure import members, rebuild
 
 _PILLOW_MODES = {"1": "L", "P": "RGB", "PA": "RGBA", "CMYK": "RGB", "YCbCr": "RGB", "HSV": "RGB"}
 
@@ -25,13 +27,31 @@ class Operation(ImageTransform):
         """The result for an array of (height, width, channels), which is left unchanged."""
 
     def _for_loader(self, into_batch: bool) -> Callable[[int, Any], Any]:
-        from crossdock_loader.transforms._compose import Compose
-
-        return Compose([self])._for_loader(into_batch)
+        return functools.partial(on_image, self, None)
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name.lstrip('_')}={value!r}" for name, value in vars(self).items())
         return f"{type(self).__name__}({arguments})"
+
+
+def is_image_struct(item: Any) -> bool:
+    """Whether it is an image as Hugging Face keeps one."""
+    return isinstance(item, dict) and item.keys() == {"bytes", "path"}
+
+
+def on_image(function: Callable[[Any], Any], key: Hashable, index: int, item: Any) -> Any:
+    """The item with `function` applied to its image. A loader gives every transform the `index`."""
+    parts = None if key is None and is_image_struct(item) else members(item)
+    if parts is None:
+        return function(item)
+    at = 0 if isinstance(item, tuple | list) else key
+    if at is None and len(parts) == 1:
+        (at,) = parts
+    if at not in parts:
+        raise SampleError(f"Compose needs key= to name the image among {list(parts)!r:.200}.")
+    if isinstance(item, list) and isinstance(parts[at], int | float):
+        raise SampleError("an image is an array, not a list of numbers.")
+    return rebuild(type(item), {**parts, at: on_image(function, key, index, parts[at])})
 
 
 def as_image(value: Any, user: str) -> Array:

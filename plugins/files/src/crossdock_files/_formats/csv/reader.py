@@ -54,7 +54,7 @@ class CsvTables(Tables[Block]):
         self._quoting, self._backslashes, self._keep_empty_rows = quoting, backslashes, keep_empty_rows
         self._pad_rows, self._limit = pad_rows, _limits.line_bytes(block_size)
         for file in files if header is None and names is None and not skip_rows else ():
-            _foreign.refuse_json(file)
+            file.refuse_start(_foreign.json_problem)
         self._layouts = layouts = {
             file: find_layout(
                 file,
