@@ -3,6 +3,7 @@
 import pyarrow as pa
 import pytest
 
+import crossdock as cd
 import crossdock_files as files
 
 CODES = pa.array([0, 1], pa.int8())
@@ -20,3 +21,22 @@ def test_batches_of_any_length(tmp_path, load, column, lengths):
     files.write(files.read(path, stream=True), again := tmp_path / "again.arrow")
     for found in (load(path), load(again)):
         assert (found.schema, found.to_pylist()) == (batch.schema, batch.to_pylist()[: sum(lengths)])
+
+
+@pytest.mark.parametrize("column", [SPARSE, DENSE, pa.ListArray.from_arrays([0, 0, 2], SPARSE)])
+def test_a_reader_is_written(tmp_path, column):
+    batch = pa.record_batch({"value": column})
+    files.write(pa.RecordBatchReader.from_batches(batch.schema, [batch]), path := tmp_path / "t.arrow")
+    assert files.read(path).to_pylist() == batch.to_pylist()
+
+
+@pytest.mark.parametrize("length", [0, 1])
+def test_lists_of_unions_that_have_no_items_as_text(tmp_path, length):
+    batch = pa.record_batch({"value": pa.ListArray.from_arrays([0, 0, 2], SPARSE)})
+    with pa.ipc.new_file(path := str(tmp_path / "t.arrow"), batch.schema) as writer:
+        writer.write_batch(batch.slice(0, 1))
+    table = pa.ipc.open_file(path).read_all().slice(0, length)
+    files.write(table, tmp_path / "t.jsonl")
+    assert (tmp_path / "t.jsonl").read_text() == '{"value":[]}\n' * length
+    with pytest.raises(cd.ConversionError, match=r"column 'value' holds .*union"):
+        files.write(table, tmp_path / "t.csv")

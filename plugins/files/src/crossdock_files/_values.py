@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import crossdock as cd
 from crossdock_files import _nested_lists
+from crossdock_files._batches import no_rows, size_of
 from crossdock_files._row_ids import row_ids
 
 _BATCH_BYTES = 4 << 20
@@ -41,8 +42,8 @@ def tables(value: Any, *, keep_pandas: bool) -> Iterator[Any]:
 def batches(value: Any) -> Iterator[Any]:
     """The same in small pieces, for the text formats."""
     for table in tables(value, keep_pandas=False):
-        rows = max(1, _BATCH_BYTES * table.num_rows // max(1, table.nbytes))
-        yield from table.to_batches(rows) or [pa.RecordBatch.from_pylist([], table.schema)]
+        rows = max(1, _BATCH_BYTES * table.num_rows // max(1, size_of(table)))
+        yield from table.to_batches(rows) or [table]
 
 
 def is_stream(value: Any) -> bool:
@@ -126,7 +127,7 @@ def named_arrays(value: Any, separator: str) -> dict[str, NDArray[Any]]:
 
 def _chunks(value: Any) -> Iterable[Any] | None:
     if isinstance(value, pa.RecordBatchReader):
-        return itertools.chain([value.schema.empty_table()], value)
+        return itertools.chain([no_rows(value.schema)], value)
     if isinstance(value, list) and value and all(map(is_stream, value)):  # a ParallelStream
         return itertools.chain(*value)
     return value if is_stream(value) or (isinstance(value, list) and all(map(_is_table, value))) else None

@@ -10,11 +10,11 @@ from typing import Any
 import pyarrow as pa
 
 import crossdock as cd
+from crossdock_files._batches import no_rows, regrouped
 from crossdock_files._content import BLOCK_SIZE
 from crossdock_files._errors import reason
 from crossdock_files._files import File
 from crossdock_files._formats.columnar import schemas
-from crossdock_files._formats.columnar.blocks import no_rows, regrouped
 from crossdock_files._formats.columnar.vectors import Vectors
 from crossdock_files._row_ids import RowIds, row_ids
 from crossdock_files._tables import Tables, joined_columns

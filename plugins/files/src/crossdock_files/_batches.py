@@ -1,4 +1,4 @@
-"""Record batches of any size as blocks of one size."""
+"""The sizes of record batches, also of those with unions, on which some of Arrow's own calls fail."""
 
 from __future__ import annotations
 
@@ -13,8 +13,7 @@ def regrouped(batches: Iterable[Any], size: int) -> Iterator[list[Any]]:
     held: list[Any] = []
     filled = 0
     for batch in batches:
-        # Arrow's nbytes ends the process where a union has no rows, also one inside lists.
-        nbytes = batch.get_total_buffer_size() if any(map(_has_union, batch.schema.types)) else batch.nbytes
+        nbytes = size_of(batch)
         parts = max(1, round(nbytes / size))
         step = max(1, -(-batch.num_rows // parts))
         for start in range(0, batch.num_rows, step):
@@ -25,6 +24,11 @@ def regrouped(batches: Iterable[Any], size: int) -> Iterator[list[Any]]:
                 held, filled = [], 0
     if held:
         yield held
+
+
+def size_of(rows: Any) -> int:
+    """Arrow's `nbytes` ends the process where a union has no rows, also one inside lists."""
+    return int(rows.get_total_buffer_size() if any(map(_has_union, rows.schema.types)) else rows.nbytes)
 
 
 def _has_union(type: Any) -> bool:
