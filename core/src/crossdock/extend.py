@@ -6,7 +6,7 @@ import importlib as _importlib
 import typing as _typing
 
 from crossdock._client.notes import Notes
-from crossdock._errors import Unsupported, locate, name_subject, type_name
+from crossdock._errors import Unsupported, locate, name_subject
 from crossdock._kernel import progress
 from crossdock._kernel.active import current_builders, kind_of, offered, resolvers_for
 from crossdock._kernel.buffers import Joined, LazyBuffer, byte_view
@@ -65,7 +65,6 @@ __all__ = [
     "rows_buffer",
     "tensor_node",
     "tensor_part",
-    "type_name",
     "will_need",
 ]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,14 +10,13 @@ import pandas as pd
 import pyarrow as pa
 
 import crossdock as cd
+from crossdock_dask._view_nodes import region_of
 
 ARROW = ("crossdock::Table", "crossdock::RecordBatch")
 
 # What a put adds to a GlobalDataFrame: a member, and a key of its meta.
 DIVISIONS = "divisions"
 VARYING = "varying_categories"
-
-_UNCOPIED = {"copy": False} if int(pd.__version__.split(".")[0]) < 3 else {}
 
 
 def read(
@@ -30,11 +28,10 @@ def read(
         if isinstance(table, pa.Table):
             table = table.unify_dictionaries()  # or a code would mean something else in each slice
         return from_arrow(table[rows], first)
-    if columns is None or len(columns) == node.meta["shape"][1]:
-        frame = resolve(node)
-    else:
-        frame = _projected(node, resolve, columns)
-    return frame if rows == slice(None) else frame.iloc[rows]
+    if columns is not None and len(columns) != node.meta["shape"][1]:
+        positions = resolve(node.members["columns"].open()).get_indexer(columns).tolist()
+        return region_of(node, rows, resolve, positions)  # which decodes no other column
+    return resolve(node) if rows == slice(None) else resolve(node).iloc[rows]
 
 
 def from_arrow(table: Any, first: int) -> Any:
@@ -45,22 +42,6 @@ def from_arrow(table: Any, first: int) -> Any:
     )
     frame.index = pd.RangeIndex(first, first + table.num_rows)
     return frame
-
-
-def _projected(node: cd.Node, resolve: Callable[[cd.Node], Any], columns: list[Any]) -> Any:
-    """Columns outside the blocks may be costly to decode, so those that nobody wants are blanked first."""
-    positions = resolve(node.members["columns"].open()).get_indexer(columns).tolist()
-    wanted = {f"column{at}" for at in positions}
-    blank = cd.default_builder_context(np.zeros(node.meta["shape"][0], bool))
-    members = {
-        name: blank if name.removeprefix("column").isdigit() and name not in wanted else member
-        for name, member in node.members.items()
-    }
-    frame = resolve(cd.Node(node.typename, node.meta, members=members))
-    # Slices are views, where a list of columns would be a copy.
-    runs = [list(run) for _, run in itertools.groupby(enumerate(positions), lambda pair: pair[1] - pair[0])]
-    slices = [frame.iloc[:, run[0][1] : run[-1][1] + 1] for run in runs] or [frame.iloc[:, :0]]
-    return slices[0] if len(slices) == 1 else pd.concat(slices, axis=1, **_UNCOPIED)
 
 
 def emptied(frame: Any) -> Any:
