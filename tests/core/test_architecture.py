@@ -155,7 +155,7 @@ def private_names(tree):
     return defined, {name for name in used if re.fullmatch(r"src|_(?!_|crossdock)\w*[^_]", name)}
 
 
-PYTHONS_OWN = {"_asdict", "_exit", "_fields", "_getframe", "_make", "_replace"}
+PYTHONS_OWN = {"_asdict", "_exit", "_fields", "_getframe", "_make", "_replace", "_thread"}
 
 
 def test_no_file_of_tables_reads_the_private_attributes_of_another():
@@ -164,7 +164,10 @@ def test_no_file_of_tables_reads_the_private_attributes_of_another():
         defined, used = private_names(ast.parse(file.read_text()))
         if found := used - defined - PYTHONS_OWN:
             foreign[str(file.relative_to(TABLES))] = found
-    assert foreign == {}
+    assert foreign == {  # each library's in one module
+        "_frames/columns/arrays.py": {"_concat_same_type", "_data", "_mask"},  # pandas
+        "_batches/groups.py": {"_collective_ops_server_def", "_context"},  # TensorFlow
+    }
 
 
 @each([source for source in PLUGINS if source != TABLES])
