@@ -28,10 +28,7 @@ def _folder_of_tests(path: Path) -> Path | None:
     """The tests mirror the source."""
     if path.parts[0] in ("core", "plugins"):
         top = Path("tests", *path.parts[: 1 if path.parts[0] == "core" else 2])
-        names = [part.lstrip("_") for part in reversed(path.parent.parts)]
-        inner = [top / name for name in names]
-        if "frames" in names:  # tested with the core's values, as are partitions of tables
-            inner += [Path("tests/core", name) for name in (*names, "types")]
+        inner = (top / part.lstrip("_") for part in reversed(path.parent.parts))
         return next((folder for folder in inner if (ROOT / folder).is_dir()), top)
     is_of_one_folder = path.parts[0] == "tests" and path.parts[1] not in ("support", "benchmarks", "public")
     return path.parent if is_of_one_folder and len(path.parts) > 2 else None

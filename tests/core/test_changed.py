@@ -20,7 +20,7 @@ TABLES = "plugins/tables/src/crossdock_tables"
         (f"{TABLES}/_batches/epochs.py", "tests/plugins/tables/batches/test_epochs.py"),
         (f"{TABLES}/_codings/serving/transform.py", "tests/plugins/tables/codings/test_transform.py"),
         (f"{TABLES}/_views/splitting.py", "tests/plugins/tables/views/test_splits.py"),
-        (f"{TABLES}/_frames/arrow/exact.py", "tests/core/types/test_exact_arrow.py"),
+        (f"{TABLES}/_frames/arrow/exact.py", "tests/plugins/tables/frames/test_exact_arrow.py"),
         ("plugins/torch/src/crossdock_torch/_pinning.py", "tests/plugins/torch/test_pinning.py"),
         ("tests/core/test_display.py", "tests/core/test_display.py"),
         ("docs/tables.md", "tests/test_docs.py::test_page[docs/tables.md]"),
@@ -39,4 +39,4 @@ def test_the_other_tests_of_its_folder_follow_and_no_others():
 
 def test_a_file_at_the_top_of_tables_leads_to_the_tests_of_all_its_folders():
     folders = {Path(test).parent.name for test in find([Path(TABLES, "hooks.py")])}
-    assert folders >= {"batches", "codings", "views"}
+    assert folders == {"batches", "codings", "frames", "views"}
