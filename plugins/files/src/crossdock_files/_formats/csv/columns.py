@@ -45,10 +45,6 @@ class _Cells:
         """A few values, on which most wrong readings fail at little cost."""
         return self._tidy(self.raw[:4096].drop_null()[:32])
 
-    @functools.cached_property
-    def first_texts(self) -> list[str]:
-        return [text for text in self.head.to_pylist() if text is not None]
-
 
 class Column:
     """`position` is the first of the readings that no block has ruled out. Threads share a Column."""
@@ -62,10 +58,9 @@ class Column:
         self._lock = threading.Lock()
         self._untidy = False
         self._proven = False  # whether a reading has given a value
-        self._unrivalled: set[int] = set()
-        self._doubts: dict[int, str] = {}
-        self._no_lists: set[int] = set()
-        self._lists: dict[int, str] = {}
+        # By position: a value that may be read otherwise, or None once a block has ruled that out.
+        self._rivals: dict[int, str | None] = {}
+        self._lists: dict[int, str | None] = {}
 
     @property
     def reading(self) -> Reading:
@@ -80,8 +75,7 @@ class Column:
         """The position and type of the reading, if Arrow can parse such numbers by itself."""
         at = self.position
         reading = self._readings[at]
-        undisputed = reading.rival is None or at in self._unrivalled
-        return (at, reading.type) if reading.direct and undisputed and not self._untidy else None
+        return (at, reading.type) if reading.direct and self._undisputed(at) and not self._untidy else None
 
     def convert(self, raw: Any, locate: Locate) -> tuple[Any, int]:
         """The values of one block, and the position of the reading that gave them."""
@@ -89,7 +83,7 @@ class Column:
         start = at = self.position
         while (values := self._read(self._readings[at], cells)) is None:
             at += 1
-            if self._readings[-1] is TEXT and any(map(_NO_VALUE.match, cells.first_texts)):
+            if self._readings[-1] is TEXT and any(map(_NO_VALUE.match, filter(None, cells.head.to_pylist()))):
                 at = len(self._readings) - 1
             while at < len(self._readings) - 1 and self._readings[at].read(cells.head) is None:
                 at += 1
@@ -98,10 +92,7 @@ class Column:
         reading = self._readings[at]
         if reading is not TEXT and values.null_count < len(values):
             self._proven = True
-            if reading.lists is not None and at not in self._no_lists:
-                self._look_for_lists(at, reading.lists, cells, values, locate)
-            if reading.rival is not None and at not in self._unrivalled:
-                self._compare(at, reading.rival, cells, values, locate)
+            self._note_doubts(at, cells, values, locate)
         with self._lock:
             self.position = max(self.position, at)
         return values, at
@@ -109,27 +100,26 @@ class Column:
     @property
     def doubt(self) -> str | None:
         """A value that two readings of the whole column disagree on."""
-        return None if self.position in self._unrivalled else self._doubts.get(self.position)
+        return self._rivals.get(self.position)
 
     @property
     def list_doubt(self) -> str | None:
         """A value that may be a list of ids or an address, as all others of the column may."""
-        return None if self.position in self._no_lists else self._lists.get(self.position)
+        return self._lists.get(self.position)
 
     @property
     def evidence(self) -> tuple[str, object] | None:
         """The side of an option that this column proves, such as the day first for 31/01/2024."""
-        decided = self.reading.rival is None or self.position in self._unrivalled
-        return self.reading.choice if decided and self.list_doubt is None else None
+        return self.reading.choice if self._undisputed(self.position) and self.list_doubt is None else None
 
-    def take_side(self, choice: tuple[str, object]) -> None:
+    def take_side(self, choice: tuple[str, object]) -> bool:
+        """Whether it has a reading on that side."""
+        choices = [reading.choice for reading in self._readings]
         if self.reading.choice == choice:
-            self._unrivalled.add(self.position)
-        else:
-            self.position = [reading.choice for reading in self._readings].index(choice)
-
-    def can_take(self, choice: tuple[str, object]) -> bool:
-        return any(reading.choice == choice for reading in self._readings)
+            self._rivals[self.position] = None
+        elif choice in choices:
+            self.position = choices.index(choice)
+        return choice in choices
 
     def conclude(self) -> None:
         if not self._proven and self.reading is not NOTHING and self._readings[-1] is TEXT:
@@ -144,39 +134,38 @@ class Column:
             self._untidy = True  # a failed attempt is slow, and later blocks will be like this one
         return values
 
-    def _compare(self, at: int, rival: Reading, cells: _Cells, values: Any, locate: Locate) -> None:
-        if rival.read(cells.head) is None or (others := rival.read(cells.tidy)) is None:
-            self._unrivalled.add(at)
+    def _undisputed(self, at: int) -> bool:
+        return self._readings[at].rival is None or self._rivals.get(at, "") is None
+
+    def _note_doubts(self, at: int, cells: _Cells, values: Any, locate: Locate) -> None:
+        def note(doubts: dict[int, str | None], rows: Any, other: Callable[[int], str]) -> None:
+            if at not in doubts and (row := pc.index(rows, True).as_py()) >= 0:
+                value = f"{locate(row)}: {shown(cells.tidy[row].as_py())} in column {self.name!r}"
+                doubts.setdefault(at, f"{value} may be {values[row]}{other(row)}")
+
+        rival, lists = self._readings[at].rival, self._readings[at].lists
+        if lists is not None and self._lists.get(at, "") is not None:
+            if pc.match_substring_regex(cells.tidy, lists).false_count:
+                self._lists[at] = None
+            marked = pc.invert(pc.ascii_is_decimal(cells.tidy))
+            note(self._lists, marked, lambda row: ", or a list of ids or an address")
+        if rival is None or self._undisputed(at):
             return
-        if pc.any(pc.ascii_is_decimal(cells.tidy)).as_py():
+        if rival.read(cells.head) is None or (others := rival.read(cells.tidy)) is None:
+            self._rivals[at] = None
+            return
+        if pc.ascii_is_decimal(cells.tidy).true_count:
             self.has_integers = True
-        if at not in self._doubts:
-            row = pc.index(pc.not_equal(values.cast(others.type, safe=False), others), True).as_py()
-            if row >= 0:
-                self._doubts[at] = (
-                    f"{locate(row)}: {shown(cells.tidy[row].as_py())} in column {self.name!r} may be "
-                    f"{values[row]} or {others[row]}"
-                )
-
-    def _look_for_lists(self, at: int, pattern: str, cells: _Cells, values: Any, locate: Locate) -> None:
-        if pc.match_substring_regex(cells.tidy, pattern).false_count:
-            self._no_lists.add(at)
-        elif at not in self._lists and (row := pc.index(pc.ascii_is_decimal(cells.tidy), False).as_py()) >= 0:
-            self._lists[at] = (
-                f"{locate(row)}: {shown(cells.tidy[row].as_py())} in column {self.name!r} may be "
-                f"{values[row]}, or a list of ids or an address"
-            )
-
-    def _first_misfit(self, cells: _Cells, readings: Sequence[Reading]) -> int:
-        """The first row that none of the readings gets past."""
-        rows = range(1, len(cells.tidy) + 1)
-        return max(
-            bisect.bisect_left(rows, True, key=lambda count: reading.read(cells.tidy[:count]) is None)
-            for reading in readings
-        )
+        differs = pc.not_equal(values.cast(others.type, safe=False), others)
+        note(self._rivals, differs, lambda row: f" or {others[row]}")
 
     def _misfit(self, cells: _Cells, locate: Locate, readings: Sequence[Reading]) -> cd.ConversionError:
-        row = min(self._first_misfit(cells, readings), len(cells.raw) - 1)
+        """For the first row that none of the readings gets past."""
+        counts = range(1, len(cells.raw))
+        row = max(
+            bisect.bisect_left(counts, True, key=lambda count: reading.read(cells.tidy[:count]) is None)
+            for reading in readings
+        )
         return cd.ConversionError(
             f"{locate(row)}: {shown(cells.raw[row].as_py() or '')} in column {self.name!r} cannot be read as "
             f"{readings[0].type}. Mend it, list it in null_values=, or change types=."
@@ -191,15 +180,15 @@ def resolve_doubts(columns: Sequence[Column], semicolons: bool) -> None:
             continue
         option, _ = column.reading.choice
         sides = [choice for choice in evidence if choice is not None and choice[0] == option]
-        if len(sides) == 1 and column.can_take(sides[0]):
-            column.take_side(sides[0])
-        elif option == "dayfirst":
+        if len(sides) == 1 and column.take_side(sides[0]):
+            continue
+        if option == "dayfirst":
             raise cd.ConversionError(
                 f"{column.doubt}: the file does not tell whether the day or the month comes first. Pass "
                 "dayfirst=True or dayfirst=False."
             )
         # Otherwise 1.234 is what it seems: a program has written three decimals for every value.
-        elif sides or semicolons or column.has_integers or pa.types.is_integer(column.reading.type):
+        if sides or semicolons or column.has_integers or pa.types.is_integer(column.reading.type):
             raise cd.ConversionError(
                 f"{column.doubt}: the file does not tell its decimal mark from its thousands separator. Pass "
                 "decimal='.' or decimal=',', or make the column text with types=."

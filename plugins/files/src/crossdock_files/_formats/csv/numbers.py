@@ -39,10 +39,9 @@ def parse_grouped(texts: Any, type: Any, codes: bool, decimal: str) -> Any:
             pass
     if codes:  # as accountants write negative numbers
         texts = pc.replace_substring_regex(texts, r"^\(([\d.,].*)\)$|^([\d.,].*)-$", r"-\1\2")
-    group = f"[{',' if decimal == '.' else '.'}{_SPACES}]"
-    digits = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"  # the last as in India
-    if decimal == ",":
-        digits = digits.rpartition("|")[0] + ")"
+    groups = ",.".replace(decimal, "") + _SPACES
+    indian = r"|[1-9]\d?(,\d\d)+,\d{3}" * (decimal == ".")
+    digits = rf"(\d+|[1-9]\d{{0,2}}([{groups}]\d{{3}})+{indian})"
     mark = re.escape(decimal)
     if not whole:
         digits = rf"(({digits}({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?|(?i:inf|infinity))"
@@ -52,16 +51,11 @@ def parse_grouped(texts: Any, type: Any, codes: bool, decimal: str) -> Any:
         raise ValueError("not a number")
     if not codes:
         _refuse_codes(texts)
-    if whole and codes:
+    elif whole:
         texts = pc.replace_substring_regex(texts, f"{mark}0+$", "")
     present = bytes(texts.buffers()[2] or b"")
-    for old, new in [
-        (",.".replace(decimal, ""), ""),
-        (",", "."),
-        ("\u2212", "-"),
-        *((s, "") for s in _SPACES),
-    ]:
-        if old.encode() in present:
+    for old, new in {**dict.fromkeys(groups, ""), "\u2212": "-", decimal: "."}.items():
+        if old != new and old.encode() in present:
             texts = pc.replace_substring(texts, old, new)
     return parse_plain(pc.ascii_ltrim(texts, "+"), type, codes)
 

@@ -50,9 +50,9 @@ class CsvTables(Tables[Block]):
         block_size: int | None = None,
     ) -> None:
         super().__init__(files, columns)
-        self._encoding, self._skip_footer, self._null_values = encoding, skip_footer, list(null_values or ())
-        self._quoting, self._backslashes, self._keep_empty_rows = quoting, backslashes, keep_empty_rows
-        self._pad_rows, self._limit = pad_rows, _limits.line_bytes(block_size)
+        self._encoding, self._skip_footer, self._limit = encoding, skip_footer, _limits.line_bytes(block_size)
+        self._quoting, self._backslashes = quoting, backslashes
+        self._splitter = functools.partial(Splitter, null_values or (), pad_rows, keep_empty_rows)
         for file in files if header is None and names is None and not skip_rows else ():
             file.refuse_start(_foreign.json_problem)
         self._layouts = layouts = {
@@ -153,7 +153,7 @@ class CsvTables(Tables[Block]):
         block = dialect.without_padding(whole) if dialect.spaced else whole
         block = dialect.with_single_backslashes(block) if self._backslashes else block
         direct = {column.name: found for column in columns if (found := column.direct())}
-        splitter = Splitter(layout, names, self._null_values, self._pad_rows, self._keep_empty_rows)
+        splitter = self._splitter(layout, names)
         types = {name: type for name, (_, type) in direct.items()}
         if not direct or (cells := splitter.with_numbers(block, types)) is None:
             direct = {}

@@ -19,11 +19,11 @@ from crossdock_files._text import Block, count_lines
 
 
 class Splitter(NamedTuple):
-    layout: Layout
-    names: list[str]  # of the columns that are wanted
     null_values: Sequence[str]
     pad_rows: bool
     keep_empty_rows: bool | None
+    layout: Layout
+    names: list[str]  # of the columns that are wanted
 
     def with_numbers(self, block: Block, types: Mapping[str, Any]) -> Any:
         """The fields, with these columns as numbers already; or None, if their text must be looked at."""
@@ -108,6 +108,5 @@ class Splitter(NamedTuple):
 
 
 def joined(chunked: Any) -> Any:
-    if chunked.num_chunks == 1:
-        return chunked.chunk(0)
-    return pa.concat_arrays([pa.array([], chunked.type), *chunked.chunks])
+    """Without the copy that Arrow makes of a single chunk."""
+    return chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
