@@ -352,3 +352,27 @@ def test_the_start_of_a_large_file_does_not_fix_a_type(saved, load, rows, last, 
     values = load(saved("v,w\n" + "".join(lines)), block_size=200_000)["v"].to_pylist()
     assert (len(values), repr(values[0])) == (len(lines), repr(first))
     assert values[rows] == (type(first)(last) if last else None)
+
+
+@pytest.mark.parametrize("block_size", [None, 256])
+@pytest.mark.parametrize("others", [{}, {"id": list(range(403)), "n": [None] * 400 + [1, 2, 3]}])
+@pytest.mark.parametrize("texts", [["1.10", "2", None], ["123", "NA", "4"], ["true", None, "false"]])
+def test_written_digits_stay_text_below_many_empty_rows(tmp_path, load, others, texts, block_size):
+    table = pa.table({**others, "code": [None] * 400 + texts})
+    files.write(table, path := tmp_path / "t.csv")
+    assert load(path, block_size=block_size).equals(table)
+
+
+def test_late_digits_are_numbers_if_all_has_quotes_or_a_type_is_given(saved):
+    assert files.read(saved('"a","n"\n' + '"x",""\n' * 200 + '"y","7"\n'))["n"][-1].as_py() == 7
+    assert files.read(saved("a,n\n" + "x,\n" * 200 + 'y,"7"\n'), types={"n": int})["n"][-1].as_py() == 7
+
+
+@pytest.mark.parametrize("options", [{}, {"types": {"born": "date"}}, {"block_size": 16}])
+def test_a_year_of_two_digits_whose_century_programs_disagree_on(saved, options):
+    content = "born,n\n31/12/1960,1\n31/12/49,2\n31/12/69,3\n"
+    years = [day.year for day in files.read(saved(content), dayfirst=True, **options)["born"].to_pylist()]
+    assert years == [1960, 2049, 1969]
+    message = "line 5: '31/12/65' in column 'born' may be 2065-12-31 or 1965-12-31.*four digits"
+    with pytest.raises(cd.ConversionError, match=message):
+        files.read(saved(content + "31/12/65,4\n"), dayfirst=True, **options)

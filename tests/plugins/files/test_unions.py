@@ -30,13 +30,14 @@ def test_a_reader_is_written(tmp_path, column):
     assert files.read(path).to_pylist() == batch.to_pylist()
 
 
-@pytest.mark.parametrize("length", [0, 1])
-def test_lists_of_unions_that_have_no_items_as_text(tmp_path, length):
+def test_lists_of_unions_that_have_no_items_as_text(tmp_path):
     batch = pa.record_batch({"value": pa.ListArray.from_arrays([0, 0, 2], SPARSE)})
     with pa.ipc.new_file(path := str(tmp_path / "t.arrow"), batch.schema) as writer:
         writer.write_batch(batch.slice(0, 1))
-    table = pa.ipc.open_file(path).read_all().slice(0, length)
+    table = pa.ipc.open_file(path).read_all()
     files.write(table, tmp_path / "t.jsonl")
-    assert (tmp_path / "t.jsonl").read_text() == '{"value":[]}\n' * length
+    assert (tmp_path / "t.jsonl").read_text() == '{"value":[]}\n'
+    files.write(table.slice(0, 0), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "value\n"
     with pytest.raises(cd.ConversionError, match=r"column 'value' holds .*union"):
         files.write(table, tmp_path / "t.csv")

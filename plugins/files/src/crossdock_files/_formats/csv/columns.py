@@ -121,9 +121,15 @@ class Column:
             self.position = choices.index(choice)
         return choice in choices
 
+    def keep_text(self) -> None:
+        """Unless it has been given a type."""
+        if self._readings[-1] is TEXT:
+            with self._lock:
+                self.position = len(self._readings) - 1
+
     def conclude(self) -> None:
-        if not self._proven and self.reading is not NOTHING and self._readings[-1] is TEXT:
-            self.position = len(self._readings) - 1  # nothing but words such as NA
+        if not self._proven and self.reading is not NOTHING:
+            self.keep_text()  # nothing but words such as NA
 
     def _read(self, reading: Reading, cells: _Cells) -> Any:
         if reading is NOTHING or keeps_text(reading.type):
@@ -182,6 +188,11 @@ def resolve_doubts(columns: Sequence[Column], semicolons: bool) -> None:
         sides = [choice for choice in evidence if choice is not None and choice[0] == option]
         if len(sides) == 1 and column.take_side(sides[0]):
             continue
+        if option == "century":
+            raise cd.ConversionError(
+                f"{column.doubt}: the file does not tell the century. Save it with years of four digits, or "
+                "make the column text with types=."
+            )
         if option == "dayfirst":
             raise cd.ConversionError(
                 f"{column.doubt}: the file does not tell whether the day or the month comes first. Pass "

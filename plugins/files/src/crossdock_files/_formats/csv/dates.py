@@ -16,11 +16,10 @@ DAY_AND_WORD = r"(?P<d>\d\d?)\.?[ -](?P<word>[A-Za-z]{3,9})\.?[ -](?P<y>\d{4})"
 WORD_AND_DAY = r"(?P<word>[A-Za-z]{3,9})\.? (?P<d>\d\d?),? (?P<y>\d{4})"
 
 
-def year_last(dayfirst: bool, stated: bool) -> str:
-    """A year of two digits, or the month first with dots, is read only if the user has stated the order."""
+def year_last(dayfirst: bool, stated: bool, year: str = r"\d{4}") -> str:
+    """The month first with dots is read only if the user has stated the order."""
     first, second = "dm" if dayfirst else "md"
     mark = "[-/.]" if dayfirst or stated else "[-/]"
-    year = r"\d{4}|\d\d" if stated else r"\d{4}"
     return rf"(?P<{first}>\d\d?){mark}(?P<{second}>\d\d?){mark}(?P<y>{year})"
 
 
@@ -43,14 +42,14 @@ def parse_time(texts: Any, type: Any) -> Any:
     return moments.cast(pa.timestamp(type.unit)).cast(type)
 
 
-def parse_date(texts: Any, type: Any, pattern: str) -> Any:
-    """Rewrite the values in ISO's order, for Arrow's strict parser."""
+def parse_date(texts: Any, type: Any, pattern: str, pivot: str = "69") -> Any:
+    """Rewrite the values in ISO's order, for Arrow's strict parser. From `pivot` on, a short year is 19xx."""
     found = pc.extract_regex(texts, f"^{pattern}{'' if pa.types.is_date(type) else _CLOCK}$")
     if found.null_count != texts.null_count:
         raise ValueError("not a date")
     parts = dict(zip([field.name for field in found.type], found.flatten(), strict=True))
     month = _month(parts["word"]) if "word" in parts else parts["m"]
-    iso = pc.binary_join_element_wise(_year(parts["y"]), _padded(month), _padded(parts["d"]), "-")
+    iso = pc.binary_join_element_wise(_year(parts["y"], pivot), _padded(month), _padded(parts["d"]), "-")
     if "H" in parts:
         clock = [_padded(part) for part in (_hour(parts["H"], parts["half"]), parts["M"], parts["S"])]
         iso = pc.binary_join_element_wise(iso, pc.binary_join_element_wise(*clock, ":"), " ")
@@ -61,8 +60,8 @@ def _padded(digits: Any) -> Any:
     return pc.ascii_lpad(digits, 2, "0")
 
 
-def _year(digits: Any) -> Any:
-    century = pc.if_else(pc.less(digits, "69"), "20", "19")  # as POSIX has it
+def _year(digits: Any, pivot: str) -> Any:
+    century = pc.if_else(pc.less(digits, pivot), "20", "19")
     short = pc.equal(pc.binary_length(digits), 2)
     return pc.if_else(short, pc.binary_join_element_wise(century, digits, ""), digits)
 

@@ -40,6 +40,7 @@ class Layout(NamedTuple):
     row_names: dict[str, str | None]  # the index, as `with_index` takes it
     quoted: set[str]  # the columns that have every value in quotes, needed or not
     text: set[str]  # those of them whose quotes tell digits from numbers
+    unseen: set[str]  # the columns whose quotes would tell that too, but that are empty so far
 
 
 def find_layout(
@@ -124,7 +125,7 @@ def find_layout(
     nameless = len(list(itertools.takewhile(unnamed.__contains__, distinct))) * (header is not False)
     levels = distinct[: nameless if row_names is None else row_names]
     index = {name: None if name in unnamed else name for name in levels}
-    quoted, text = _quoted_columns(distinct, first, rows if header is False else data, delimiter)
+    quoted, text, unseen = _quoted_columns(distinct, first, rows if header is False else data, delimiter)
     before = sample.line - 1 if header is False else first.last_line
     repeatable = first.text if header is None and first.filled > 1 else None
     return Layout(
@@ -136,6 +137,7 @@ def find_layout(
         index,
         quoted,
         text - unnamed,
+        unseen - unnamed,
     )
 
 
@@ -222,21 +224,24 @@ def _has_columns_of_spaces(first: Row, data: Sequence[Row]) -> bool:
 
 def _quoted_columns(
     names: list[str], first: Row, data: Sequence[Row], delimiter: str
-) -> tuple[set[str], set[str]]:
-    """`quoted` and `text` of a Layout. Quotes mark text unless the file has them around everything."""
-    if not any(any(row.quotes) for row in data):
-        return set(), set()
+) -> tuple[set[str], set[str], set[str]]:
+    """`quoted`, `text` and `unseen` of a Layout. Quotes mark text unless the file has them around all."""
     values: dict[str, set[str]] = collections.defaultdict(set)
-    bare, words = set(), {"", *NULL_WORDS}
+    bare, unseen, words = set(), set(names), {*NULL_WORDS}
     for row in data:
         for name, cell, quotes in zip(names, row.cells, row.quotes, strict=False):
-            if cell not in words:
+            if cell:
+                unseen.discard(name)
+            if cell and cell not in words:
                 values[name].add(cell)
                 bare.update([name] * (not quotes))
     needless = re.compile(rf'[^",\r\n{re.escape(delimiter)}]+')
-    quoted = {name for name, cells in values.items() if any(map(needless.fullmatch, cells))} - bare
+    quoted = {
+        name for name, cells in values.items() if name not in bare and any(map(needless.fullmatch, cells))
+    }
     digits = {name for name in quoted if any(re.match(PLAIN_VALUE, cell) for cell in values[name])}
-    return quoted, digits if bare or (digits == quoted and not any(first.quotes)) else set()
+    chosen = bare or (digits == quoted and not any(first.quotes))
+    return (quoted, digits, unseen) if chosen else (quoted, set(), set())
 
 
 def _distinct(cells: Sequence[str]) -> list[str]:

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 # Text that a reader takes for a number or a truth value, unless it has quotes.
-PLAIN_VALUE = r"(?i)^([-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)|true|false)$"
+PLAIN = r"(?i:[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf|infinity)|true|false)"
+PLAIN_VALUE = f"^{PLAIN}$"
 _EXACT = 2**53  # up to here, float64 holds every integer
 _CACHED = 1 << 18  # bytes that stay in the cache between numpy's passes
 _SPACES = "\u00a0\u202f\u2009'\u2019"  # what groups thousands, apart from the other mark

@@ -184,6 +184,9 @@ class CsvTables(Tables[Block]):
                 self._nulls.note(column, raw, values.is_null(), is_bare)
             arrays[name] = values
             positions.append(position)
+        unseen = {each.name: each for each in columns if each.name in layout.unseen and each.has_values}
+        for name in splitter.with_quoted_values(block, list(unseen)) if unseen and has_quotes else ():
+            unseen[name].keep_text()  # so this block is read again
         if layout.header is not None and direct.keys() <= layout.unnamed:  # a name is no number
             rows.refuse_second_header(dialect, layout.header, whole)
         return arrays, positions

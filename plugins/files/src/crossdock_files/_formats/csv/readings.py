@@ -115,8 +115,8 @@ def _numbers(types: list[Any], conventions: Conventions, codes: bool) -> list[Re
 
 
 def _dates(types: list[Any], conventions: Conventions) -> list[Reading]:
-    def reading(type: Any, pattern: str) -> Reading:
-        return Reading(type, functools.partial(dates.parse_date, pattern=pattern))
+    def reading(type: Any, pattern: str, **pivot: str) -> Reading:
+        return Reading(type, functools.partial(dates.parse_date, pattern=pattern, **pivot))
 
     def ordered(type: Any, dayfirst: bool) -> Reading:
         pattern = dates.year_last(dayfirst, stated=conventions.dayfirst is not None)
@@ -125,6 +125,12 @@ def _dates(types: list[Any], conventions: Conventions) -> list[Reading]:
     clear = (dates.YEAR_FIRST, dates.DAY_AND_WORD, dates.WORD_AND_DAY)
     found = [reading(type, pattern) for pattern in clear for type in types]
     if conventions.dayfirst is not None:
-        return found + [ordered(type, conventions.dayfirst) for type in types]
+        found += [ordered(type, conventions.dayfirst) for type in types]
+        # For a year of two digits, POSIX turns the century at 69, and Windows and Oracle at 50.
+        short = dates.year_last(conventions.dayfirst, stated=True, year=r"\d{4}|\d\d")
+        return found + [
+            reading(type, short)._replace(choice=("century", 69), rival=reading(type, short, pivot="50"))
+            for type in types
+        ]
     found += [ordered(type, True)._replace(rival=ordered(type, False)) for type in types]
     return found + [ordered(type, False) for type in types]

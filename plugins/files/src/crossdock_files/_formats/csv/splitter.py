@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from crossdock_files._errors import place
 from crossdock_files._formats.csv import numbers, rows
 from crossdock_files._formats.csv.layout import Layout
 from crossdock_files._text import Block, count_lines
+
+_QUOTED_VALUE = re.compile(f'"{numbers.PLAIN}"'.encode())
 
 
 class Splitter(NamedTuple):
@@ -83,6 +86,14 @@ class Splitter(NamedTuple):
                 check_utf8=False,
             ),
         )
+
+    def with_quoted_values(self, block: Block, names: list[str]) -> list[str]:
+        """Those of these columns that have a number or a truth value in quotes."""
+        data, count = _QUOTED_VALUE.subn(b'"\x01"', block.data)
+        if not count:
+            return []
+        cells = self._replace(names=names).parse(block._replace(data=data), {})
+        return [name for name in names if pc.index(cells[name], "\x01").as_py() >= 0]
 
     def locate(self, block: Block, row: int) -> str:
         records = self.layout.dialect.records(block)
