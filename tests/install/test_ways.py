@@ -72,11 +72,11 @@ def test_the_core_alone_and_then_its_command_for_tables(
 ):
     environment = new_environment(installer)
     sources = {
-        "clone": clone / "core",
+        "clone": "./core",
         "git": f"crossdock-core @ git+file://localhost{repository}#subdirectory=core",
-        "wheels": next(dist.glob("crossdock_core-*.whl")),
+        "wheels": next(dist.glob("crossdock_core-*.whl")).relative_to(clone),
     }
-    environment.install(sources[way])
+    environment.install(sources[way], cwd=clone)
     assert environment.installed().keys() - {"pip", "setuptools", "wheel", "packaging"} == {
         "crossdock-core",
         "numpy",
