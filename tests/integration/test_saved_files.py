@@ -82,7 +82,7 @@ def test_a_torch_model_keeps_its_weights_in_the_file_and_trains_without_changing
     source, first, second = (torch.nn.Linear(300, 300) for _ in range(3))
     cd.save(source, tmp_path / "model")
     for model in (first, second):
-        assert cd.load(tmp_path / "model", framework="torch", into=model) is model
+        assert cd.load(tmp_path / "model", framework="torch", into=model, mmap=True) is model
         assert f"{tmp_path}/model" in mapping_of(model.weight.data_ptr(), model.weight.nbytes)
     torch.nn.init.zeros_(first.weight)
     assert torch.equal(second.weight, source.weight)

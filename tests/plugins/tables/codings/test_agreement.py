@@ -112,7 +112,7 @@ def test_the_put_of_a_part_is_caught():
 def test_a_held_out_part_that_forgets_the_scale_of_training_is_caught():
     train, valid = cd.split(cd.put(BIRDS, name="birds"), [4, 2])
     get(train, scale=True)
-    with refused("scale= only there"):
+    with refused(r"scale= only there.*like=<its Handle> with scale=\.$"):
         get(valid)
 
 
@@ -206,9 +206,16 @@ def test_a_cell_passes_when_it_is_run_again_also_with_other_options(way):
         (BIRDS.assign(isle=list("xyzzxy"), kind=list("pqrrqp")), {"scale": True}),
         (BIRDS.replace("a", "d").rename(columns={"kind": "sex"}), {"label": "sex"}),
         (LATER.assign(wing=1.0), {}),
+        (LATER.assign(mass=[[1.0, 2.0]] * 3), {"scale": True}),
         (BIRDS[::-1], {"scale": True}),
     ],
-    ids=["no value in common", "another label", "other features", "the same rows in another order"],
+    ids=[
+        "no value in common",
+        "another label",
+        "other features",
+        "other shapes",
+        "the same rows in another order",
+    ],
 )
 def test_a_table_that_cannot_be_mistaken_passes(table, options):
     get(cd.put(BIRDS, name="train"), scale=True)

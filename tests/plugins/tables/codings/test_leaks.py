@@ -135,3 +135,14 @@ def test_a_coding_holds_only_the_number_of_its_rare_values(tmp_path):
     assert b"only-once" not in path.read_bytes() + pickle.dumps(coding) + repr(coding).encode()
     assert cd.load(path).rare == {"sender": 1}
     assert cd.load(path).transform(mails[8:]).tolist() == [[0], [1]]
+
+
+@pytest.mark.parametrize("step", [{"scale": True}, {"missing": "median"}], ids=str)
+def test_the_coding_of_the_source_is_refused_for_its_parts(step):
+    whole = cd.tabular.coding(cd.put(VISITS, name="visits"), label="paid", **step)
+    parts = cd.split("visits", [4, 2], time="day")
+    for part in parts:
+        with pytest.raises(cd.ConversionError, match=r"learned from all of 'visits'.*training part"):
+            get(part, label="paid", like=cd.get(cd.put(whole)))
+    assert len(get("visits", label="paid", like=whole)[0]) == 6
+    assert len(get(parts[1], label="paid", like=cd.tabular.coding(parts[0], label="paid", **step))[0]) == 2

@@ -242,6 +242,8 @@ def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching) -> Sa
     made = Samples(node if needs_table(prepared) else None, prepared, batches, coding=recipe.like)
     if asked.like is None and not table.is_column:
         checks.check(node, asked, lambda: asked.made or made.coding)
+    elif asked.like is not None and isinstance(table, ViewTable) and table.view.is_part:
+        checks.check_given(node, asked.settings, asked.like)
     return made
 
 

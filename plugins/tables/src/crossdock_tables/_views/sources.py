@@ -115,6 +115,6 @@ class ViewTable(Table):
 def check_training(view: View, option: str) -> None:
     if not view.is_training:
         raise ConversionError(
-            f"{option} would learn from rows that a split holds out. Learn from the training part with "
-            "coding = crossdock.tabular.coding(train, ...), and pass like=coding here."
+            f"{option} would learn from rows that a split holds out. Learn from the training part, which is "
+            "the first, with coding = crossdock.tabular.coding(train, ...), and pass like=coding here."
         )

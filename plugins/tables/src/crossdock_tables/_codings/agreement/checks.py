@@ -9,7 +9,7 @@ from crossdock import ConversionError, Node
 from crossdock_tables._codings.agreement.differences import adds_values, are_strangers, covers, difference
 from crossdock_tables._codings.agreement.precedents import Precedent, Precedents
 from crossdock_tables._codings.coder import Coder
-from crossdock_tables._codings.coding import Coding, coder_of
+from crossdock_tables._codings.coding import Coding, coder_of, coding_from_json
 from crossdock_tables._codings.options import Settings
 from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._views.view import TRAINING
@@ -86,15 +86,43 @@ def check_like(like: Node, settings: Settings, coding: Coding) -> None:
     precedents.keep_own()
 
 
+def check_given(part: Node, settings: Settings, coding: Coding) -> None:
+    """For like= a Coding: a part must not be given what was learned from the source of its split."""
+    if not (coding.scales or coding.fills or coding.rare):
+        return
+    precedents = Precedents(part, settings, coder_of(coding))
+    own = precedents.own
+    sources = [other for other in precedents if other.table.sample in own.table.sources]
+    # Means of other rows can be the same by chance, as for a constant column.
+    if any(_learned_alike(coding, each) for each in sources) and not any(
+        _learned_alike(coding, each) for each in precedents if each.table.part == TRAINING
+    ):
+        raise ConversionError(
+            f"like= was learned from all of {sources[0].table.title}, and so from the rows that this split "
+            "holds out. Make the Coding of the training part."
+        )
+
+
+def _learned_alike(coding: Coding, other: Precedent) -> bool:
+    theirs = coding_from_json(other.json)
+    return all(getattr(coding, each) == getattr(theirs, each) for each in ("scales", "fills", "rare"))
+
+
 def _conflict(own: Precedent, other: Precedent, found: str) -> str:
     this, that = own.table.title, other.table.title
     if this == that:
         that = "another" + that.removeprefix("a") if that.startswith("a ") else f"an earlier {that}"
-    return (
-        f"{this} would get other numbers than {that} got for the same features: {found}. If one model is to "
-        f"see both, pass like={other.table.as_argument or '<that table>'} with the options that it had, or "
-        "like= its Coding. If this table stands alone, pass "
+    options = [f"{step}=" for step in other.steps]
+    if other.labels and not own.labels:
+        options.append(f"exclude={other.labels[0] if len(other.labels) == 1 else '<its labels>'}")
+    like = f"like={other.table.as_argument or '<its Handle>'}{' with ' * bool(options)}{', '.join(options)}"
+    alone = (
+        " If this table stands alone, pass "
         f"like=crossdock.tabular.coding({own.table.as_argument or '<this table>'}, ...) with these options."
+    )
+    return (
+        f"{this} would get other numbers than {that} got for the same features: {found}. If a model was "
+        f"trained on that, pass like= its Coding, or {like}.{alone if own.table.part is None else ''}"
     )
 
 

@@ -46,7 +46,7 @@ class Precedents:
             coder.json,
         )
         vars(self.own)["coder"] = coder
-        features = sorted(repr(each.name) for each in coder.all_features)
+        features = sorted(repr((each.name, coder.shapes.get(each.name, ()))) for each in coder.all_features)
         self._notes = Notes(node.handle, ascii([_TOPIC, *features]))
 
     def __iter__(self) -> Iterator[Precedent]:
