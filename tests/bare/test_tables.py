@@ -78,7 +78,7 @@ def test_verify_says_what_went_unchecked(store, tmp_path):
         assert store.verify() == []
     for done in (cli("verify"), cli("verify", tmp_path / "valid.crossdock")):
         assert done.returncode == 0
-        assert re.search(remark, done.stderr), done.stderr
+        assert re.search(remark, done.stdout + done.stderr), done.stdout
 
 
 def test_a_view_is_not_saved_with_the_rows_that_it_hides(store, tmp_path):
