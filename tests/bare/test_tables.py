@@ -73,7 +73,7 @@ def test_info_shows_their_members(store):
 
 
 def test_verify_says_what_went_unchecked(store, tmp_path):
-    remark = r"'crossdock::View'.* only checksums and members were checked: the plugin 'tables'"
+    remark = r"'crossdock::DataFrame'.* only checksums and members were checked: the plugin 'tables'"
     with pytest.warns(RuntimeWarning, match=remark):
         assert store.verify() == []
     for done in (cli("verify"), cli("verify", tmp_path / "valid.crossdock")):
