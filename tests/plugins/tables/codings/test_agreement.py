@@ -228,6 +228,15 @@ def test_a_table_passes_if_one_note_agrees_with_it():
     assert get(cd.put(LATER[:2], name="south, later"))[1].tolist() == [0, 1]
 
 
+def test_a_table_keeps_its_choice_of_options_beside_one_that_stands_alone():
+    get(cd.put(BIRDS, name="north"))
+    cd.tabular.coding(cd.put(LATER, name="south"), label="kind")
+    assert get("north", onehot=True)[0].shape == (6, 4)
+    cd.tabular.coding("north", label="kind", scale=True)
+    with refused("'south' would get other numbers than 'north'"):
+        get("south", scale=True)
+
+
 @pytest.mark.parametrize("steps", [{"scale": True}, {"onehot": True}, {"categorical": "mass"}], ids=str)
 @pytest.mark.parametrize("is_named", [True, False])
 def test_like_a_table_does_not_forget_the_steps_of_training(steps, is_named):

@@ -41,12 +41,14 @@ def check(node: Node, recipe: Recipe, coding: Callable[[], Any]) -> None:
 def check_own(node: Node, settings: Settings, coding: Coding) -> bool:
     """For a get without like=. Returns whether the table now has a note that lets this get pass for good."""
     precedents = Precedents(node, settings, coder_of(coding), is_got=True)
-    own, shorter, conflicts = precedents.own, [], []
+    own, earlier, shorter, conflicts = precedents.own, [], [], []
     for other in () if own.table.part == TRAINING else precedents:
         is_itself = other.table.sample == own.table.sample
         is_version = other.table.name == own.table.name and other.table.owner != own.table.owner
         if is_version or are_strangers(own, other):
             continue
+        if is_itself:
+            earlier.append(other)
         if found := difference(own, other):
             # A model that has been chosen on folds is trained once more, on all rows.
             if not (is_itself and other.asked != own.asked) and own.table.sample not in other.table.sources:
@@ -59,8 +61,10 @@ def check_own(node: Node, settings: Settings, coding: Coding) -> bool:
                 precedents.keep_own()
             return is_itself
     for other, found in conflicts:
-        # A note with fewer values excuses only the differences that it has too.
-        if not any(difference(each, other) for each in shorter):
+        # A note with fewer values excuses only the differences that it has too. Two tables that already
+        # differ under the same steps each have a model of their own.
+        excuses = shorter + [each for each in earlier if each.steps == other.steps]
+        if not any(difference(each, other) for each in excuses):
             raise ConversionError(_conflict(own, other, found))
     precedents.keep_own()
     return True
