@@ -75,9 +75,9 @@ def test_the_magics_last_for_as_long_as_they_say(tmp_path):
 def test_a_notebook_shows_progress(store, tmp_path):
     with kernel(tmp_path) as run:
         run(
-            "import sys, crossdock as cd; from crossdock._store import progress; progress.DELAY = 0\n"
-            "written, write = [], sys.stderr.write\n"
-            "sys.stderr.write = lambda text: (written.append(text), write(text))[1]\n"
+            "import sys, crossdock as cd; from crossdock.extend import progress; progress.DELAY = 0\n"
+            "written, write = [], sys.stdout.write\n"
+            "sys.stdout.write = lambda text: (written.append(text), write(text))[1]\n"
             "cd.put(1); cd.connect().verify()"
         )
-        assert "crossdock: verifying object 1 of 1" in run("''.join(written)")["text/plain"]
+        assert "crossdock: verifying: objects: 100%" in run("''.join(written)")["text/plain"]
