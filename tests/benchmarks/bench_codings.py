@@ -60,7 +60,7 @@ def serving(frame, theirs):
         return lambda: timeit.timeit(work, number=calls)
 
     coding, row = cd.tabular.coding("flights", **STEPS), frame[:1].to_dict("records")[0]
-    tails = [row["tailnum"], *map(str, range(99_999))]
+    tails = [row["tailnum"], *(f"T{at}" for at in range(99_999))]
     many = cd.tabular.coding(frame[:100_000].assign(tailnum=tails), **STEPS | {"rare": 1})
     ours, large, other = medians(
         each(lambda: coding.transform(row), 5000),
