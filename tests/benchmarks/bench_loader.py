@@ -156,15 +156,16 @@ def worker_memory(store):
 def against_rust():
     root = Path(__file__).resolve().parents[2]
     home = Path(os.environ.get("BENCH_PEERS_ENVIRONMENTS") or root / "build/peers", "dataloader-rs")
+    parts = [root / part for part in ("core", "plugins/tables", "plugins/loader")]
     if not (home / "ready").exists():
         if not shutil.which("python3.13") or subprocess.run(["python3.13", "-m", "venv", home]).returncode:
             sys.exit("dataloader-rs was not measured: it needs python3.13 on the PATH")
         wanted = ["dataloader-rs==0.2.0", "opencv-python-headless", "pillow"]
-        wanted += ["-e", root / "core", "-e", root / "plugins/loader"]
+        wanted += [f"--editable={part}" for part in parts]
         subprocess.run([home / "bin/pip", "install", "-q", *wanted], check=True, stdout=sys.stderr)
         (home / "ready").touch()
     # The environment may have been made from another copy of the repository.
-    sources = {"PYTHONPATH": os.pathsep.join(str(root / part / "src") for part in ("core", "plugins/loader"))}
+    sources = {"PYTHONPATH": os.pathsep.join(str(part / "src") for part in parts)}
     subprocess.run([home / "bin/python", __file__, "dataloader-rs"], check=True, env=os.environ | sources)
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from measure import MIB, duration, medians, private_bytes, report, scratch_store
 
 import crossdock as cd
-from crossdock._client import getting, plan_cache
+from crossdock._client import getting, shortcut_cache
 
 
 def large_put(store):
@@ -68,8 +68,8 @@ def large_get(store, kind):
     store.delete("large")
 
 
-def forget_plans():
-    getting._plans = plan_cache.PlanCache()
+def forget_shortcuts():
+    getting._shortcuts = shortcut_cache.ShortcutCache()
 
 
 def growth(store, what, make, usual):
@@ -78,8 +78,8 @@ def growth(store, what, make, usual):
         ("put", lambda at: store.put(values[at], name=str(at))),
         ("get", lambda at: store.get(str(at))),
     ):
-        # Only the smaller would have a plan, so each get is made a first one.
-        few, many = medians(*(functools.partial(work, at) for at in (0, 1)), after=forget_plans)
+        # Only the smaller would have a shortcut, so each get is made a first one.
+        few, many = medians(*(functools.partial(work, at) for at in (0, 1)), after=forget_shortcuts)
         detail = f"{duration(many)}, {duration(few)}"
         report(f"{verb} {10 * usual:,} {what}, over {usual:,}", many / few, "x", detail, at_most=13)
 
