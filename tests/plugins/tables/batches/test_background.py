@@ -249,13 +249,15 @@ def interrupt(_, frame):
     interrupted.append(str(frame))
     raise KeyboardInterrupt
 signal.signal(signal.SIGALRM, interrupt)
+def passes():  # on Python 3.13, a signal at the jump back of a `while` can miss the `try` around that loop
+    while not interrupted:
+        for batch in batches:
+            pass
 for delay in range(1, 50):
     interrupted.clear()
     try:
         signal.setitimer(signal.ITIMER_REAL, delay / 2500)
-        while not interrupted:
-            for batch in batches:
-                pass
+        passes()
         sys.exit(f"it was lost in {interrupted}")
     except KeyboardInterrupt:
         pass
