@@ -25,8 +25,8 @@ def test_the_values_of_earlier_chunks_are_not_gone_through_again(monkeypatch, la
     def counted(function):
         return lambda coding: worked.append(len(coding.categories["user"])) or function(coding)
 
-    monkeypatch.setattr(codings, "_snapshot", counted(codings._snapshot))
-    monkeypatch.setattr(growing, "_copied", counted(growing._copied))
+    monkeypatch.setattr(codings, "copied", counted(codings.copied))
+    monkeypatch.setattr(growing, "copied", counted(growing.copied))
     streamed(map(users, range(20)))
     ((x, y),) = batches = cd.get("stream", framework="numpy", label=label, batch_size=120)
     expected = [code for chunk in range(20) for code in [*range(5 * chunk, 5 * chunk + 5), 0]]

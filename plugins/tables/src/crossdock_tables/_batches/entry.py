@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from crossdock import (
     ArgumentValueError,
@@ -81,8 +81,7 @@ def coding(table: Any, /, *, store: Store | None = None, **options: Any) -> Codi
     if node.typename == STREAM:
         made = coding_of_stream(node, recipe.settings, recipe.coding_of_like())
     elif kind_of(node) in _TABLES:
-        resolvers = default_resolver_context
-        made = recipe.coding_of(remote_table(node, store) or table_of(node, resolvers, local=True))
+        made = recipe.coding_of(remote_table(node, store) or table_of(node, default_resolver_context, True))
     else:
         raise not_a_table(node)
     if isinstance(like, Coding):
@@ -123,8 +122,8 @@ def samples(
     if kind in _ARRAYS:
         return _of_arrays(node, resolvers, local, batches, options.get("dtype"))
     table = table_of(node, resolvers, local)
-    defaults = _Defaults(default_missing, None if is_column else default_label, default_stack)
-    recipe = _recipe(options, resolvers, defaults, lambda: table.names)
+    label = None if is_column else default_label
+    recipe = _recipe(options, resolvers, lambda: table.names, default_missing, label, default_stack)
     if options.get("like") is None and not is_column:
         recipe.siblings = Siblings.of(given, resolvers)
     return _of_table(node, table, recipe, batches)
@@ -146,8 +145,8 @@ def stream(
     node = node.open()
     options, batches = _checked(options, resolvers, _option_names(STREAM, False), node.typename, False)
     chunks = Chunks(node, resolvers)
-    defaults = _Defaults(default_missing, default_label, default_stack)
-    recipe = _recipe(options, resolvers, defaults, lambda: column_names(chunks) or [])
+    defaults = default_missing, default_label, default_stack
+    recipe = _recipe(options, resolvers, lambda: column_names(chunks) or [], *defaults)
     settings, fixed = recipe.settings, recipe.coding_of_like()
     if fixed is None and (option := settings.needs_all_rows):
         if chunks.bounded or chunks.is_parallel or chunks.state() != "ended":
@@ -179,20 +178,16 @@ def _checked(
     return options, batching(options, framework_of(resolvers).process_group, bool(local), is_seed_drawn)
 
 
-class _Defaults(NamedTuple):
-    missing: Policy
-    label: str | None
-    stack: bool
-
-
 def _recipe(
     options: Mapping[str, Any],
     resolvers: ResolverContext,
-    defaults: _Defaults,
     columns: Callable[[], list[Any]],
+    missing: Policy,
+    label: str | None,
+    stack: bool,
 ) -> Recipe:
-    """`columns()` may wait for a stream, so it is called only to look for the default label."""
-    like, label = _like(options, resolvers.store), defaults.label
+    """The last three are defaults. `columns()` may wait for a stream, so it is called only if need be."""
+    like = _like(options, resolvers.store)
     # Looking into an iterator would use it up.
     options = {name: list(each) if hasattr(each, "__next__") else each for name, each in options.items()}
     if label is not None and is_free(label, options, getattr(like, "features", ())) and label in columns():
@@ -200,9 +195,8 @@ def _recipe(
     settings = read_settings(
         options,
         like,
-        default_stack=defaults.stack
-        and (options.get("label") is not None or _scores(options, like, columns)),
-        default_missing=defaults.missing,
+        default_stack=stack and (options.get("label") is not None or _scores(options, like, columns)),
+        default_missing=missing,
         # With no framework to make tensors for, as in a Loader, data= can name any column.
         uncoded="data" if resolvers.framework == "default" else "fields",
     )

@@ -114,15 +114,11 @@ class Samples:
             raise IndexError(
                 f"rows are chosen by a sequence of integers, not by values of dtype {rows.dtype}."
             )
-        if not self._is_plain and len(rows) and rows.min() < 0:
+        if len(rows) and rows.min() < 0:
             if rows.min() < -len(self):
                 raise IndexError(f"index {rows.min()} is out of bounds for {len(self)} rows.")
             rows = np.where(rows < 0, rows.astype(np.intp) + len(self), rows)
         return self._gather(rows)
-
-    @once
-    def _is_plain(self) -> bool:
-        return not any(isinstance(field, Field) for field in self._rows.arrays)
 
     @once
     def _gather(self) -> Callable[[Array], Any]:

@@ -68,7 +68,7 @@ class Coding(Learned):
 
     @once
     def _coder(self) -> Coder:
-        vars(self)["_as_worked_out"] = _snapshot(self)
+        vars(self)["_as_worked_out"] = fields_in(copied(self))
         return Coder.of(self)
 
     @once
@@ -88,11 +88,13 @@ def coder_of(coding: Coding, *, refresh: bool = False) -> Coder:
     return coding._coder
 
 
-def _snapshot(coding: Coding) -> dict[str, Any]:
-    return {
-        name: {k: copy.copy(v) for k, v in each.items()} if isinstance(each, dict) else copy.copy(each)
-        for name, each in fields_in(coding).items()
-    }
+def copied(coding: Coding) -> Coding:
+    """With lists and dicts of its own."""
+
+    def own(value: Any) -> Any:
+        return {k: copy.copy(v) for k, v in value.items()} if isinstance(value, dict) else copy.copy(value)
+
+    return Coding(**{name: own(each) for name, each in fields_in(coding).items()})
 
 
 def _decoded(codes: Any, classes: list[Any]) -> Any:

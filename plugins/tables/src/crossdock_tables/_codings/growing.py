@@ -8,7 +8,7 @@ from typing import Any
 
 from crossdock import ConversionError, Node, default_resolver_context
 from crossdock_tables._codings.coder import Coder
-from crossdock_tables._codings.coding import Coding, coder_of
+from crossdock_tables._codings.coding import Coding, coder_of, copied
 from crossdock_tables._codings.learning.learner import make_coding
 from crossdock_tables._codings.matrix import codes
 from crossdock_tables._codings.matrix.integers import has_fractions
@@ -43,7 +43,7 @@ class GrowingCoding:
     def coding(self) -> Coding | None:
         """Of the chunks so far. Later ones leave it as it is."""
         if self._shown[0] != self._growths and self._current is not None:
-            self._shown = self._growths, _copied(self._current)
+            self._shown = self._growths, copied(self._current)
         return self._like if self._like is not None and self.names is not None else self._shown[1]
 
     def add(self, table: Table) -> Coding:
@@ -60,10 +60,10 @@ class GrowingCoding:
             steps = self._settings.steps | {"pad": own.pad}
             self._settings = dataclasses.replace(self._settings, steps=steps)
         earlier = self._current
-        current = _expecting_nulls(table, _copied(own)) if earlier is None else _with_columns(earlier, own)
+        current = _expecting_nulls(table, copied(own)) if earlier is None else _with_columns(earlier, own)
         if _add_values(current, own) or current is not earlier:
             # The Node of a Coding is made once, and only the first chunk with rows passes its own on.
-            self._current = _copied(current) if is_first else current
+            self._current = copied(current) if is_first else current
             self._growths += 1
         assert self._current is not None
         self._refuse_taken_codes(table, own, coder_of(self._current))
@@ -106,15 +106,6 @@ def _expecting_nulls(table: Table, coding: Coding) -> Coding:
         if name in coding.dtypes or name in coding.categories:
             coding.dtypes[name] = coding.dtypes.get(name, ["int64"])[0], True
     return coding
-
-
-def _copied(coding: Coding) -> Coding:
-    def copy(values: Any) -> Any:
-        if isinstance(values, dict):
-            return {name: list(each) for name, each in list(values.items())}
-        return None if values is None else list(values)
-
-    return dataclasses.replace(coding, categories=copy(coding.categories), classes=copy(coding.classes))
 
 
 def _with_columns(earlier: Coding, later: Coding) -> Coding:

@@ -20,28 +20,24 @@ from crossdock_tables._frames.columns.table import Table
 def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Learned]) -> Any:
     """Arrays and Fields in the structure of one sample. `table` is needed for what only it holds."""
     meta, get_coder = prepared.meta, functools.cache(lambda: Coder.of(get_coding()))
-    padded = meta.get("padded", {})
     fields = {key: resolve(member) for key, member in prepared.members.items() if key != "coding"}
-    for key, field in fields.items():
-        if not isinstance(field, np.ndarray):  # lists to pad, or the text that the first release joined
-            fields[key] = Uncoded(field if key in padded else _chunked(field))
     if table is not None:
-        fields |= {key: Uncoded(table.array(at)) for key, at in meta.get("uncoded", {}).items()}
+        fields |= {key: Uncoded(table.array(at)) for key, at in meta["uncoded"].items()}
         for key, at in meta["stored"].items():
             column = table.column(at)
             fields[key] = column.values if column.kind == "number" else Uncoded(table.array(at))
-    for key, dtype in padded.items():
+    for key, dtype in meta["padded"].items():
         coder = get_coder()
         if key == "y":
             name = list(coder.pad)[meta["label_in_pad"]]
         else:
             name = coder.data if key == "x" else coder.all_features[int(key)].name
-        lists, length = fields[key].array, coder.steps.get("length")
-        fields[key] = Padded(lists, name, np.dtype(dtype), coder.pad[name], length)
-    if meta.get("single") or (table is not None and table.is_column):
+        lists = fields[key].array if key in meta["uncoded"] else fields[key]
+        fields[key] = Padded(lists, name, np.dtype(dtype), coder.pad[name], coder.steps.get("length"))
+    if meta["single"]:
         return fields["0"]
     rest = [fields[key] for key in ("y", "weight") if key in fields]
-    if table is not None and meta.get("keep"):
+    if table is not None and meta["keep"]:
         rest.append({table.names[position]: fields[f"k{at}"] for at, position in enumerate(meta["keep"])})
     if "x" in fields:
         return (fields["x"], *rest)
@@ -52,9 +48,3 @@ def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Lear
 
 def needs_table(prepared: Node) -> bool:
     return any(prepared.meta.get(key) for key in ("stored", "uncoded", "keep", "of_base"))
-
-
-def _chunked(text: Any) -> Any:
-    import pyarrow as pa
-
-    return pa.chunked_array([text])

@@ -94,19 +94,11 @@ def _numbers(values: Any, name: Any, dtype: DType) -> list[Any]:
 def _number(value: Any, name: Any, dtype: DType) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return _numbers(value, name, dtype) if np.iterable(value) else value.item()
-    if isinstance(value, numbers.Number | np.bool_):
-        return _rounded(value, dtype)
+    if isinstance(value, numbers.Number | np.bool_):  # JSON writes a whole float as an integer
+        return float(value) if dtype.kind == "f" and type(value) is int and abs(value) < 2**1023 else value
     if _is_null(value):
         return None
     raise ConversionError(f"column {name!r} takes numbers, not the {type(value).__name__} {value!r:.80}.")
-
-
-def _rounded(number: Any, dtype: DType) -> Any:
-    """JSON writes the fewest digits that round to a float, and a whole float as an integer."""
-    if dtype.kind != "f" or not isinstance(number, int | float | np.floating):
-        return number
-    size = abs(number if isinstance(number, int) else float(number))
-    return float(dtype.type(number)) if size <= float(np.finfo(dtype).max) else number
 
 
 def _category(value: Any, name: Any, known: Any) -> Any:
