@@ -68,7 +68,7 @@ def register(
     def with_defaults(resolver: Resolver) -> Resolver:
         def resolve(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
             if options.get("shuffle") and options.get("seed") is None:
-                options[entry.UNSEEDED] = True
+                options[getattr(entry, "UNSEEDED", "unseeded")] = True
             return resolver(node, resolvers, **options, **defaults)
 
         return resolve
