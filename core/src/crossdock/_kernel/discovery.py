@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution, EntryPoint, EntryPoints
 
 TABLES = "tables"  # the plugin that comes with a plain install
 # The plugins that this project ships. Each other than tables is installed by the extra of the same name.
@@ -36,17 +39,31 @@ class Part:
     plugin: str = "crossdock"
 
 
-@dataclass(frozen=True)
 class Installed:
-    name: str
-    distribution: str
-    version: str
-    packages: frozenset[str]  # a value with a class from one of these needs this plugin
-    containers: frozenset[str]  # once one of these is imported, a value of any class may need it
-    typenames: frozenset[str]
-    verbs: dict[str, Callable[[], Any]]
-    parts: tuple[Part, ...]
-    load: Callable[[], Any]
+    """What the entry points of one distribution claim for the plugin that `entry` names."""
+
+    def __init__(self, entry: EntryPoint, distribution: Distribution, points: EntryPoints) -> None:
+        groups: defaultdict[str, dict[str, EntryPoint]] = defaultdict(dict)
+        for point in points:
+            groups[point.group.removeprefix("crossdock.")][point.name] = point
+        self.name, self.load, self._distribution = entry.name, entry.load, distribution
+        self.containers = groups["containers"].keys()  # once one is imported, any value may need the plugin
+        self.typenames, self.verbs = groups["typenames"].keys(), groups["verbs"]
+        claims: defaultdict[str, list[str]] = defaultdict(list)
+        for package, point in groups["packages"].items():
+            claims[point.module].append(package)
+        self.packages = claims.pop(entry.module, [])  # a value with a class from one needs the plugin
+        self.parts = [Part(module, tuple(names), plugin=self.name) for module, names in claims.items()]
+        for name, point in groups["frameworks"].items():
+            self.parts.append(Part(point.module, framework=name, plugin=self.name))
+
+    @property
+    def distribution(self) -> str:
+        return self._distribution.name
+
+    @property
+    def version(self) -> str:
+        return self._distribution.version
 
 
 def discover() -> dict[str, list[Installed]]:
@@ -54,32 +71,14 @@ def discover() -> dict[str, list[Installed]]:
     from importlib import metadata  # slow to import, and most programs never need it
 
     found: dict[str, list[Installed]] = {}
-    for entry in metadata.entry_points(group="crossdock"):
-        if entry.dist is not None:
-            found.setdefault(entry.name, []).append(_installed(entry))
+    for distribution in metadata.distributions():
+        # The first table of a process waits for this, and parsing those of all others takes twice as long.
+        if "crossdock" in (distribution.read_text("entry_points.txt") or ""):
+            points = distribution.entry_points
+            for entry in points.select(group="crossdock"):
+                rivals = found.setdefault(entry.name, [])
+                if all(
+                    rival.distribution != distribution.name for rival in rivals
+                ):  # or the path has it twice
+                    rivals.append(Installed(entry, distribution, points))
     return found
-
-
-def _installed(entry: Any) -> Installed:
-    groups: dict[str, dict[str, Any]] = {}
-    for point in entry.dist.entry_points:
-        groups.setdefault(point.group.removeprefix("crossdock."), {})[point.name] = point
-    packages, containers, typenames, verbs, frameworks = (
-        groups.get(name, {}) for name in ("packages", "containers", "typenames", "verbs", "frameworks")
-    )
-    parts = [
-        Part(module, tuple(name for name in packages if packages[name].value == module), plugin=entry.name)
-        for module in {point.value for point in packages.values() if point.module != entry.module}
-    ]
-    parts += [Part(point.module, framework=name, plugin=entry.name) for name, point in frameworks.items()]
-    return Installed(
-        entry.name,
-        entry.dist.name,
-        entry.dist.version,
-        frozenset(name for name, point in packages.items() if point.module == entry.module),
-        frozenset(containers),
-        frozenset(typenames),
-        {name: point.load for name, point in verbs.items()},
-        tuple(parts),
-        entry.load,
-    )

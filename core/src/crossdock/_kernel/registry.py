@@ -87,11 +87,8 @@ class Registry:
 
     def verb(self, name: str) -> Callable[..., Any] | None:
         owners = [each for found in self._find_installed().values() for each in found if name in each.verbs]
-        if len(owners) > 1:
-            rivals = " and ".join(sorted(plugin.distribution for plugin in owners))
-            raise PluginError(f"{rivals} both provide the verb {name!r}. Uninstall one.")
         if owners:
-            return owners[0].verbs[name]()  # type: ignore[no-any-return]
+            return _only(owners, f"the verb {name!r}").verbs[name].load()  # type: ignore[no-any-return]
         return (
             (lambda store, *_, **__: self.need_tables(f"{name}()")) if name in _FROM_TABLES["verb"] else None
         )
@@ -164,10 +161,8 @@ class Registry:
                 raise PluginError(f"the plugin {name!r} is not installed. {_hint(name)}")
             raise PluginError(self.unknown(name))
         self._failed.add(name)
-        if len(claimants) > 1:
-            rivals = " and ".join(sorted(plugin.distribution for plugin in claimants))
-            raise PluginError(f"{rivals} both provide a plugin named {name!r}. Uninstall one.")
-        plugin = import_plugin(claimants[0])  # outside the lock, which could deadlock with Python's own
+        # Outside the lock, which could deadlock with Python's own.
+        plugin = import_plugin(_only(claimants, f"a plugin named {name!r}"))
         with self._lock:
             if name not in self._frameworks:
                 self._adopt(name, call_hooks(plugin, name))
@@ -263,6 +258,13 @@ class Registry:
                 self.framework(claimant)
         elif separator and name not in self._loaded and (name in FIRST_PARTY or self.knows(name)):
             self._load(name)
+
+
+def _only(claimants: list[Installed], what: str) -> Installed:
+    if len(claimants) > 1:
+        rivals = " and ".join(sorted(plugin.distribution for plugin in claimants))
+        raise PluginError(f"{rivals} both provide {what}. Uninstall one.")
+    return claimants[0]
 
 
 def _hint(name: str) -> str:
