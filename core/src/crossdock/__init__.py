@@ -8,8 +8,9 @@ import typing as _typing
 
 from crossdock import _types
 from crossdock._client import verbs as _verbs
-from crossdock._client.connect import cached, connect, delete, exists, get, ls, put
+from crossdock._client.connect import connect
 from crossdock._client.connect import on_default_store as _on_default_store
+from crossdock._client.connect import require_posix as _require_posix
 from crossdock._client.converting import convert
 from crossdock._client.frameworks import (
     for_dask,
@@ -70,7 +71,13 @@ if _typing.TYPE_CHECKING:
     from crossdock._types.partitions.partition import Partition
     from crossdock._types.streams.writer import StreamWriter
 
+    cached = connect().cached
+    delete = connect().delete
+    exists = connect().exists
     folds = connect().folds
+    get = connect().get
+    ls = connect().ls
+    put = connect().put
     split = connect().split
     view = connect().view
 
@@ -159,6 +166,7 @@ _ON_FIRST_USE = {
     "replacing": "_store.replacing",
     "unpacker": "_types.numpy.packing",
 }
+_OF_THE_DEFAULT_STORE = ("cached", "delete", "exists", "get", "ls", "put")
 
 
 def load_ipython_extension(shell: _typing.Any) -> None:
@@ -171,6 +179,9 @@ def __getattr__(name: str) -> _typing.Any:
         return _importlib.import_module(f"crossdock.{name}")
     if name in _ON_FIRST_USE:
         return getattr(_importlib.import_module(f"crossdock.{_ON_FIRST_USE[name]}"), name)
+    if name in _OF_THE_DEFAULT_STORE:
+        _require_posix()
+        return globals().setdefault(name, _on_default_store(getattr(__getattr__("Store"), name)))
     problem = f"module 'crossdock' has no attribute {name!r}"
     if name.startswith("for_"):
         plugin = name.removeprefix("for_")

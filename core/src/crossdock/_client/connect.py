@@ -14,8 +14,6 @@ from crossdock._errors import ArgumentTypeError, StoreError
 
 if TYPE_CHECKING:
     from crossdock._client.store import Store
-    from crossdock._node import Handle, ObjectID
-    from crossdock._store.listing import Entry
 
 _default: tuple[object, Store] | None = None
 
@@ -93,49 +91,8 @@ def _identity(store: Store) -> object:
     return os.environ.get("CROSSDOCK_STORE"), status.st_ino, status.st_uid, status.st_mode, status.st_ctime_ns
 
 
-def put(value: Any, *, name: str | None = None, allow_pickle: bool | None = None, **options: Any) -> ObjectID:
-    """`Store.put` on the default store."""
-    return default_store().put(value, name=name, allow_pickle=allow_pickle, **options)
-
-
-def get(
-    id_or_name: str | Handle,
-    *,
-    framework: str | None = None,
-    timeout: float | None = 0,
-    allow_pickle: bool | None = None,
-    **options: Any,
-) -> Any:
-    """`Store.get` on the default store."""
-    return default_store().get(
-        id_or_name, framework=framework, timeout=timeout, allow_pickle=allow_pickle, **options
-    )
-
-
-def cached(
-    name: str, build: Callable[[], Any], *, key: Any, allow_pickle: bool | None = None, **options: Any
-) -> Any:
-    """`Store.cached` on the default store."""
-    return default_store().cached(name, build, key=key, allow_pickle=allow_pickle, **options)
-
-
-def ls(pattern: str = "*") -> list[Entry]:
-    """`Store.ls` on the default store."""
-    return default_store().ls(pattern)
-
-
-def delete(id_or_name: str | Handle | Entry, *, missing_ok: bool = False) -> None:
-    """`Store.delete` on the default store."""
-    default_store().delete(id_or_name, missing_ok=missing_ok)
-
-
-def exists(id_or_name: str | Handle) -> bool:
-    """`Store.exists` on the default store."""
-    return default_store().exists(id_or_name)
-
-
 def on_default_store(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A verb without its first argument."""
+    """A method of Store, or a verb, without its first argument."""
 
     @functools.wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
@@ -143,5 +100,5 @@ def on_default_store(function: Callable[..., Any]) -> Callable[..., Any]:
 
     signature = inspect.signature(function)
     call.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])  # type: ignore[attr-defined]
-    call.__module__ = "crossdock"  # where pickle finds it
+    call.__module__, call.__qualname__ = "crossdock", function.__name__  # where pickle finds it
     return call
