@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-import contextlib
+import difflib
+import importlib
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 import pytest
 
 import crossdock as cd
-from crossdock._tools import conformance
-from crossdock._tools.conformance import FINE, WIDE, X, Y, assert_exact, batch_of, birds, joined, numbered
+from crossdock._kernel.active import registry
 
 __all__ = ["PluginConformance", "crossdock_store"]
+
+
+@pytest.fixture
+def crossdock_store(monkeypatch: pytest.MonkeyPatch) -> Iterator[cd.Store]:
+    """A new, empty store. It is the default one, also for child processes, and is removed after the test."""
+    yield from _temporary_store(monkeypatch)
 
 
 def _temporary_store(monkeypatch: pytest.MonkeyPatch) -> Iterator[cd.Store]:
@@ -28,17 +34,22 @@ def _temporary_store(monkeypatch: pytest.MonkeyPatch) -> Iterator[cd.Store]:
         cd.use(None)
 
 
-@pytest.fixture
-def crossdock_store(monkeypatch: pytest.MonkeyPatch) -> Iterator[cd.Store]:
-    """A new, empty store. It is the default one, also for child processes, and is removed after the test."""
-    yield from _temporary_store(monkeypatch)
+def _assert_exact(got: Any, expected: Any) -> None:
+    got, expected = np.asarray(got), np.asarray(expected)
+    np.testing.assert_equal((got.dtype, got.shape), (expected.dtype, expected.shape))
+    np.testing.assert_array_equal(got, expected)
 
+
+# `to_xy`, `to_batches`, `table_options` and the tests of tables come with that plugin.
+_OfTables: Any = object
+if registry.knows("tables"):
+    _OfTables = importlib.import_module("crossdock_tables._conformance").TableConformance
 
 # For each method that an author may define, the start of the names of the tests that need it.
 _NEEDS = {"to_array": "test_tensor", "to_xy": "test_table", "native_values": "test_builder"}
 
 
-class PluginConformance:
+class PluginConformance(_OfTables):  # type: ignore[misc]
     """Subclass this under a name that pytest collects, and set `framework`.
 
     Each of `to_array`, `to_xy` and `native_values` that you define adds the tests that need it.
@@ -46,21 +57,9 @@ class PluginConformance:
 
     framework: ClassVar[str]
     """The plugin's name."""
-    table_options: ClassVar[Mapping[str, Any]] = {}
-    """What a get of a table needs beside `label=` to give something that `to_xy` takes."""
 
     def to_array(self, value: Any) -> Any:
         """The numbers of what a get of a 2-D float32 tensor returns, as a numpy array."""
-
-    def to_xy(self, dataset: Any) -> Any:
-        """The feature matrix and the labels of what a get of a table with `label=` returns, as arrays."""
-
-    def to_batches(self, dataset: Any) -> Iterable[Any] | None:
-        """An `(x, y)` of arrays for each batch of one epoch, of what a get with `batch_size=` returns.
-
-        The default loops over it, and gives None if that yields no pairs.
-        """
-        return conformance.pairs_in(dataset, self.to_array)
 
     def native_values(self) -> Iterable[Any]:
         """Values that the plugin's builders store. Each must come back as its own type."""
@@ -68,15 +67,21 @@ class PluginConformance:
 
     def assert_same(self, got: Any, put: Any) -> None:
         """Compare one of `native_values()` with what came back. The default compares their `to_array`."""
-        assert type(self).to_array is not PluginConformance.to_array, "define assert_same or to_array"
-        assert_exact(self.to_array(got), self.to_array(put))
+        assert self._defines("to_array"), "define assert_same or to_array"
+        _assert_exact(self.to_array(got), self.to_array(put))
 
     def __init_subclass__(cls) -> None:
+        if hasattr(cls, "to_xy"):
+            registry.need_tables("to_xy()")
         for method, prefix in _NEEDS.items():
-            is_defined = getattr(cls, method) is not getattr(PluginConformance, method)
-            for name, test in vars(PluginConformance).items():
+            for name in dir(PluginConformance):
+                test = getattr(PluginConformance, name)
                 if name.startswith(prefix) and getattr(cls, name) in (test, None) and name not in vars(cls):
-                    setattr(cls, name, test if is_defined else None)
+                    setattr(cls, name, test if cls._defines(method) else None)
+
+    @classmethod
+    def _defines(cls, name: str) -> bool:
+        return getattr(cls, name) is not getattr(PluginConformance, name)
 
     @pytest.fixture(autouse=True)
     def _store(self, monkeypatch: pytest.MonkeyPatch) -> Iterator[cd.Store]:
@@ -84,10 +89,6 @@ class PluginConformance:
 
     def _get(self, value: Any, **options: Any) -> Any:
         return cd.get(cd.put(value), framework=self.framework, **options)
-
-    def _xy(self, table: Any, **options: Any) -> list[Any]:
-        dataset = self._get(table, **{"label": "kind", **self.table_options, **options})
-        return [np.asarray(field).tolist() for field in self.to_xy(dataset)]
 
     def _exact_or_refused(self, *numbers: float) -> None:
         for number in numbers:
@@ -98,21 +99,12 @@ class PluginConformance:
                 continue
             np.testing.assert_equal(np.asarray(got).tolist(), [[number, -number]])
 
-    def _batched(self, reference: str, **options: Any) -> Any:
-        options = {"label": "kind", **self.table_options, **options}
-        return conformance.unless_refused(lambda: cd.get(reference, framework=self.framework, **options))
-
-    def _epoch(self, dataset: Any) -> list[conformance.Batch]:
-        """Whole arrays count as one batch."""
-        is_whole = isinstance(dataset, tuple) and all(hasattr(field, "__array__") for field in dataset)
-        batches = [dataset] if is_whole else self.to_batches(dataset)
-        if batches is None:
-            pytest.skip("define to_batches, since a loop over the dataset gives no (x, y) of arrays")
-        return [(np.atleast_2d(x).tolist(), np.ravel(y).tolist()) for x, y in batches]
-
     def test_it_has_no_misspelt_method(self) -> None:
-        if found := list(conformance.misspellings(type(self), PluginConformance)):
-            pytest.fail(" ".join(found))
+        suite, known = type(self), dir(PluginConformance)
+        unset = [name for name in known if not name.startswith(("_", "test_")) and not self._defines(name)]
+        for name in sorted(set(dir(suite)) - set(known)):
+            for meant in difflib.get_close_matches(name.lower(), unset, n=1, cutoff=0.8):
+                pytest.fail(f"{suite.__name__} defines {name}, which nothing uses. Did you mean {meant}?")
 
     def test_it_loads_and_is_listed(self) -> None:
         with getattr(cd, f"for_{self.framework}")() as (_, resolvers):
@@ -125,8 +117,6 @@ class PluginConformance:
         with cd.for_framework(self.framework):
             np.testing.assert_equal(type(cd.get(array, framework="default")), np.ndarray)
         np.testing.assert_equal(type(cd.get(array)), np.ndarray)
-        if any(plugin.name == "tables" for plugin in cd.plugins()):
-            conformance.assert_same_frame(cd.get(cd.put(birds())), birds())
 
     def test_plain_values_stay_as_they_are(self) -> None:
         plain = {"text": "é", "list": [1, None, (2.5, b"x")]}
@@ -134,11 +124,12 @@ class PluginConformance:
 
     def test_tensor_values_are_exact_in_any_order_and_size(self) -> None:
         numbers = np.random.default_rng(0).standard_normal((300, 200)).astype(np.float32)
-        for array in (numbers, numbers.T, numbers[:3, ::50], numbers[:1, :1], np.array([FINE], np.float32)):
-            assert_exact(self.to_array(self._get(array)), array)
+        fine = np.array([[0.1, -1 - 2**-23, 3e38, 2e-38]], np.float32)  # which no narrower type holds
+        for array in (numbers, numbers.T, numbers[:3, ::50], numbers[:1, :1], fine):
+            _assert_exact(self.to_array(self._get(array)), array)
 
     def test_tensor_integers_are_exact_or_refused(self) -> None:
-        self._exact_or_refused(*WIDE, 2**40 + 5)
+        self._exact_or_refused(2**24 - 1, 70_001, 300, 129, 2**40 + 5)
 
     def test_tensor_doubles_are_exact_or_refused(self) -> None:
         self._exact_or_refused(0.1, 1_700_000_000.25, 1e300)
@@ -146,7 +137,8 @@ class PluginConformance:
     def test_tensor_writes_do_not_reach_the_store(self) -> None:
         cd.put(np.ones((300, 200), np.float32), name="tensor")
         held = cd.get("tensor", framework=self.framework)
-        conformance.overwrite(self.to_array(held))
+        if (array := np.asarray(self.to_array(held))).flags.writeable:
+            array[...] = 7
         np.testing.assert_array_equal(cd.get("tensor"), 1)
         np.testing.assert_array_equal(self.to_array(cd.get("tensor", framework=self.framework)), 1)
 
@@ -165,108 +157,6 @@ class PluginConformance:
     def test_tensor_refuses_an_unknown_option(self) -> None:
         with pytest.raises(TypeError, match="no_such_option"):
             self._get(np.eye(3, dtype=np.float32), no_such_option=1)
-
-    def test_table_gives_the_same_numbers_from_pandas_and_arrow(self) -> None:
-        import pyarrow as pa
-
-        arrow = pa.Table.from_pandas(birds())
-        for table in (birds(), arrow, arrow.to_batches()[0]):
-            np.testing.assert_equal(self._xy(table), [X, Y])
-
-    def test_table_features_come_in_the_order_asked_for(self) -> None:
-        np.testing.assert_equal(self._xy(birds(), features=["wings", "mass"])[0], [row[1::-1] for row in X])
-        np.testing.assert_equal(self._xy(birds(), exclude="wings")[0], [row[::2] for row in X])
-
-    def test_table_is_coded_like_the_training_table(self) -> None:
-        cd.put(birds(), name="train")
-        later = birds()[2:3].astype({"island": object})
-        np.testing.assert_equal(self._xy(later[later.columns[::-1]], like="train"), [X[2:3], Y[2:3]])
-        with pytest.raises(cd.ConversionError, match="island"):
-            self._xy(later.assign(island="unseen"), like="train")
-
-    def test_table_nulls_become_what_is_asked(self) -> None:
-        x, _ = self._xy(birds().assign(mass=[1, None, 2, None]), missing=9)
-        np.testing.assert_equal([row[0] for row in x], [1, 9, 2, 9])
-
-    def test_table_faults_name_their_cause(self) -> None:
-        with pytest.raises(cd.ConversionError, match="absent"):
-            self._xy(birds(), label="absent")
-        with pytest.raises(cd.ConversionError, match="hatched"):
-            self._xy(birds().assign(hatched=np.datetime64("2020", "ns")))
-        with pytest.raises(TypeError, match="no_such_option"):
-            self._xy(birds(), no_such_option=1)
-
-    def test_table_features_keep_all_their_digits(self) -> None:
-        wide_enough = {"dtype": "float32"} if "dtype" in self.table_options else {}
-        x, _ = self._xy(birds().assign(mass=FINE, wings=WIDE), **wide_enough)
-        np.testing.assert_equal([row[:2] for row in x], [list(row) for row in zip(FINE, WIDE, strict=True)])
-
-    def test_table_labels_are_exact_or_refused(self) -> None:
-        if "label_dtype" in self.table_options:
-            pytest.skip("label_dtype= accepts rounding")
-        import pandas as pd
-
-        codes = [70_001, 300, 129, 0]
-        cases = [(labels, labels) for labels in (FINE, WIDE, [-1, 0, 1, 2], [2**40 + 5, 0, 1, 2])]
-        for labels, expected in [*cases, (pd.Categorical(codes, range(70_002)), codes)]:
-            try:
-                _, y = self._xy(birds().assign(kind=labels))
-            except (OverflowError, ValueError):
-                continue
-            np.testing.assert_equal(y, expected)
-
-    def test_table_writes_do_not_reach_the_store(self) -> None:
-        cd.put(numbered(20_000), name="table")
-        options = {"framework": self.framework, "label": "kind", **self.table_options}
-        held = list(self.to_xy(cd.get("table", **options)))
-        before = [np.asarray(field).copy() for field in held]
-        for field in held:
-            conformance.overwrite(field)
-        conformance.assert_same_frame(cd.get("table"), numbered(20_000))
-        np.testing.assert_equal(
-            [np.asarray(field) for field in self.to_xy(cd.get("table", **options))], before
-        )
-
-    def test_table_batches_hold_each_row_once_unless_refused(self) -> None:
-        table = cd.put(numbered(11))
-        if (dataset := self._batched(table, batch_size=4)) is None:
-            return
-        expected = [batch_of(range(11)[start : start + 4]) for start in (0, 4, 8)]
-        np.testing.assert_equal(self._epoch(dataset), expected)
-        if (dataset := self._batched(table, batch_size=4, drop_last=True)) is not None:
-            np.testing.assert_equal(self._epoch(dataset), expected[:2])
-        if (dataset := self._batched(table, batch_size=4, shuffle=True, seed=0)) is not None:
-            x, y = joined(self._epoch(dataset))
-            np.testing.assert_equal((x, sorted(y)), (batch_of(y)[0], list(range(11))))
-            assert y != sorted(y), "shuffle=True left the rows in their order"
-            repeated = self._epoch(self._batched(table, batch_size=4, shuffle=True, seed=0))
-            np.testing.assert_equal(joined(repeated)[1], y, "one seed gave two orders")
-
-    def test_table_partitions_and_streams_give_all_their_rows_unless_refused(self) -> None:
-        store, chunks = cd.connect(), [numbered(4)[rows] for rows in (slice(1), slice(1, 3), slice(3, 4))]
-        with store.stream() as writer:
-            for chunk in chunks:
-                writer.write(chunk)
-        for pieces in (store.assemble([store.stage(chunk) for chunk in chunks]), writer.id):
-            try:
-                dataset = self._batched(pieces, batch_size=2)
-                whole = self._batched(pieces) if dataset is None else None
-            except cd.ConversionError:
-                continue
-            if whole is not None:
-                dataset = whole
-                with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
-                    x, y = map(np.asarray, self.to_xy(whole))  # it may come as a table does, or in chunks
-                    dataset = x, y
-            if dataset is not None:
-                np.testing.assert_equal(joined(self._epoch(dataset)), batch_of(range(4)))
-
-    def test_table_outlives_its_object(self) -> None:
-        cd.put(birds(), name="table")
-        dataset = cd.get("table", framework=self.framework, label="kind", **self.table_options)
-        cd.delete("table")
-        cd.connect().gc()
-        np.testing.assert_equal([np.asarray(field).tolist() for field in self.to_xy(dataset)], [X, Y])
 
     def test_builder_values_come_back_exactly_without_pickle(self) -> None:
         values = list(self.native_values())

@@ -152,14 +152,15 @@ class BuilderContext(Context[type]):
             for check in self._checks(type(value)):
                 check.function(value, self)
             # Pickle comes before the container builders, since it keeps the class.
-            if self.allow_pickle:
-                try:
+            try:
+                if self.allow_pickle:
                     return self._run(self._converter(Opaque), Opaque(value), options)
-                except ConversionError:
-                    if exact or (node := self._first(self._containers(), value, options)) is None:
-                        raise
-            elif exact or (node := self._first(self._containers(), value, options)) is None:
                 raise
+            except ConversionError:
+                self._find(Container)
+                containers = (each for _, each in self._under(Container))
+                if exact or (node := self._first(containers, value, options)) is None:
+                    raise
         return node
 
     def _first(self, converters: Iterable[Converter], value: Any, options: dict[str, Any]) -> Any:
@@ -195,10 +196,6 @@ class BuilderContext(Context[type]):
                 else:
                     known_base = known_base or base
         raise Unsupported(f"a {type_name(cls)}")
-
-    def _containers(self) -> list[Converter]:
-        self._find(Container)
-        return [each for _, each in self._under(Container)]
 
     def _checks(self, cls: type) -> list[Converter]:
         self._find(cls)

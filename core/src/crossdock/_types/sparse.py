@@ -22,15 +22,7 @@ except ImportError:
 SPARSE_MATRIX = "crossdock::SparseMatrix"
 
 # lil and dok consist of Python objects, and are stored as the nearest format that has buffers.
-_STORED_AS = {
-    "csr": "csr",
-    "csc": "csc",
-    "bsr": "bsr",
-    "coo": "coo",
-    "dia": "dia",
-    "lil": "csr",
-    "dok": "coo",
-}
+_STORED_AS = {name: name for name in ("csr", "csc", "bsr", "coo", "dia")} | {"lil": "csr", "dok": "coo"}
 
 
 def build_sparse(matrix: Any, builders: BuilderContext) -> Node:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import xgboost
 
 import crossdock as cd
-from crossdock_xgboost import _guard, _models, _resolving, _storing, _streams, _tuples
+from crossdock_xgboost import _guard, _models, _resolving, _storing
 
 __all__: list[str] = []
 
@@ -32,17 +32,16 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
 
 @cd.hookimpl
 def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
-    for typename in ("crossdock::Tensor", "crossdock::MaskedTensor", "crossdock::SparseMatrix"):
-        resolvers.register(typename, _resolving.resolve_array)
-    resolvers.register("crossdock::GlobalTensor", _resolving.resolve_array)
+    for name in ("Tensor", "MaskedTensor", "SparseMatrix", "GlobalTensor"):
+        resolvers.register(f"crossdock::{name}", _resolving.resolve_array)
     cd.tabular.register(
         resolvers,
         None,
         default_missing="nan",
         dataset=_resolving.resolve_table,
-        stream=_streams.resolve_stream,
+        stream=_resolving.resolve_table,
     )
     resolvers.register("crossdock::Dataset", _resolving.resolve_dataset)
-    resolvers.register("crossdock::Tuple", _tuples.resolve_tuple)
+    resolvers.register("crossdock::Tuple", _resolving.resolve_tuple)
     resolvers.register(_models.BOOSTER, _models.resolve_booster)
     resolvers.register(_models.ESTIMATOR, _models.resolve_estimator)

@@ -32,13 +32,15 @@ def resolve_table(
     external_memory: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> xgboost.DMatrix:
-    binning, numbers = Binning(quantile, max_bin, ref, external_memory), table_numbers(options)
-    options["like"] = coding_of(options.get("like"), ref)
+    binning = Binning(quantile, max_bin, ref, external_memory)
+    if node.typename == "crossdock::Stream":
+        return _of_stream(node, resolvers, binning, options)
+    numbers, options["like"] = _table_numbers(options), coding_of(options.get("like"), ref)
     samples = cd.tabular.samples(node, resolvers, stack=True, **options)
     assert samples.coding is not None
     rows, width = len(samples), max(numbers(samples.take([]))[0].shape[1], 1)
     if not quantile or (external_memory is None and rows * width <= _WHOLE_CELLS):
-        return make_matrix(table_contents(*numbers(samples.arrays), samples.coding, options), binning)
+        return make_matrix(_table_contents(*numbers(samples.arrays), samples.coding, options), binning)
     if not rows:
         raise cd.ConversionError("the table has no rows, and external memory needs some.")
     step = max(_PIECE_CELLS // width, 1)
@@ -50,11 +52,43 @@ def resolve_table(
             except cd.ConversionError as error:
                 raise cd.ConversionError(f"counting from row {start:,}, {error}") from None
 
-    contents = table_contents(*numbers(samples.take([0])), samples.coding, options)
+    contents = _table_contents(*numbers(samples.take([0])), samples.coding, options)
     return make_matrix(contents, binning, pieces)
 
 
-def table_numbers(options: Mapping[str, Any]) -> Callable[[Any], tuple[Array, dict[str, Array]]]:
+def _of_stream(
+    node: cd.Node, resolvers: cd.ResolverContext, binning: Binning, options: dict[str, Any]
+) -> xgboost.DMatrix:
+    """It is read to its end."""
+    numbers = _table_numbers(options)
+    if cd.tabular.stream(node, resolvers).columns is None:  # arrays, for which these only allow rounding
+        options.pop("dtype", None)
+    else:
+        options["like"] = coding_of(options.get("like"), binning.ref)
+    stream = cd.tabular.stream(node, resolvers, stack=True, **options)
+    if binning.external_memory is not None and stream.bounded:
+        raise cd.ConversionError(
+            "external_memory= reads the chunks several times, which a bounded stream cannot give. Write it "
+            "without limit=."
+        )
+
+    def pieces() -> Iterator[tuple[Array, dict[str, Array]]]:
+        return (numbers(batch if isinstance(batch, tuple) else (batch,)) for batch in stream.batches())
+
+    # Only binning can take chunk after chunk, and it reads them several times.
+    by_iterator = binning.quantile and not stream.bounded
+    kept = [piece for at, piece in enumerate(pieces()) if not (by_iterator and at)]
+    if not kept:
+        raise cd.ConversionError("the stream has no rows, and a DMatrix needs some.")
+    x = np.concatenate([x for x, _ in kept])
+    targets = {name: np.concatenate([arrays[name] for _, arrays in kept]) for name in kept[0][1]}
+    del kept
+    coding = stream.coding  # now that every category has been seen
+    contents = Contents(x) if coding is None else _table_contents(x, targets, coding, options)
+    return make_matrix(contents, binning, pieces if by_iterator else None)
+
+
+def _table_numbers(options: Mapping[str, Any]) -> Callable[[Any], tuple[Array, dict[str, Array]]]:
     """A function from `(x, y, weight)` to what XGBoost takes. The options are checked at once."""
     round_x = accepts_rounding("dtype", options.get("dtype"))
     round_y = accepts_rounding("label_dtype", options.get("label_dtype"))
@@ -72,7 +106,7 @@ def table_numbers(options: Mapping[str, Any]) -> Callable[[Any], tuple[Array, di
     return numbers
 
 
-def table_contents(
+def _table_contents(
     x: Array, targets: dict[str, Array], coding: Coding, options: Mapping[str, Any]
 ) -> Contents:
     categories = _categories.from_coding(coding)
@@ -106,7 +140,7 @@ def resolve_array(
     if like is not None and not (isinstance(like, Coding) and len(like.feature_names) == x.shape[1]):
         raise cd.ConversionError(f"for an array, like= takes the Coding that gave its {x.shape[1]} columns.")
     contents = (
-        stored_contents(x, node, resolvers) if like is None else table_contents(x, {}, like, {"like": like})
+        stored_contents(x, node, resolvers) if like is None else _table_contents(x, {}, like, {"like": like})
     )
     contents.arrays |= _targets(
         x.shape[0],
@@ -140,6 +174,13 @@ def resolve_dataset(
     if MARK not in node.members:
         contents.arrays = _targets(len(x), *fields[1:], round_label=round_label)
     return make_matrix(contents, binning)
+
+
+def resolve_tuple(node: cd.Node, resolvers: cd.ResolverContext, **options: Any) -> Any:
+    """A tuple as ever, unless it was a sparse DMatrix."""
+    if node.meta.get(MARK):
+        return resolvers(node.members["0"], **options)
+    return resolvers.fallback(node, **options)
 
 
 def _targets(

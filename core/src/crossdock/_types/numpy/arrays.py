@@ -64,15 +64,11 @@ def comes_back_as_view(array: Array, builders: BuilderContext, resolvers: Resolv
     return array.flags.c_contiguous and array.dtype.kind in "biufc" and array.dtype.metadata is None
 
 
-def object_array(items: list[Any]) -> Array:
-    """np.array would look inside items that are sequences."""
-    return np.fromiter(items, object, len(items))
-
-
 def _read_objects(node: Node, resolvers: ResolverContext) -> Array:
     meta, shape = node.meta, read_shape(node)
     if meta["dtype"] in ("object", "string"):
-        array = object_array(read_items(part(node, "items", ITEMS), resolvers))
+        items = read_items(part(node, "items", ITEMS), resolvers)
+        array = np.fromiter(items, object, len(items))  # np.array would look inside sequences
         # Before numpy 2 there is no StringDType, and objects are the one way to hold such text.
         string_dtype = getattr(getattr(np, "dtypes", None), "StringDType", None)
         if meta["dtype"] == "string" and string_dtype is not None:

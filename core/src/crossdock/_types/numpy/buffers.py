@@ -49,24 +49,16 @@ def rows_buffer(count: int, row_bytes: int, make: Callable[[int, int], Array]) -
     return _Rows(count, row_bytes, make)
 
 
-class _Cleared(LazyBuffer):
-    def __init__(self, records: Buffer, used: Array) -> None:
-        self._records, self._used = Joined([records]), used
-        self.nbytes = records.nbytes
-
-    def parts(self, start: int, stop: int) -> Iterator[memoryview]:
-        for part in self._records.parts(start, stop):
-            skip = start % len(self._used)
-            used = np.tile(self._used, (skip + len(part)) // len(self._used) + 1)[skip : skip + len(part)]
-            yield (np.frombuffer(part, np.uint8) * used).data
-            start += len(part)
-
-
 def with_clear_padding(data: Buffer, dtype: DType) -> Buffer:
     """The gaps in records hold stray memory or, in `records[["a", "c"]]`, the fields that were left out."""
     if dtype.names is None or not data.nbytes or (used := _used_bytes(dtype)).all():
         return data
-    return _Cleared(data, used)
+
+    def cleared(first: int, stop: int) -> Array:
+        records = b"".join(Joined([data]).parts(first * len(used), stop * len(used)))
+        return np.frombuffer(records, np.uint8).reshape(-1, len(used)) * used
+
+    return rows_buffer(data.nbytes // len(used), len(used), cleared)
 
 
 def _used_bytes(dtype: DType) -> Array:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def unpacker(dataset: Any) -> Callable[[Array, bool], Array] | None:
     gaps = np.array([gap for mark in marks if (gap := _as_stored(mark, own, stored)) is not None], stored)
     rules = factor("scale_factor", 1), factor("add_offset", 0), limit("valid_min", 0), limit("valid_max", 1)
     is_plain = stored == own and not gaps.size and all(rule is None for rule in rules)
-    return None if is_plain else _Unpacker(name, stored, gaps, *rules).__call__
+    return None if is_plain else functools.partial(_unpack, name, stored, gaps, rules)
 
 
 def _as_stored(mark: Any, own: np.dtype[Any], stored: np.dtype[Any]) -> Any:
@@ -66,38 +67,27 @@ def _as_stored(mark: Any, own: np.dtype[Any], stored: np.dtype[Any]) -> Any:
         return next((gap.view(stored) for gap in fitting), None)
 
 
-class _Unpacker(NamedTuple):
-    name: str
-    stored: np.dtype[Any]
-    gaps: Array
-    scale: Any
-    offset: Any
-    least: Any
-    most: Any
-
-    def __call__(self, block: Array, floats: bool) -> Array:
-        stored = block.astype(block.dtype.newbyteorder("="), copy=False).view(self.stored)
-        is_gap = np.isin(stored, self.gaps)
-        if self.least is not None:
-            is_gap |= stored < self.least
-        if self.most is not None:
-            is_gap |= stored > self.most
-        factors = [factor.dtype for factor in (self.scale, self.offset) if factor is not None]
-        if not (factors or floats or is_gap.any()):
-            return stored
-        if not factors and stored.dtype.kind != "f" and _would_round(stored[~is_gap]):
-            raise ConversionError(f"{self.name!r} has integers that a float would change. Pass unpack=False.")
-        is_float = not factors and stored.dtype.kind == "f"
-        values = stored.astype(
-            stored.dtype if is_float else np.result_type(stored.dtype, np.float32, *factors)
-        )
-        values[is_gap] = np.nan
-        if self.scale is not None:
-            values *= self.scale
-        if self.offset is not None:
-            values += self.offset
-        return values
-
-
-def _would_round(integers: Array) -> bool:
-    return integers.size > 0 and max(int(integers.max()), -int(integers.min())) > 2**53
+def _unpack(name: str, dtype: Any, gaps: Array, rules: tuple[Any, ...], block: Array, floats: bool) -> Array:
+    scale, offset, least, most = rules
+    stored = block.astype(block.dtype.newbyteorder("="), copy=False).view(dtype)
+    is_gap = np.isin(stored, gaps)
+    if least is not None:
+        is_gap |= stored < least
+    if most is not None:
+        is_gap |= stored > most
+    factors = [factor.dtype for factor in (scale, offset) if factor is not None]
+    if not (factors or floats or is_gap.any()):
+        return stored
+    if not factors and dtype.kind != "f":
+        kept = stored[~is_gap]
+        if max(int(kept.max(initial=0)), -int(kept.min(initial=0))) > 2**53:
+            raise ConversionError(f"{name!r} has integers that a float would change. Pass unpack=False.")
+    values = stored.astype(
+        np.result_type(dtype, np.float32, *factors) if factors or dtype.kind != "f" else dtype
+    )
+    values[is_gap] = np.nan
+    if scale is not None:
+        values *= scale
+    if offset is not None:
+        values += offset
+    return values

@@ -40,10 +40,6 @@ def read_shape(node: Node) -> tuple[int, ...]:
     return tuple(map(count, node.meta["shape"]))
 
 
-def read_tensor(node: Node) -> Array:
-    return view_tensor(node.meta, node.buffers["data"])
-
-
 def view_tensor(meta: dict[str, Any], data: memoryview) -> Array:
     """This runs for each tensor of a model, so its checks make no calls."""
     dtype, shape, order = decode_dtype(meta["dtype"]), meta["shape"], meta["order"]
@@ -61,4 +57,5 @@ def view_tensor(meta: dict[str, Any], data: memoryview) -> Array:
 
 def tensor_part(node: Node, name: str) -> Array:
     """The array that the member `name` is, which the layout says is a Tensor of plain bytes."""
-    return read_tensor(part(node, name, TENSOR))
+    tensor = part(node, name, TENSOR)
+    return view_tensor(tensor.meta, tensor.buffers["data"])

@@ -28,17 +28,13 @@ _TALL = 128 << 10  # bytes in a column, from which reaching it alone is cheaper 
 _SHORT = 4 << 10  # bytes in a column, up to which a copy is cheaper than a block of its own
 
 
-def _at(step: str | Callable[[], str], build: Callable[..., Node], *args: Any) -> Node:
+def _at(step: str | tuple[Any, int], build: Callable[..., Node], *args: Any) -> Node:
+    """A column is its frame and its position: looking its label up is slow, and only an error needs it."""
     try:
         return build(*args)
     except CrossdockError as error:
-        locate(error, step if isinstance(step, str) else step())
+        locate(error, step if isinstance(step, str) else f"[{step[0].columns[step[1]]!r}]")
         raise
-
-
-def _column_step(frame: Any, position: int) -> Callable[[], str]:
-    """Looking a label up is slow, and only an error needs it."""
-    return lambda: f"[{frame.columns[position]!r}]"
 
 
 def _node(typename: str, value: Any, meta: Any, members: dict[str, Node], builders: BuilderContext) -> Node:
@@ -81,10 +77,9 @@ def build_frame(frame: Any, builders: BuilderContext) -> Node:
             by_dtype.setdefault(run[0], []).extend(positions)
             continue
         for at in positions:
-            others[at] = _at(_column_step(frame, at), build_values, _columns(bare, at), builders)
+            others[at] = _at((frame, at), build_values, _columns(bare, at), builders)
     built = [
-        (_at(_column_step(frame, block[0]), _build_block, bare, dtype, block), block)
-        for dtype, block in by_dtype.items()
+        (_at((frame, block[0]), _build_block, bare, dtype, block), block) for dtype, block in by_dtype.items()
     ]
     meta, members = blocks.encode(built, others)
     return _node(DATA_FRAME, frame, {"shape": frame.shape, **meta}, {"columns": labels, **members}, builders)
