@@ -92,7 +92,7 @@ def duration(time_taken):
 
 
 def report(work, figure, unit, detail, *, at_least=None, at_most=None):
-    """Print one figure beside its target. docs/performance.md gives the figures without the targets."""
+    """Print one figure beside its target."""
     target, missed = "", False
     if at_least is not None:
         target, missed = f"at least {at_least}{unit}", figure < at_least
