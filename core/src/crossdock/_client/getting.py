@@ -20,6 +20,7 @@ from crossdock._store.directory import Directory
 from crossdock._store.listing import some_names
 
 _LONGEST_PAUSE = 0.05
+_SECONDS = (int, float, np.integer, np.floating)
 
 _NOTHING = object()
 
@@ -28,17 +29,7 @@ _shortcuts = ShortcutCache()
 
 def find(directory: Directory, reference: str, timeout: float | None) -> reading.OpenFile:
     """The live object with this id or name, waited for."""
-    if timeout != 0:
-        return _wait_for(directory, reference, timeout)
-    if (file := reading.open_live(directory, reference)) is None:
-        raise not_found(directory, reference)
-    return file
-
-
-def _wait_for(directory: Directory, reference: str, timeout: float | None) -> reading.OpenFile:
-    if timeout is not None and not (
-        isinstance(timeout, int | float | np.integer | np.floating) and timeout >= 0
-    ):
+    if timeout is not None and not (isinstance(timeout, _SECONDS) and timeout >= 0):
         raise ArgumentValueError(f"timeout= takes seconds, or None to wait for ever, not {timeout!r}.")
     deadline, pause = time.monotonic() + (math.inf if timeout is None else timeout), 0.001
     while (file := reading.open_live(directory, reference)) is None:

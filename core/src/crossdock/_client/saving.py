@@ -20,10 +20,10 @@ from crossdock._errors import (
     type_name,
 )
 from crossdock._kernel import active, progress
+from crossdock._kernel.builders import BuilderContext
 from crossdock._kernel.context import Call
 from crossdock._kernel.urls import shown_url
 from crossdock._node import MAX_TREE_DEPTH, Handle, Node, unchecked_node
-from crossdock._types.python.copying import copy_of
 from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM
 
 
@@ -37,7 +37,8 @@ def save(value: Any, path: str | os.PathLike[str], *, allow_pickle: bool = False
     from crossdock._store import saved
 
     path, allow_pickle = _file_path(path, "save(value, path)"), check_allow_pickle(allow_pickle)
-    node = _Gathering(allow_pickle).whole(active.build(value, Call(None, allow_pickle)), 0)
+    builders = active.current_builders().bound(None, allow_pickle)
+    node = _whole(active.build(value, Call(None, allow_pickle)), builders, {})
     with progress.shown("saving"):
         saved.write(node, path, _refuse_what_load_would)
 
@@ -91,24 +92,20 @@ def _file_path(path: object, call: str) -> str:
     return text
 
 
-class _Gathering:
+def _whole(member: Node | Handle, builders: BuilderContext, done: dict[Any, Node], depth: int = 0) -> Node:
     """Puts the Node of each Handle in its place. What is linked twice is opened, and so written, once."""
+    from crossdock._types.python.hooks import copy_of
 
-    def __init__(self, allow_pickle: bool) -> None:
-        self._builders = active.current_builders().bound(None, allow_pickle)
-        self._done: dict[Node | Handle, Node] = {}
-
-    def whole(self, member: Node | Handle, depth: int) -> Node:
-        if member not in self._done:
-            node = copy_of(member.open(), self._builders)  # a view gives its own rows, and not its source
-            _refuse_what_is_elsewhere(node)
-            if node.members and depth <= MAX_TREE_DEPTH:  # what is deeper is refused when it is laid out
-                members: dict[str, Node | Handle] = {
-                    name: self.whole(each, depth + 1) for name, each in node.members.items()
-                }
-                node = unchecked_node(node.typename, node.meta, dict(node.lazy_buffers), members)
-            self._done[member] = node
-        return self._done[member]
+    if member not in done:
+        node = copy_of(member.open(), builders)  # a view gives its own rows, and not its source
+        _refuse_what_is_elsewhere(node)
+        if node.members and depth <= MAX_TREE_DEPTH:  # what is deeper is refused when it is laid out
+            members: Any = {
+                name: _whole(each, builders, done, depth + 1) for name, each in node.members.items()
+            }
+            node = unchecked_node(node.typename, node.meta, dict(node.lazy_buffers), members)
+        done[member] = node
+    return done[member]
 
 
 def _refuse_what_load_would(written: Node) -> None:

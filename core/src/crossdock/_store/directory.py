@@ -65,22 +65,22 @@ class _Inside:
         return f"{directory.path}/{self._name}"
 
 
+@dataclass(eq=False)
 class Directory:
     """The paths and settings of one store. Making one changes no file."""
+
+    path: str
+    limit: int | None
+    spill: str | None
+    spill_is_default: bool
+    pool: int = 0
 
     objects, retired, names, kids, staging = map(_Inside, _FOLDERS)
     ledger, notes = _Inside("ledger"), _Inside("notes")
     aside = _Inside("staging/aside.link")  # a link on its way into place, under the mutex
 
-    def __init__(
-        self, path: str, limit: int | None, spill: str | None, spill_is_default: bool, pool: int = 0
-    ) -> None:
-        self.path = path
-        self.limit = limit
-        self.pool = pool
-        self.spill = spill
-        self.spill_is_default = spill_is_default
-        self._is_default = path.endswith(f"/crossdock-{os.geteuid()}") and path == default_path()
+    def __post_init__(self) -> None:
+        self._is_default = self.path.endswith(f"/crossdock-{os.geteuid()}") and self.path == default_path()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Directory, (self.path, self.limit, self.spill, self.spill_is_default, self.pool)
@@ -240,7 +240,7 @@ def _make_private(path: str) -> None:
 
 def _is_in_memory(path: str) -> bool:
     kind = system.file_system(path)
-    if system.is_network(kind):
+    if kind in system.NETWORK:
         raise StoreError(
             errno.ENOTSUP,
             f"{path!r} is on a network file system ({kind}), whose locks and link counts crossdock cannot "

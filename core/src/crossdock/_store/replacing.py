@@ -23,78 +23,59 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[str]:
 
     It has the owner, group, mode and access list of the file that it replaces, or an OSError leaves that one.
     """
-    with contextlib.ExitStack() as cleanup:
-        with _naming(path):
-            draft = cleanup.enter_context(Draft(os.fspath(path), unnamed=False))
-        yield draft.path
-        with _naming(path):
-            draft.reopen()
-            draft.commit()
+    with draft_of(os.fspath(path), unnamed=False) as (draft, _):
+        yield draft
 
 
 @contextlib.contextmanager
-def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
+def naming(path: str) -> Iterator[None]:
+    """Errors get `path` in place of the name of the unfinished file."""
     try:
         yield
     except OSError as error:
-        raise named(error, os.fspath(path)) from None
-
-
-def named(error: OSError, path: str) -> OSError:
-    """`error`, with `path` in place of the name of the unfinished file."""
-    return error if isinstance(error, CrossdockError) else OSError(error.errno, error.strerror, path)
-
-
-class Draft:
-    """A new file beside `path`, or beside what that links to. It vanishes unless it is committed."""
-
-    def __init__(self, path: str, *, unnamed: bool) -> None:
-        """With `unnamed` it has only a descriptor, where the system allows that, so a kill leaves nothing."""
-        self._exists = _is_replaceable(path)
-        self._target = os.path.realpath(path)
-        self.folder = os.path.dirname(self._target)
-        self.path = os.path.join(self.folder, f".crossdock-{os.urandom(8).hex()}.part")
-        self.descriptor = -1
-        self._is_unnamed = unnamed
-
-    def __enter__(self) -> Draft:
-        mode = 0o600 if self._exists else 0o666
-        try:
-            descriptor = staging.open_unnamed(self.folder, mode) if self._is_unnamed else None
-            self._is_unnamed = descriptor is not None
-            if descriptor is None:
-                descriptor = system.open_descriptor(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode=mode)
-            self.descriptor = descriptor
-            self._access = _access_of(self._target if self._exists else descriptor)
-            _grant(descriptor, self._access)  # now, so that no long write is in vain
-        except BaseException:
-            self.__exit__()
+        if isinstance(error, CrossdockError):
             raise
-        return self
+        raise OSError(error.errno, error.strerror, path) from None
 
-    def reopen(self) -> None:
-        """A library may have put a file of its own at the draft's path."""
-        earlier, self.descriptor = self.descriptor, system.open_descriptor(self.path, os.O_RDONLY)
-        system.close_descriptor(earlier)
 
-    def commit(self) -> None:
-        _grant(self.descriptor, self._access)
-        if self._exists and hasattr(system.libc, "fcopyfile"):
-            _copy_access_list_of_macos(self._target, self.descriptor)
-        system.sync(self.descriptor)
-        if self._is_unnamed:
-            staging.link_unnamed(self.descriptor, self.path)
-        os.replace(self.path, self._target)
-        with contextlib.suppress(OSError):  # the file is in place, and not every folder can be synced
-            system.sync_directory(self.folder)
+@contextlib.contextmanager
+def draft_of(path: str, *, unnamed: bool) -> Iterator[tuple[str, int]]:
+    """The path and descriptor of a new file beside `path`, or beside what that links to.
 
-    def __exit__(self, *_: object) -> None:
-        try:
-            if self.descriptor >= 0:
-                system.close_descriptor(self.descriptor)
-        finally:
-            with contextlib.suppress(OSError):
-                os.unlink(self.path)
+    With `unnamed` it has only the descriptor, where the system allows that, so a kill leaves nothing.
+    """
+    with contextlib.ExitStack() as cleanup:
+        with naming(path):
+            exists, target = _is_replaceable(path), os.path.realpath(path)
+            folder, mode = os.path.dirname(target), 0o600 if exists else 0o666
+            draft = os.path.join(folder, f".crossdock-{os.urandom(8).hex()}.part")
+            cleanup.callback(_discard, draft)
+            descriptor = staging.open_unnamed(folder, mode) if unnamed else None
+            has_name = descriptor is None
+            if descriptor is None:
+                descriptor = system.open_descriptor(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode=mode)
+            cleanup.callback(system.close_descriptor, descriptor)
+            access = _access_of(target if exists else descriptor)
+            _grant(descriptor, access)  # now, so that no long write is in vain
+        yield draft, descriptor
+        with naming(path):
+            if not unnamed:  # a library may have put a file of its own at that path
+                descriptor = system.open_descriptor(draft, os.O_RDONLY)
+                cleanup.callback(system.close_descriptor, descriptor)
+            _grant(descriptor, access)
+            if exists and hasattr(system.libc, "fcopyfile"):
+                _copy_access_list_of_macos(target, descriptor)
+            system.sync(descriptor)
+            if not has_name:
+                staging.link_unnamed(descriptor, draft)
+            os.replace(draft, target)
+    with contextlib.suppress(OSError):  # the file is in place, and not every folder can be synced
+        system.sync_directory(folder)
+
+
+def _discard(draft: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(draft)
 
 
 def _is_replaceable(path: str) -> bool:

@@ -17,7 +17,7 @@ from crossdock._store.checksum import crc32
 from crossdock._store.header import MAGIC, SMALL, Header, read_header
 from crossdock._store.mapping import HUGE_PAGE, Mapping
 from crossdock._store.parallel import for_each_piece
-from crossdock._store.replacing import Draft, named, require_regular
+from crossdock._store.replacing import draft_of, naming, require_regular
 from crossdock._store.writing import Image
 
 SUFFIX = ".crossdock"
@@ -30,14 +30,13 @@ def write(node: Node, path: str, check: Callable[[Node], None]) -> None:
     """
     image = Image(manifest.Encoded(node, lambda _: None), None)
     try:
-        with Draft(path, unnamed=True) as draft:
+        with naming(path), draft_of(path, unnamed=True) as (draft, descriptor):
             # Huge pages are for tmpfs alone, and there `write` leaves out the checksum.
-            in_memory = system.file_system(draft.folder) == "tmpfs"
-            image.write(draft.descriptor, in_memory=in_memory)
+            in_memory = system.file_system(os.path.dirname(draft)) == "tmpfs"
+            image.write(descriptor, in_memory=in_memory)
             if in_memory:
-                image.write_head(draft.descriptor, in_memory=False)
-            check(manifest.decode(*_contents(draft.descriptor, mapped=True)[1:], _NoStore()))
-            draft.commit()
+                image.write_head(descriptor, in_memory=False)
+            check(manifest.decode(*_contents(descriptor, mapped=True)[1:], _NoStore()))
     except OSError as error:
         if error.errno in (*system.NO_SPACE, errno.EFBIG):
             raise StoreFull(
@@ -45,7 +44,7 @@ def write(node: Node, path: str, check: Callable[[Node], None]) -> None:
                 f"there is no room for the {image.size:,} bytes of {path!r}: {error.strerror}. Nothing was "
                 "changed. A file that is being replaced keeps its space until the new one is whole.",
             ) from None
-        raise named(error, path) from None
+        raise
 
 
 class _NoStore:

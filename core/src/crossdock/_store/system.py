@@ -24,7 +24,7 @@ NO_WRITE = (errno.EROFS, errno.EACCES, errno.EPERM)
 
 PATIENCE = 10.0  # seconds of waiting for a lock before a warning
 
-_NETWORK = {
+NETWORK = {
     *("9p", "afs", "beegfs", "ceph", "cifs", "glusterfs", "gpfs", "lustre", "nfs", "nfs4", "panfs", "smb3"),
     *("smbfs", "wekafs", "fuse.blobfuse2", "fuse.ceph-fuse", "fuse.gcsfuse", "fuse.glusterfs"),
     *("fuse.juicefs", "fuse.rclone", "fuse.s3fs", "fuse.sshfs"),
@@ -65,10 +65,6 @@ def mapping_keeps_lock(descriptor: int) -> bool:
     return LINUX and libc.fstatfs(descriptor, status) == 0 and status[0] in _MAP_THEIR_OWN_FILES
 
 
-def is_network(kind: str) -> bool:
-    return kind in _NETWORK
-
-
 @functools.cache
 def boot_id() -> str:
     """Text that changes whenever the machine starts, or "" where there is none."""
@@ -105,9 +101,7 @@ def keep_descriptor(descriptor: int) -> int:
     except OSError as error:
         raise explain_descriptors(error) from None
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if (
-        0 < soft < 2 * copy and soft != hard
-    ):  # it has the lowest free number, so it counts those that are open
+    if 0 < soft < 2 * copy and soft != hard:  # it has the lowest free number, so it counts the open ones
         for wanted in (2 * soft, soft + 16):
             with contextlib.suppress(ValueError):  # macOS has a ceiling that is lower than its hard limit
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
@@ -158,15 +152,11 @@ def try_lock(descriptor: int, mode: int) -> bool:
 
 
 def lock_within(descriptor: int, mode: int, seconds: float) -> bool:
-    if try_lock(descriptor, mode):
-        return True
     deadline, pause = time.monotonic() + seconds, 20e-6
-    while time.monotonic() < deadline:
+    while not (locked := try_lock(descriptor, mode)) and time.monotonic() < deadline:
         time.sleep(pause)
-        if try_lock(descriptor, mode):
-            return True
         pause = min(pause * 2, 2e-3)
-    return False
+    return locked
 
 
 def lock(descriptor: int, mode: int, path: str) -> None:

@@ -53,21 +53,17 @@ def _by_position(nodes: list[Node]) -> dict[str, Node]:
 
 def build_container(value: Any, builders: BuilderContext, **options: Any) -> Node:
     with paused_for(len(value)):
-        return _build_container(value, builders, options)
-
-
-def _build_container(value: Any, builders: BuilderContext, options: Mapping[str, Any]) -> Node:
-    nodes = extent.count_nodes(value, builders._walk.measured if builders._walk else {})
-    if nodes > MAX_NODES and not _has_own_plain_builders(builders):
-        raise too_many_parts()
-    if len(value) >= extent.PACK_FROM and not _has_own_plain_builders(builders):
-        try:
-            return _build_packed(value)
-        except extent.TooRepetitive:
-            raise
-        except Unsupported:
-            pass
-    return _build_members(value, builders, options)
+        nodes = extent.count_nodes(value, builders._walk.measured if builders._walk else {})
+        if nodes > MAX_NODES and not _has_own_plain_builders(builders):
+            raise too_many_parts()
+        if len(value) >= extent.PACK_FROM and not _has_own_plain_builders(builders):
+            try:
+                return _build_packed(value)
+            except extent.TooRepetitive:
+                raise
+            except Unsupported:
+                pass
+        return _build_members(value, builders, options)
 
 
 def _build_members(value: Any, build: Callable[..., Node], options: Mapping[str, Any]) -> Node:
@@ -221,16 +217,8 @@ def _has_own_plain_builders(builders: BuilderContext) -> bool:
 
 
 _NESTING = set(_CLASSES.values())
-_TYPENAMES: dict[type, str] = {
-    tuple: TUPLE,
-    list: LIST,
-    dict: DICT,
-    OrderedDict: DICT,
-    Counter: DICT,
-    set: SET,
-    frozenset: SET,
-}
-_TYPENAMES |= {bytes: scalars.BYTES, bytearray: scalars.BYTES}
+_TYPENAMES: dict[type, str] = dict.fromkeys(_NESTING, DICT) | {tuple: TUPLE, list: LIST}
+_TYPENAMES |= {set: SET, frozenset: SET, bytes: scalars.BYTES, bytearray: scalars.BYTES}
 
 # Every other class that `inline` knows is a Scalar.
 PLAIN_BUILDERS: dict[type, Callable[..., Node]] = {

@@ -1,19 +1,23 @@
 from __future__ import annotations
 
 from crossdock._errors import ConversionError
+from crossdock._kernel.active import default_resolver_context, kind_of, registry
 from crossdock._kernel.builders import BuilderContext, Opaque
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._kernel.specs import hookimpl
 from crossdock._node import Handle, Node
 from crossdock._types.python import containers, foreign, inline, items, pickles, records, scalars
-from crossdock._types.python.copying import copy_of
 from crossdock._types.python.kinds import KINDS, Plain
 
 
-def _build_node(node: Node, builders: BuilderContext) -> Node:
+def copy_of(node: Node, builders: BuilderContext) -> Node:
+    """What a put or save stores of a Node that is stored already."""
     if node.typename == "crossdock::Stream" and builders.store is not None:
         raise ConversionError("the Node of a stream does not hold its chunks. Write them to a new stream.")
-    return copy_of(node, builders)
+    is_ours = node.typename.startswith("crossdock::") and not registry.is_known(node.typename)
+    if is_ours and any(isinstance(member, Handle) for member in node.members.values()):
+        default_resolver_context.converter(node.typename)  # only its plugin knows how much it shows of those
+    return kind_of(node).copy(node, builders)
 
 
 @hookimpl
@@ -23,8 +27,8 @@ def crossdock_register_builders(builders: BuilderContext) -> None:
     for cls, builder in containers.PLAIN_BUILDERS.items():
         builders.register(cls, builder, is_container=builder is containers.build_container)
     builders.register(memoryview, scalars.build_memoryview)
-    builders.register(Node, _build_node)
-    builders.register(Handle, lambda handle, _: _build_node(handle.open(), _), subclasses=True)
+    builders.register(Node, copy_of)
+    builders.register(Handle, lambda handle, _: copy_of(handle.open(), _), subclasses=True)
     builders.register(object, foreign.build_by_protocol, subclasses=True)
     builders.register(Opaque, pickles.build_pickle)
 

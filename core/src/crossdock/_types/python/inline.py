@@ -66,62 +66,42 @@ def may_be_plain(cls: type) -> bool:
 
 def encode(value: Any, as_member: Callable[[Any], str] | None = None) -> Any:
     """`as_member(item)` stores an item that is not plain elsewhere, and returns its name there."""
-    return _Encoder(as_member).convert(value)
+    return _encode(value, as_member, 0)
+
+
+def _encode(value: Any, as_member: Callable[[Any], str] | None, depth: int) -> Any:
+    cls = type(value)
+    if cls is str or cls is bool or value is None:
+        return value
+    if (cls is int and -_SAFE_INTEGER < value < _SAFE_INTEGER) or (cls is float and math.isfinite(value)):
+        return value
+    if depth > MAX_NESTING:
+        raise too_deep()
+    if cls is list:
+        return [_encode(item, as_member, depth + 1) for item in value]
+    try:
+        kind = _BY_CLASS.get(cls) or _scalar_of(value)
+        return {kind.tag: kind.encode(value, lambda item: _encode(item, as_member, depth + 1))}
+    except Unsupported:
+        if as_member is None:
+            raise
+        return {_MEMBER: as_member(value)}
 
 
 def decode(encoded: Any, from_member: Callable[[str], Any] | None = None) -> Any:
     """The value that `encode` was given."""
-    return _Decoder(from_member).convert(encoded)
-
-
-# Classes, since a recursive closure is a reference cycle, and would hold an object until the next collection.
-class _Encoder:
-    def __init__(self, as_member: Callable[[Any], str] | None) -> None:
-        self._as_member = as_member
-        self._depth = 0
-
-    def convert(self, item: Any) -> Any:
-        cls = type(item)
-        if cls is str or cls is bool or item is None:
-            return item
-        if (cls is int and -_SAFE_INTEGER < item < _SAFE_INTEGER) or (cls is float and math.isfinite(item)):
-            return item
-        if self._depth > MAX_NESTING:
-            raise too_deep()
-        self._depth += 1
-        try:
-            if cls is list:
-                return list(map(self.convert, item))
-            kind = _BY_CLASS.get(cls) or _scalar_of(item)
-            return {kind.tag: kind.encode(item, self.convert)}
-        except Unsupported:
-            if self._as_member is None or cls is list:
-                raise
-            return {_MEMBER: self._as_member(item)}
-        finally:
-            self._depth -= 1
-
-
-class _Decoder:
-    def __init__(self, from_member: Callable[[str], Any] | None) -> None:
-        self._from_member = from_member
-
-    def convert(self, item: Any) -> Any:
-        cls = type(item)
-        if cls is list:
-            return list(map(self.convert, item))
-        if cls is not dict:
-            return item
-        ((tag, payload),) = item.items()
-        if tag == _MEMBER and self._from_member is not None:
-            return self._from_member(payload)
-        if tag not in _BY_TAG and "." in tag:
-            registry.load_package(package := tag.partition(".")[0])
-            if tag not in _BY_TAG:
-                raise ConversionError(
-                    f"it holds a {tag:.80}. Install or upgrade the plugin for {package:.80}."
-                )
-        return _BY_TAG[tag].decode(payload, self.convert)
+    if type(encoded) is list:
+        return [decode(item, from_member) for item in encoded]
+    if type(encoded) is not dict:
+        return encoded
+    ((tag, payload),) = encoded.items()
+    if tag == _MEMBER and from_member is not None:
+        return from_member(payload)
+    if tag not in _BY_TAG and "." in tag:
+        registry.load_package(package := tag.partition(".")[0])
+        if tag not in _BY_TAG:
+            raise ConversionError(f"it holds a {tag:.80}. Install or upgrade the plugin for {package:.80}.")
+    return _BY_TAG[tag].decode(payload, lambda item: decode(item, from_member))
 
 
 def _defined(cls: type) -> _Scalar | None:

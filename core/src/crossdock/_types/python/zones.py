@@ -11,6 +11,7 @@ from typing import Any
 from crossdock._errors import ConversionError, Unsupported
 
 _KEY = re.compile(r"[\w+-]+(/[\w+-]+)*", re.ASCII)  # a key of the IANA database, and never a path
+_MODULES = {"pytz": "pytz", "dateutil": "dateutil.tz"}
 _MICROSECOND = dt.timedelta(microseconds=1)
 
 
@@ -42,43 +43,25 @@ def encode_zone(zone: Any) -> dict[str, Any] | None:
 def decode_zone(spec: dict[str, Any] | None) -> Any:
     if spec is None:
         return None
-    library = spec["library"]
-    if library in ("pytz", "dateutil") and importlib.util.find_spec(library) is None:
-        library = "zoneinfo"
+    module, library = _MODULES.get(spec["library"]), None
+    if module is not None and importlib.util.find_spec(spec["library"]):
+        library = importlib.import_module(module)
     if "offset" in spec:
-        return _fixed(library, spec["offset"] * _MICROSECOND, spec["name"])
-    if not _KEY.fullmatch(spec["key"]):
-        raise ValueError(f"{spec['key']!r} does not name a time zone")
+        offset, name = spec["offset"] * _MICROSECOND, spec["name"]
+        if library is None:
+            return dt.timezone(offset) if name is None else dt.timezone(offset, name)
+        if module == "pytz":
+            return library.FixedOffset(offset // dt.timedelta(minutes=1))
+        return library.tzutc() if name == "tzutc" and not offset else library.tzoffset(name, offset)
+    if not _KEY.fullmatch(key := spec["key"]):
+        raise ValueError(f"{key!r} does not name a time zone")
     try:
-        return _named(library, spec["key"])
+        zone = library and (library.timezone(key) if module == "pytz" else library.gettz(key))
+        return zone or zoneinfo.ZoneInfo(key)
     except KeyError:
         raise ConversionError(
-            f"this machine does not know the time zone {spec['key']!r}: pip install -U tzdata"
+            f"this machine does not know the time zone {key!r}: pip install -U tzdata"
         ) from None
-
-
-def _fixed(library: str, offset: dt.timedelta, name: str | None) -> Any:
-    if library == "pytz":
-        import pytz
-
-        return pytz.FixedOffset(offset // dt.timedelta(minutes=1))
-    if library == "dateutil":
-        from dateutil import tz
-
-        return tz.tzutc() if name == "tzutc" and not offset else tz.tzoffset(name, offset)
-    return dt.timezone(offset) if name is None else dt.timezone(offset, name)
-
-
-def _named(library: str, key: str) -> Any:
-    if library == "pytz":
-        import pytz
-
-        return pytz.timezone(key)
-    if library == "dateutil":
-        from dateutil import tz
-
-        return tz.gettz(key) or zoneinfo.ZoneInfo(key)
-    return zoneinfo.ZoneInfo(key)
 
 
 def with_zone(naive: dt.datetime, spec: dict[str, Any] | None, offset: int | None) -> dt.datetime:
