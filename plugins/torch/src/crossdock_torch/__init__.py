@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import torch
-from torch.torch_version import TorchVersion
 from torch.utils.data import Dataset
 
 import crossdock as cd
@@ -31,11 +30,8 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
         builders.register(cls, _checkpoints.build_state, subclasses=True)
     for kind in _shards.KINDS:
         builders.register_check(kind, _shards.refuse_put)
-    builders.register(TorchVersion, _values.build_version)
-    builders.register(torch.Size, _values.build_size)
-    builders.register(torch.dtype, _values.build_dtype)
-    builders.register(torch.device, _values.build_device)
-    builders.register(torch.Generator, _values.build_generator)
+    for cls, builder in _values.BUILDERS.items():
+        builders.register(cls, builder)
 
 
 @cd.hookimpl
@@ -49,8 +45,8 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
         stream=_streams.resolve_stream,
     )
     resolvers.register("crossdock::Dict", _checkpoints.resolve_dict)
-    resolvers.register(_sparse.SPARSE_MATRIX, _sparse.resolve_matrix)
-    resolvers.register(_sparse.SPARSE_TENSOR, _sparse.resolve_tensor)
+    resolvers.register(_sparse.SPARSE_MATRIX, _sparse.resolve_sparse)
+    resolvers.register(_sparse.SPARSE_TENSOR, _sparse.resolve_sparse)
     for typename, resolver in _values.RESOLVERS.items():
         resolvers.register(typename, resolver)
 

@@ -82,16 +82,10 @@ def _read(node: cd.Node, resolvers: cd.ResolverContext, form: str) -> torch.Tens
         raise cd.CorruptObject(f"its {node.typename} is malformed ({error}).") from error
 
 
-def _moved(tensor: torch.Tensor, device: Any) -> Any:
+def resolve_sparse(node: cd.Node, resolvers: cd.ResolverContext, *, device: Any = None) -> Any:
+    is_matrix = node.typename == SPARSE_MATRIX
+    tensor = _read_matrix(node, resolvers) if is_matrix else _read(node, resolvers, node.meta["format"])
     return tensor if device is None else on_each(device, lambda each: tensor.to(each, copy=True))
-
-
-def resolve_tensor(node: cd.Node, resolvers: cd.ResolverContext, *, device: Any = None) -> Any:
-    return _moved(_read(node, resolvers, node.meta["format"]), device)
-
-
-def resolve_matrix(node: cd.Node, resolvers: cd.ResolverContext, *, device: Any = None) -> Any:
-    return _moved(_read_matrix(node, resolvers), device)
 
 
 def _read_matrix(node: cd.Node, resolvers: cd.ResolverContext) -> torch.Tensor:

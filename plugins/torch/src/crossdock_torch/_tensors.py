@@ -146,23 +146,14 @@ def resolve_tensor(node: cd.Node | cd.Handle, resolvers: cd.ResolverContext, *, 
         source = array if pin is None else np.asarray(resolvers.default(pin.twin(node)))
 
         def sent(each: torch.device) -> torch.Tensor:
-            return to_device(source.ravel("K"), each, pin)
+            flat = to_device(source.ravel("K"), each, pin)
+            return flat if order is None else _laid_out(flat.as_strided(tensor.shape, tensor.stride()), order)
 
-        def shaped(flat: torch.Tensor) -> torch.Tensor:
-            return flat.as_strided(tensor.shape, tensor.stride())
-
-        if order is None:  # by buffer, so that a weight stays tied to its transpose
-            buffer = tensor.as_strided((tensor.numel(),), (1,))
-            copies = list(
-                map(shaped, _once(resolvers, buffer, lambda: list(map(sent, devices)), (*devices,)))
-            )
-        else:
-            copies = _once(
-                resolvers,
-                tensor,
-                lambda: [_laid_out(shaped(sent(each)), order) for each in devices],
-                (*devices, *order),
-            )
+        # Without an order they are shared by buffer, so that a weight stays tied to its transpose.
+        key = tensor.as_strided((tensor.numel(),), (1,)) if order is None else tensor
+        copies = _once(resolvers, key, lambda: list(map(sent, devices)), (*devices, *(order or ())))
+        if order is None:
+            copies = [flat.as_strided(tensor.shape, tensor.stride()) for flat in copies]
     copies = [each.detach() for each in copies]  # ties share memory, but not requires_grad
     return copies if is_several(device) else copies[0]
 

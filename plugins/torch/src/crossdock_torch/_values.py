@@ -12,24 +12,7 @@ import crossdock as cd
 from crossdock_torch._tensors import build_tensor, resolve_tensor
 
 
-def build_size(size: torch.Size, builders: cd.BuilderContext) -> cd.Node:
-    return cd.Node("torch::Size", {"size": list(size)})
-
-
-def build_version(version: TorchVersion, builders: cd.BuilderContext) -> cd.Node:
-    """Not as plain text, to which 2.13 is older than 2.6."""
-    return cd.Node("torch::Version", {"text": str(version)})
-
-
-def build_dtype(dtype: torch.dtype, builders: cd.BuilderContext) -> cd.Node:
-    return cd.Node("torch::DType", {"name": str(dtype).removeprefix("torch.")})
-
-
-def build_device(device: torch.device, builders: cd.BuilderContext) -> cd.Node:
-    return cd.Node("torch::Device", {"name": str(device)})
-
-
-def build_generator(generator: torch.Generator, builders: cd.BuilderContext) -> cd.Node:
+def _build_generator(generator: torch.Generator, builders: cd.BuilderContext) -> cd.Node:
     state = build_tensor(generator.get_state(), builders)
     return cd.Node("torch::Generator", {"device": str(generator.device)}, members={"state": state})
 
@@ -54,6 +37,14 @@ def _resolve_generator(node: cd.Node, resolvers: cd.ResolverContext) -> torch.Ge
     return generator
 
 
+BUILDERS: dict[type, Callable[[Any, cd.BuilderContext], cd.Node]] = {
+    torch.Size: lambda size, _: cd.Node("torch::Size", {"size": list(size)}),
+    # Not as plain text, to which 2.13 is older than 2.6.
+    TorchVersion: lambda version, _: cd.Node("torch::Version", {"text": str(version)}),
+    torch.dtype: lambda dtype, _: cd.Node("torch::DType", {"name": str(dtype).removeprefix("torch.")}),
+    torch.device: lambda device, _: cd.Node("torch::Device", {"name": str(device)}),
+    torch.Generator: _build_generator,
+}
 RESOLVERS: dict[str, Callable[[cd.Node, cd.ResolverContext], Any]] = {
     "torch::Size": lambda node, _: torch.Size(node.meta["size"]),
     "torch::Version": lambda node, _: TorchVersion(node.meta["text"]),
