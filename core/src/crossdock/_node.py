@@ -132,12 +132,8 @@ class Node:
     @property
     def nbytes(self) -> int:
         """The size of its buffers and those of its members, but for Handles. No lazy buffer is produced."""
-        total = 0
-        for data in self._buffers.values():
-            total += data.nbytes
-        for member in self.members.values():
-            total += member.nbytes if isinstance(member, Node) else 0
-        return total
+        inner = (member for member in self.members.values() if isinstance(member, Node))
+        return sum(each.nbytes for each in self._buffers.values()) + sum(each.nbytes for each in inner)
 
     @property
     def handle(self) -> Handle | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 
 from crossdock._errors import CorruptObject, PluginError
 from crossdock._kernel.active import registry
@@ -21,5 +22,4 @@ def completed(directory: Directory, entry: Entry, sizes: Sizes | None = None) ->
         if file and ID_PATTERN.fullmatch(found := str(kind.source(handles.read_node(file)))):
             source = names.name_at(f"{directory.objects}/{found}") or found
     total = max((sizes or Sizes(directory)).with_parts(entry.id), entry.nbytes)
-    vars(entry).update(total_nbytes=total, source=source)
-    return entry
+    return dataclasses.replace(entry, total_nbytes=total, source=source)

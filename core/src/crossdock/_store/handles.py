@@ -130,10 +130,8 @@ class StoredHandle(Handle):
 
     @property
     def name(self) -> str | None:
-        live, retired = (
-            f"{folder}/{self.id}" for folder in (self._directory.objects, self._directory.retired)
-        )
-        return names.name_in(names.header_at(live) or names.header_at(retired))
+        live, retired = self._directory.objects, self._directory.retired
+        return names.name_at(f"{live}/{self.id}") or names.name_at(f"{retired}/{self.id}")
 
     def _open_among_many(self) -> Node:
         try:

@@ -45,14 +45,11 @@ class Header(NamedTuple):
         return data_start(self.label, self.manifest_size)
 
     def name_and_typename(self) -> tuple[str | None, str]:
-        try:
-            label = load_json(self.label)
-            name, typename = label["name"], label["type"]
-        except (ValueError, LookupError, TypeError, RecursionError):
-            raise CorruptObject("its label is malformed.") from None
-        if not isinstance(name, str | None) or not isinstance(typename, str):
-            raise CorruptObject("its label is malformed.")
-        return name, typename
+        with contextlib.suppress(ValueError, RecursionError):
+            match load_json(self.label):
+                case {"name": str() | None as name, "type": str(typename)}:
+                    return name, typename
+        raise CorruptObject("its label is malformed.")
 
     def keeper(self) -> str | None:
         """The plugin that holds copies of this object in other stores."""

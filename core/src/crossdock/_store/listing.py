@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
+import functools
 import itertools
 import operator
 import os
 import warnings
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import cast
 
 from crossdock._errors import CorruptObject
 from crossdock._kernel.display import TitledTable, size_text
@@ -31,10 +31,9 @@ class Entry:
     typename: str
     nbytes: int
     created: datetime
-    # These two are no fields, so that a program can go on unpacking the five above.
-    total_nbytes = 0
+    total_nbytes: int = 0
     """With all that it holds in this store: its partitions, its chunks, or its source."""
-    source = cast("str | None", None)
+    source: str | None = None
     """Of a view: the name of its first source while that has one, or else its id."""
 
 
@@ -75,9 +74,12 @@ def age_text(created: datetime) -> str:
 def list_entries(directory: Directory, pattern: str) -> Listing:
     has_wildcard = any(sign in pattern for sign in "*?[")
     by_name: dict[str, Entry] = {}
-    for object_id, entry in (_all(directory) if has_wildcard else _only(directory, pattern)).items():
+    one = (
+        None if has_wildcard else reading.look_up(directory, pattern, functools.partial(entry_of, directory))
+    )
+    for entry in _all(directory) if has_wildcard else [one]:
         if isinstance(entry, str):
-            warnings.warn(f"{object_id} is not listed: {entry}", RuntimeWarning, stacklevel=3)
+            warnings.warn(entry, RuntimeWarning, stacklevel=3)
         elif entry is not None:
             key = entry.id if entry.name is None else entry.name
             # A writer that died in a replace leaves both versions until the next change repairs it.
@@ -88,22 +90,12 @@ def list_entries(directory: Directory, pattern: str) -> Listing:
     return Listing(sorted(matching, key=lambda entry: (entry.created, entry.id)))
 
 
-def _only(directory: Directory, reference: str) -> dict[ObjectID, Entry | str | None]:
-    def look(object_id: ObjectID) -> dict[ObjectID, Entry | str | None]:
-        entry = entry_of(directory, object_id)
-        return {object_id: entry} if entry else {}
-
-    return reading.look_up(directory, reference, look) or {}
-
-
-def _all(directory: Directory) -> dict[ObjectID, Entry | str | None]:
+def _all(directory: Directory) -> list[Entry | str | None]:
     # Most headers are read without the mutex. Only what has been put since is read under it.
     read = {object_id: entry_of(directory, object_id) for object_id in ids_in(directory.objects)}
-
-    def now() -> dict[ObjectID, Entry | str | None]:
-        return {each: read.get(each) or entry_of(directory, each) for each in ids_in(directory.objects)}
-
-    return mutex.while_unchanged(directory, now)
+    return mutex.while_unchanged(
+        directory, lambda: [read.get(each) or entry_of(directory, each) for each in ids_in(directory.objects)]
+    )
 
 
 def entry_of(directory: Directory, object_id: ObjectID) -> Entry | str | None:
@@ -117,7 +109,7 @@ def entry_of(directory: Directory, object_id: ObjectID) -> Entry | str | None:
             return None
         name, typename = header.name_and_typename()
     except CorruptObject as error:
-        return str(error)
+        return f"{object_id} is not listed: {error}"
     return Entry(object_id, name, typename, header.size, time_of(header))
 
 
@@ -127,7 +119,6 @@ def time_of(header: Header) -> datetime:
 
 def some_names(directory: Directory, most: int = 200) -> list[str]:
     """Names to offer in an error message, at a cost that does not grow with the store."""
-    found = []
     with contextlib.suppress(FileNotFoundError), os.scandir(directory.names) as links:
-        found = [names.name_at(link.path) for link in itertools.islice(links, most)]
-    return sorted(name for name in found if name is not None)
+        return sorted(filter(None, (names.name_at(link.path) for link in itertools.islice(links, most))))
+    return []

@@ -25,8 +25,7 @@ def add(directory: Directory, owner: str, topic: str, text: bytes) -> bool:
             return False
         try:
             for each in (folder, directory.notes, os.path.dirname(path)):
-                with contextlib.suppress(FileExistsError):
-                    os.mkdir(each, 0o700)
+                os.makedirs(each, 0o700, exist_ok=True)
             with contextlib.suppress(FileExistsError):
                 os.symlink(f"../../notes/{topic}/{owner}.{name}", f"{folder}/{NOTE}{name}")
             with open(directory.aside, "xb") as file:

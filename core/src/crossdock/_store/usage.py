@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from crossdock._kernel.display import size_text
 from crossdock._store import lifetime, pool, space
 from crossdock._store.directory import Directory, ids_in
+from crossdock._store.sizes import reached
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,15 @@ class Usage:
 
 def usage(directory: Directory) -> Usage:
     live, retired = (_charges(folder) for folder in (directory.objects, directory.retired))
-    needed = _family(directory, live)
+
+    def children(parent: str) -> Iterable[str]:
+        return ids_in(f"{directory.kids}/{parent}")
+
+    needed = reached(live, children)
     used, free = sum(live.values()) + sum(retired.values()), space.free_bytes(directory.path)
     if directory.limit is not None:
         free = min(free, max(directory.limit - used, 0))
-    kept = _family(directory, [pool.OWNER]) & retired.keys()
+    kept = reached([pool.OWNER], children) & retired.keys()
     pooled = {object_id for object_id in kept if not lifetime.is_held(f"{directory.retired}/{object_id}")}
     held = sum(retired[object_id] for object_id in retired.keys() - needed - pooled)
     return Usage(used, free, held, sum(retired[object_id] for object_id in pooled))
@@ -42,14 +47,4 @@ def _charges(folder: str) -> dict[str, int]:
     for object_id in ids_in(folder):
         with contextlib.suppress(FileNotFoundError):
             found[str(object_id)] = lifetime.charge(os.lstat(f"{folder}/{object_id}"))
-    return found
-
-
-def _family(directory: Directory, roots: Iterable[str]) -> set[str]:
-    found = set(roots)
-    pending = list(found)
-    while pending:
-        children = set(ids_in(f"{directory.kids}/{pending.pop()}")) - found
-        found |= children
-        pending += children
     return found

@@ -1,48 +1,55 @@
-"""The built-in commands. As a plugin's does, each adds its arguments and returns what runs it."""
+"""The built-in commands. Each adds its arguments and returns what runs it."""
 
 from __future__ import annotations
 
 import dataclasses
+import os
 import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import crossdock
+from crossdock._client.store import Store
+from crossdock._client.verify import Verifier, remark_on
 from crossdock._errors import CrossdockError, ObjectNotFound, printable
 from crossdock._kernel.display import TitledTable, size_text
+from crossdock._store.saved import looks_saved
+from crossdock._store.usage import usage
+from crossdock._tools.cli import inspection
 
-if TYPE_CHECKING:  # the store's modules need POSIX, which connect() explains
-    from crossdock._client.store import Store
 
-
-@dataclasses.dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     data: Any
     text: str
     problems: Sequence[object] = ()
 
 
-Run = Callable[["Store", Namespace], Report]
+Run = Callable[[Namespace], Report]
+
+
+def _store(arguments: Namespace) -> Store:
+    """A mistyped path is not to become a new, empty store that passes every check."""
+    path = arguments.store
+    if path is not None and not os.path.isdir(os.path.join(os.path.expanduser(path), "objects")):
+        raise crossdock.StoreError(f"there is no store at {path!r}.")
+    return crossdock.connect(path)
 
 
 def ls(parser: ArgumentParser) -> Run:
     """List the objects, and the space that is used and free."""
     parser.add_argument("pattern", nargs="?", default="*", help="a shell pattern for names, such as 'train*'")
 
-    def run(store: Store, arguments: Namespace) -> Report:
-        from crossdock._store.usage import usage
-        from crossdock._tools.cli.inspection import facts, listed
-
-        with warnings.catch_warnings(record=True) as damaged:
-            warnings.simplefilter("always")
+    def run(arguments: Namespace) -> Report:
+        store = _store(arguments)
+        with warnings.catch_warnings(record=True, action="always") as damaged:
             entries = store.ls(arguments.pattern)
-        found = [(entry, known) for entry in entries if (known := facts(store, entry))]
+        found = [(entry, known) for entry in entries if (known := inspection.facts(store, entry))]
         space = usage(store._directory)
         total = TitledTable(f"{len(found):,} object{'s' * (len(found) != 1)} in {store.path}: {space}")
         return Report(
             {"store": store.path, "objects": [known for _, known in found], **dataclasses.asdict(space)},
-            "\n".join(filter(None, [listed(found).text(whole=True), total.text()])),
+            "\n".join(filter(None, [inspection.listed(found).text(whole=True), total.text()])),
             [warning.message for warning in damaged],
         )
 
@@ -58,15 +65,12 @@ def _count(text: str) -> int:
 def info(parser: ArgumentParser) -> Run:
     """Show the schema and the first rows of an object or a saved file."""
     parser.add_argument("name", help="a name, an id, or a file that crossdock.save wrote")
-    parser.add_argument(
-        "--rows", type=_count, default=5, metavar="N", help="how many rows to show (default: 5)"
-    )
+    parser.add_argument("--rows", type=_count, default=5, metavar="N", help="how many to show (default: 5)")
 
-    def run(store: Store, arguments: Namespace) -> Report:
-        from crossdock._tools.cli.inspection import details
-
-        data, tables = details(store, arguments.name, arguments.rows)
-        return Report(data, "\n\n".join(filter(None, (table.text() for table in tables))))
+    def run(arguments: Namespace) -> Report:
+        if arguments.store is None and looks_saved(arguments.name):
+            return Report(*inspection.of_file(arguments.name, arguments.rows))
+        return Report(*inspection.of_object(_store(arguments), arguments.name, arguments.rows))
 
     return run
 
@@ -76,8 +80,8 @@ def rm(parser: ArgumentParser) -> Run:
     parser.add_argument("names", nargs="+", metavar="name", help="a name or an id; not a pattern")
     parser.add_argument("-f", "--force", action="store_true", help="pass over those that are not there")
 
-    def run(store: Store, arguments: Namespace) -> Report:
-        deleted, problems = [], []
+    def run(arguments: Namespace) -> Report:
+        store, deleted, problems = _store(arguments), [], []
         for name in arguments.names:
             try:
                 store.delete(name)
@@ -93,8 +97,8 @@ def rm(parser: ArgumentParser) -> Run:
 def gc(parser: ArgumentParser) -> Run:
     """Free what dead processes held, and derived objects that are not in use."""
 
-    def run(store: Store, arguments: Namespace) -> Report:
-        freed = store.gc()
+    def run(arguments: Namespace) -> Report:
+        freed = _store(arguments).gc()
         return Report({"freed": freed}, f"freed {size_text(freed)}")
 
     return run
@@ -104,29 +108,27 @@ def verify(parser: ArgumentParser) -> Run:
     """Read every object in full, and fail if one is damaged."""
     parser.add_argument("files", nargs="*", metavar="FILE", help="saved files to read, in place of the store")
 
-    def run(store: Store, arguments: Namespace) -> Report:
-        from crossdock._client.verify import Verifier
-
-        verifier = Verifier(store._directory)
-        return verified(verifier.of_store(), verifier.unchecked())
+    def run(arguments: Namespace) -> Report:
+        verifier = Verifier(None if arguments.files else _store(arguments)._directory)
+        faults = [] if arguments.files else list(map(str, verifier.of_store()))
+        for path in arguments.files:
+            try:
+                inspection.verified(path, verifier)
+            except (CrossdockError, OSError) as error:
+                faults.append(str(error))
+        data, text = {"damaged": faults}, f"{len(faults) or 'none'} damaged"
+        if unchecked := verifier.unchecked():
+            data["unchecked"], text = unchecked, f"{text}; {printable(remark_on(unchecked))}"
+        return Report(data, text, faults)
 
     return run
-
-
-def verified(faults: Sequence[object], unchecked: list[str]) -> Report:
-    from crossdock._client.verify import remark_on
-
-    data, text = {"damaged": list(map(str, faults))}, f"{len(faults) or 'none'} damaged"
-    if unchecked:
-        return Report(data | {"unchecked": unchecked}, f"{text}; {printable(remark_on(unchecked))}", faults)
-    return Report(data, text, faults)
 
 
 def plugins(parser: ArgumentParser) -> Run:
     """List the installed plugins."""
     parser.add_argument("--load", action="store_true", help="import each, and fail if one is broken")
 
-    def run(store: Store, arguments: Namespace) -> Report:
+    def run(arguments: Namespace) -> Report:
         problems = []
         for plugin in crossdock.plugins() if arguments.load else ():
             try:
@@ -134,12 +136,28 @@ def plugins(parser: ArgumentParser) -> Run:
             except crossdock.PluginError as error:
                 problems.append(error)
         found = crossdock.plugins()
-        table = TitledTable(
-            "" if found else "no plugins",
-            ("NAME", "DISTRIBUTION", "VERSION", "STATE"),
-            list(map(dataclasses.astuple, found)),
-        )
+        header = ("NAME", "DISTRIBUTION", "VERSION", "STATE")
+        table = TitledTable("" if found else "no plugins", header, list(map(dataclasses.astuple, found)))
         return Report({"plugins": list(map(dataclasses.asdict, found))}, table.text(whole=True), problems)
+
+    return run
+
+
+def is_put_of_saved(words: list[str]) -> bool:
+    """Other files are the files plugin's to read."""
+    before = ["", *words]
+    return any(looks_saved(word) for at, word in enumerate(words) if before[at] not in ("--name", "--store"))
+
+
+def put(parser: ArgumentParser) -> Run:
+    """Check a file that crossdock.save wrote, store it as it is, and print the object's id."""
+    parser.add_argument("file", metavar="FILE", help="one saved file")
+    parser.add_argument("--name", help="the object's name; it replaces the object that has it now")
+
+    def run(arguments: Namespace) -> Report:
+        node = inspection.verified(arguments.file, Verifier(None))  # a get trusts a store's large arrays
+        oid = crossdock.connect(arguments.store).put(node, name=arguments.name)
+        return Report({"id": oid, "name": arguments.name}, oid)
 
     return run
 

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import math
+import os
 from typing import Any
 
 import numpy as np
 
 from crossdock._client.entries import completed
+from crossdock._client.saving import about
 from crossdock._client.store import Store
+from crossdock._client.verify import Verifier, verify_offsets
 from crossdock._errors import CorruptObject, ObjectNotFound, PluginError
+from crossdock._kernel import progress
 from crossdock._kernel.active import kind_of
 from crossdock._kernel.display import TitledTable, size_text
 from crossdock._node import Node
-from crossdock._store.listing import Entry, age_text, entry_of, short_type
+from crossdock._store import saved
+from crossdock._store.listing import Entry, age_text, entry_of, short_type, time_of
 from crossdock._types import describing
-from crossdock._types.checks import checked
+from crossdock._types.checks import checked, verifying
 
 _MOST_COLUMNS = 12
 
@@ -53,9 +58,8 @@ def listed(found: list[tuple[Entry, dict[str, Any]]]) -> TitledTable:
         for entry, known in found
     ]
     width = 5 + any(row[-1] for row in rows)
-    return TitledTable(
-        "", ("NAME", "TYPE", "SHAPE", "SIZE", "AGE", "SOURCE")[:width], [row[:width] for row in rows]
-    )
+    header = ("NAME", "TYPE", "SHAPE", "SIZE", "AGE", "SOURCE")
+    return TitledTable("", header[:width], [row[:width] for row in rows])
 
 
 def _shape_text(shape: list[int] | None) -> str:
@@ -72,19 +76,35 @@ def shown_shape(node: Node) -> list[int] | None:
         return None
 
 
-def details(store: Store, reference: str, count: int) -> tuple[dict[str, Any], list[TitledTable]]:
+def verified(path: str, verifier: Verifier) -> Node:
+    with about(path), verifying(), progress.shown("verifying"):
+        node = saved.read(path)[1]
+        verify_offsets(node)
+        verifier.of_node(node)
+    return node
+
+
+def of_file(path: str, count: int) -> tuple[dict[str, Any], str]:
+    with about(path), verifying():
+        header, node = saved.read(path)
+        known = {"file": os.path.abspath(path), "typename": node.typename, "shape": shown_shape(node)}
+        return _described(
+            node, known | {"nbytes": header.size, "created": time_of(header).isoformat()}, count
+        )
+
+
+def of_object(store: Store, reference: str, count: int) -> tuple[dict[str, Any], str]:
     node = store.node(reference)
     assert node.handle is not None
     entry = entry_of(store._directory, node.handle.id)
     if isinstance(entry, str):
         raise CorruptObject(f"{reference!r}: {entry}")
-    known = entry and facts(store, completed(store._directory, entry))
-    if not known:
+    if not (known := entry and facts(store, completed(store._directory, entry))):
         raise ObjectNotFound(f"{reference!r} has just been deleted or replaced.")
-    return describe(node, known, count)
+    return _described(node, known, count)
 
 
-def describe(node: Node, known: dict[str, Any], count: int) -> tuple[dict[str, Any], list[TitledTable]]:
+def _described(node: Node, known: dict[str, Any], count: int) -> tuple[dict[str, Any], str]:
     found = checked(describing.describe)(node, count)
     known |= found.facts
     shown = known | {"shape": _shape_text(known["shape"]), "nbytes": size_text(known["nbytes"])}
@@ -114,7 +134,7 @@ def describe(node: Node, known: dict[str, Any], count: int) -> tuple[dict[str, A
         tables.append(_rows_table(found.remark, names if any(names) else [], known["rows"]))
     elif found.remark:
         tables.append(TitledTable(found.remark))
-    return known, tables
+    return known, "\n\n".join(filter(None, (table.text() for table in tables)))
 
 
 def _plain(cell: Any) -> Any:

@@ -9,24 +9,22 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
 from typing import Any, NoReturn
 
 import crossdock
+from crossdock._client.connect import require_posix
 from crossdock._errors import CrossdockError, PluginError, did_you_mean, printable, shortlist
 from crossdock._kernel.hints import install_hint
-from crossdock._tools.cli import saved
-from crossdock._tools.cli.commands import COMMANDS, Report
 
 _GROUP = "crossdock.commands"
-_OF_PLUGINS = {"put": "files", "export": "files"}
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, prog: str, description: str | None, **more: Any) -> None:
+    def __init__(self, prog: str, description: str | None, epilog: str | None = None) -> None:
         raw = argparse.RawDescriptionHelpFormatter
-        super().__init__(prog, description=description, formatter_class=raw, allow_abbrev=False, **more)
+        super().__init__(prog, None, description, epilog, formatter_class=raw, allow_abbrev=False)
         default = argparse.SUPPRESS  # so that they can stand before the command or after it
         self.add_argument(
             "--store", metavar="PATH", default=default, help="the store, in place of the default"
@@ -38,35 +36,31 @@ class _Parser(argparse.ArgumentParser):
         sys.exit(2)
 
 
-class _MainParser(_Parser):
-    def format_help(self) -> str:
-        """Plugins' commands are listed from their metadata: none is imported."""
-        lines = {name: (command.__doc__ or "").splitlines()[0] for name, command in COMMANDS.items()}
-        for entry in metadata.entry_points(group=_GROUP):
-            lines.setdefault(entry.name, f"From {entry.dist.name if entry.dist else 'a plugin'}.")
-        listed = "".join(f"  {printable(name):<12}  {printable(line)}\n" for name, line in lines.items())
-        return f"{super().format_help()}\ncommands:\n{listed}"
-
-
 def _say(message: object) -> None:
     print(f"crossdock: {printable(message)}", file=sys.stderr)
 
 
-def _find(name: str, parser: _Parser) -> Callable[[argparse.ArgumentParser], Any]:
-    if name in COMMANDS:
-        return COMMANDS[name]
+def _help(commands: Mapping[str, object]) -> str:
+    """Plugins' commands are listed from their metadata: none is imported."""
+    lines = {name: command.__doc__ for name, command in commands.items()}
+    for entry in metadata.entry_points(group=_GROUP):
+        lines.setdefault(entry.name, f"From {entry.dist.name if entry.dist else 'a plugin'}.")
+    return "commands:" + "".join(f"\n  {printable(name):<12}  {printable(lines[name])}" for name in lines)
+
+
+def _of_plugin(name: str, parser: _Parser, built_in: Sequence[str]) -> Callable[[_Parser], Any]:
     entries = metadata.entry_points(group=_GROUP)
     found = list(entries.select(name=name))
-    if not found and name in _OF_PLUGINS:
-        raise PluginError(f"{name} needs the plugin {_OF_PLUGINS[name]!r}. {install_hint(_OF_PLUGINS[name])}")
+    if not found and name in ("put", "export"):
+        raise PluginError(f"{name} needs the plugin 'files'. {install_hint('files')}")
     if not found:
-        known = [*COMMANDS, *sorted(entries.names)]
+        known = [*built_in, *sorted(entries.names)]
         parser.error(f"there is no command {name!r}.{did_you_mean(name, known)} There are {shortlist(known)}")
     owners = " and ".join(entry.dist.name if entry.dist else entry.value for entry in found)
     if len(found) > 1:
         raise PluginError(f"{owners} both provide the command {name!r}. Uninstall one.")
 
-    def define(parser: argparse.ArgumentParser) -> Any:
+    def define(parser: _Parser) -> Any:
         try:
             command = found[0].load()
             parser.description = inspect.getdoc(command)
@@ -76,13 +70,25 @@ def _find(name: str, parser: _Parser) -> Callable[[argparse.ArgumentParser], Any
         except Exception as error:
             problem = f"{type(error).__name__}: {error}"
             raise PluginError(f"the command {name!r} of {owners} failed to load: {problem}") from error
-        return run
+        return lambda arguments: _report(run(crossdock.connect(arguments.store), arguments))
 
     return define
 
 
+def _report(result: Any) -> tuple[Any, str, Sequence[object]]:
+    """Of what a plugin's command returns."""
+    if isinstance(result, dict):
+        lines = [f"{key}: {value}" for key, value in result.items()]
+    else:
+        lines = [] if result is None else str(result).split("\n")
+    return result, "\n".join(map(printable, lines)), ()
+
+
 def _run(argv: Sequence[str] | None) -> int:
-    main_parser = _MainParser("crossdock", "Look into a crossdock store, and tidy it.")
+    require_posix()  # before the store's modules are imported
+    from crossdock._tools.cli.commands import COMMANDS, is_put_of_saved, put
+
+    main_parser = _Parser("crossdock", "Look into a crossdock store, and tidy it.", _help(COMMANDS))
     main_parser.add_argument("--version", action="version", version=f"crossdock {crossdock.__version__}")
     main_parser.add_argument(
         "command", nargs=argparse.REMAINDER, help="one of those below, and its arguments"
@@ -91,42 +97,20 @@ def _run(argv: Sequence[str] | None) -> int:
     if not arguments.command:
         main_parser.error("name a command")
     name, *rest = vars(arguments).pop("command")
-    define = saved.put if name == "put" and saved.is_put_of_one(rest) else _find(name, main_parser)
+    built_in = put if name == "put" and is_put_of_saved(rest) else COMMANDS.get(name)
+    define = built_in or _of_plugin(name, main_parser, list(COMMANDS))
     parser = _Parser(f"crossdock {name}", inspect.getdoc(define))
     run = define(parser)
-    parser.parse_args(rest, arguments)
-    if report := saved.report(name, arguments):
-        return _print(report, arguments.json)
-    # A mistyped path is not to become a new, empty store that passes every check.
-    if (
-        name in COMMANDS
-        and arguments.store is not None
-        and not os.path.isdir(os.path.join(os.path.expanduser(arguments.store), "objects"))
-    ):
-        raise crossdock.StoreError(f"there is no store at {arguments.store!r}.")
-    result = run(crossdock.connect(arguments.store), arguments)
-    return _print(result if isinstance(result, Report) else _report(result), arguments.json)
-
-
-def _report(result: Any) -> Report:
-    """Of what a plugin's command returns."""
-    if isinstance(result, dict):
-        lines = [f"{key}: {value}" for key, value in result.items()]
-    else:
-        lines = [] if result is None else str(result).split("\n")
-    return Report(result, "\n".join(map(printable, lines)))
-
-
-def _print(report: Report, as_json: bool) -> int:
-    if as_json:
-        print(json.dumps(report.data, indent=2, default=str))
-    elif report.text:
+    data, text, problems = run(parser.parse_args(rest, arguments))
+    if arguments.json:
+        print(json.dumps(data, indent=2, default=str))
+    elif text:
         encoding = sys.stdout.encoding or "utf-8"
-        print(report.text.encode(encoding, "backslashreplace").decode(encoding))
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
     sys.stdout.flush()
-    for problem in report.problems:
+    for problem in problems:
         _say(problem)
-    return int(bool(report.problems))
+    return int(bool(problems))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
