@@ -68,9 +68,6 @@ if TYPE_CHECKING:  # the store's modules need POSIX
 _ARRAYS = (DATASET, TENSOR, GLOBAL_TENSOR)
 _TABLES = (*TABLES, GLOBAL_FRAME)
 _BATCHES = tuple(BatchOptions.__annotations__)
-# A resolver may draw a seed where the user gave none, and ranks would draw different ones. So `register` adds
-# this argument to the options of such a get, and the resolver passes it on with the rest.
-UNSEEDED = "_unseeded"
 
 
 def coding(table: Any, /, *, store: Store | None = None, **options: Any) -> Coding:
@@ -100,24 +97,27 @@ def samples(
     resolvers: ResolverContext,
     /,
     *,
-    default_missing: Policy = "error",
+    default_missing: Policy | None = None,
     local: bool = False,
     default_label: str | None = None,
     default_stack: bool = True,
+    unseeded: bool = False,
     **options: Unpack[DatasetOptions],
 ) -> Samples:
     """The rows of a table, a single column, a dataset or a tensor, or of their partitions, for a model.
 
     With `local`, the partitions in this store are enough. The defaults are a framework's own: for the
     features that `missing=` says nothing of, for a column that is the label unless the options give it
-    another role, and for `stack=` where there is a label.
+    another role, and for `stack=` where there is a label. `register` passes `unseeded` for a shuffle
+    whose user gave no seed: ranks then agree on one, also if the resolver draws its own.
     """
     node = copied_view(given := offered(node.open()))
     kind = kind_of(node)
     if kind not in (*_ARRAYS, *_TABLES, *COLUMNS):
         raise ConversionError(f"samples need a tensor, table or dataset, not a {kind}, which is not a table.")
     is_column = (node.meta.get("of") if kind == GLOBAL_FRAME else kind) in COLUMNS
-    options, batches = _checked(options, resolvers, _option_names(kind, is_column), kind, local)
+    refuse_unknown(options, _option_names(kind, is_column), kind)
+    batches = batching(options, framework_of(resolvers).process_group, bool(local), unseeded)
     local = local or node is not given  # a copy has the rows that are here
     if kind in _ARRAYS:
         return _of_arrays(node, resolvers, local, batches, options.get("dtype"))
@@ -134,16 +134,18 @@ def stream(
     resolvers: ResolverContext,
     /,
     *,
-    default_missing: Policy = "error",
+    default_missing: Policy | None = None,
     default_label: str | None = None,
     default_stack: bool = True,
+    unseeded: bool = False,
     **options: Unpack[DatasetOptions],
 ) -> SampleStream:
     """The same for a stream of tables or arrays. It waits for the writer only to look for `default_label`."""
     from crossdock.extend import Chunks  # the store's modules need POSIX
 
     node = node.open()
-    options, batches = _checked(options, resolvers, _option_names(STREAM, False), node.typename, False)
+    refuse_unknown(options, _option_names(STREAM, False), node.typename)
+    batches = batching(options, framework_of(resolvers).process_group, False, unseeded)
     chunks = Chunks(node, resolvers)
     defaults = default_missing, default_label, default_stack
     recipe = _recipe(options, resolvers, lambda: column_names(chunks) or [], *defaults)
@@ -168,35 +170,27 @@ def _option_names(kind: str, is_column: bool) -> list[str]:
     return [*_BATCHES, *ColumnOptions.__annotations__] if is_column else [*DatasetOptions.__annotations__]
 
 
-def _checked(
-    given: Mapping[str, Any], resolvers: ResolverContext, names: list[str], subject: str, local: bool
-) -> tuple[Any, Batching]:
-    """The user's options, and what they say of batches."""
-    options = dict(given)
-    is_seed_drawn = options.pop(UNSEEDED, False)
-    refuse_unknown(options, names, subject)
-    return options, batching(options, framework_of(resolvers).process_group, bool(local), is_seed_drawn)
-
-
 def _recipe(
     options: Mapping[str, Any],
     resolvers: ResolverContext,
     columns: Callable[[], list[Any]],
-    missing: Policy,
+    missing: Policy | None,
     label: str | None,
     stack: bool,
 ) -> Recipe:
     """The last three are defaults. `columns()` may wait for a stream, so it is called only if need be."""
-    like = _like(options, resolvers.store)
+    like, framework = _like(options, resolvers.store), framework_of(resolvers)
     # Looking into an iterator would use it up.
     options = {name: list(each) if hasattr(each, "__next__") else each for name, each in options.items()}
+    if framework.wants_matrix:
+        options.setdefault("stack", True)
     if label is not None and is_free(label, options, getattr(like, "features", ())) and label in columns():
         options["label"] = label
     settings = read_settings(
         options,
         like,
         default_stack=stack and (options.get("label") is not None or _scores(options, like, columns)),
-        default_missing=missing,
+        default_missing=framework.default_missing if missing is None else missing,
         # With no framework to make tensors for, as in a Loader, data= can name any column.
         uncoded="data" if resolvers.framework == "default" else "fields",
     )

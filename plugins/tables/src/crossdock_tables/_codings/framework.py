@@ -25,6 +25,7 @@ class Framework:
     to_tensor: Callable[[Array], Any] | None = None
     process_group: ProcessGroup | None = None
     default_missing: Policy = "error"
+    wants_matrix: bool = False
 
     def convert(self, array: Array) -> Any:
         """`to_tensor(array)`, unless that is text, or changes an integer or a float64."""

@@ -34,7 +34,7 @@ class Viewing:
     """One call of `view`, `split` or `folds`. It holds the source until it has linked it."""
 
     def __init__(self, store: Store, source: Any) -> None:
-        self._store, self._resolvers = store, default_resolver_context.bound(store, store.allow_pickle)
+        self._store, self.resolvers = store, default_resolver_context.bound(store, store.allow_pickle)
         source = link(source) if isinstance(source, Node) else source
         handle = store.handle(source) if isinstance(source, str | Handle) else store.stage(source)
         if handle.store_path != store.path:
@@ -42,40 +42,40 @@ class Viewing:
                 f"{handle!r} is not in the store {store.path!r}, and a view lies beside its source. Call the "
                 "method of the Store that has it."
             )
-        self._source = offered(node := handle.open())
-        if self._source.handle is None:
-            self._source = store.stage(self._source).open()
-        self._about = about_source(self._source, handle.name if handle.key == handle.id else None)
-        if self._source is not node:
-            self._about["source"] = handle.id
+        self.source = offered(node := handle.open())
+        if self.source.handle is None:
+            self.source = store.stage(self.source).open()
+        self.about = about_source(self.source, handle.name if handle.key == handle.id else None)
+        if self.source is not node:
+            self.about["source"] = handle.id
 
     def view(self, rows: Any, add: Any, columns: Any, window: Any, step: Any, name: str | None) -> Handle:
         builders = current_builders().bound(self._store, self._store.allow_pickle)
-        draft = with_rows(ViewDraft.same_as(self._source, self._about), rows, self._resolvers)
-        draft = with_added(draft, add, self._resolvers, builders)
-        draft = with_columns(draft, columns, self._resolvers)
-        return self._stored(with_windows(draft, window, step).node(), name)
+        draft = with_rows(ViewDraft.same_as(self.source, self.about), rows, self.resolvers)
+        draft = with_added(draft, add, self.resolvers, builders)
+        draft = with_columns(draft, columns, self.resolvers)
+        return self.stored(with_windows(draft, window, step).node(), name)
 
     def split(
         self, shares: Any, by: Mapping[str, Any], gap: Any, seed: Any, named: list[Any] | None
     ) -> list[Handle]:
-        nodes = Splitter(self._source, self._about, by, gap, seed, self._resolvers).split(shares)
+        nodes = Splitter(self.source, self.about, by, gap, seed, self.resolvers).split(shares)
         if named is not None and len(named) != len(nodes):
             raise ArgumentValueError(f"names= has {len(named)} names for {len(nodes)} parts.")
         # All rows are stored before any name moves, so a full store leaves no new part beside an old one.
-        parts = [self._stored(node, None) for node in nodes]
+        parts = [self.stored(node, None) for node in nodes]
         for at, name in enumerate(named or ()):
             if name is not None:
                 part = parts[at].open()
                 members = {key: link(member) for key, member in part.members.items()}
-                parts[at] = self._stored(Node(part.typename, part.meta, members=members), name)
+                parts[at] = self.stored(Node(part.typename, part.meta, members=members), name)
         return parts
 
     def folds(self, k: Any, by: Mapping[str, Any], gap: Any, seed: Any) -> list[tuple[Handle, Handle]]:
-        pairs = Splitter(self._source, self._about, by, gap, seed, self._resolvers).folds(k)
-        return [(self._stored(train, None), self._stored(valid, None)) for train, valid in pairs]
+        pairs = Splitter(self.source, self.about, by, gap, seed, self.resolvers).folds(k)
+        return [(self.stored(train, None), self.stored(valid, None)) for train, valid in pairs]
 
-    def _stored(self, node: Node, name: str | None) -> Handle:
+    def stored(self, node: Node, name: str | None) -> Handle:
         if name is None:
             with builder_context({_AsItIs: lambda wrapped, _: wrapped.node}):
                 return self._store.stage(_AsItIs(node))
@@ -83,7 +83,7 @@ class Viewing:
         try:
             return self._store.handle(published)
         except ObjectNotFound:  # another process has taken the name already
-            return self._stored(node, None)
+            return self.stored(node, None)
 
 
 def listed_names(given: Any) -> list[Any] | None:
