@@ -17,7 +17,7 @@ from dask.utils import parse_bytes
 
 import crossdock as cd
 from crossdock_dask._parts import read
-from crossdock_dask._sources import Source, chosen_partitions, in_memory, is_stored
+from crossdock_dask._sources import Source, chosen_partitions, in_regions, is_stored
 
 _Chunks = tuple[tuple[int, ...], ...]
 
@@ -25,11 +25,7 @@ _Chunks = tuple[tuple[int, ...], ...]
 def resolve_tensor(node: cd.Node, resolvers: cd.ResolverContext, *, chunks: Any = None) -> Any:
     array = np.asarray(resolvers.default(node))
     sizes = sizes_of(array, chunks)
-    regions = da.core.slices_from_chunks(sizes)
-    if not is_stored(node, resolvers):
-        return lazy_array(None, in_memory(node, resolvers, regions), sizes, array.dtype)
-    source = Source(node, resolvers, None)
-    return lazy_array(source, source.reachable(source.regions(regions)), sizes, array.dtype)
+    return lazy_array(*in_regions(node, resolvers, da.core.slices_from_chunks(sizes)), sizes, array.dtype)
 
 
 def sizes_of(array: Any, chunks: Any) -> _Chunks:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 
 import crossdock as cd
-from crossdock_dask._view_nodes import region_of
 
 ARROW = ("crossdock::Table", "crossdock::RecordBatch")
 
@@ -19,26 +17,15 @@ DIVISIONS = "divisions"
 VARYING = "varying_categories"
 
 
-def read(
-    node: cd.Node, resolve: Callable[[cd.Node], Any], rows: slice, first: int, columns: list[Any] | None
-) -> Any:
-    """Arrow has no index, so its rows are numbered from `first`."""
-    if node.typename in ARROW:
-        table = resolve(node) if columns is None else resolve(node).select(columns)
-        if isinstance(table, pa.Table):
-            table = table.unify_dictionaries()  # or a code would mean something else in each slice
-        return from_arrow(table[rows], first)
-    if columns is not None and len(columns) != node.meta["shape"][1]:
-        positions = resolve(node.members["columns"].open()).get_indexer(columns).tolist()
-        return region_of(node, rows, resolve, positions)  # which decodes no other column
-    return resolve(node) if rows == slice(None) else resolve(node).iloc[rows]
-
-
 def from_arrow(table: Any, first: int) -> Any:
     """numpy's dtypes would depend on the nulls of each partition, and round large integers."""
-    frame = table.to_pandas(
-        ignore_metadata=True,
-        types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
+    frame = (
+        pa.table(table)
+        .unify_dictionaries()
+        .to_pandas(
+            ignore_metadata=True,
+            types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
+        )
     )
     frame.index = pd.RangeIndex(first, first + table.num_rows)
     return frame

@@ -47,10 +47,6 @@ def end(token: str) -> None:
     holdings.kept.clear()
 
 
-def _expire(token: str) -> None:
-    _leases.pop(token, None)
-
-
 class Held:
     """A stored object as the result of a task. It is freed when Dask drops the result, or the lease ends."""
 
@@ -104,7 +100,7 @@ class Lease:
             holdings.kept[handle] = handle
             if holdings.expiry is not None:
                 holdings.expiry.cancel()
-            holdings.expiry = threading.Timer(_GRACE, _expire, [self.token])
+            holdings.expiry = threading.Timer(_GRACE, _leases.pop, [self.token, None])
             holdings.expiry.daemon = True
             holdings.expiry.start()
 

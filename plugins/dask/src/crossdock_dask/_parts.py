@@ -21,7 +21,7 @@ from crossdock_dask._categories import Recoding
 from crossdock_dask._cluster import Cluster, current_client
 from crossdock_dask._hosts import Host, Origin, host_names
 from crossdock_dask._scheduling import Pin
-from crossdock_dask._view_nodes import VIEW, region_of
+from crossdock_dask._view_nodes import region_of
 
 _ARROW = (pa.Table, pa.RecordBatch)
 _FETCH_PRIORITY = 1000
@@ -87,25 +87,20 @@ class Part(Pin):
 def cut(
     node: cd.Node, resolve: Any, region: tuple[slice, ...], first_row: int, columns: list[Any] | None
 ) -> Any:
-    if node.typename == VIEW:
-        return _cut_view(node, resolve, region, first_row, columns)
+    """Arrow has no index, so its rows are numbered from `first_row`."""
     if node.typename == "crossdock::Tensor":
-        array: Any = np.asarray(resolve(node))
-        return array[(*region, ...)]
-    return _frames.read(node, resolve, region[0] if region else slice(None), first_row, columns)
-
-
-def _cut_view(
-    node: cd.Node, resolve: Any, region: tuple[slice, ...], first_row: int, columns: list[Any] | None
-) -> Any:
-    positions = None
-    if columns is not None:
+        return np.asarray(resolve(node))[(*region, ...)]
+    rows, positions = region[0] if region else slice(None), None
+    if node.typename in _frames.ARROW:  # unified first, or a code would mean something else in each slice
+        table = pa.table(resolve(node) if columns is None else resolve(node).select(columns))
+        return _frames.from_arrow(table.unify_dictionaries()[rows], first_row)
+    if columns is not None and len(columns) != node.meta["shape"][1]:  # no other column is decoded
         none = region_of(node, slice(0), resolve)
         names = pd.Index(none.schema.names if isinstance(none, _ARROW) else none.columns)
         positions = names.get_indexer(columns).tolist()
-    value = region_of(node, region[0], resolve, positions)
+    value = region_of(node, rows, resolve, positions)
     if isinstance(value, _ARROW):
-        return _frames.from_arrow(pa.table(value).unify_dictionaries(), first_row)
+        return _frames.from_arrow(value, first_row)
     return np.asarray(value)[(slice(None), *region[1:])] if isinstance(value, np.ndarray) else value
 
 

@@ -115,11 +115,14 @@ def is_stored(node: cd.Node, resolvers: cd.ResolverContext) -> bool:
     return node.handle is not None and resolvers.store is not None
 
 
-def in_memory(
+def in_regions(
     node: cd.Node, resolvers: cd.ResolverContext, regions: Sequence[tuple[slice, ...]]
-) -> list[Any]:
+) -> tuple[Source | None, list[Any]]:
     """Under `convert` there is nothing to refer to, so the graph holds the data."""
-    return [cut(node, resolvers.default, region, _first(region), None) for region in regions]
+    if not is_stored(node, resolvers):
+        return None, [cut(node, resolvers.default, region, _first(region), None) for region in regions]
+    source = Source(node, resolvers, None)
+    return source, source.reachable(source.regions(regions))
 
 
 def chosen_partitions(layout: cd.Partitions, local: object) -> list[int]:

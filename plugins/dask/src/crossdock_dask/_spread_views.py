@@ -18,6 +18,7 @@ from dask.dataframe.dispatch import concat, make_meta
 from dask.delayed import delayed
 
 import crossdock as cd
+from crossdock.extend import inline
 from crossdock_dask import _frames
 from crossdock_dask._sources import Source
 from crossdock_dask._view_nodes import VIEW, rows_of, source_of
@@ -66,41 +67,36 @@ def _frame(node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool) -> tupl
     edges = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(rows)]
     if len(edges) > 2 * len(parts) + 1:  # the rows are shuffled, so each new partition draws on several
         edges = [*range(0, len(rows), max(lengths)), len(rows)]
-    columns = _Columns(node, resolvers.default, is_arrow)
-    taken = []
+    kept, added = _columns(node, resolvers.default, is_arrow)
+    none, taken = _taken(meta, [], kept), []
     for start, stop in itertools.pairwise(edges):
         order, pieces = owners[start:stop].argsort(kind="stable"), []
         runs = np.split(order, np.flatnonzero(np.diff(owners[start + order])) + 1)
         for run in filter(len, runs):
             at = owners[start + run[0]]
             chosen = (rows[start + run] - offsets[at]).astype(np.min_scalar_type(lengths[at]))
-            pieces.append(delayed(_taken)(parts[at], _sent(chosen), columns.kept))
+            pieces.append(delayed(_taken)(parts[at], _sent(chosen), kept))
         back = _sent(order.argsort()) if len(pieces) > 1 else None
-        added = [(at, name, _sent(values)) for at, name, values in columns.added(start, stop)]
-        none = _sent(_taken(meta, [], columns.kept))
-        taken.append(delayed(_joined)(pieces or [none], back, added))
-    meta = _joined([_taken(meta, [], columns.kept)], None, columns.added(0, 0))
+        own = [(at, name, _sent(values.iloc[start:stop].copy())) for at, name, values in added]
+        taken.append(delayed(_joined)(pieces or [_sent(none)], back, own))
+    meta = _joined([none], None, [(at, name, values.iloc[:0].copy()) for at, name, values in added])
     return taken, np.diff(edges).tolist(), meta
 
 
-class _Columns:
-    def __init__(self, node: cd.Node, resolve: Callable[..., Any], is_arrow: bool) -> None:
-        entries = node.meta.get("columns")
-        self._added: list[tuple[int, Any, Any]] = []
-        self.kept: list[int] | None = None if entries is None else []
-        for entry in entries or ():
-            assert self.kept is not None
-            if isinstance(entry, list):
-                self.kept += range(*entry)
-                continue
-            values = resolve(node.members[entry["member"]])
-            if is_arrow:
-                values = _frames.from_arrow(pa.table({"": values}).unify_dictionaries(), 0)[""]
-            name = resolve(cd.Node("crossdock::Scalar", {"value": entry["name"]}))
-            self._added.append((len(self.kept) + len(self._added), name, values))
-
-    def added(self, start: int, stop: int) -> list[tuple[int, Any, Any]]:
-        return [(at, name, values.iloc[start:stop].copy()) for at, name, values in self._added]
+def _columns(
+    node: cd.Node, resolve: Callable[..., Any], is_arrow: bool
+) -> tuple[list[int] | None, list[tuple[int, Any, Any]]]:
+    """Those of its base that it keeps, and the position, name and values of each that it adds."""
+    kept: list[int] = []
+    added: list[tuple[int, Any, Any]] = []
+    for entry in node.meta.get("columns", ()):
+        if isinstance(entry, list):
+            kept += range(*entry)
+            continue
+        values = resolve(node.members[entry["member"]])
+        values = _frames.from_arrow(pa.table({"": values}), 0)[""] if is_arrow else values
+        added.append((len(kept) + len(added), inline.decode(entry["name"]), values))
+    return kept if "columns" in node.meta else None, added
 
 
 def _sent(value: Any) -> Any:

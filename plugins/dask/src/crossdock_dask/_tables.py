@@ -16,7 +16,7 @@ import pandas as pd
 import crossdock as cd
 from crossdock_dask import _categories, _frames
 from crossdock_dask._parts import Part, cut, read, read_columns
-from crossdock_dask._sources import Source, chosen_partitions, in_memory, is_stored
+from crossdock_dask._sources import Source, chosen_partitions, in_regions, is_stored
 
 _PARTITION_BYTES = 128 << 20
 
@@ -25,11 +25,7 @@ def resolve_table(node: cd.Node, resolvers: cd.ResolverContext, *, npartitions: 
     frame = cut(node, resolvers.default, (), 0, None)
     starts, divisions = starts_of(frame.index, partition_count(node) if npartitions is None else npartitions)
     regions = [(slice(*ends),) for ends in itertools.pairwise([*starts, len(frame)])]
-    meta = _frames.emptied(frame)
-    if not is_stored(node, resolvers):
-        return collection(None, in_memory(node, resolvers, regions), meta, divisions)
-    source = Source(node, resolvers, None)
-    return collection(source, source.reachable(source.regions(regions)), meta, divisions)
+    return collection(*in_regions(node, resolvers, regions), _frames.emptied(frame), divisions)
 
 
 def resolve_global_frame(node: cd.Node, resolvers: cd.ResolverContext, *, local: bool = False) -> Any:
@@ -62,13 +58,7 @@ def recoded(
 
 def partition_count(node: cd.Node) -> int:
     """What a table is split into unless the caller says otherwise."""
-    if "ids" in node.meta:
-        return len(node.meta["ids"])
-    return max(1, math.ceil(_nbytes(node) / _PARTITION_BYTES))
-
-
-def _nbytes(node: cd.Node) -> int:
-    return sum(map(len, node.buffers.values())) + sum(_nbytes(m.open()) for m in node.members.values())
+    return len(node.meta.get("ids", ())) or max(1, math.ceil(node.nbytes / _PARTITION_BYTES))
 
 
 def starts_of(index: Any, count: Any) -> tuple[list[int], list[Any] | None]:

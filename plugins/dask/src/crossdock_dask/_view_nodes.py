@@ -8,12 +8,17 @@ from typing import Any
 import numpy as np
 
 import crossdock as cd
+from crossdock.extend import kind_of
 
 VIEW = "crossdock::View"
 
 
 def source_of(node: cd.Node) -> cd.Node:
     return source_of(node.members["base"].open()) if node.typename == VIEW else node
+
+
+def shape_of(node: cd.Node) -> tuple[int, ...]:
+    return kind_of(node).shape(node) or ()
 
 
 def rows_of(node: cd.Node, resolve: Callable[[Any], Any]) -> Any:
@@ -30,7 +35,7 @@ def region_of(
     node: cd.Node, rows: slice, resolve: Callable[..., Any], columns: list[int] | None = None
 ) -> Any:
     """The copy of a run of the view's rows, as far as they are in this store."""
-    length, *tail = node.meta["shape"]
+    length, *tail = shape_of(node)
     run = range(length)[rows]
     meta = {"shape": [len(run), *tail], "range": [run.start, 1]}
     if columns is not None:

@@ -10,14 +10,12 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 from dask.dataframe.dispatch import make_meta
-from dask.task_spec import Task, TaskRef
-from dask.tokenize import tokenize
 
 import crossdock as cd
 from crossdock_dask import _arrays, _categories, _frames, _spread_views, _tables
-from crossdock_dask._parts import cut, read
-from crossdock_dask._sources import Source, chosen_partitions, is_stored
-from crossdock_dask._view_nodes import region_of, source_of
+from crossdock_dask._parts import cut
+from crossdock_dask._sources import Source, chosen_partitions, in_regions, is_stored
+from crossdock_dask._view_nodes import region_of, shape_of, source_of
 
 _TABLES = (*cd.tabular.TABLES, "crossdock::Series")
 
@@ -57,15 +55,14 @@ def resolve_view(
     if is_partial:
         runs = itertools.starmap(slice, itertools.pairwise(np.cumsum([0, *sizes[0]]).tolist()))
         sizes = tuple(len(region_of(node, run, resolvers.default)) for run in runs), *sizes[1:]
-    whole = Source(node, resolvers, None)
-    return _arrays.lazy_array(whole, whole.reachable(whole.regions(regions)), sizes, none.dtype)
+    return _arrays.lazy_array(*in_regions(node, resolvers, regions), sizes, none.dtype)
 
 
 def _table(node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool, is_partial: bool, count: Any) -> Any:
     shape, source = node.meta["shape"], source_of(node)
     if count is None:  # as many rows in each as its source has
         of_source = _tables.partition_count(source)
-        count = max(math.ceil(of_source * shape[0] / max(_rows(source, resolvers), 1)), 1)
+        count = max(math.ceil(of_source * shape[0] / max(shape_of(source)[0], 1)), 1)
     if is_arrow or is_partial:
         index = pd.RangeIndex(shape[0])
     else:
@@ -103,31 +100,17 @@ def _as_in_the_source(
     return result
 
 
-def _rows(table: cd.Node, resolvers: cd.ResolverContext) -> int:
-    if table.typename == "crossdock::GlobalDataFrame":
-        return cd.Partitions(table).shape[0]
-    if "index" in table.members:
-        return len(resolvers.default(table.members["index"]))
-    return int(table.meta["rows"])
-
-
 def _dataset(node: cd.Node, resolvers: cd.ResolverContext, none: Any, chunks: Any) -> Any:
     """One task reads a run of rows for all fields."""
     fields = [array for _, array in cd.tabular.named_fields(none)]
     size = _arrays.rows_per_chunk(fields) if chunks is None or chunks == "auto" else chunks
     sizes = _arrays.sizes_of(np.broadcast_to(False, node.meta["shape"]), (size,))
-    origin = Source(node, resolvers, None)
-    parts = origin.reachable(origin.regions(da.core.slices_from_chunks(sizes)))
-    name, numbers = f"{origin.label}-{tokenize(parts)}", itertools.count()
-    reads = {(name, at): Task((name, at), read, part) for at, part in enumerate(parts)}
+    source, parts = in_regions(node, resolvers, da.core.slices_from_chunks(sizes))
+    runs, numbers = _arrays.lazy_array(source, parts, sizes, object), itertools.count()
 
     def lazily(field: Any) -> Any:
-        number = next(numbers)
-        keys = [(f"field{number}-{name}", at, *[0] * (field.ndim - 1)) for at in range(len(parts))]
-        graph = {key: Task(key, _field, TaskRef((name, at)), number) for at, key in enumerate(keys)}
-        array = da.Array(reads | graph, keys[0][0], (*sizes, *zip(field.shape[1:])), meta=np.asarray(field))
-        origin.hold_for(array.dask.layers[array.name])
-        return array
+        shape = {"chunks": (*sizes, *zip(field.shape[1:])), "new_axis": range(1, field.ndim)}
+        return runs.map_blocks(_field, next(numbers), meta=np.asarray(field), **shape)
 
     return cd.tabular.map_fields(lazily, none)
 

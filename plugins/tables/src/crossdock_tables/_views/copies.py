@@ -30,11 +30,7 @@ def copy_value(view: View) -> Any:
         return arrow_copy(view)
     if view.source.typename == "crossdock::SparseMatrix":
         return _sparse(view)
-    return map_fields(_whole, arrays_of(view))
-
-
-def _whole(array: Any) -> Any:
-    return select(array) if isinstance(array, Selected) else array
+    return map_fields(select, arrays_of(view))
 
 
 def _sparse(view: View) -> Any:
@@ -89,7 +85,7 @@ def value_of(node: Node, resolvers: ResolverContext) -> Any:
 def _tensor(array: Any, builders: BuilderContext) -> Node:
     none = select(array, slice(0, 0))
     if not isinstance(array, Selected) or type(none) is not np.ndarray or none.dtype.hasobject:
-        return builders(_whole(array))
+        return builders(select(array))
     row_bytes = none.itemsize * math.prod(none.shape[1:])
     data = rows_buffer(len(array), row_bytes, lambda first, stop: select(array, slice(first, stop)))
     return tensor_node(none.dtype, (len(array), *none.shape[1:]), data)
@@ -103,12 +99,9 @@ def build_copy(node: Node, builders: BuilderContext) -> Node:
     view = View(node, resolvers_for(None).bound(builders.store, builders.allow_pickle))
     view.check_here(False)
     for_file = builders.store is None and not builders.borrowed
-    if view.is_pandas:
-        from crossdock_tables._views.leftovers import pandas_without_leftovers
+    if not (view.is_pandas or view.is_arrow):
+        return copy_node(view, builders)
+    from crossdock_tables._views import leftovers
 
-        return builders(pandas_without_leftovers(copy_value(view), for_file))
-    if view.is_arrow:
-        from crossdock_tables._views.leftovers import arrow_without_leftovers
-
-        return builders(arrow_without_leftovers(copy_value(view), for_file))
-    return copy_node(view, builders)
+    without = leftovers.pandas_without_leftovers if view.is_pandas else leftovers.arrow_without_leftovers
+    return builders(without(copy_value(view), for_file))

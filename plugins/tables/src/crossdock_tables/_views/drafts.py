@@ -13,16 +13,7 @@ from crossdock.extend import Opener, inline
 from crossdock_tables._frames.datasets import DATASET
 from crossdock_tables._frames.typenames import VIEW
 from crossdock_tables._views.rows import Rows, encode_rows, narrow, same, within
-from crossdock_tables._views.view import (
-    HELD_OUT,
-    MOST_LEVELS,
-    TRAINING,
-    Added,
-    View,
-    Window,
-    opened,
-    shape_of,
-)
+from crossdock_tables._views.view import HELD_OUT, MOST_LEVELS, TRAINING, Added, View, Window, shape_of
 
 
 def link(member: Node | Handle) -> Node | Handle:
@@ -71,14 +62,11 @@ class ViewDraft:
         return ViewDraft(link(source), shape, range(shape[0]), about)
 
     @staticmethod
-    def same_as(source: Node, about: dict[str, Any]) -> ViewDraft:
+    def same_as(source: Node, about: dict[str, Any], opener: Opener | None = None) -> ViewDraft:
         """All of `source`. If that is a view, this has the same base."""
-        return ViewDraft._of(View(source) if source.typename == VIEW else source, about)
-
-    @staticmethod
-    def _of(view: View | Node, about: dict[str, Any]) -> ViewDraft:
-        if not isinstance(view, View):
-            return ViewDraft.over(view, about)
+        if source.typename != VIEW:
+            return ViewDraft.over(source, about)
+        view = View(source, opener=opener)
         columns = view.columns and [
             Added(each.name, link(each.values)) if isinstance(each, Added) else each for each in view.columns
         ]
@@ -103,7 +91,7 @@ class ViewDraft:
 
         opener = Opener()
         columns = self.columns and [
-            Added(each.name, taken(ViewDraft._of(opened(each.values, opener), {})).node())
+            Added(each.name, taken(ViewDraft.same_as(opener.open(each.values), {}, opener)).node())
             if isinstance(each, Added)
             else each
             for each in self.columns

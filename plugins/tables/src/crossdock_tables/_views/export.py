@@ -32,16 +32,11 @@ def arrow_table(node: Node, resolvers: ResolverContext, local: bool = False) -> 
 
 def _plain(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
     value = resolvers.default(node, **options) if node.typename in (*TABLES, *COLUMNS, VIEW) else None
-    if isinstance(value, pa.Table):
-        return value
-    if isinstance(value, pa.RecordBatch):
-        return pa.Table.from_batches([value])
+    if isinstance(value, pa.Table | pa.RecordBatch):
+        return value if isinstance(value, pa.Table) else pa.Table.from_batches([value])
     if isinstance(value, pa.Array | pa.ChunkedArray):
-        return (
-            pa.table([value], [""])
-            if node.typename == VIEW
-            else pa.table([value], schema=resolve_schema(node))
-        )
+        schema = pa.schema({"": value.type}) if node.typename == VIEW else resolve_schema(node)
+        return pa.table([value], schema=schema)
     if not hasattr(value, "iloc"):
         raise not_a_table(node)
     from crossdock_tables._frames.pandas.export import from_pandas

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crossdock import Handle, Node, Partitions, ResolverContext
+from crossdock import Node, Partitions, ResolverContext
 from crossdock.extend import checked, inline
 from crossdock_tables._frames.basics import object_array
-from crossdock_tables._frames.columns.arrays import Pieces, select
+from crossdock_tables._frames.columns.arrays import by_piece, select
 from crossdock_tables._frames.pandas.columns import exact_dtype, read_values
 from crossdock_tables._frames.pandas.frames import SERIES, frame_of_columns, read_frame
 from crossdock_tables._frames.pandas.indexes import read_index
@@ -108,25 +107,15 @@ def _values(node: Node, rows: Any, resolvers: ResolverContext, name: str) -> Any
     return values[rows]
 
 
-@dataclass
-class _Partition:
-    member: Node | Handle
-    rows: int
-
-    def __len__(self) -> int:
-        return self.rows
-
-
 def _of_partitions(layout: Partitions, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
-    shapes = layout.shapes
-    parts = [_Partition(member, shapes[at][0]) for at, member in layout.local.items()]
-    runs, back = Pieces(parts).split(positions(rows))
-    taken = {id(part): _copy(part.member.open(), run, wanted, resolvers) for part, run in runs}
+    members, shapes = list(layout.local.values()), layout.shapes
+    starts = np.cumsum([0, *(shapes[at][0] for at in layout.local)])
+    runs, back = by_piece(starts, positions(rows))
+    taken = {at: _copy(members[at].open(), run, wanted, resolvers) for at, run in runs}
     first = next(iter(taken.values()))
     dtypes = [first.index.dtype, *(first.dtypes if first.ndim == 2 else [first.dtype])]
     if any(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):  # the others declare some too
-        for part in parts:
-            if id(part) not in taken:
-                taken[id(part)] = _copy(part.member.open(), range(0), wanted, resolvers)
-    whole = concatenated([taken[id(part)] for part in parts if id(part) in taken])
+        for at in set(range(len(members))) - taken.keys():
+            taken[at] = _copy(members[at].open(), range(0), wanted, resolvers)
+    whole = concatenated([taken[at] for at in sorted(taken)])
     return whole if back is None else whole.take(back)

@@ -106,10 +106,7 @@ class ViewTable(Table):
     def check_learnable(self, option: str) -> None:
         check_training(self.view, option)
         if self._is_partial:
-            raise ConversionError(
-                f"{option} learns from all its rows, but other hosts have some, so each host would learn "
-                "something else. Make one Coding under crossdock.for_dask(), and pass it as like= on all."
-            )
+            self.base.check_learnable(option)  # which says that other hosts have some
 
 
 def check_training(view: View, option: str) -> None:

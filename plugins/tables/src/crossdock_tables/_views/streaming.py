@@ -18,20 +18,12 @@ def reader(node: Node) -> Any:
     """No chunk counts as read before a batch is asked for: DuckDB makes a reader just to see the schema."""
     if node.typename not in (STREAM, PARALLEL_STREAM):
         return arrow_table(node, resolvers).to_reader()
-    streams = _streams(node)
-    first = _first_chunk(streams)
+    members = [node] if node.typename == STREAM else Partitions(node).here(False).values()
+    streams = [Chunks(member.open()) for member in members]
+    first = next(filter(None, (stream.peek(0) for stream in streams)), None)
     schema = pa.schema([]) if first is None else arrow_table(first, resolvers).schema
     schema = pa.schema(map(_for_any_categories, schema), schema.metadata)
     return pa.RecordBatchReader.from_batches(schema, _batches(streams, schema))
-
-
-def _streams(node: Node) -> list[Chunks]:
-    members = [node] if node.typename == STREAM else Partitions(node).here(False).values()
-    return [Chunks(member.open()) for member in members]
-
-
-def _first_chunk(streams: list[Chunks]) -> Node | None:
-    return next(filter(None, (stream.peek(0) for stream in streams)), None)
 
 
 def _for_any_categories(field: Any) -> Any:

@@ -135,7 +135,8 @@ class View:
         return decode_rows(self.node, total if self.window is None else self.window.count(total))
 
     def values_of(self, added: Added) -> Node | View:
-        return opened(added.values, self._opener, self.resolvers)
+        node = self._opener.open(added.values)
+        return View(node, self.resolvers, opener=self._opener) if node.typename == VIEW else node
 
     @once
     def added(self) -> dict[int, Added] | None:
@@ -212,10 +213,3 @@ class View:
             f"{self.shape[0] - len(self.here.rows):,} of its {self.shape[0]:,} rows are in partitions that "
             f"are not in this store, but on {shortlist(hosts, 10)}. {part} it under crossdock.for_dask()."
         )
-
-
-def opened(
-    member: Node | Handle, opener: Opener, resolvers: ResolverContext = default_resolver_context
-) -> Node | View:
-    node = opener.open(member)
-    return View(node, resolvers, opener=opener) if node.typename == VIEW else node

@@ -28,16 +28,26 @@ class Pieces:
 
     def split(self, rows: Array) -> tuple[Iterator[tuple[Any, Array]], Array | None]:
         """The rows of each piece that has some, and the order that puts these back as they were asked for."""
-        if len(rows) and not 0 <= rows.min() <= rows.max() < len(self):
-            raise IndexError(f"a row is out of bounds for {len(self)} rows.")
-        pieces, back = self.starts.searchsorted(rows, "right") - 1, None
-        if (pieces[1:] < pieces[:-1]).any():
-            order = pieces.argsort(kind="stable")
-            rows, pieces, back = rows[order], pieces[order], np.empty_like(order)
-            back[order] = np.arange(len(order))
-        edges = [0, *(np.flatnonzero(np.diff(pieces)) + 1).tolist(), len(rows)]
-        runs = ((int(pieces[a]) if b else 0, rows[a:b]) for a, b in itertools.pairwise(edges))
-        return ((self.arrays[at], run - self.starts[at]) for at, run in runs), back
+        runs, back = by_piece(self.starts, rows)
+        return ((self.arrays[at], run) for at, run in runs), back
+
+
+def by_piece(starts: Array, rows: Array) -> tuple[Iterator[tuple[int, Array]], Array | None]:
+    """The same for pieces that have these `starts`, and then their end. Each is known by its number."""
+    _check_bounds(rows, starts[-1])
+    pieces, back = starts.searchsorted(rows, "right") - 1, None
+    if (pieces[1:] < pieces[:-1]).any():
+        order = pieces.argsort(kind="stable")
+        rows, pieces, back = rows[order], pieces[order], np.empty_like(order)
+        back[order] = np.arange(len(order))
+    edges = [0, *(np.flatnonzero(np.diff(pieces)) + 1).tolist(), len(rows)]
+    runs = ((int(pieces[a]) if b else 0, rows[a:b]) for a, b in itertools.pairwise(edges))
+    return ((at, run - starts[at]) for at, run in runs), back
+
+
+def _check_bounds(rows: Array, total: int) -> None:
+    if len(rows) and not 0 <= rows.min() <= rows.max() < total:
+        raise IndexError(f"a row is out of bounds for {total} rows.")
 
 
 class Selected:
@@ -55,8 +65,7 @@ def composed(outer: range | Array, rows: slice | Array) -> slice | Array:
     if not isinstance(outer, range):
         return outer[rows].astype(np.intp)
     if not isinstance(rows, slice):
-        if len(rows) and not 0 <= rows.min() <= rows.max() < len(outer):
-            raise IndexError(f"a row is out of bounds for {len(outer)} rows.")
+        _check_bounds(rows, len(outer))
         return outer.start + rows.astype(np.intp) * outer.step
     run = outer[rows]
     return slice(run.start, run.stop) if run.step == 1 else np.arange(run.start, run.stop, run.step)
