@@ -64,9 +64,9 @@ class Series(_Rows):
 
     def join(self, partitions: Iterator[Node], resolvers: Any) -> Any:
         """pandas has no chunks, so it copies."""
-        from crossdock_tables._frames.partitions.frames import concatenated
+        from crossdock_tables._frames.partitions.frames import joined
 
-        return concatenated(list(map(resolvers.default, partitions)))
+        return joined(next(partitions), list(partitions), resolvers)
 
 
 class Frame(Series):
