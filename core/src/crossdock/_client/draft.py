@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -31,10 +32,10 @@ class Draft:
         name: str | None,
         on_replace: Callable[[Removed | None], None],
     ) -> None:
-        self._directory = directory
-        self._name = name
+        self._shape, self._dtype = shape, dtype = _layout(shape, dtype)
+        nbytes, node = math.prod(shape) * dtype.itemsize, functools.partial(tensor_node, dtype, shape)
+        self._reserve = functools.partial(Reservation, directory, name, nbytes, node)
         self._on_replace = on_replace
-        self._shape, self._dtype = _layout(shape, dtype)
         self._reservation: Reservation | None = None
         self._array: Array | None = None
         self._id: ObjectID | None = None
@@ -58,12 +59,8 @@ class Draft:
     def __enter__(self) -> Draft:
         if self._array is not None:
             raise ArgumentValueError("a draft can be used once. Call store.create() again.")
-        shape, dtype = self._shape, self._dtype
-        nbytes = math.prod(shape) * dtype.itemsize
-        self._reservation = Reservation(
-            self._directory, self._name, nbytes, lambda b: tensor_node(dtype, shape, b)
-        )
-        self._array = np.ndarray(shape, dtype, self._reservation.view)
+        self._reservation = self._reserve()
+        self._array = np.ndarray(self._shape, self._dtype, self._reservation.view)
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -30,11 +31,7 @@ class Removed(NamedTuple):
 
 def write(directory: Directory, image: Image, commit: Callable[[Staged], T], *, optional: bool = False) -> T:
     """Write `image` to a new file, outside the mutex, and hand that file to `commit`."""
-
-    try:
-        spare = spare_for(directory, image.size)
-    except OSError:  # the usual way says what is wrong
-        spare = None
+    spare = spare_for(directory, image.size)
 
     def attempt(place: Place) -> T:
         nonlocal spare
@@ -56,22 +53,19 @@ def put(directory: Directory, image: Image, prepare: Callable[[], None] | None =
 def put_unlisted(directory: Directory, image: Image) -> reading.OpenFile:
     """The new object is born retired, so it lasts only while it is held."""
 
-    def commit(staged: Staged) -> reading.OpenFile:
-        def work(ledger: Ledger) -> reading.OpenFile:
-            _admit(directory, ledger, image, staged)
-            try:
-                _link_children(directory, image)
-                link_file(directory, directory.retired, image.id, staged)
-            except BaseException:
-                _take_back(directory, directory.retired, image.id)
-                raise
-            if not staged.place.spilled:
-                ledger.used += whole_pages(image.size)
-            return reading.open_new(directory, image.id)
+    def work(staged: Staged, ledger: Ledger) -> reading.OpenFile:
+        _admit(directory, ledger, image, staged)
+        try:
+            _link_children(directory, image)
+            link_file(directory, directory.retired, image.id, staged)
+        except BaseException:
+            _take_back(directory, directory.retired, image.id)
+            raise
+        if not staged.place.spilled:
+            ledger.used += whole_pages(image.size)
+        return reading.open_new(directory, image.id)
 
-        return mutex.change(directory, work)
-
-    return write(directory, image, commit)
+    return write(directory, image, lambda staged: mutex.change(directory, functools.partial(work, staged)))
 
 
 def _admit(directory: Directory, ledger: Ledger, image: Image, staged: Staged) -> None:

@@ -7,7 +7,6 @@ by asking for a shared lock, so the kernel wakes it for a new chunk, and equally
 from __future__ import annotations
 
 import contextlib
-import errno
 import fcntl
 import os
 import struct
@@ -26,16 +25,18 @@ _COUNT = struct.Struct("<q")
 _CURSOR = struct.Struct("<qq")  # the next chunk, and how many cursors together are one reader
 
 
-def _write_file(path: str, content: bytes, lock: int | None = None) -> int:
+def _write_file(path: str, content: bytes, *, sync: bool = False) -> None:
+    """Over what is there, so that it needs no new space."""
+    with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "wb") as file:
+        file.write(content)
+        file.flush()
+        if sync:
+            system.sync(file.fileno())
+
+
+def _locked(path: str, lock: int) -> int:
     descriptor = system.open_descriptor(path, os.O_RDWR | os.O_CREAT, inherit=False)
-    try:
-        if lock is not None:
-            fcntl.flock(descriptor, lock)
-        if content and os.pwrite(descriptor, content, 0) != len(content):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    except BaseException:
-        system.close_descriptor(descriptor)
-        raise
+    fcntl.flock(descriptor, lock)
     return descriptor
 
 
@@ -148,29 +149,24 @@ class Journal:
             system.close_descriptor(gate)
 
     @contextlib.contextmanager
-    def cursor(self, sharers: int) -> Iterator[Cursor]:
-        """Tell the writer of a bounded stream how far a reader is."""
+    def cursor(self, sharers: int) -> Iterator[Callable[[int], object]]:
+        """A function that tells the writer of a bounded stream how far a reader is."""
         path = f"{self.folder}/reader.{os.urandom(8).hex()}"
 
         def attach(_: Ledger) -> int | None:
-            return None if self.dropped() else _write_file(path, _CURSOR.pack(0, sharers), fcntl.LOCK_SH)
+            if self.dropped():
+                return None
+            _write_file(path, _CURSOR.pack(0, sharers))
+            return _locked(path, fcntl.LOCK_SH)
 
         with self._explained():
             descriptor = mutex.change(self.directory, attach)
         if descriptor is None:
             raise self._lost(0)
         try:
-            yield Cursor(descriptor)
+            yield lambda index: os.pwrite(descriptor, _COUNT.pack(index), 0)
         finally:
             system.close_descriptor(descriptor)
-
-
-class Cursor:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
-
-    def move_to(self, index: int) -> None:
-        os.pwrite(self._descriptor, _COUNT.pack(index), 0)
 
 
 class JournalWriter(Journal):
@@ -185,8 +181,8 @@ class JournalWriter(Journal):
     def create(self) -> None:
         """Under the mutex. The end has its space from the start, so that a full store can be reported."""
         os.mkdir(self.folder, 0o700)
-        system.close_descriptor(_write_file(f"{self.folder}/end.new", b" " * _END_SIZE))
-        system.close_descriptor(_write_file(f"{self.folder}/dropped", _COUNT.pack(0)))
+        _write_file(f"{self.folder}/end.new", b" " * _END_SIZE)
+        _write_file(f"{self.folder}/dropped", _COUNT.pack(0))
         self._pass_gate(lambda: None)
         self.directory.sync(self.folder)
         self.directory.sync(self.directory.kids)
@@ -204,7 +200,7 @@ class JournalWriter(Journal):
 
     def _pass_gate(self, change: Callable[[], None]) -> None:
         new = f"{self.folder}/gate.new"
-        gate = _write_file(new, b"", fcntl.LOCK_EX)
+        gate = _locked(new, fcntl.LOCK_EX)
         try:
             change()
             os.rename(new, f"{self.folder}/gate")
@@ -219,12 +215,7 @@ class JournalWriter(Journal):
             stack.enter_context(self._explained())
             self.directory.sync(self.folder)
             record = dump_json({"chunks": self.count, "error": error and error[:600]})
-            descriptor = _write_file(f"{self.folder}/end.new", record)
-            try:
-                if not self.directory.home.in_memory:
-                    system.sync(descriptor)
-            finally:
-                system.close_descriptor(descriptor)
+            _write_file(f"{self.folder}/end.new", record, sync=not self.directory.home.in_memory)
             os.rename(f"{self.folder}/end.new", f"{self.folder}/end")
             self.directory.sync(self.folder)
 
@@ -246,7 +237,7 @@ class JournalWriter(Journal):
             if started < readers or not positions:
                 return first, started >= readers
             stop = max(first, min(positions))
-            system.close_descriptor(_write_file(f"{self.folder}/dropped", _COUNT.pack(stop)))
+            _write_file(f"{self.folder}/dropped", _COUNT.pack(stop))
             for index in range(first, stop):
                 if chunk := names.linked_id(self._link(index)):
                     system.remove(self._link(index))

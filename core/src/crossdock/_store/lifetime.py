@@ -7,6 +7,7 @@ import fcntl
 import os
 import stat
 import time
+from collections.abc import Callable
 
 from crossdock._node import ID_PATTERN
 from crossdock._store import names, system
@@ -70,16 +71,23 @@ def reap(directory: Directory, ledger: Ledger, object_id: str, *, orphan: bool =
 
 
 def remove_if_unheld(path: str) -> bool:
+    return _if_unheld(path, remove_file)
+
+
+def is_held(path: str) -> bool:
+    return not _if_unheld(path, lambda _: None)
+
+
+def _if_unheld(path: str, act: Callable[[str], None]) -> bool:
     try:
         descriptor = system.open_descriptor(path, os.O_RDONLY)
     except FileNotFoundError:  # a spilled file that is gone leaves its link
-        system.remove(path)
+        act(path)
         return True
     try:
-        if not system.try_lock(descriptor, fcntl.LOCK_EX):
-            return False
-        remove_file(path)
-        return True
+        if is_free := system.try_lock(descriptor, fcntl.LOCK_EX):
+            act(path)
+        return is_free
     finally:
         system.close_descriptor(descriptor)
 
@@ -154,14 +162,3 @@ def evict_from(directory: Directory, ledger: Ledger, parent: str, prefix: str = 
             system.remove(f"{folder}/{child}")
             reap(directory, ledger, child)
     return len(links)
-
-
-def is_held(path: str) -> bool:
-    try:
-        descriptor = system.open_descriptor(path, os.O_RDONLY)
-    except FileNotFoundError:
-        return False
-    try:
-        return not system.try_lock(descriptor, fcntl.LOCK_EX)
-    finally:
-        system.close_descriptor(descriptor)

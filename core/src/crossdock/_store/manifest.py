@@ -39,7 +39,6 @@ class Encoded:
         self._sources: list[Buffer] = []
         self._size = 0
         self._nodes = 0
-        self._first_of_size: dict[int, tuple[Buffer, int] | None] = {}
         self._offsets: dict[tuple[bool, int, int], int] = {}
         with paused_for(_parts(root)):
             self.manifest = _dumped(self._encode(root, 0))
@@ -80,16 +79,8 @@ class Encoded:
         if not data.nbytes:
             return 0
         offset = self._size + -self._size % ALIGNMENT
-        # Finding an address takes time, so it is done only when a second buffer has the same size.
-        if data.nbytes not in self._first_of_size:
-            self._first_of_size[data.nbytes] = data, offset
-        else:
-            if first := self._first_of_size[data.nbytes]:
-                self._offsets[_identity(first[0])] = first[1]
-                self._first_of_size[data.nbytes] = None
-            earlier = self._offsets.setdefault(_identity(data), offset)
-            if earlier != offset:
-                return earlier
+        if (earlier := self._offsets.setdefault(_identity(data), offset)) != offset:
+            return earlier
         if offset > self._size:
             self._sources.append(_PADDING[: offset - self._size])
         self._sources.append(data)

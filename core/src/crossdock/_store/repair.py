@@ -14,7 +14,9 @@ from crossdock._store.ledger import Ledger
 
 def repair(directory: Directory, ledger: Ledger) -> None:
     """Every step can be cut short and run again. A file that cannot be read is kept."""
-    _clear_staging(directory)
+    for object_id in ids_in(directory.staging):  # links to spilled files that were never published
+        lifetime.remove_file(f"{directory.staging}/{object_id}")
+    system.remove(directory.aside)
     _clear_spill(directory)
     _rebuild_names(directory)
     _relink_children(directory)
@@ -34,12 +36,6 @@ def _clear_notes(directory: Directory) -> None:
         for entry in entries(f"{directory.notes}/{topic}"):
             if ID_PATTERN.fullmatch(owner := entry.partition(".")[0]) and directory.path_of(owner) is None:
                 lifetime.remove_note(directory, topic, entry)
-
-
-def _clear_staging(directory: Directory) -> None:
-    for object_id in ids_in(directory.staging):  # links to spilled files that were never published
-        lifetime.remove_file(f"{directory.staging}/{object_id}")
-    system.remove(directory.aside)
 
 
 def _clear_spill(directory: Directory) -> None:

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import fcntl
-import functools
 import os
 
 from crossdock._store import mutex, pool, system
 from crossdock._store.directory import Directory, Place
 
 _NO_UNNAMED_FILES = (errno.EOPNOTSUPP, errno.EISDIR, errno.EINVAL)
-
-
-@functools.cache
-def _has_proc() -> bool:
-    return os.path.isdir("/proc/self/fd")
+_HAS_PROC = os.path.isdir("/proc/self/fd")
 
 
 def open_unnamed(folder: str, mode: int = 0o600) -> int | None:
     """A new file that has no name yet, or None where there are no such files."""
-    if system.LINUX and _has_proc():
+    if system.LINUX and _HAS_PROC:
         try:
             return system.open_descriptor(folder, os.O_TMPFILE | os.O_RDWR, mode=mode)
         except OSError as error:
@@ -38,7 +34,6 @@ class Staged:
     def __init__(self, directory: Directory, place: Place, taken: tuple[int, str] | None = None) -> None:
         """`taken` is the locked descriptor and the path of a file to write over."""
         self.place = place
-        self._path: str | None
         self.descriptor, self._path = taken or (-1, None)
         if taken:
             return
@@ -54,13 +49,9 @@ class Staged:
 
         mutex.change(directory, create)
 
-    @property
-    def _source(self) -> str:
-        return self._path or f"/proc/self/fd/{self.descriptor}"
-
     def reopen(self) -> int:
         """A read-only descriptor that shares no lock with the first."""
-        return system.open_descriptor(self._source, os.O_RDONLY)
+        return system.open_descriptor(self._path or f"/proc/self/fd/{self.descriptor}", os.O_RDONLY)
 
     def replace_descriptor(self, descriptor: int) -> None:
         earlier, self.descriptor = self.descriptor, descriptor
@@ -93,5 +84,7 @@ def spare_for(directory: Directory, size: int) -> Staged | None:
     if not pool.is_for(directory, size):
         return None
     path = _new_path(directory.home)
-    descriptor = mutex.change(directory, lambda ledger: pool.take(directory, ledger, size, path))
-    return None if descriptor is None else Staged(directory, directory.home, (descriptor, path))
+    with contextlib.suppress(OSError):  # the usual way says what is wrong
+        descriptor = mutex.change(directory, lambda ledger: pool.take(directory, ledger, size, path))
+        return None if descriptor is None else Staged(directory, directory.home, (descriptor, path))
+    return None

@@ -55,13 +55,13 @@ class Chunks:
 
     def read(self, sharers: int = 1) -> Generator[Node, None, None]:
         """Every chunk. To a bounded stream, this many `sharers` together count as one reader."""
-        with self._journal.cursor(sharers) if self.bounded else contextlib.nullcontext() as cursor:
+        with self._journal.cursor(sharers) if self.bounded else contextlib.nullcontext() as move_to:
             for index in itertools.count():
                 chunk = self.peek(index)
                 if chunk is None:
                     return
-                if cursor is not None:
-                    cursor.move_to(index + 1)  # the mapping holds the chunk from here on
+                if move_to is not None:
+                    move_to(index + 1)  # the mapping holds the chunk from here on
                 yield chunk
                 del chunk  # or it would keep its space while we wait for the next
 

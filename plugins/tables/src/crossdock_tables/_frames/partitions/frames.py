@@ -45,7 +45,9 @@ def joined(first: Node, later: list[Node], resolvers: ResolverContext) -> Any:
             )
         ]
         for at in blocks.outside_blocks(first):
-            parts.append(frames.block_of_column(column(blocks.column_member(at), f"column {names[at]!r}"), at))
+            parts.append(
+                frames.block_of_column(column(blocks.column_member(at), f"column {names[at]!r}"), at)
+            )
         require(len(names) == first.meta["shape"][1], "its labels do not fit its shape")
         require(all(part.shape[-1] == len(index) for part, _ in parts), "its columns differ in length")
         whole = frames.frame_of_blocks(parts, index, names)
