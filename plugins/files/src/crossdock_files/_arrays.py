@@ -39,7 +39,7 @@ class Part:
             1, nbytes // row if row else sum(self.shape[:1])
         )  # a file may claim any number of empty rows
 
-    def fill(self, out: Array, block_size: int, progress: bool = False) -> None:
+    def fill(self, out: Array, block_size: int) -> None:
         start, rows = 0, self.rows_in(block_size)
         for block in self.blocks(rows) if self.read_into is None else self.read_into(out, rows):
             if not self.shape:
@@ -48,8 +48,7 @@ class Part:
             if self.read_into is None:
                 out[start : start + len(block)] = block
             start += len(block)
-            if progress:
-                self.file.reached(start / max(1, len(out)))
+            self.file.reached(start / max(1, len(out)))
 
 
 def mapped_part(file: File, view: Callable[[], Array], shape: tuple[int, ...], dtype: np.dtype[Any]) -> Part:
@@ -74,12 +73,12 @@ class Arrays(Content):
 
     def __init__(self, parts: Sequence[Part], block_size: int) -> None:
         self._parts, self._block_size = _of_one_width(parts), block_size
-        self._shape, self._dtype = _joined(self._parts, "its array")
+        _joined(self._parts, "its array")
 
-    def load(self) -> Any:
-        if len(self._parts) == 1 and self._parts[0].view is not None:
+    def load(self, spilled: bool = False) -> Any:
+        if not spilled and len(self._parts) == 1 and self._parts[0].view is not None:
             return np.array(self._parts[0].view())
-        return _filled(_empty(self._parts[0].file, self._shape, self._dtype), self._parts, self._block_size)
+        return _whole({"": self._parts}, self._block_size, spilled)[""]
 
     def chunks(self) -> Iterator[Any]:
         for part in self._parts:
@@ -92,24 +91,17 @@ class Arrays(Content):
 
     def put(self, store: cd.Store, name: str | None) -> cd.ObjectID:
         if len(self._parts) > 1:
-            return store.assemble(
-                [store.stage(self._outside_memory(part)) for part in self._parts], name=name
-            )
+            staged = []
+            for part in self._parts:
+                staged.append(store.stage(_whole({"": [part]}, self._block_size, spilled=True)[""]))
+                part.file.reached(1)
+            return store.assemble(staged, name=name)
         (part,) = self._parts
         if part.dtype.hasobject or (part.view is not None and not part.view().flags.c_contiguous):
-            return store.put(self._outside_memory(part), name=name)
+            return super().put(store, name)
         with store.create(part.shape, part.dtype, name) as draft:
-            part.fill(draft.array, self._block_size, progress=True)
+            part.fill(draft.array, self._block_size)
         return draft.id
-
-    def _outside_memory(self, part: Part) -> Array:
-        if part.view is not None:
-            array = part.view()
-        else:
-            (array,) = _scratch.allocate([(part.shape, part.dtype)])
-            part.fill(array, self._block_size, progress=True)
-        part.file.reached(1)
-        return array
 
 
 class NamedArrays(Content):
@@ -137,11 +129,8 @@ class NamedArrays(Content):
         self._parts = {name: _of_one_width(parts) for name, parts in self._parts.items()}
         self._layouts = {name: _joined(parts, repr(name)) for name, parts in self._parts.items()}
 
-    def load(self) -> Any:
-        return {
-            name: _filled(_empty(parts[0].file, *self._layouts[name]), parts, self._block_size)
-            for name, parts in self._parts.items()
-        }
+    def load(self, spilled: bool = False) -> Any:
+        return _whole(self._parts, self._block_size, spilled)
 
     def chunks(self) -> Iterator[Any]:
         lengths = {shape[:1] for shape, _ in self._layouts.values()}
@@ -150,7 +139,7 @@ class NamedArrays(Content):
                 f"a stream is blocks of rows, but {cd.shortlist(self._parts, 5)} differ in length. "
                 "Choose one with dataset=, or leave out stream=True."
             )
-        arrays = self._outside_memory()
+        arrays = self.load(spilled=True)
         mapped = {parts[0].file for parts in self._parts.values() if parts[0].view is not None}
         rows = max(1, min(parts[0].rows_in(self._block_size) for parts in self._parts.values()))
         for blocks in zip(*(row_blocks(array, rows) for array in arrays.values()), strict=True):
@@ -158,16 +147,17 @@ class NamedArrays(Content):
                 file.require_unchanged()
             yield {name: np.array(block) for name, block in zip(arrays, blocks, strict=True)}
 
-    def put(self, store: cd.Store, name: str | None) -> cd.ObjectID:
-        return store.put(self._outside_memory(), name=name)
 
-    def _outside_memory(self) -> dict[str, Array]:
-        views = {name: parts[0].view for name, parts in self._parts.items() if len(parts) == 1}
-        arrays = {name: view() for name, view in views.items() if view is not None}
-        rest = [name for name in self._parts if name not in arrays]
-        for name, out in zip(rest, _scratch.allocate([self._layouts[name] for name in rest]), strict=True):
-            arrays[name] = _filled(out, self._parts[name], self._block_size)
-        return {name: arrays[name] for name in self._parts}
+def _whole(found: Mapping[str, Sequence[Part]], block_size: int, spilled: bool) -> dict[str, Array]:
+    views = {name: parts[0].view for name, parts in found.items() if spilled and len(parts) == 1}
+    arrays = {name: view() for name, view in views.items() if view is not None}
+    layouts = {name: _joined(parts, repr(name)) for name, parts in found.items() if name not in arrays}
+    empty = (_empty(found[name][0].file, *layout) for name, layout in layouts.items())
+    for name, out in zip(layouts, _scratch.allocate([*layouts.values()]) if spilled else empty, strict=True):
+        arrays[name], start = out, 0
+        for part in found[name]:
+            part.fill(out[start : (start := start + part.shape[0])] if part.shape else out, block_size)
+    return {name: arrays[name] for name in found}
 
 
 def _of_one_width(parts: Sequence[Part]) -> list[Part]:
@@ -203,12 +193,3 @@ def _empty(file: File, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         return np.empty(shape, dtype)
     except (MemoryError, ValueError) as error:
         raise file.too_large(error) from error
-
-
-def _filled(out: Array, parts: Sequence[Part], block_size: int) -> Array:
-    start = 0
-    for part in parts:
-        stop = start + sum(part.shape[:1])
-        part.fill(out[start:stop] if part.shape else out, block_size)
-        start = stop
-    return out

@@ -12,16 +12,15 @@ BLOCK_SIZE = 4 << 20
 
 
 class Content(abc.ABC):
-    """The data of some files, not yet read. Only `load` holds all of it in private memory."""
+    """The data of some files, not yet read. Only a plain `load` holds all of it in private memory."""
 
     @abc.abstractmethod
-    def load(self) -> Any:
-        """The whole value."""
+    def load(self, spilled: bool = False) -> Any:
+        """The whole value. If `spilled`, it lies in files as far as it can."""
 
     @abc.abstractmethod
     def chunks(self) -> Iterator[Any]:
         """The value in blocks of rows, all of one type."""
 
-    @abc.abstractmethod
     def put(self, store: cd.Store, name: str | None) -> cd.ObjectID:
-        """Store the whole value."""
+        return store.put(self.load(spilled=True), name=name)

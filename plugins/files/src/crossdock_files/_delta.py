@@ -15,9 +15,9 @@ import pyarrow as pa
 
 import crossdock as cd
 from crossdock_files import _extras
+from crossdock_files._arrow import with_fields
 from crossdock_files._delta_entry import Entry
 from crossdock_files._files import File
-from crossdock_files._nested_types import with_fields
 from crossdock_files._places import Place, Remote
 
 # A table may be read only by those who know every feature that its log demands.

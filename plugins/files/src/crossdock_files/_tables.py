@@ -39,7 +39,7 @@ class Tables(Content, Generic[Piece]):
         # Arrow decodes a binary format on threads of its own, and the store writes on several too.
         cores = min(pa.cpu_count(), _MOST_THREADS)
         self._threads = max(1, cores // 2) if self.declared else cores
-        self.columns = None if columns is None else [name for name in columns if name not in self._keys]
+        self.columns: Sequence[str] | None = columns and [name for name in columns if name not in self._keys]
 
     @abc.abstractmethod
     def pieces(self) -> Iterator[tuple[File, Piece]]:
@@ -56,7 +56,7 @@ class Tables(Content, Generic[Piece]):
     def conclude(self) -> None:
         """Every block fits the guess. Raise if that leaves a doubt, or change the guess."""
 
-    def load(self) -> Any:
+    def load(self, spilled: bool = False) -> Any:
         return pa.concat_tables(self._collect(lambda table: table))
 
     def chunks(self) -> Iterator[Any]:
@@ -89,14 +89,8 @@ class Tables(Content, Generic[Piece]):
             kept.clear()  # a traceback, which a notebook keeps, must not hold the blocks
 
     def _fill(self, kept: dict[int, tuple[object, int, Result]], keep: Callable[[Any], Result]) -> None:
-        guesses: list[object] = [None]
-
         def work(item: tuple[int, tuple[File, Piece]]) -> None:
             table, guess = self._table(*item[1])
-            if guess == (last := guesses[-1]):  # equal guesses share one object, to save memory
-                guess = last
-            else:
-                guesses.append(guess)
             kept[item[0]] = guess, table.num_rows, keep(table)
 
         todo: Iterable[tuple[int, tuple[File, Piece]]] = enumerate(self.pieces())

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 import crossdock as cd
 from crossdock_files import _nested_lists
-from crossdock_files._batches import no_rows, size_of
+from crossdock_files._arrow import no_rows, size_of
 from crossdock_files._row_ids import row_ids
 
 _BATCH_BYTES = 4 << 20

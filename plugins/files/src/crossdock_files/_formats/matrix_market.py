@@ -64,20 +64,14 @@ class _MatrixMarket(Content):
                     "number of columns, so their rows cannot be joined."
                 )
 
-    def load(self) -> Any:
-        return self._whole(spilled=False)
-
-    def put(self, store: cd.Store, name: str | None) -> cd.ObjectID:
-        return store.put(self._whole(spilled=True), name=name)
-
     def chunks(self) -> Iterator[Any]:
-        matrix = self._whole(spilled=True)  # the entries are in no order of rows
+        matrix = self.load(spilled=True)  # the entries are in no order of rows
         if sparse.issparse(matrix):
             return sparse_row_blocks(self._headers[0].file, matrix, self._block_size)
         rows = self._block_size // matrix[0].nbytes if matrix.size else len(matrix)
         return map(np.array, row_blocks(matrix, max(1, rows)))
 
-    def _whole(self, spilled: bool) -> Any:
+    def load(self, spilled: bool = False) -> Any:
         if self._headers[0].dense:
             arrays = [self._dense(header, spilled) for header in self._headers]
             return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

@@ -7,7 +7,6 @@ from typing import Any
 
 from scipy import sparse
 
-import crossdock as cd
 from crossdock_files import _limits
 from crossdock_files._content import Content
 from crossdock_files._files import File
@@ -19,16 +18,13 @@ class SparseNpz(Content):
     def __init__(self, files: Sequence[File], block_size: int) -> None:
         self._files, self._block_size = files, block_size
 
-    def load(self) -> Any:
+    def load(self, spilled: bool = False) -> Any:
         matrices = list(self._matrices())
         return matrices[0] if len(matrices) == 1 else sparse.vstack(matrices)
 
     def chunks(self) -> Iterator[Any]:
         for file, matrix in zip(self._files, self._matrices(), strict=True):
             yield from sparse_row_blocks(file, matrix, self._block_size)
-
-    def put(self, store: cd.Store, name: str | None) -> cd.ObjectID:
-        return store.put(self.load(), name=name)
 
     def _matrices(self) -> Iterator[Any]:
         first = None

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 import crossdock as cd
-from crossdock_files._batches import no_rows, regrouped
+from crossdock_files._arrow import no_rows, regrouped
 from crossdock_files._content import BLOCK_SIZE
 from crossdock_files._errors import reason
 from crossdock_files._files import File

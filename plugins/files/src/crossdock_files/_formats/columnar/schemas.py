@@ -7,8 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from crossdock_files._arrow import with_fields
 from crossdock_files._files import File
-from crossdock_files._nested_types import with_fields
 
 _EXTENSION = b"ARROW:extension:name"
 

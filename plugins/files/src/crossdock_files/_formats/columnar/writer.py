@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from crossdock_files._batches import no_rows, regrouped
+from crossdock_files._arrow import no_rows, regrouped
 from crossdock_files._values import tables
 
 _ROW_GROUP_BYTES = 64 << 20

@@ -5,8 +5,9 @@ from __future__ import annotations
 import collections
 import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from crossdock_files import _limits, _text
 from crossdock_files._errors import shown
@@ -31,6 +32,27 @@ _DELIMITERS = "\t;,|"  # of those that fit equally well, the first is least like
 _SAMPLE_LINES = 100
 
 
+@dataclass(eq=False, kw_only=True)
+class Options:
+    columns: Sequence[str] | None = None
+    types: Mapping[str, Any] | None = None
+    delimiter: str | None = None
+    quoting: bool | None = None
+    backslashes: bool = False
+    encoding: str | None = None
+    header: bool | None = None
+    names: Sequence[str] | None = None
+    row_names: bool | None = None
+    skip_rows: int | None = None
+    skip_footer: int | None = None
+    pad_rows: bool = False
+    keep_empty_rows: bool | None = None
+    null_values: Sequence[str] | None = None
+    decimal: str | None = None
+    dayfirst: bool | None = None
+    block_size: int | None = None
+
+
 class Layout(NamedTuple):
     dialect: Dialect
     names: list[str]
@@ -43,27 +65,12 @@ class Layout(NamedTuple):
     unseen: set[str]  # the columns whose quotes would tell that too, but that are empty so far
 
 
-def find_layout(
-    file: File,
-    *,
-    preferred: str,
-    delimiter: str | None,
-    quoting: bool | None,
-    backslashes: bool,
-    encoding: str | None,
-    header: bool | None,
-    names: Sequence[str] | None,
-    row_names: bool | None,
-    skip_rows: int | None,
-    pad_rows: bool,
-    mentioned: Collection[str],
-    longest_line: int,
-    most_fields: int,
-) -> Layout:
-    """`mentioned` are the names of columns in the other options."""
-    sample = _sample(file, encoding, skip_rows or 0, longest_line)
-    sample = with_doubled_quotes(sample) if backslashes else sample
-    wary, quoting = quoting is None, quoting is not False
+def find_layout(file: File, preferred: str, given: Options, most_fields: int) -> Layout:
+    delimiter, header, names, row_names = given.delimiter, given.header, given.names, given.row_names
+    skip_rows, pad_rows, longest_line = given.skip_rows, given.pad_rows, _limits.line_bytes(given.block_size)
+    sample = _sample(file, given.encoding, skip_rows or 0, longest_line)
+    sample = with_doubled_quotes(sample) if given.backslashes else sample
+    wary, quoting = given.quoting is None, given.quoting is not False
     if hint := re.match(rb'"?sep=([^"\r\n\x80-\xff])"?[,;\t]*(\r\n?|\n)', sample.data):  # as Excel reads it
         delimiter, sample = delimiter or hint[1].decode(), sample.after(hint.end())
     if not sample.data.strip():
@@ -81,7 +88,7 @@ def find_layout(
     if header is None and names is not None:
         header = False
     if header is None and skip_rows is None:
-        rows = without_numpys_mark(rows, delimiter, mentioned)
+        rows = without_numpys_mark(rows, delimiter, {*(given.columns or ()), *(given.types or ())})
     widest = max(len(row.cells) for row in rows)
     above_short_rows = pad_rows and rows[0].filled == widest > min(len(row.cells) for row in rows)
     known = skip_rows is not None or header is False or above_short_rows

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ from crossdock_files._files import File
 from crossdock_files._formats.csv import readings, rows
 from crossdock_files._formats.csv.columns import NULL_WORDS, Column, resolve_doubts
 from crossdock_files._formats.csv.dialect import with_doubled_quotes
-from crossdock_files._formats.csv.layout import Layout, find_layout, too_wide
+from crossdock_files._formats.csv.layout import Layout, Options, find_layout, too_wide
 from crossdock_files._formats.csv.nulls import NullWords
 from crossdock_files._formats.csv.splitter import Splitter, joined
 from crossdock_files._tables import Tables, arrow_types, joined_columns, require_columns
@@ -25,56 +26,20 @@ _BYTES_PER_COLUMN = 32 << 10  # of a block, so that the fixed cost of a column s
 _FIRST_GUESS = 64 << 10  # bytes that are converted first: a block is far slower while its types are unknown
 
 
-class CsvTables(Tables[Block]):
-    def __init__(
-        self,
-        preferred: str,
-        files: Sequence[File],
-        *,
-        columns: Sequence[str] | None = None,
-        types: Mapping[str, Any] | None = None,
-        delimiter: str | None = None,
-        quoting: bool | None = None,
-        backslashes: bool = False,
-        encoding: str | None = None,
-        header: bool | None = None,
-        names: Sequence[str] | None = None,
-        row_names: bool | None = None,
-        skip_rows: int | None = None,
-        skip_footer: int | None = None,
-        pad_rows: bool = False,
-        keep_empty_rows: bool | None = None,
-        null_values: Sequence[str] | None = None,
-        decimal: str | None = None,
-        dayfirst: bool | None = None,
-        block_size: int | None = None,
-    ) -> None:
-        super().__init__(files, columns)
-        self._encoding, self._skip_footer, self._limit = encoding, skip_footer, _limits.line_bytes(block_size)
-        self._quoting, self._backslashes = quoting, backslashes
-        self._splitter = functools.partial(Splitter, null_values or (), pad_rows, keep_empty_rows)
-        for file in files if header is None and names is None and not skip_rows else ():
+@dataclass(eq=False)
+class CsvTables(Tables[Block], Options):
+    preferred: str  # the delimiter
+    files: Sequence[File]
+
+    def __post_init__(self) -> None:
+        Tables.__init__(self, files := self.files, self.columns)
+        header, names, null_values = self.header, self.names, self.null_values
+        self._limit = _limits.line_bytes(self.block_size)
+        for file in files if header is None and names is None and not self.skip_rows else ():
             file.refuse_start(_foreign.json_problem)
-        self._layouts = layouts = {
-            file: find_layout(
-                file,
-                preferred=preferred,
-                delimiter=delimiter,
-                quoting=quoting,
-                backslashes=backslashes,
-                encoding=encoding,
-                header=header,
-                names=names,
-                row_names=row_names,
-                skip_rows=skip_rows,
-                pad_rows=pad_rows,
-                mentioned={*(columns or ()), *(types or ())},
-                longest_line=self._limit,
-                most_fields=_limits.FIELDS if self.columns else _limits.COLUMNS,
-            )
-            for file in files
-        }
-        given = arrow_types(types)
+        most = _limits.FIELDS if self.columns else _limits.COLUMNS
+        self._layouts = layouts = {file: find_layout(file, self.preferred, self, most) for file in files}
+        types = arrow_types(self.types)
         found = {file: layout.names if self.columns else _named(layout) for file, layout in layouts.items()}
         if header is False and names is None and not self.columns:
             _require_one_width(found)
@@ -82,40 +47,40 @@ class CsvTables(Tables[Block]):
         widest = max(files, key=lambda file: len(found[file]))
         others = (name for layout in layouts.values() for name in layout.names)
         every = dict.fromkeys([*layouts[widest].names, *others])
-        require_columns(files[0], given, list(every), "types")
+        require_columns(files[0], types, list(every), "types")
         if len(self.columns or every) > _limits.COLUMNS:
             raise widest.error(too_wide(len(self.columns or every), _limits.COLUMNS))
         self._optional = set() if self.columns or header is False else set(every) - set(named)
         self._delimiters = {layout.dialect.delimiter for layout in layouts.values()}
-        conventions = readings.Conventions(decimal, dayfirst, self._delimiters)
+        conventions = readings.Conventions(self.decimal, self.dayfirst, self._delimiters)
         guesses = readings.guesses(conventions)
         text = set().union(*(layout.text for layout in layouts.values()))
 
         def column(name: str) -> Column:
             found = [readings.TEXT] if name in text else guesses
-            found = readings.of_type(given[name], conventions) if name in given else found
+            found = readings.of_type(types[name], conventions) if name in types else found
             return Column(name, found, null_values or ())
 
         self._columns = list(map(column, self.columns or every))
         chosen = set(self.columns or every)
         self._left_out = map(column, (name for name in every if name not in chosen))
         self.index = layouts[widest].row_names
-        self._block_size = block_size or min(max(BLOCK_SIZE, _BYTES_PER_COLUMN * len(every)), 32 << 20)
+        self._block_size = self.block_size or min(max(BLOCK_SIZE, _BYTES_PER_COLUMN * len(every)), 32 << 20)
         self._nulls, self._empty_rows = NullWords(stated=null_values is not None), rows.EmptyRows(files)
         if files[0].size > self._block_size > _FIRST_GUESS:
             self.convert(*next(self.pieces(_FIRST_GUESS)))
 
     def pieces(self, size: int | None = None) -> Iterator[tuple[File, Block]]:
         for file, layout in self._layouts.items():
-            blocks = _text.blocks(file, size or self._block_size, self._encoding, limit=self._limit)
+            blocks = _text.blocks(file, size or self._block_size, self.encoding, limit=self._limit)
             blocks = _text.without_first_lines(blocks, layout.lines_before)
-            if self._skip_footer:
-                blocks = _text.without_last_lines(blocks, self._skip_footer)
-            if self._backslashes:
+            if self.skip_footer:
+                blocks = _text.without_last_lines(blocks, self.skip_footer)
+            if self.backslashes:
                 blocks = map(with_doubled_quotes, blocks)
             blocks = layout.dialect.whole_records(blocks, self._limit)
             block = None
-            for block in rows.refusing_totals(blocks) if self._skip_footer is None else blocks:
+            for block in rows.refusing_totals(blocks) if self.skip_footer is None else blocks:
                 yield file, block
             if block is None:
                 yield file, Block(file, b"", layout.lines_before + 1)
@@ -151,16 +116,16 @@ class CsvTables(Tables[Block]):
         layout, names = self._layouts[whole.file], [column.name for column in columns]
         dialect, width = layout.dialect, len(layout.names)
         block = dialect.without_padding(whole) if dialect.spaced else whole
-        block = dialect.with_single_backslashes(block) if self._backslashes else block
+        block = dialect.with_single_backslashes(block) if self.backslashes else block
         direct = {column.name: found for column in columns if (found := column.direct())}
-        splitter = self._splitter(layout, names)
+        splitter = Splitter(self, layout, names)
         types = {name: type for name, (_, type) in direct.items()}
         if not direct or (cells := splitter.with_numbers(block, types)) is None:
             direct = {}
             cells, block = splitter.as_text(block, self._empty_rows)
         if cells.num_rows:
             self._empty_rows.note(block.file, block.line, empty=False)
-        if self._quoting is None:
+        if self.quoting is None:
             rows.refuse_swallowed(dialect, width, block, cells.num_rows)
         locate = functools.partial(splitter.locate, block)
         has_quotes = dialect.quoting and b'"' in block.data

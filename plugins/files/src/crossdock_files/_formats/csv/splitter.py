@@ -15,16 +15,14 @@ from pyarrow import csv
 
 from crossdock_files._errors import place
 from crossdock_files._formats.csv import numbers, rows
-from crossdock_files._formats.csv.layout import Layout
+from crossdock_files._formats.csv.layout import Layout, Options
 from crossdock_files._text import Block, count_lines
 
 _QUOTED_VALUE = re.compile(f'"{numbers.PLAIN}"'.encode())
 
 
 class Splitter(NamedTuple):
-    null_values: Sequence[str]
-    pad_rows: bool
-    keep_empty_rows: bool | None
+    given: Options
     layout: Layout
     names: list[str]  # of the columns that are wanted
 
@@ -32,7 +30,7 @@ class Splitter(NamedTuple):
         """The fields, with these columns as numbers already; or None, if their text must be looked at."""
         if numbers.may_have_codes(block.data, self.layout.dialect.delimiter):
             return None
-        if self.null_values and b" " in block.data:  # Arrow would not know a padded -999 for null
+        if self.given.null_values and b" " in block.data:  # Arrow would not know a padded -999 for null
             return None
         try:
             cells = self.parse(block, types)
@@ -48,13 +46,16 @@ class Splitter(NamedTuple):
             if not self._may_have_empty_rows(texts := self.parse(block, {}), block):
                 return texts, block
         dialect, width = self.layout.dialect, len(self.layout.names)
-        if self.keep_empty_rows is None and (offset := dialect.first_empty_row(block, width)) is not None:
+        if (
+            self.given.keep_empty_rows is None
+            and (offset := dialect.first_empty_row(block, width)) is not None
+        ):
             empty_rows.note(block.file, block.line_at(offset), empty=True)
         nulls = dialect.delimiter.encode() * (width - 1)
-        block = dialect.with_empty_rows(block, nulls if self.keep_empty_rows else b"")
+        block = dialect.with_empty_rows(block, nulls if self.given.keep_empty_rows else b"")
         if end := len(block.data.rstrip()):
             empty_rows.note(block.file, block.line_at(end), empty=False)
-        if self.pad_rows:
+        if self.given.pad_rows:
             block = dialect.with_fields(block, width)
         with block.file.reading("CSV"):
             try:
@@ -80,7 +81,7 @@ class Splitter(NamedTuple):
                 column_types={name: types.get(name, pa.string()) for name in self.names},
                 include_columns=self.names,
                 include_missing_columns=True,
-                null_values=bare_nulls or ["", *self.null_values],
+                null_values=bare_nulls or ["", *(self.given.null_values or ())],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=not bare_nulls,
                 check_utf8=False,
@@ -101,7 +102,7 @@ class Splitter(NamedTuple):
         return place(block.file.name, block.line_at(next(itertools.islice(offsets, row, None), 0)))
 
     def _blank_is_null(self, block: Block) -> bool:
-        return bool(self.keep_empty_rows and block.data) and len(self.layout.names) == 1
+        return bool(self.given.keep_empty_rows and block.data) and len(self.layout.names) == 1
 
     def _may_have_empty_rows(self, cells: Any, block: Block) -> bool:
         if len(self.layout.names) == 1 and cells.num_rows < count_lines(block.data):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import h5py
@@ -17,7 +17,8 @@ from crossdock_files._arrays import Array, Arrays, NamedArrays, Part, row_blocks
 from crossdock_files._content import BLOCK_SIZE, Content
 from crossdock_files._files import File
 from crossdock_files._formats.hdf5 import datasets
-from crossdock_files._formats.hdf5.packing import Packed, naming, unpacked
+
+Unpack = Callable[[Array, bool], Array]
 
 
 def open_hdf5(
@@ -27,39 +28,59 @@ def open_hdf5(
     unpack: bool | None = None,
     block_size: int = BLOCK_SIZE,
 ) -> Content:
-    arrays: list[Packed] = []
-    groups: dict[File, dict[str, Packed]] = {}
-
-    def part(file: File, root: Any, name: str) -> Packed:
-        stored = _part(file, source := root[name], name)
-        with naming(file):
-            return Packed(stored, None if unpack is False else cd.unpacker(source))
-
+    packed: dict[str, list[tuple[Part, Unpack | None]]] = {}  # a lone dataset has the name ""
     for file in files:
         with file.reading("HDF5"), h5py.File(file.path, "r") as root:
             dataset = dataset or _only_dataset(file, root)
             if dataset not in root:
                 raise file.lacks("dataset", dataset, datasets.names_below(file, root))
-            if isinstance(root[dataset], h5py.Group):
-                paths = {
-                    name: posixpath.join(dataset, name) for name in datasets.names_below(file, root[dataset])
-                }
+            paths = {"": dataset}
+            if isinstance(top := root[dataset], h5py.Group):
+                paths = {name: posixpath.join(dataset, name) for name in datasets.names_below(file, top)}
                 datasets.refuse_pandas(file, root, list(paths.values()))
-                datasets.check_sizes(file, (root[path] for path in paths.values()))
-                groups[file] = {name: part(file, root, path) for name, path in paths.items()}
-            else:
-                datasets.check_sizes(file, [root[dataset]])
-                arrays.append(part(file, root, dataset))
-        if arrays and groups:
-            raise file.error(f"{dataset!r} is a group in some of the files, and a dataset in others.")
-    if not groups:
-        return Arrays(unpacked(arrays, bool(unpack), block_size), block_size)
-    found: dict[File, dict[str, Part]] = {file: {} for file in groups}
-    for name in dict.fromkeys(name for members in groups.values() for name in members):
-        alike = [members[name] for members in groups.values() if name in members]
-        for each in unpacked(alike, bool(unpack), block_size):
-            found[each.file][name] = each
+            if file is not files[0] and ("" in packed) != ("" in paths):
+                raise file.error(f"{dataset!r} is a group in some of the files, and a dataset in others.")
+            datasets.check_sizes(file, (root[path] for path in paths.values()))
+            for name, path in paths.items():
+                stored = _part(file, root[path], path)
+                with _naming(file):
+                    unpacker = None if unpack is False else cd.unpacker(root[path])
+                packed.setdefault(name, []).append((stored, unpacker))
+    if "" in packed:
+        return Arrays(_unpacked(packed[""], bool(unpack), block_size), block_size)
+    found: dict[File, dict[str, Part]] = {file: {} for file in files}
+    for name, alike in packed.items():
+        for part in _unpacked(alike, bool(unpack), block_size):
+            found[part.file][name] = part
     return NamedArrays(found, block_size)
+
+
+def _unpacked(found: Sequence[tuple[Part, Unpack | None]], floats: bool, block_size: int) -> list[Part]:
+    """One dataset of each file. Labels and counts stay integers, unless one of the files needs a NaN."""
+
+    def values(part: Part, unpack: Unpack, floats: bool) -> Part:
+        def blocks(rows: int) -> Iterator[Array]:
+            for block in part.blocks(rows):
+                with _naming(part.file):
+                    block = unpack(block, floats)
+                yield block
+
+        return Part(part.file, part.shape, unpack(np.empty(0, part.dtype), floats).dtype, blocks)
+
+    tried = (values(part, unpack, False) for part, unpack in found if unpack)
+    blocks = (
+        each for part in tried if part.dtype.kind != "f" for each in part.blocks(part.rows_in(block_size))
+    )
+    floats = floats or any(block.dtype.kind == "f" for block in blocks)
+    return [values(part, unpack, floats) if unpack else part for part, unpack in found]
+
+
+@contextlib.contextmanager
+def _naming(file: File) -> Iterator[None]:
+    try:
+        yield
+    except cd.ConversionError as error:
+        raise file.error(str(error)) from None
 
 
 def _only_dataset(file: File, root: Any) -> str:

@@ -15,6 +15,7 @@ import pyarrow.json
 
 import crossdock as cd
 from crossdock_files import _limits
+from crossdock_files._arrow import with_fields
 from crossdock_files._content import BLOCK_SIZE
 from crossdock_files._errors import place, reason
 from crossdock_files._files import File
@@ -24,7 +25,6 @@ from crossdock_files._formats.jsonl import records, sizes
 from crossdock_files._formats.jsonl.objects import Kinds, as_array, as_text, check_kinds, parse_objects
 from crossdock_files._formats.jsonl.outline import measure
 from crossdock_files._formats.jsonl.types import History, conformed, has_huge_floats
-from crossdock_files._nested_types import with_fields
 from crossdock_files._tables import Tables, arrow_types, require_columns
 from crossdock_files._text import Block
 

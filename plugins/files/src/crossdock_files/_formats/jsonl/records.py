@@ -10,12 +10,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from crossdock_files import _limits, _text
-from crossdock_files._encodings import utf8_chunks
 from crossdock_files._errors import shown
 from crossdock_files._files import File
 from crossdock_files._formats.jsonl import frames
 from crossdock_files._formats.jsonl.outline import outline
-from crossdock_files._text import Block
+from crossdock_files._text import Block, utf8_chunks
 
 _HEAD_BYTES = 1 << 18
 _TWO_LINES = re.compile(rb"(\xef\xbb\xbf)?\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\S")

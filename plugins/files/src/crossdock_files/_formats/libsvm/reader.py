@@ -45,12 +45,6 @@ class _Libsvm(Content):
         self._dtype = np.dtype(dtype)
         self._highest = -1
 
-    def load(self) -> Any:
-        return self._whole(spilled=False)
-
-    def put(self, store: cd.Store, name: str | None) -> cd.ObjectID:
-        return store.put(self._whole(spilled=True), name=name)
-
     def chunks(self) -> Iterator[Any]:
         if self._n_features is None:
             for _ in self._parsed():
@@ -60,7 +54,7 @@ class _Libsvm(Content):
             x = _csr(x.data, x.indices.astype(np.int32) - base, x.indptr.astype(np.int32), width)
             yield (x, y) if queries is None else (x, y, queries)
 
-    def _whole(self, spilled: bool) -> Any:
+    def load(self, spilled: bool = False) -> Any:
         dtypes = self._dtype, np.int32, np.int64, np.float64, np.int64
         with growing(*dtypes, spilled=spilled) as (data, indices, indptr, labels, queries):
             label_sets: list[tuple[float, ...]] = []

@@ -1,8 +1,8 @@
-"""The sizes of record batches, also of those with unions, on which some of Arrow's own calls fail."""
+"""What Arrow has no call for, or one that fails on unions: sizes of batches, and nested schemas."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -41,3 +41,24 @@ def _has_union(type: Any) -> bool:
 def no_rows(schema: Any) -> Any:
     """Arrow's own `empty_table` cannot make a union."""
     return pa.Table.from_arrays([pa.nulls(0, type) for type in schema.types], schema=schema)
+
+
+def with_fields(schema: Any, change: Callable[[Any], Any]) -> Any:
+    """`change` gets each field before those inside it."""
+    return pa.schema([_changed(field, change) for field in schema], schema.metadata)
+
+
+def _changed(field: Any, change: Callable[[Any], Any]) -> Any:
+    field = change(field)
+    type = field.type
+    if pa.types.is_struct(type):
+        type = pa.struct([_changed(inner, change) for inner in type])
+    elif pa.types.is_map(type):
+        type = pa.map_(_changed(type.key_field, change), _changed(type.item_field, change), type.keys_sorted)
+    elif pa.types.is_list(type):
+        type = pa.list_(_changed(type.value_field, change))
+    elif pa.types.is_large_list(type):
+        type = pa.large_list(_changed(type.value_field, change))
+    elif pa.types.is_fixed_size_list(type):
+        type = pa.list_(_changed(type.value_field, change), type.list_size)
+    return field.with_type(type)
