@@ -36,7 +36,7 @@ def resolve_table(
     if node.typename == "crossdock::Stream":
         return _of_stream(node, resolvers, binning, options)
     numbers, options["like"] = _table_numbers(options), coding_of(options.get("like"), ref)
-    samples = cd.tabular.samples(node, resolvers, stack=True, **options)
+    samples = cd.tabular.samples(node, resolvers, **options)
     assert samples.coding is not None
     rows, width = len(samples), max(numbers(samples.take([]))[0].shape[1], 1)
     if not quantile or (external_memory is None and rows * width <= _WHOLE_CELLS):
@@ -65,7 +65,7 @@ def _of_stream(
         options.pop("dtype", None)
     else:
         options["like"] = coding_of(options.get("like"), binning.ref)
-    stream = cd.tabular.stream(node, resolvers, stack=True, **options)
+    stream = cd.tabular.stream(node, resolvers, **options)
     if binning.external_memory is not None and stream.bounded:
         raise cd.ConversionError(
             "external_memory= reads the chunks several times, which a bounded stream cannot give. Write it "

@@ -57,19 +57,17 @@ def register(
         raise ArgumentTypeError(
             f"register() takes a function from a numpy array to a tensor, not {to_tensor!r}."
         )
-    framework = Framework(to_tensor, process_group, default_missing)
-    # A resolver may give `samples` a default of its own.
-    defaults = {} if default_missing == "error" else {"default_missing": default_missing}
+    framework = Framework(to_tensor, process_group, default_missing, wants_matrix=to_tensor is None)
     tensor = tensor or functools.partial(_tensor, framework)
     column = column or functools.partial(_rows, framework)
     dataset = dataset or functools.partial(_rows, framework)
     stream = stream or functools.partial(_stream, framework)
 
-    def with_defaults(resolver: Resolver) -> Resolver:
+    def telling_unseeded(resolver: Resolver) -> Resolver:
         def resolve(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
             if options.get("shuffle") and options.get("seed") is None:
-                options[getattr(entry, "UNSEEDED", "unseeded")] = True
-            return resolver(node, resolvers, **options, **defaults)
+                options["unseeded"] = True
+            return resolver(node, resolvers, **options)
 
         return resolve
 
@@ -78,7 +76,7 @@ def register(
 
     def tensor_or_batches(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
         if options.get("batch_size") is not None:
-            return with_defaults(dataset)(node, resolvers, **options)
+            return telling_unseeded(dataset)(node, resolvers, **options)
         for name in options.keys() - _own(tensor) if options else ():
             if options[name] is not None and options[name] is not False:
                 raise ArgumentValueError(f"for a tensor, {name}= needs batch_size=.")
@@ -88,7 +86,7 @@ def register(
     def add(typenames: Iterable[str], resolver: Resolver, *options: str) -> None:
         for typename in typenames:
             resolvers.register(
-                typename, TakesViews(with_defaults(resolver)), options={*_own(resolver), *options}
+                typename, TakesViews(telling_unseeded(resolver)), options={*_own(resolver), *options}
             )
 
     resolvers.provide(framework)
