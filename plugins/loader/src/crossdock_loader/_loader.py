@@ -15,7 +15,7 @@ import numpy as np
 
 import crossdock as cd
 from crossdock_loader._buffers import PrivateBlocks
-from crossdock_loader._errors import choice, flag, whole
+from crossdock_loader._errors import choice, whole
 from crossdock_loader._fetching import is_async
 from crossdock_loader._handover import Handover
 from crossdock_loader._job import Job
@@ -24,7 +24,7 @@ from crossdock_loader._order import Sampled, Shuffled
 from crossdock_loader._processes.pool import Processes
 from crossdock_loader._processes.settings import Settings
 from crossdock_loader._sources.stored import Rows, open_source
-from crossdock_loader._task import Task, Workers
+from crossdock_loader._task import Task
 from crossdock_loader._threads import Threads
 
 
@@ -61,19 +61,8 @@ class Loader:
         **options: Any,
     ) -> None:
         self._batch_size = whole("batch_size=", batch_size, 1)
-        is_by_blocks = isinstance(shuffle, str) and shuffle == "blocks"
-        batching = {
-            "batch_size": self._batch_size,
-            "shuffle": shuffle if is_by_blocks else flag("shuffle=", shuffle),
-            "seed": None if seed is None else whole("seed=", seed, 0),
-            "drop_last": flag("drop_last=", drop_last),
-            "rank": rank if rank in (None, "auto") else whole("rank=", rank, 0),
-            "world_size": None if world_size is None else whole("world_size=", world_size, 1),
-            "remainder": None
-            if remainder is None
-            else choice("remainder=", remainder, "pad", "drop", "uneven"),
-            "local": options.get("local"),
-        }
+        batching: dict[str, Any] = {"batch_size": batch_size, "shuffle": shuffle, "seed": seed, "rank": rank}
+        batching |= {"world_size": world_size, "remainder": remainder, "drop_last": drop_last}
         if shuffle and sampler is not None:
             raise cd.ArgumentValueError(
                 f"sampler= gives the order, so shuffle={shuffle!r} cannot be given with it."
@@ -86,12 +75,14 @@ class Loader:
         self._handover = Handover(framework)
         self._job = Job(open_source(source, store, self._batch_size, options), transform, collate_fn)
         source, self._sampled = self._job.source, None
-        order: Sampled | Shuffled | None = Shuffled(source) if batching["shuffle"] is True else None
+        order: Sampled | Shuffled | None = Shuffled(source) if shuffle in (True, np.True_) else None
         if sampler is not None:
             order = self._sampled = Sampled(source, sampler, numbers_draws=self._job.may_draw)
             batching = order.batching(batching)
         rows = source.whole if isinstance(source, Rows) else source
-        self._epochs = cd.tabular.Epochs(rows, order=order, framework=self._handover.framework, **batching)
+        self._epochs = cd.tabular.Epochs(
+            rows, order=order, framework=self._handover.framework, local=options.get("local"), **batching
+        )
         self._reset_workers()
 
     def _reset_workers(self) -> None:
@@ -184,7 +175,7 @@ class Loader:
             max(self._num_workers, 1) * self._prefetch, loops * -(-self._concurrency // self.batch_size)
         )
 
-    def _workers(self, ahead: int) -> Workers:
+    def _workers(self, ahead: int) -> Threads | Processes:
         if self._mode == "thread" or not self._num_workers:
             threads = Threads(self._job, self._num_workers, self._blocks, self._concurrency)
             self._threads.add(threads)

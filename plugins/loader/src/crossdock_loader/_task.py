@@ -1,10 +1,10 @@
-"""The order for one batch, and what carries such orders out."""
+"""The order for one batch."""
 
 from __future__ import annotations
 
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from crossdock_loader._buffers import Array
 
@@ -25,13 +25,3 @@ class Task:
         self.cancelled = True
         if self.fetching is not None:
             self.fetching.cancel()
-
-
-class Workers(Protocol):
-    def submit(self, task: Task) -> None: ...
-
-    def result(self, task: Task) -> Any:
-        """Wait for the batch of a submitted task."""
-
-    def leave(self, unfinished: list[Task]) -> None:
-        """End an epoch. This may run in a finalizer, in any thread."""

@@ -59,6 +59,7 @@ class Threads:
         return outcome
 
     def leave(self, unfinished: list[Task]) -> None:
+        """End an epoch. This may run in a finalizer, in any thread."""
         self.close()
         if unfinished:  # no next epoch is to be expected
             self._blocks.clear()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import crossdock as cd
-from crossdock.tabular import Coding, Samples, SampleStream
+from crossdock.tabular import Coding, Samples
 from crossdock_mxnet._arrays import Array, check_dtype, is_viewable, to_mxnet
 from crossdock_mxnet._runtime import mx
 
@@ -83,11 +83,8 @@ class Rows(Stored, mx.gluon.data.ArrayDataset):  # type: ignore[misc]
 class StreamBatches(cd.tabular.Batches):
     """Whole batches, to iterate over in place of a DataLoader. Without `batch_size=`, each chunk is one."""
 
-    def __init__(self, rows: Samples | SampleStream) -> None:
-        super().__init__(rows, to_mxnet)
-
     def __iter__(self) -> Iterator[Any]:
-        return map(functools.partial(_as_tuples, lambda array: array), super().__iter__())
+        return map(functools.partial(_as_tuples, to_mxnet), super().__iter__())
 
 
 class Batches(Stored, StreamBatches):

@@ -10,7 +10,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from typing import Any
 
 from crossdock_loader._errors import WorkerError
 from crossdock_loader._job import Job
@@ -27,17 +27,6 @@ spawned(*arguments)
 """
 # The workers are the parallelism: a pool of threads in each would oversubscribe the machine.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
-
-
-class Process(Protocol):
-    @property
-    def pid(self) -> int: ...
-
-    def poll(self) -> int | None: ...
-
-    def wait(self, timeout: float | None = None) -> int | None: ...
-
-    def kill(self) -> None: ...
 
 
 class _Spawned(subprocess.Popen[bytes]):
@@ -71,6 +60,9 @@ class _Forked:
         self._process.kill()
 
 
+Process = _Spawned | _Forked
+
+
 @contextlib.contextmanager
 def launcher(
     job: Job, concurrency: int, method: str
@@ -92,19 +84,9 @@ def launcher(
     def spawn(end: socket.socket) -> Process:
         arguments = [os.getpid(), end.fileno(), descriptor, concurrency]
         settings = json.dumps([[path for path in sys.path if isinstance(path, str)], sys.argv, arguments])
-        return _Spawned(
-            [
-                sys.executable,
-                "-P",
-                *(f"-W{option}" for option in sys.warnoptions),
-                "-c",
-                _BOOTSTRAP,
-                settings,
-            ],
-            stdin=subprocess.DEVNULL,
-            pass_fds=[end.fileno(), descriptor],
-            env=_ONE_THREAD | dict(os.environ),
-        )
+        warnings = [f"-W{option}" for option in sys.warnoptions]
+        command, env = [sys.executable, "-P", *warnings, "-c", _BOOTSTRAP, settings], _ONE_THREAD | os.environ
+        return _Spawned(command, stdin=subprocess.DEVNULL, pass_fds=[end.fileno(), descriptor], env=env)
 
     try:
         yield spawn, classes

@@ -16,6 +16,7 @@ from crossdock.extend import once, refuse_unknown, resolvers_for
 from crossdock_tables._batches import order
 from crossdock_tables._batches.block_shuffle import block_rows
 from crossdock_tables._batches.order import Batching, batching, check_share
+from crossdock_tables._batches.rows import Rows
 from crossdock_tables._batches.samples import Samples, layout_of, rows_in
 from crossdock_tables._batches.streamed import SampleStream, batches_of, batching_of
 from crossdock_tables._batches.trainers import accelerate_processes, is_lightning_calling
@@ -68,8 +69,9 @@ class Epochs:
         """The number of this rank's batches in a whole epoch."""
         if isinstance(self._rows, SampleStream):
             raise ArgumentTypeError("a stream has no length.")
-        rows = self._order if isinstance(self._order, Sized) else self._rows
-        return self._batching.settled().count(len(rows))
+        return self._batching.settled().count(
+            len(self._order if isinstance(self._order, Sized) else self._rows)
+        )
 
     def _length(self) -> int | None:
         """The rows of an epoch, if they are known."""
@@ -182,10 +184,15 @@ class Epochs:
     @once
     def _kind_of_order(self) -> str:
         if self._batching.shuffle == "blocks" and not isinstance(self._rows, SampleStream):
-            fields = rows_in(self._rows).arrays if isinstance(self._rows, Samples) else [self._rows]
-            return f"blocks of {block_rows(fields)} rows"
+            return f"blocks of {block_rows(_rows_of(self._rows, self._batching).arrays)} rows"
         # A Loader shuffles in its own way, which its seeds keep.
         return "own" if self._batching.shuffle and self._order is not None else "usual"
+
+
+def _rows_of(rows: Any, batching: Batching) -> Rows:
+    if isinstance(rows, Samples):
+        return rows_in(rows)
+    return Rows(rows if isinstance(rows, np.ndarray) else range(len(rows)), batching)
 
 
 class Pass:
@@ -203,14 +210,14 @@ class Pass:
 
     def indices(self) -> Iterator[Array]:
         """The rows of each batch."""
-        rows, place = self._rows, (self._batching, self.epoch, self.start)
         if self._own is not None:
             batches = order.batches(self._own(self.seed, self.epoch), self._batching, self.start)
-            yield from order.share(batches, self.worker, self.workers)
-        elif isinstance(rows, Samples):
-            yield from rows_in(rows).indices(*place, None if self._is_alone else self.worker, self.workers)
         else:
-            yield from order.indices([rows], *place, self.worker, self.workers)
+            rows = _rows_of(self._rows, self._batching)
+            batches = rows.indices(
+                self._batching, self.epoch, self.start, self._is_alone and isinstance(self._rows, Samples)
+            )
+        yield from itertools.islice(batches, self.worker, None, self.workers)
 
     def arrays(self, convert: Callable[[Array], Any] | None = None) -> Iterator[Any]:
         """Each batch of Samples or a SampleStream, with `convert` applied to its arrays."""

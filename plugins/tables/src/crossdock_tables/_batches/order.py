@@ -6,7 +6,7 @@ import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from crossdock_tables._batches.ranks import World
 from crossdock_tables._codings.framework import ProcessGroup
 from crossdock_tables._codings.options import flag, whole
 from crossdock_tables._frames.basics import Array
-
-T = TypeVar("T")
 
 _RUN = 1 << 16  # rows at a time: each numpy call gives up the GIL, which is slow to get back from workers
 
@@ -146,19 +144,6 @@ def of_epoch(fields: list[Any], batching: Batching, epoch: int, background: Back
     if batching.shuffle == "blocks":
         return BlockShuffle(fields, batching.seed, epoch, background)
     return shuffled(len(fields[0]), batching.seed, epoch) if batching.shuffle else range(len(fields[0]))
-
-
-def indices(
-    fields: list[Any], batching: Batching, epoch: int, start: int, worker: int, workers: int
-) -> Iterator[Array]:
-    """The rows of each of a worker's batches, after the first `start` rows of the epoch."""
-    with Background() as background:
-        all_rows = of_epoch(fields, batching, epoch, background)
-        yield from share(batches(all_rows, batching, start), worker, workers)
-
-
-def share(items: Iterable[T], worker: int, workers: int) -> Iterator[T]:
-    return itertools.islice(items, worker, None, workers)
 
 
 def batches(order: Array | range | Iterable[int], batching: Batching, start: int) -> Iterator[Array]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from crossdock_tables._batches import order
@@ -35,40 +35,36 @@ class Rows:
         start: int,
         worker: int | None,
         workers: int,
-        convert: Callable[[Array], Any] | None = None,
+        convert: Any = None,
     ) -> Iterator[Any]:
         """After the first `start` rows of the epoch, with `convert` applied to each array."""
         # Shuffling the rows of the base saves looking each one up.
         fields, rows = self._in_base if self._in_base and batching.shuffle is True else (self.fields, None)
-        with contextlib.closing(self.indices(batching, epoch, start, worker, workers, rows)) as indices:
-            yield from map(gatherer(fields, convert), indices)
+        with contextlib.closing(self.indices(batching, epoch, start, worker is None, rows)) as indices:
+            yield from map(gatherer(fields, convert), itertools.islice(indices, worker, None, workers))
 
     def indices(
-        self,
-        batching: Batching,
-        epoch: int,
-        start: int,
-        worker: int | None,
-        workers: int,
-        rows: Array | None = None,
+        self, batching: Batching, epoch: int, start: int, is_alone: bool, rows: Array | None = None
     ) -> Generator[Array, None, None]:
-        """The rows of each batch. A full shuffle can be given the `rows` that it is to mix."""
-        if batching.shuffle is not True:
-            yield from order.indices(self.arrays, batching, epoch, start, worker or 0, workers)
-            return
+        """The rows of each batch of this rank. A full shuffle can be given the `rows` that it is to mix."""
 
-        def shuffled(epoch: int) -> Array:
-            return order.shuffled(self.count if rows is None else rows, batching.seed, epoch)
+        def order_of(epoch: int) -> Any:
+            if rows is None:
+                return order.of_epoch(self.arrays, batching, epoch, background)
+            return order.shuffled(rows, batching.seed, epoch)
 
         def shuffle_next() -> None:
-            self._shuffles = {(batching.seed, epoch + 1, rows is None): shuffled(epoch + 1)}
+            self._shuffles = {(batching.seed, epoch + 1, rows is None): order_of(epoch + 1)}
 
+        is_full = batching.shuffle is True
         made, self._shuffles = self._shuffles.get((batching.seed, epoch, rows is None)), {}
-        batches = order.batches(shuffled(epoch) if made is None else made, batching, start)
         with Background() as background:
+            batches = order.batches(
+                made if is_full and made is not None else order_of(epoch), batching, start
+            )
             # A loader's worker is ahead of the loop already.
-            if worker is None and self.count in _SHUFFLED_AHEAD and cores() > 1:
+            if is_full and is_alone and self.count in _SHUFFLED_AHEAD and cores() > 1:
                 # Not at once, since a look at the first batches says nothing of another epoch.
                 yield from itertools.islice(batches, batching.count(max(self.count - start, 0)) // 4 + 1)
                 background.start(shuffle_next)
-            yield from order.share(batches, worker or 0, workers)
+            yield from batches

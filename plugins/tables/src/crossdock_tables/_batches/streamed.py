@@ -195,10 +195,7 @@ def batching_of(stream: SampleStream) -> Batching:
     return stream._batching
 
 
-def batches_of(
-    stream: SampleStream, batching: Batching, epoch: int, start: int, worker: int, workers: int
-) -> Iterator[Any]:
-    return stream._batches(batching, epoch, start, worker, workers)
+batches_of = SampleStream._batches
 
 
 def column_names(chunks: Chunks) -> list[Any] | None:
