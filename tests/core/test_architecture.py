@@ -101,8 +101,7 @@ def test_no_modules_import_each_other(source):
 def test_the_core_imports_only_its_own_libraries():
     allowed = {"crossdock", *LIBRARIES, *sys.stdlib_module_names}
     found = {(str(file), name[0]) for file, name in imports_under(CORE) if name[0] not in allowed}
-    # The ready-made tests of tables make their own.
-    assert found <= {("testing.py", "pandas"), ("testing.py", "pyarrow"), ("_tools/conformance.py", "pandas")}
+    assert found == set()
 
 
 def test_the_kernel_imports_no_library_of_types_but_numpy():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from crossdock._kernel.active import for_framework
@@ -11,59 +12,23 @@ from crossdock._kernel.resolvers import ResolverContext
 _Framework = AbstractContextManager[tuple[BuilderContext, ResolverContext]]
 
 
-def for_numpy() -> _Framework:
-    """Get tables as numpy arrays, such as `(X, y)` with `label=`."""
-    return for_framework("numpy")
+def _for(name: str, gives: str) -> Callable[[], _Framework]:
+    def block() -> _Framework:
+        return for_framework(name)
+
+    block.__name__ = block.__qualname__ = f"for_{name}"
+    block.__doc__ = f"Get {gives}."
+    return block
 
 
-def for_torch() -> _Framework:
-    """Get tensors as torch tensors, and tables as torch Datasets."""
-    return for_framework("torch")
-
-
-for_pytorch = for_torch
-
-
-def for_tensorflow() -> _Framework:
-    """Get tensors as TensorFlow tensors, and tables as tf.data Datasets."""
-    return for_framework("tensorflow")
-
-
-def for_mxnet() -> _Framework:
-    """Get tensors as NDArrays, and tables as gluon Datasets."""
-    return for_framework("mxnet")
-
-
-def for_xgboost() -> _Framework:
-    """Get tensors, sparse matrices and tables as DMatrix."""
-    return for_framework("xgboost")
-
-
-def for_jax() -> _Framework:
-    """Get tensors as JAX arrays, and tables as arrays or batches of them."""
-    return for_framework("jax")
-
-
-def for_sklearn() -> _Framework:
-    """Get tables as the numpy arrays that scikit-learn takes."""
-    return for_framework("sklearn")
-
-
-def for_polars() -> _Framework:
-    """Get tables as Polars DataFrames, and columns as Series."""
-    return for_framework("polars")
-
-
-def for_datasets() -> _Framework:
-    """Get tables as Hugging Face Datasets, and a dict of tables as a DatasetDict."""
-    return for_framework("datasets")
-
-
-def for_dask() -> _Framework:
-    """Get tensors as Dask Arrays, and tables as Dask DataFrames."""
-    return for_framework("dask")
-
-
-def for_mpi() -> _Framework:
-    """Get tensors as matrices that are distributed over the ranks of an MPI job."""
-    return for_framework("mpi")
+for_dask = _for("dask", "tensors as Dask Arrays, and tables as Dask DataFrames")
+for_datasets = _for("datasets", "tables as Hugging Face Datasets, and a dict of tables as a DatasetDict")
+for_jax = _for("jax", "tensors as JAX arrays, and tables as arrays or batches of them")
+for_mpi = _for("mpi", "tensors as matrices that are distributed over the ranks of an MPI job")
+for_mxnet = _for("mxnet", "tensors as NDArrays, and tables as gluon Datasets")
+for_numpy = _for("numpy", "tables as numpy arrays, such as `(X, y)` with `label=`")
+for_polars = _for("polars", "tables as Polars DataFrames, and columns as Series")
+for_sklearn = _for("sklearn", "tables as the numpy arrays that scikit-learn takes")
+for_tensorflow = _for("tensorflow", "tensors as TensorFlow tensors, and tables as tf.data Datasets")
+for_torch = for_pytorch = _for("torch", "tensors as torch tensors, and tables as torch Datasets")
+for_xgboost = _for("xgboost", "tensors, sparse matrices and tables as DMatrix")
