@@ -7,7 +7,6 @@ import importlib as _importlib
 import typing as _typing
 
 from crossdock import _types
-from crossdock._client import verbs as _verbs
 from crossdock._client.connect import connect
 from crossdock._client.connect import on_default_store as _on_default_store
 from crossdock._client.connect import require_posix as _require_posix
@@ -188,7 +187,7 @@ def __getattr__(name: str) -> _typing.Any:
         if _active.registry.knows(plugin):
             return _functools.partial(for_framework, plugin)
         problem += f": {_active.registry.unknown(plugin)}"
-    elif verb := _verbs.verb(name):
+    elif verb := _active.registry.verb(name):
         return globals().setdefault(name, _on_default_store(verb))
     raise AttributeError(problem)
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from crossdock._client import converting, getting
 from crossdock._client.arguments import check_allow_pickle, check_name, check_reference, whole_object
 from crossdock._client.draft import Draft
-from crossdock._client.verbs import WithVerbs
 from crossdock._errors import (
     ArgumentTypeError,
     ArgumentValueError,
@@ -36,7 +35,14 @@ if TYPE_CHECKING:
     from crossdock_tables import verbs
 
 
-class Store(metaclass=WithVerbs):
+class _WithVerbs(type):
+    def __getattr__(cls, name: str) -> Any:
+        if (found := active.registry.verb(name)) is None:
+            raise AttributeError(f"a {cls.__name__} has no attribute {name!r}")
+        return found
+
+
+class Store(metaclass=_WithVerbs):
     """A connection to a store directory, from `crossdock.connect()`. Threads can share it, and it pickles."""
 
     def __init__(self, directory: Directory, allow_pickle: bool) -> None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import os
 import sys
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -19,8 +20,6 @@ from crossdock._kernel.resolvers import ResolverContext
 
 _ALIASES = {"pytorch": "torch"}
 _CORE = "crossdock"
-
-
 # What the core alone lacks, so that it can say what to install.
 _FROM_TABLES = {"framework": ("numpy",), "verb": ("folds", "split", "view"), "package": ("pandas", "pyarrow")}
 
@@ -48,12 +47,9 @@ class Registry:
         self._frameworks: dict[str, ResolverContext] = {"default": self.resolvers}
         self._failed: set[str] = set()
         self._owners: dict[type, str] = {}
-        self._renew_lock()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._renew_lock)
-
-    def _renew_lock(self) -> None:
         self._lock = threading.RLock()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", threading.RLock()))
 
     def add_built_ins(self, built_ins: Sequence[Part]) -> None:
         self._unloaded += built_ins
@@ -86,19 +82,21 @@ class Registry:
         return typename in self.built_in_typenames or self.kind(typename) is not UNKNOWN
 
     def verb(self, name: str) -> Callable[..., Any] | None:
-        owners = [each for found in self._find_installed().values() for each in found if name in each.verbs]
-        if owners:
+        """A function that a plugin adds to `crossdock` and to Store. It takes the Store first."""
+        if name.startswith("_"):  # libraries probe for such names, which must not start a search
+            return None
+        if owners := [plugin for plugin in self._all_installed() if name in plugin.verbs]:
             return _only(owners, f"the verb {name!r}").verbs[name].load()  # type: ignore[no-any-return]
         return (
             (lambda store, *_, **__: self.need_tables(f"{name}()")) if name in _FROM_TABLES["verb"] else None
         )
 
     def verbs(self) -> list[str]:
-        return [name for found in self._find_installed().values() for each in found for name in each.verbs]
+        return [name for plugin in self._all_installed() for name in plugin.verbs]
 
     def need_tables(self, what: str) -> None:
         if not self.knows(TABLES):
-            raise PluginError(f"{what} needs the plugin 'tables', which is not installed. {_hint(TABLES)}")
+            raise _not_installed(TABLES, f"{what} needs the plugin 'tables', which")
 
     def load_package(self, package: str) -> None:
         """Load what has the builders, and so the scalars, for the classes of `package`."""
@@ -143,9 +141,11 @@ class Registry:
             self._installed = found
         return found
 
+    def _all_installed(self) -> Iterator[Installed]:
+        return itertools.chain.from_iterable(self._find_installed().values())
+
     def _claimant(self, typename: str) -> str | None:
-        found = self._find_installed().items()
-        return next((name for name, each in found if any(typename in one.typenames for one in each)), None)
+        return next((plugin.name for plugin in self._all_installed() if typename in plugin.typenames), None)
 
     def _load(self, name: str) -> None:
         claimants = self._find_installed(name).get(name)
@@ -158,7 +158,7 @@ class Registry:
             if name in _FROM_TABLES["framework"]:
                 self.need_tables(f"the framework {name!r}")
             if name in FIRST_PARTY:
-                raise PluginError(f"the plugin {name!r} is not installed. {_hint(name)}")
+                raise _not_installed(name, f"the plugin {name!r}")
             raise PluginError(self.unknown(name))
         self._failed.add(name)
         # Outside the lock, which could deadlock with Python's own.
@@ -231,20 +231,16 @@ class Registry:
         self._load_parts(packages)
         if cls in self._owners and cls is not object:
             return
-        installed = self._find_installed()
+        installed = self._all_installed()
         self._load_parts(packages, cls=cls)
         if cls in self._owners and cls is not object:
             return
         for package in packages.intersection(_FROM_TABLES["package"]):
             self.need_tables(f"a value of {package}")
-        for name, claimants in installed.items():
-            if name not in self._loaded and any(
-                plugin.containers & sys.modules.keys()
-                if cls is Container
-                else _is_claimed(plugin.packages, packages, cls)
-                for plugin in claimants
-            ):
-                self._load(name)
+        for plugin in installed:
+            claims = (plugin.containers, sys.modules) if cls is Container else (plugin.packages, packages)
+            if plugin.name not in self._loaded and _is_claimed(*claims, cls):
+                self._load(plugin.name)
 
     def _load_for_typename(self, typename: str) -> None:
         name, separator, _ = typename.partition("::")
@@ -267,10 +263,10 @@ def _only(claimants: list[Installed], what: str) -> Installed:
     return claimants[0]
 
 
-def _hint(name: str) -> str:
+def _not_installed(name: str, problem: str) -> PluginError:
     from crossdock._kernel.hints import install_hint
 
-    return install_hint(name)
+    return PluginError(f"{problem} is not installed. {install_hint(name)}")
 
 
 def _is_claimed(claims: Collection[str], packages: Collection[str], cls: type) -> bool:

@@ -68,16 +68,14 @@ def _default_grid(ranks: int) -> Shape:
     return height, ranks // height
 
 
-def matrix_shape(shape: tuple[int, ...], what: str, remedy: str = "") -> Shape:
+def matrix_shape(shape: tuple[int, ...], what: str) -> Shape:
     """A vector is a matrix of one column."""
     if len(shape) not in (1, 2):
-        raise cd.ArgumentValueError(
-            f"{what} has shape {shape}, but a DistMatrix takes one or two axes.{remedy}"
-        )
+        raise cd.ArgumentValueError(f"{what} has shape {shape}, but a DistMatrix takes one or two axes.")
     return shape[0], shape[1] if len(shape) == 2 else 1
 
 
-def number_dtype(dtype: Any, what: str, remedy: str = "") -> np.dtype[Any]:
+def number_dtype(dtype: Any, what: str) -> np.dtype[Any]:
     try:
         found: np.dtype[Any] = np.dtype(dtype)
     except (TypeError, ValueError):
@@ -85,6 +83,6 @@ def number_dtype(dtype: Any, what: str, remedy: str = "") -> np.dtype[Any]:
     if found.kind not in "biufc" or found.type.__module__ != "numpy":
         raise cd.ArgumentTypeError(
             f"{what} has dtype {found}, but a DistMatrix holds numpy's booleans, integers, floats or complex "
-            f"numbers.{remedy}"
+            "numbers."
         )
     return np.dtype(found.str)  # without the names that h5py attaches to an enumeration

@@ -17,8 +17,6 @@ from crossdock_mpi._matrix import DistMatrix, description, from_local
 from crossdock_mpi._regions import NOTHING, Array, Piece, Region, Shape, as_columns
 from crossdock_mpi._teams import Team, team_of
 
-_REMEDY = ' Get it as it is with framework="default".'
-
 
 def resolve_tensor(
     node: cd.Node,
@@ -36,7 +34,7 @@ def resolve_tensor(
         if local.itemsize not in local.strides:  # BLAS could not use such a view
             local = local.copy()
         matrix = from_local(comm, layout, local)
-        step.alike, step.offer = description(matrix), _id_of(node)
+        step.alike, step.offer = description(matrix), getattr(node.handle, "id", None)
     _check_one_object(step.offers)
     return matrix
 
@@ -51,7 +49,7 @@ def resolve_partitions(
 ) -> DistMatrix:
     team = team_of(comm)
     with team.step("get") as step:
-        step.offer = _id_of(node)
+        step.offer = getattr(node.handle, "id", None)
     _check_one_object(step.offers)
 
     with team.step("get") as step:
@@ -120,25 +118,18 @@ def _regions(partitions: cd.Partitions) -> list[Region]:
     return list(itertools.starmap(Region, itertools.product(spans[0], columns)))
 
 
-def _shape(shape: tuple[int, ...]) -> Shape:
+def _shape(shape: tuple[int, ...], dtype: Any = float) -> Shape:
     try:
-        return matrix_shape(shape, "it", _REMEDY)
-    except cd.ArgumentValueError as error:
-        raise cd.ConversionError(str(error)) from None
+        found, _ = matrix_shape(shape, "it"), number_dtype(dtype, "it")
+    except cd.CrossdockError as error:
+        raise cd.ConversionError(f'{error} Get it as it is with framework="default".') from None
+    return found
 
 
 def _values(member: cd.Node | cd.Handle, resolvers: cd.ResolverContext) -> Array:
     array = np.asarray(resolvers.default(member))
-    _shape(array.shape)
-    try:
-        number_dtype(array.dtype, "it", _REMEDY)
-    except cd.ArgumentTypeError as error:
-        raise cd.ConversionError(str(error)) from None
+    _shape(array.shape, array.dtype)
     return as_columns(array)
-
-
-def _id_of(node: cd.Node) -> str | None:
-    return None if (handle := node.handle) is None else handle.id
 
 
 def _check_one_object(ids: list[str | None]) -> None:
