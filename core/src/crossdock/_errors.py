@@ -47,10 +47,7 @@ class PluginError(CrossdockError, ImportError):
 
 
 class Unsupported(ConversionError):
-    """Only pickle could carry this value."""
-
-    def __init__(self, what: str) -> None:
-        super().__init__(what)
+    """Only pickle could carry the value that its one argument describes."""
 
     def __str__(self) -> str:
         return (

@@ -40,15 +40,15 @@ def connect(
 
     size, allow_pickle = directory.parse_size(limit), check_allow_pickle(allow_pickle)
     pool_size = checked_size(pool)
-    spill_path = None if spill is None or spill is False else _real_path(spill, "spill")
-    if path is None:
-        path = os.environ.get("CROSSDOCK_STORE") or directory.default_path()
+    spill_path = None if spill is None or spill is False else os.path.realpath(_text(spill, "spill"))
+    usual = os.environ.get("CROSSDOCK_STORE") or directory.default_path()
+    path = _text(usual if path is None else path, "path")
     spill_is_default = False
-    if os.path.abspath(_text(path, "path")) == directory.default_path():
+    if os.path.abspath(path) == directory.default_path():
         directory.claim_default(directory.default_path())
         if spill is None and limit is None:
             spill_path, spill_is_default = directory.default_spill(), True
-    home = directory.Directory(_real_path(path, "path"), size, spill_path, spill_is_default, pool_size)
+    home = directory.Directory(os.path.realpath(path), size, spill_path, spill_is_default, pool_size)
     home.create()
     mutex.repair_if_needed(home)
     return Store(home, allow_pickle)
@@ -67,10 +67,6 @@ def _text(path: object, argument: str) -> str:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise ArgumentTypeError(f"{argument}= takes the path of a directory, not {path!r}.")
     return os.path.expanduser(os.fsdecode(path))
-
-
-def _real_path(path: object, argument: str) -> str:
-    return os.path.realpath(_text(path, argument))
 
 
 def default_store() -> Store:
