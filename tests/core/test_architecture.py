@@ -23,7 +23,14 @@ LAYERS = {
         "__init__ extend tabular",
         "_tools __main__ testing _tabular",
     ],
-    TABLES: ["_frames", "_views", "_codings", "_batches", "__init__ _kinds hooks tabular verbs"],
+    TABLES: [
+        "_frames",
+        "_views",
+        "_codings",
+        "_batches",
+        "_libraries _showing",
+        "__init__ _conformance _kinds hooks tabular verbs",
+    ],
 }
 # What the core may import: its dependencies, and libraries only once a value or use of theirs has turned up.
 LIBRARIES = {"numpy", "pluggy", "dateutil", "ml_dtypes", "pytz", "scipy", "tqdm", "IPython", "pytest"}

@@ -71,6 +71,7 @@ __all__ = [
 # The store's modules need POSIX, which `convert` does not. Most programs need no hint.
 _ON_FIRST_USE = {
     "Chunks": "_types.streams.reader",
+    "update": "_client.updating",
     "check_name": "_client.arguments",
     "install_hint": "_kernel.hints",
     "will_need": "_store.mapping",

@@ -21,7 +21,11 @@ from crossdock._kernel.resolvers import ResolverContext
 _ALIASES = {"pytorch": "torch"}
 _CORE = "crossdock"
 # What the core alone lacks, so that it can say what to install.
-_FROM_TABLES = {"framework": ("numpy",), "verb": ("folds", "split", "view"), "package": ("pandas", "pyarrow")}
+_FROM_TABLES = {
+    "framework": ("arrow", "numpy", "pandas"),
+    "package": ("pandas", "pyarrow"),
+    "verb": ("append", "concat", "folds", "join", "split", "view"),
+}
 
 
 @dataclass(frozen=True)
@@ -87,9 +91,14 @@ class Registry:
             return None
         if owners := [plugin for plugin in self._all_installed() if name in plugin.verbs]:
             return _only(owners, f"the verb {name!r}").verbs[name].load()  # type: ignore[no-any-return]
-        return (
-            (lambda store, *_, **__: self.need_tables(f"{name}()")) if name in _FROM_TABLES["verb"] else None
-        )
+        if name == "map" or name in _FROM_TABLES["verb"]:
+
+            def missing(store: object, *_: object, **__: object) -> None:
+                plugin = name if name == "map" else TABLES
+                raise _not_installed(plugin, f"{name}() needs the plugin {plugin!r}, which")
+
+            return missing
+        return None
 
     def verbs(self) -> list[str]:
         return [name for plugin in self._all_installed() for name in plugin.verbs]
@@ -123,7 +132,7 @@ class Registry:
 
     def unknown(self, name: str) -> str:
         names = sorted({*self._find_installed(name), *self._loaded})
-        hint = did_you_mean(name, {*names, *FIRST_PARTY, "numpy"})
+        hint = did_you_mean(name, {*names, *FIRST_PARTY, *_FROM_TABLES["framework"]})
         return f"there is no plugin named {name!r}.{hint} Installed plugins: {shortlist(names)}."
 
     def _find_installed(self, wanted: str | None = None) -> dict[str, list[Installed]]:
