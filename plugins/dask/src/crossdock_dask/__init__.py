@@ -10,6 +10,7 @@ from crossdock_dask import _arrays, _publishing, _storing, _surveying, _tables, 
 from crossdock_dask._hosts import Host
 from crossdock_dask._plans.instructions import PlanError, Value
 from crossdock_dask._plans.plan import Plan
+from crossdock_dask._view_nodes import VIEWS
 
 __all__ = ["Host", "Plan", "PlanError", "Value"]
 
@@ -29,7 +30,8 @@ def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     for typename in (*cd.tabular.TABLES, "crossdock::Series"):
         resolvers.register(typename, _tables.resolve_table)
     resolvers.register("crossdock::GlobalDataFrame", _tables.resolve_global_frame)
-    resolvers.register("crossdock::View", _views.resolve_view)
+    for typename in VIEWS:
+        resolvers.register(typename, _views.resolve_view)
     resolvers.provide(cd.tabular.Hosts(_surveying.survey))
     # The chunks of a stream come and go, so they are not made lazy.
     resolvers.register(

@@ -21,7 +21,7 @@ import crossdock as cd
 from crossdock.extend import inline
 from crossdock_dask import _frames
 from crossdock_dask._sources import Source
-from crossdock_dask._view_nodes import VIEW, rows_of, source_of
+from crossdock_dask._view_nodes import VIEWS, rows_of, source_of
 
 
 def resolve(node: cd.Node, resolvers: cd.ResolverContext) -> Any:
@@ -43,7 +43,7 @@ def resolve(node: cd.Node, resolvers: cd.ResolverContext) -> Any:
 
 
 def _array(node: cd.Node, resolvers: cd.ResolverContext) -> Any:
-    if node.typename != VIEW:
+    if node.typename not in VIEWS:
         return resolvers(node)
     array, rows = _array(node.members["base"].open(), resolvers), rows_of(node, resolvers.default)
     if "window" in node.meta:
@@ -57,7 +57,7 @@ def _array(node: cd.Node, resolvers: cd.ResolverContext) -> Any:
 
 def _frame(node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool) -> tuple[list[Any], list[int], Any]:
     """The delayed partitions, their lengths, and their meta."""
-    if node.typename != VIEW:
+    if node.typename not in VIEWS:
         whole, lengths = resolvers(node), np.diff(cd.Partitions(node).offsets[0]).tolist()
         return whole.to_delayed(optimize_graph=False), lengths, make_meta(whole)
     parts, lengths, meta = _frame(node.members["base"].open(), resolvers, is_arrow)

@@ -11,10 +11,11 @@ import crossdock as cd
 from crossdock.extend import kind_of
 
 VIEW = "crossdock::View"
+VIEWS = (VIEW, "crossdock::Join", "crossdock::Windows")
 
 
 def source_of(node: cd.Node) -> cd.Node:
-    return source_of(node.members["base"].open()) if node.typename == VIEW else node
+    return source_of(node.members["base"].open()) if node.typename in VIEWS else node
 
 
 def shape_of(node: cd.Node) -> tuple[int, ...]:

@@ -10,3 +10,11 @@ GLOBALS = (GLOBAL_TENSOR, GLOBAL_FRAME)
 STREAM = "crossdock::Stream"
 PARALLEL_STREAM = "crossdock::ParallelStream"
 VIEW = "crossdock::View"
+JOIN = "crossdock::Join"
+WINDOWS = "crossdock::Windows"
+VIEWS = (
+    VIEW,
+    JOIN,
+    WINDOWS,
+)  # one class reads all. A reader that knows only the first would misread the others
+FLATTENED = "crossdock::Flattened"

@@ -38,6 +38,8 @@ def _schema(view: View) -> Any:
     else:
         first = view.base if view.layout is None else next(iter(view.layout.local.values())).open()
         schema = resolve_schema(first)
+    if view.window is not None:
+        schema = pa.schema([pa.field(each.name, pa.list_(each.type, view.window.size)) for each in schema])
     if view.columns is None:
         return schema
     fields = [_field(view, each) if isinstance(each, Added) else schema.field(each) for each in view.columns]

@@ -11,7 +11,7 @@ from crossdock import BuilderContext, Node, ResolverContext
 from crossdock.extend import checked, current_builders, resolvers_for, rows_buffer, tensor_node
 from crossdock_tables._frames.columns.arrays import Selected, select
 from crossdock_tables._frames.datasets import DATASET, build_dataset, map_fields
-from crossdock_tables._frames.typenames import TENSOR, VIEW
+from crossdock_tables._frames.typenames import TENSOR, VIEWS
 from crossdock_tables._views.rows import indexer, within
 from crossdock_tables._views.tensors import arrays_of
 from crossdock_tables._views.view import View
@@ -66,7 +66,7 @@ def copy_node(view: View, builders: BuilderContext) -> Node:
 
 def as_copy(node: Node, resolvers: ResolverContext, local: bool = False) -> Node:
     """The copy of a view, for a resolver that knows none. Any other Node stays as it is."""
-    if node.typename != VIEW:
+    if node.typename not in VIEWS:
         return node
     (view := View(node, resolvers)).check_here(local)
     return copy_node(view, current_builders().bound(None, resolvers.allow_pickle))

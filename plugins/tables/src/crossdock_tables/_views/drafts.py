@@ -11,7 +11,7 @@ import numpy as np
 from crossdock import ConversionError, Handle, Node, shortlist
 from crossdock.extend import Opener, inline
 from crossdock_tables._frames.datasets import DATASET
-from crossdock_tables._frames.typenames import VIEW
+from crossdock_tables._frames.typenames import VIEW, VIEWS, WINDOWS
 from crossdock_tables._views.rows import Rows, encode_rows, narrow, same, within
 from crossdock_tables._views.view import HELD_OUT, MOST_LEVELS, TRAINING, Added, View, Window, shape_of
 
@@ -22,8 +22,10 @@ def link(member: Node | Handle) -> Node | Handle:
 
 def about_source(source: Node, name: str | None) -> dict[str, Any]:
     """The meta that a view of `source` starts with. It raises unless that can be viewed."""
-    if source.typename == VIEW:
-        return {key: source.meta[key] for key in ("of", "source", "name", "part") if key in source.meta}
+    if source.typename in VIEWS:
+        return {
+            key: source.meta[key] for key in ("of", "source", "name", "part", "made") if key in source.meta
+        }
     shape = shape_of(source)
     if not shape or (source.typename == "crossdock::SparseMatrix" and len(shape) != 2):
         remedy = "Read it to its end, and put or assemble its chunks." if "Stream" in source.typename else ""
@@ -49,13 +51,14 @@ class ViewDraft:
     window: Window | None = None
     columns: list[int | Added] | None = None
     stored_rows: dict[str, Node | Handle] | None = None  # the member of another view that has the same rows
+    earlier: Node | Handle | None = None  # of a later part in time: a View of the base's rows before it
 
     @staticmethod
     def over(source: Node, about: dict[str, Any]) -> ViewDraft:
         """All of `source`, which is its base even if it is a view."""
         shape = shape_of(source)
         assert shape
-        if source.typename == VIEW and View(source).levels >= MOST_LEVELS:
+        if source.typename in VIEWS and View(source).levels >= MOST_LEVELS:
             raise ConversionError(
                 f"windows and splits can be nested {MOST_LEVELS} deep. Put this view, and use its copy."
             )
@@ -64,14 +67,17 @@ class ViewDraft:
     @staticmethod
     def same_as(source: Node, about: dict[str, Any], opener: Opener | None = None) -> ViewDraft:
         """All of `source`. If that is a view, this has the same base."""
-        if source.typename != VIEW:
+        if source.typename not in VIEWS:
             return ViewDraft.over(source, about)
         view = View(source, opener=opener)
         columns = view.columns and [
             Added(each.name, link(each.values)) if isinstance(each, Added) else each for each in view.columns
         ]
         stored = {name: link(each) for name, each in view.node.members.items() if name in ("rows", "mask")}
-        return ViewDraft(link(view.base), view.base_shape, view.rows, about, view.window, columns, stored)
+        earlier = link(source.members["earlier"]) if "earlier" in source.members else None
+        return ViewDraft(
+            link(view.base), view.base_shape, view.rows, about, view.window, columns, stored, earlier
+        )
 
     def taking(self, rows: Rows) -> ViewDraft:
         if same(rows, range(len(self.rows))):
@@ -105,14 +111,19 @@ class ViewDraft:
 
     def node(self) -> Node:
         total, *tail = self.base_shape
-        meta, members = dict(self.about), {"base": self.base}
+        typename, meta, members = VIEW, dict(self.about), {"base": self.base}
+        if self.earlier is not None:
+            members["earlier"] = self.earlier
         if self.window is not None:
-            meta["window"] = list(self.window)
-            total, tail = self.window.count(total), [self.window.size, *tail]
+            meta["window"], total = list(self.window[:2]), self.window.count(total)
+            if self.window.series:
+                typename, meta["series"] = WINDOWS, self.window.series
+            else:
+                tail = [self.window.size, *tail]
         where, held = ({}, self.stored_rows) if self.stored_rows else encode_rows(self.rows, total)
         if self.columns is not None:
             meta["columns"], tail = _entries(self.columns, members), [len(self.columns)]
-        return Node(VIEW, {"shape": [len(self.rows), *tail], **meta, **where}, members=members | held)
+        return Node(typename, {"shape": [len(self.rows), *tail], **meta, **where}, members=members | held)
 
 
 def _entries(columns: list[int | Added], members: dict[str, Node | Handle]) -> list[Any]:

@@ -10,7 +10,7 @@ from crossdock import ConversionError, Node, Partitions, ResolverContext
 from crossdock_tables._frames.arrow.tables import resolve_schema
 from crossdock_tables._frames.columns.stored import not_a_table
 from crossdock_tables._frames.partitions.categories import check_order, joined_categories
-from crossdock_tables._frames.typenames import COLUMNS, GLOBAL_FRAME, TABLES, VIEW
+from crossdock_tables._frames.typenames import COLUMNS, GLOBAL_FRAME, TABLES, VIEWS
 
 
 def arrow_table(node: Node, resolvers: ResolverContext, local: bool = False) -> Any:
@@ -23,7 +23,7 @@ def arrow_table(node: Node, resolvers: ResolverContext, local: bool = False) -> 
         except pa.ArrowException as error:
             raise ConversionError(f"its partitions do not make one Arrow table: {error}") from error
     else:
-        table = _plain(node, resolvers, **({"local": local} if node.typename == VIEW else {}))
+        table = _plain(node, resolvers, **({"local": local} if node.typename in VIEWS else {}))
     for at, field in enumerate(table.schema):
         if pa.types.is_dictionary(field.type) and field.type.ordered:
             table = in_one_order(table, at)
@@ -31,11 +31,11 @@ def arrow_table(node: Node, resolvers: ResolverContext, local: bool = False) -> 
 
 
 def _plain(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
-    value = resolvers.default(node, **options) if node.typename in (*TABLES, *COLUMNS, VIEW) else None
+    value = resolvers.default(node, **options) if node.typename in (*TABLES, *COLUMNS, *VIEWS) else None
     if isinstance(value, pa.Table | pa.RecordBatch):
         return value if isinstance(value, pa.Table) else pa.Table.from_batches([value])
     if isinstance(value, pa.Array | pa.ChunkedArray):
-        schema = pa.schema({"": value.type}) if node.typename == VIEW else resolve_schema(node)
+        schema = pa.schema({"": value.type}) if node.typename in VIEWS else resolve_schema(node)
         return pa.table([value], schema=schema)
     if not hasattr(value, "iloc"):
         raise not_a_table(node)

@@ -9,14 +9,14 @@ from crossdock.extend import once
 from crossdock_tables._frames.columns.stored import StoredTable
 from crossdock_tables._frames.columns.table import ColumnMetadata, Table, canonical
 from crossdock_tables._frames.partitions.table import PartitionedTable
-from crossdock_tables._frames.typenames import GLOBAL_FRAME, VIEW
+from crossdock_tables._frames.typenames import GLOBAL_FRAME, VIEWS
 from crossdock_tables._views.tensors import select_later
 from crossdock_tables._views.view import Added, View
 
 
 def table_of(node: Node, resolvers: ResolverContext, local: bool) -> Table:
     """With `local`, the partitions in this store are enough."""
-    if node.typename == VIEW:
+    if node.typename in VIEWS:
         (view := View(node, resolvers)).check_here(local)
         return ViewTable(view)
     if node.typename == GLOBAL_FRAME:
@@ -26,7 +26,7 @@ def table_of(node: Node, resolvers: ResolverContext, local: bool) -> Table:
 
 def kind_of(node: Node) -> str:
     """Its typename or, for a view, that of its copy."""
-    return View(node).copy_typename if node.typename == VIEW else node.typename
+    return View(node).copy_typename if node.typename in VIEWS else node.typename
 
 
 class ViewTable(Table):
@@ -65,7 +65,8 @@ class ViewTable(Table):
     def shares_matrix(self) -> bool:
         """Whether it is a stored part whose columns are all in its base."""
         view = self.view
-        return view.is_part and view.added is None and None not in (view.node.handle, view.base.handle)
+        is_plain = view.added is None and view.window is None
+        return view.is_part and is_plain and None not in (view.node.handle, view.base.handle)
 
     @property
     def _is_partial(self) -> bool:
@@ -88,11 +89,11 @@ class ViewTable(Table):
 
     def metadata(self, position: int) -> ColumnMetadata:
         table, at = self._origin(position)
-        return table.metadata(at)
+        return ColumnMetadata() if self.view.window and table is self.base else table.metadata(at)
 
     def basis(self, name: Any) -> tuple[Table, Any]:
         """All parts, and all hosts, have to agree on categories that each sees only some of."""
-        if not (self.view.is_part or self._is_partial):
+        if self.view.window or not (self.view.is_part or self._is_partial):
             return self, name
         table, at = self._origin(self.position(name))
         if table is self.base or self._is_partial:

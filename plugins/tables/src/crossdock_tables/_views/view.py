@@ -19,7 +19,7 @@ from crossdock import (
 from crossdock.extend import Opener, checked, count, inline, kind_of, once, require
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.datasets import DATASET
-from crossdock_tables._frames.typenames import COLUMNS, GLOBALS, TABLES, TENSOR, VIEW
+from crossdock_tables._frames.typenames import COLUMNS, FLATTENED, GLOBALS, TABLES, TENSOR, VIEW, VIEWS
 from crossdock_tables._views.rows import Rows, decode_rows, narrow, positions, within
 
 MOST_LEVELS = 32  # of views whose base is a view
@@ -27,7 +27,8 @@ _SOURCES = {
     *TABLES,
     *COLUMNS,
     *GLOBALS,
-    VIEW,
+    *VIEWS,
+    FLATTENED,
     DATASET,
     TENSOR,
     "crossdock::MaskedTensor",
@@ -56,6 +57,7 @@ class Added(NamedTuple):
 class Window(NamedTuple):
     size: int
     step: int
+    series: dict[str, Any] | None = None  # for a table
 
     def count(self, rows: int) -> int:
         return max((rows - self.size) // self.step + 1, 0)
@@ -99,16 +101,17 @@ class View:
         level: int = 1,
         opener: Opener | None = None,
     ) -> None:
-        require(node.typename == VIEW and level <= MOST_LEVELS, "it is a view of too many views")
+        require(node.typename in VIEWS and level <= MOST_LEVELS, "it is a view of too many views")
         self.node, self.resolvers, meta = node, resolvers, node.meta
         self._opener = opener or Opener()
         self.base = self._opener.open(node.members["base"])
-        is_nested = self.base.typename == VIEW
+        is_nested = self.base.typename in VIEWS
         self.inner = View(self.base, resolvers, level + 1, self._opener) if is_nested else None
         self.source = self.base if self.inner is None else self.inner.source
         self.shape = tuple(map(count, meta["shape"]))
-        self.window = Window(*map(count, meta["window"])) if "window" in meta else None
-        require(self.shape and all(self.window or ()), "it has no rows")
+        size, step = map(count, meta.get("window", (1, 1)))
+        require(self.shape and size and step, "it has no rows")
+        self.window = Window(size, step, meta.get("series")) if "window" in meta else None
         self.is_part, self.is_training = "part" in meta, meta.get("part", TRAINING) == TRAINING
         self.columns = self._read_columns(meta["columns"]) if "columns" in meta else None
 
@@ -136,7 +139,7 @@ class View:
 
     def values_of(self, added: Added) -> Node | View:
         node = self._opener.open(added.values)
-        return View(node, self.resolvers, opener=self._opener) if node.typename == VIEW else node
+        return View(node, self.resolvers, opener=self._opener) if node.typename in VIEWS else node
 
     @once
     def added(self) -> dict[int, Added] | None:
@@ -147,7 +150,7 @@ class View:
     def copy_typename(self) -> str:
         """That of the first source, with its partitions joined."""
         if self.source.typename not in GLOBALS:
-            return self.source.typename
+            return TENSOR if self.source.typename == FLATTENED else self.source.typename
         kind: str = self.source.meta["of"]
         return "crossdock::Table" if kind == "crossdock::RecordBatch" else kind
 
