@@ -81,6 +81,10 @@ class Kind:
         """A tensor or table, such as one of its members, that stands for it in splits and in frameworks."""
         return None
 
+    def choose(self, node: Node, resolvers: Any, columns: Any) -> Node | None:
+        """What a get with `columns=` resolves in its place, unless the resolver declares that option."""
+        return None
+
     def arrow_stream(self, node: Node) -> Callable[..., object] | None:
         """The `__arrow_c_stream__` of its Handle. `node` may also be a whole or a stream of such Nodes."""
         return None
