@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-import time
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -18,8 +17,8 @@ from crossdock._node import ID_PATTERN, Handle, Node
 from crossdock._store import handles, manifest, reading
 from crossdock._store.directory import Directory
 from crossdock._store.listing import some_names
+from crossdock._store.watching import Watch
 
-_LONGEST_PAUSE = 0.05
 _SECONDS = (int, float, np.integer, np.floating)
 
 _NOTHING = object()
@@ -29,15 +28,18 @@ _shortcuts = ShortcutCache()
 
 def find(directory: Directory, reference: str, timeout: float | None) -> reading.OpenFile:
     """The live object with this id or name, waited for."""
+    check_timeout(timeout)
+    if (file := reading.open_live(directory, reference)) is None and timeout != 0:
+        folder = directory.objects if ID_PATTERN.fullmatch(reference) else directory.names
+        file = Watch().until(functools.partial(reading.open_live, directory, reference), folder, timeout)
+    if file is None:
+        raise not_found(directory, reference, timeout or 0)
+    return file
+
+
+def check_timeout(timeout: float | None) -> None:
     if timeout is not None and not (isinstance(timeout, _SECONDS) and timeout >= 0):
         raise ArgumentValueError(f"timeout= takes seconds, or None to wait for ever, not {timeout!r}.")
-    deadline, pause = time.monotonic() + (math.inf if timeout is None else timeout), 0.001
-    while (file := reading.open_live(directory, reference)) is None:
-        if (left := deadline - time.monotonic()) <= 0:
-            raise not_found(directory, reference, timeout or 0)
-        time.sleep(min(pause, left))
-        pause = min(pause * 1.5, _LONGEST_PAUSE)
-    return file
 
 
 def not_found(directory: Directory, reference: str, waited: float = 0) -> ObjectNotFound:
@@ -51,7 +53,7 @@ def not_found(directory: Directory, reference: str, waited: float = 0) -> Object
         f"there is no object named {abridged(repr(reference))} in the store {directory.path!r}"
         + (f" after {waited:g} s." if waited else ".")
         + f"{did_you_mean(reference, known)} Names there: {shortlist(known, 10)}. "
-        "Put it first, or wait for it with get(timeout=)."
+        "Put it first, or wait for it with timeout=."
     )
 
 

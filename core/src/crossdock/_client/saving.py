@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from crossdock._client import converting
 from crossdock._client.connect import require_posix
@@ -26,21 +27,59 @@ from crossdock._kernel.urls import shown_url
 from crossdock._node import MAX_TREE_DEPTH, Handle, Node, unchecked_node
 from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
-def save(value: Any, path: str | os.PathLike[str], *, allow_pickle: bool = False) -> None:
-    """Write whatever `put` takes to one file. A Handle is saved with all that it links.
+_Path = str | os.PathLike[str]
 
-    The file at `path` is replaced in one step, so a failure or a kill leaves the old one whole.
+
+@overload
+def save(value: Any, path: _Path, *, allow_pickle: bool = False, wait: Literal[True] = True) -> None: ...
+@overload
+def save(value: Any, path: _Path, *, allow_pickle: bool = False, wait: Literal[False]) -> Future[None]: ...
+@overload
+def save(value: Any, path: _Path, *, allow_pickle: bool = False, wait: bool) -> Future[None] | None: ...
+def save(
+    value: Any, path: str | os.PathLike[str], *, allow_pickle: bool = False, wait: bool = True
+) -> Future[None] | None:
+    """Write a `value` that `put` takes to one file. A Handle is saved with all that it links.
+
+    The file at `path` is replaced in one step, so a failure or a kill leaves the old one whole. Only with
+    `allow_pickle` are parts pickled that nothing else can hold.
+
+    With `wait` False, it copies the value, returns a Future, and writes on a thread. A failure is raised by
+    the Future, or else by the next save to that path, or else it fails the process at its exit.
+
+    >>> weights = np.zeros(2)
+    >>> saving = cd.save({"weights": weights, "step": 7}, "model.crossdock", wait=False)
+    >>> weights += 1
+    >>> saving.result()
+    >>> cd.load("model.crossdock")
+    {'weights': array([0., 0.]), 'step': 7}
     """
     require_posix()
+    from crossdock._client import background
     from crossdock._client.arguments import check_allow_pickle
     from crossdock._store import saved
 
-    path, allow_pickle = _file_path(path, "save(value, path)"), check_allow_pickle(allow_pickle)
-    builders = active.current_builders().bound(None, allow_pickle)
-    node = _whole(active.build(value, Call(None, allow_pickle)), builders, {})
+    file, allow_pickle = _file_path(path, "save(value, path)"), check_allow_pickle(allow_pickle)
+    if not isinstance(wait, bool):
+        raise ArgumentTypeError(f"wait= takes True or False, not {wait!r:.80}.")
+    background.settle(file)
+
+    def prepare() -> Callable[[], None]:
+        builders = active.current_builders().bound(None, allow_pickle)
+        node = _whole(active.build(value, Call(None, allow_pickle)), builders, {})
+        image = saved.image_of(node, copy=not wait)
+        target = file if wait or os.path.isabs(file) else os.path.join(os.getcwd(), file)  # which may change
+        return functools.partial(saved.write, image, target, _refuse_what_load_would)
+
+    if not wait:
+        return background.start(file, prepare)
+    write = prepare()
     with progress.shown("saving"):
-        saved.write(node, path, _refuse_what_load_would)
+        write()
+    return None
 
 
 def load(
@@ -51,12 +90,18 @@ def load(
     mmap: bool = False,
     **options: Any,
 ) -> Any:
-    """Return a saved value as `get` would, in this process's own memory. The options go to its resolver.
+    """Return the value that is saved at `path` as `get` would, in this process's own memory.
 
-    All of the file is checked first. It needs no store, takes no lock and writes nothing. With `mmap=True`
-    the file is mapped, so all who load it share its memory, and nothing may write into it meanwhile.
+    `framework`, `allow_pickle` and the `options`, such as `into=`, are those of `get`. All of the file is
+    checked first. It needs no store, takes no lock and writes nothing. With `mmap` the file is mapped, so all
+    who load it share its memory, and nothing may write into it meanwhile.
+
+    >>> cd.save({"step": 7}, "state.crossdock")
+    >>> cd.load("state.crossdock")
+    {'step': 7}
     """
     require_posix()
+    from crossdock._client import background
     from crossdock._client.arguments import check_allow_pickle
     from crossdock._client.verify import verify_offsets
     from crossdock._store import saved
@@ -65,6 +110,7 @@ def load(
     if not isinstance(mmap, bool):
         raise ArgumentTypeError(f"mmap= takes True or False, not {mmap!r:.80}.")
     context = active.resolvers_for(framework)
+    background.wait_for(path)
     with about(path), progress.shown("loading"):
         node = saved.read(path, mapped=mmap)[1]
         verify_offsets(node)  # anyone can make a checksum

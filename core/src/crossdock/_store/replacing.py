@@ -22,6 +22,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[str]:
     """Give the path of a hidden, empty file. If the block ends well, that file is synced and becomes `path`.
 
     It has the owner, group, mode and access list of the file that it replaces, or an OSError leaves that one.
+
+    >>> with cd.replacing("scores.npy") as draft, open(draft, "wb") as file:
+    ...     np.save(file, np.arange(3))
+    >>> np.load("scores.npy")
+    array([0, 1, 2])
     """
     with draft_of(os.fspath(path), unnamed=False) as (draft, _):
         yield draft

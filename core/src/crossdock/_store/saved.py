@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from crossdock._errors import CorruptObject, StoreFull
 from crossdock._kernel import progress
-from crossdock._kernel.buffers import aligned_empty
+from crossdock._kernel.buffers import Joined, aligned_empty
 from crossdock._node import Handle, Node
 from crossdock._store import manifest, system
 from crossdock._store.checksum import crc32
@@ -23,12 +23,21 @@ from crossdock._store.writing import Image
 SUFFIX = ".crossdock"
 
 
-def write(node: Node, path: str, check: Callable[[Node], None]) -> None:
+def image_of(node: Node, *, copy: bool) -> Image:
+    """With `copy`, it no longer depends on the memory of the value."""
+    encoded = manifest.Encoded(node, lambda _: None)
+    if copy:
+        source, data = encoded.data, aligned_empty(encoded.data.nbytes)
+        for_each_piece(len(data), lambda start: source.copy_into(data[start : start + HUGE_PAGE], start))
+        encoded.data = Joined([data])
+    return Image(encoded, None)
+
+
+def write(image: Image, path: str, check: Callable[[Node], None]) -> None:
     """Replace the file at `path` in one step, once all of the new one is on the disk.
 
     `check` is given the Node as the new file has it, and may still raise.
     """
-    image = Image(manifest.Encoded(node, lambda _: None), None)
     try:
         with naming(path), draft_of(path, unnamed=True) as (draft, descriptor):
             # Huge pages are for tmpfs alone, and there `write` leaves out the checksum.

@@ -30,13 +30,18 @@ def pair_into(
     where: str = "into",
     undo: ExitStack | None = None,
 ) -> tuple[Any, list[tuple[str, Any, Any]]]:
-    """A copy of `stored` with each target in the place of its state, and `(where, target, state)` for each.
+    """A copy of `stored` with each target of `into` in the place of its state, and a list of the pairs.
 
-    `state_type(value)` gives the class of state that a target loads, or None if `value` is no target.
-    `expected` says what targets are, for an error. Loading them is left to the caller.
+    Each pair is `(where, target, state)`, and loading it is left to the caller. `state_type(value)` gives the
+    class of state that a target loads, or None if `value` is no target. For an error, `expected` says what
+    targets are, and `where` is the name of `into`.
 
     With `undo`, any other value with `state_dict()` and `load_state_dict()` is a target too. It is loaded
     here, and `undo` gets the step that takes that back.
+
+    >>> stored, into = {"seen": [1, 2], "step": 7}, {"seen": set()}
+    >>> cd.pair_into(into, stored, state_type=lambda it: list if type(it) is set else None, expected="a set")
+    ({'seen': set(), 'step': 7}, [("into['seen']", set(), [1, 2])])
     """
     kind, loaded = type(into).__name__, state_type(into)
     if is_stateful(into) and is_stateful(stored) and stored is not into:  # allow_pickle stores it whole
