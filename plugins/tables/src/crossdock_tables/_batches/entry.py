@@ -55,7 +55,7 @@ from crossdock_tables._frames.typenames import (
     STREAM,
     TABLES,
     TENSOR,
-    VIEW,
+    VIEWS,
 )
 from crossdock_tables._views.copies import copied_view
 from crossdock_tables._views.sources import ViewTable, kind_of, table_of
@@ -238,7 +238,7 @@ def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching) -> Sa
 def _of_arrays(node: Node, resolvers: ResolverContext, local: bool, batches: Batching, dtype: Any) -> Samples:
     if node.meta.get("shape") == []:
         raise ConversionError("a tensor with no dimensions has no rows.")
-    if node.typename == VIEW:
+    if node.typename in VIEWS:
         View(node).check_here(local)
     elif node.typename == GLOBAL_TENSOR:
         here = (layout := Partitions(node)).here(local)

@@ -19,7 +19,7 @@ from crossdock_tables._codings.fields import Cast, Field, as_field, gatherer, ro
 from crossdock_tables._codings.matrix.reading import fields_of
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.datasets import map_fields
-from crossdock_tables._frames.typenames import VIEW
+from crossdock_tables._frames.typenames import VIEWS
 from crossdock_tables._views.sources import ViewTable, table_of
 from crossdock_tables._views.tensors import arrays_of
 from crossdock_tables._views.view import View
@@ -52,7 +52,7 @@ class Samples:
         if self._prepared is not None:
             self._rows = self._of_table(self._prepared, batching)
         elif self._source is not None:
-            is_view, resolve = self._source.typename == VIEW, default_resolver_context
+            is_view, resolve = self._source.typename in VIEWS, default_resolver_context
             arrays = arrays_of(View(self._source)) if is_view else resolve(self._source)
             fields = map_fields(as_field, arrays) if dtype is None else Cast(arrays, np.dtype(dtype))
             self._rows = Rows(fields, batching)

@@ -16,7 +16,7 @@ from crossdock_tables._frames.basics import Array, DType
 from crossdock_tables._frames.columns.arrays import Selected, as_objects, select
 from crossdock_tables._frames.columns.column import Column
 from crossdock_tables._frames.datasets import map_fields
-from crossdock_tables._views.tensors import select_later
+from crossdock_tables._views.selecting import select_later
 
 
 class Field(abc.ABC):

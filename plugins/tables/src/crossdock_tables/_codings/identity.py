@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from crossdock import Handle, Node
-from crossdock_tables._frames.typenames import STREAM, VIEW
+from crossdock_tables._frames.typenames import STREAM, VIEWS
 from crossdock_tables._views.view import title
 
 _SAMPLED = 128  # bytes of a buffer
@@ -32,7 +32,7 @@ class Identity(NamedTuple):
 
 
 def identity(node: Node) -> Identity:
-    (own, *bases), meta = _samples(node), node.meta if node.typename == VIEW else {}
+    (own, *bases), meta = _samples(node), node.meta if node.typename in VIEWS else {}
     part, handle = meta.get("part"), node.handle
     sources = bases if part else []
     if handle is not None and (name := handle.name) is not None:
@@ -55,7 +55,7 @@ def _samples(node: Node) -> list[str]:
     """Its own, then those of its bases. Only a few buffers and members of each Node are looked at."""
     if node.typename == STREAM and node.handle is not None:  # its Node holds no chunk
         return [node.handle.id]
-    bases = _samples(node.members["base"].open()) if node.typename == VIEW else []
+    bases = _samples(node.members["base"].open()) if node.typename in VIEWS else []
     digest = hashlib.sha256(ascii([node.typename, *map(node.meta.get, _ABOUT_ROWS), bases]).encode())
     for data in _few(node.buffers.values()):
         digest.update(data[:: len(data) // _SAMPLED | 1].tobytes())

@@ -14,7 +14,7 @@ import numpy as np
 from crossdock import ArgumentTypeError, ArgumentValueError, Node, ResolverContext
 from crossdock.extend import once
 from crossdock_tables._frames.basics import Array
-from crossdock_tables._frames.typenames import VIEW
+from crossdock_tables._frames.typenames import VIEWS
 from crossdock_tables._views import dealing, repeats, split_keys
 from crossdock_tables._views.arguments import whole_number
 from crossdock_tables._views.drafts import ViewDraft
@@ -40,10 +40,10 @@ class Splitter:
             raise ArgumentValueError("gap= needs time=: it is measured in that column.")
         self._gap, self._seed, self._resolvers = gap, whole_number(seed, "seed", 0), resolvers
         # A part already has the categories of its base, so its own parts can share the base's matrix.
-        is_flat = source.typename == VIEW and (view := View(source)).is_part and view.added is None
+        is_flat = source.typename in VIEWS and (view := View(source)).is_part and view.added is None
         self._draft = (ViewDraft.same_as if is_flat else ViewDraft.over)(source, about)
         self._total = len(self._draft.rows)
-        self._may_share = source.typename == VIEW and repeats.may_share(self._view)
+        self._may_share = source.typename in VIEWS and repeats.may_share(self._view)
         if self._may_share and self._by.keys() <= {"stratify"}:  # nothing would keep windows together
             for count in (min(2, self._total), self._total):  # the first two mostly tell
                 rows = np.arange(count)

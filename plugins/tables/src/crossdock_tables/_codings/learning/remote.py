@@ -12,7 +12,7 @@ from crossdock.extend import current_builders, once, resolvers_for
 from crossdock_tables._frames.columns.stored import StoredTable
 from crossdock_tables._frames.columns.table import ColumnMetadata, Table
 from crossdock_tables._frames.partitions.categories import joined_categories
-from crossdock_tables._frames.typenames import GLOBAL_FRAME, VIEW
+from crossdock_tables._frames.typenames import GLOBAL_FRAME, VIEWS
 from crossdock_tables._views.sources import check_training
 from crossdock_tables._views.view import Added, View
 
@@ -37,9 +37,9 @@ class Hosts:
 def remote_table(node: Node, store: Store | None) -> Table | None:
     """If other hosts have some of its rows, and the active framework can reach them."""
     resolvers = resolvers_for(None)
-    if node.typename not in (GLOBAL_FRAME, VIEW) or (hosts := resolvers.provided(Hosts)) is None:
+    if node.typename not in (GLOBAL_FRAME, *VIEWS) or (hosts := resolvers.provided(Hosts)) is None:
         return None
-    is_spread = View(node).is_spread if node.typename == VIEW else Partitions(node).missing
+    is_spread = View(node).is_spread if node.typename in VIEWS else Partitions(node).missing
     return _RemoteTable(node, hosts, resolvers.bound(store or connect(), False)) if is_spread else None
 
 
@@ -58,7 +58,7 @@ class _RemoteTable(Table):
     is_one_block = False
 
     def __init__(self, node: Node, hosts: Hosts, resolvers: ResolverContext) -> None:
-        self._view, self._resolvers = View(node) if node.typename == VIEW else None, resolvers
+        self._view, self._resolvers = View(node) if node.typename in VIEWS else None, resolvers
         self._hosts = hosts
         empty, self._each = hosts.survey(node, resolvers)
         self._empty = _table(empty)
