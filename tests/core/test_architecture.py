@@ -27,9 +27,10 @@ LAYERS = {
         "_frames",
         "_views",
         "_codings",
+        "_joins",
         "_batches",
         "_libraries _showing",
-        "__init__ _conformance _kinds hooks tabular verbs",
+        "__init__ _conformance _kinds hooks signatures tabular verbs",
     ],
 }
 # What the core may import: its dependencies, and libraries only once a value or use of theirs has turned up.
