@@ -4,15 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from crossdock._kernel import tracebacks
+
 
 class CrossdockError(Exception):
     """The base of all crossdock errors."""
 
     _subject = ""
     _path = ""
+    _remark = ""
+
+    def __init__(self, *args: object, **named: object) -> None:
+        super().__init__(*args, **named)
+        tracebacks.shorten_in_scripts(CrossdockError)
+
+    def _render_traceback_(self) -> object:
+        return tracebacks.for_ipython(self)
 
     def __str__(self) -> str:
-        message = str(self.args[-1]) if self.args else ""
+        message = f"{self.args[-1] if self.args else ''}{self._remark}"
         if self._subject or self._path:
             message = f"{abridged(self._subject) or 'value'}{abridged(self._path, 160)}: {message}"
         return printable(message)  # it may quote a library, which quotes the user's names as they are
@@ -75,13 +85,22 @@ def name_subject(error: CrossdockError, subject: str) -> None:
     error._subject = error._subject or subject
 
 
+def add_remark(error: CrossdockError, remark: str) -> None:
+    """End its message with a sentence, unless an inner get already has."""
+    error._remark = error._remark or f" {remark}"
+
+
 def type_name(cls: type) -> str:
     """For a message: the name of a class, after that of its module."""
     return cls.__qualname__ if cls.__module__ == "builtins" else f"{cls.__module__}.{cls.__qualname__}"
 
 
 def did_you_mean(word: object, known: Iterable[object]) -> str:
-    """For a message: a space and a sentence that names the known value nearest to `word`, or nothing."""
+    """For a message: a space and a sentence that names the `known` value nearest to `word`, or nothing.
+
+    >>> cd.did_you_mean("lable", ["label", "like"])
+    " Did you mean 'label'?"
+    """
     import difflib
 
     # Comparing takes quadratic time, so of a long text only the two ends count.
@@ -103,7 +122,11 @@ def abridged(text: str, most: int = 400) -> str:
 
 
 def shortlist(values: Iterable[object], most: int = 20) -> str:
-    """For a message: the reprs of the first values and the number of the rest, or "none"."""
+    """For a message: the reprs of at `most` so many `values` and the number of the rest, or "none".
+
+    >>> cd.shortlist("abcde", most=2)
+    "'a', 'b' and 3 more"
+    """
     values = list(values)
     shown = [text if len(text) <= 200 else f"{text[:197]}..." for text in map(repr, values[: max(most, 1)])]
     more = f" and {len(values) - len(shown)} more" if len(values) > len(shown) else ""

@@ -7,21 +7,59 @@ from typing import Any
 
 import numpy as np
 
+from crossdock._errors import ArgumentTypeError, ConversionError, add_remark
 from crossdock._kernel import active
 from crossdock._kernel.context import Call
+from crossdock._kernel.discovery import TABLES
 from crossdock._kernel.resolvers import ResolverContext
 from crossdock._node import Handle, Node
 from crossdock._types.python import checkpoints
 
 
 def resolve(node: Node, context: ResolverContext, call: Call, options: Mapping[str, Any]) -> Any:
-    return active.resolve(node, context, call, options, checkpoints.resolve if "into" in options else None)
+    try:
+        return active.resolve(
+            node, context, call, options, checkpoints.resolve if "into" in options else None
+        )
+    except (ArgumentTypeError, ConversionError) as error:
+        if remark := _about_the_framework(error, node, context, options):
+            add_remark(error, remark)
+        raise
+
+
+def _about_the_framework(
+    error: Exception, node: Node, context: ResolverContext, options: Mapping[str, Any]
+) -> str:
+    """Where the cause is a framework that the call does not show, or that there is none."""
+    is_of_option = isinstance(error, ArgumentTypeError)
+    if context.framework == "default":
+        if not is_of_option or not active.registry.knows(TABLES):
+            return ""
+        takes = active.registry.framework("numpy").converter(node.typename).takes
+        needing = [
+            name for name in options if takes(name) and not context.converter(node.typename).takes(name)
+        ]
+        return (
+            f'{needing[0]}= needs a framework: pass framework="numpy", or that of your model.'
+            if needing
+            else ""
+        )
+    if context is not active.current_resolvers() or (options and not is_of_option):
+        return ""
+    way_out = (
+        "" if options or "framework=" in str(error) else ' With framework="default" it comes as it was put.'
+    )
+    return f"The active framework is {context.framework!r}.{way_out}"
 
 
 def convert(value: Any, *, framework: str | None = None, allow_pickle: bool = False, **options: Any) -> Any:
     """Return `value` as the active framework's type, without a store. The result may share its memory.
 
-    The options go to the resolver.
+    `framework`, `allow_pickle` and the other options are those of `get`.
+
+    >>> X, y = cd.convert(pd.DataFrame({"mass": [3.5], "kind": ["a"]}), framework="numpy", label="kind")
+    >>> X.tolist(), y.tolist()
+    ([[3.5]], [0])
     """
     context = active.resolvers_for(framework)
     if type(value) is np.ndarray and not options:  # a loader converts every array of every batch

@@ -11,22 +11,22 @@ if TYPE_CHECKING:
 
 TABLES = "tables"  # the plugin that comes with a plain install
 # The plugins that this project ships. Each other than tables is installed by the extra of the same name.
+NO_FRAMEWORKS = (TABLES, "files", "loader", "map")
 FIRST_PARTY = (
-    "dask",
-    "datasets",
-    "files",
-    "jax",
-    "lightgbm",
-    "loader",
-    "map",
-    "mpi",
-    "mxnet",
-    "polars",
-    "sklearn",
-    TABLES,
-    "tensorflow",
-    "torch",
-    "xgboost",
+    *NO_FRAMEWORKS,
+    *(
+        "dask",
+        "datasets",
+        "jax",
+        "lightgbm",
+        "mpi",
+        "mxnet",
+        "polars",
+        "sklearn",
+        "tensorflow",
+        "torch",
+        "xgboost",
+    ),
 )
 
 
