@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from crossdock._errors import ArgumentValueError, PluginError, did_you_mean, shortlist, type_name
 from crossdock._kernel.builders import BuilderContext, Container
-from crossdock._kernel.discovery import FIRST_PARTY, TABLES, Installed, Part, discover
+from crossdock._kernel.discovery import FIRST_PARTY, NO_FRAMEWORKS, TABLES, Installed, Part, discover
 from crossdock._kernel.kinds import UNKNOWN, Kind
 from crossdock._kernel.loading import Converters, call_hooks, import_plugin
 from crossdock._kernel.resolvers import ResolverContext
@@ -102,6 +102,17 @@ class Registry:
 
     def verbs(self) -> list[str]:
         return [name for plugin in self._all_installed() for name in plugin.verbs]
+
+    def frameworks(self) -> set[str]:
+        parts = (part.framework for plugin in self._all_installed() for part in plugin.parts)
+        return {*self._frameworks, *self._find_installed(), *filter(None, parts)} - set(NO_FRAMEWORKS)
+
+    def options(self) -> set[str]:
+        """All that a resolver takes, under numpy or a framework that is loaded."""
+        if self.knows(TABLES):
+            self.framework("numpy")
+        resolvers = [each for context in self._frameworks.values() for each in context._tables[0].values()]
+        return {name for resolver in resolvers for name in resolver.parameters[0]}
 
     def need_tables(self, what: str) -> None:
         if not self.knows(TABLES):
