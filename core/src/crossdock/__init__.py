@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools as _functools
 import importlib as _importlib
+import sys as _sys
 import typing as _typing
 
 from crossdock import _types
@@ -64,6 +65,7 @@ from crossdock._types.python.into import pair_into
 if _typing.TYPE_CHECKING:
     from crossdock import extend, tabular
     from crossdock._client.draft import Draft
+    from crossdock._client.following import Follower
     from crossdock._client.store import Store
     from crossdock._kernel.specs import hookimpl
     from crossdock._store.listing import Entry
@@ -76,6 +78,7 @@ if _typing.TYPE_CHECKING:
     cached = connect().cached
     delete = connect().delete
     exists = connect().exists
+    follow = connect().follow
     folds = connect().folds
     get = connect().get
     ls = connect().ls
@@ -95,6 +98,7 @@ __all__ = [
     "CustomPut",
     "Draft",
     "Entry",
+    "Follower",
     "Handle",
     "Node",
     "ObjectID",
@@ -120,6 +124,7 @@ __all__ = [
     "exists",
     "extend",
     "folds",
+    "follow",
     "for_arrow",
     "for_dask",
     "for_datasets",
@@ -163,6 +168,7 @@ _active.registry.add_built_ins(_types.BUILT_INS)
 _ON_FIRST_USE = {
     "Draft": "_client.draft",
     "Entry": "_store.listing",
+    "Follower": "_client.following",
     "Partition": "_types.partitions.partition",
     "Partitions": "_types.partitions.layout",
     "Store": "_client.store",
@@ -171,7 +177,7 @@ _ON_FIRST_USE = {
     "replacing": "_store.replacing",
     "unpacker": "_types.numpy.packing",
 }
-_OF_THE_DEFAULT_STORE = ("cached", "delete", "exists", "get", "ls", "put")
+_OF_THE_DEFAULT_STORE = ("cached", "delete", "exists", "follow", "get", "ls", "put")
 
 
 def load_ipython_extension(shell: _typing.Any) -> None:
@@ -179,14 +185,14 @@ def load_ipython_extension(shell: _typing.Any) -> None:
     _importlib.import_module("crossdock._tools.notebook").load(shell)
 
 
-def __getattr__(name: str) -> _typing.Any:
+def _find(name: str) -> _typing.Any:
     if name in ("extend", "tabular", "testing"):
         return _importlib.import_module(f"crossdock.{name}")
     if name in _ON_FIRST_USE:
         return getattr(_importlib.import_module(f"crossdock.{_ON_FIRST_USE[name]}"), name)
     if name in _OF_THE_DEFAULT_STORE:
         _require_posix()
-        return globals().setdefault(name, _on_default_store(getattr(__getattr__("Store"), name)))
+        return globals().setdefault(name, _on_default_store(getattr(_find("Store"), name)))
     problem = f"module 'crossdock' has no attribute {name!r}"
     if name.startswith("for_"):
         plugin = name.removeprefix("for_")
@@ -196,6 +202,13 @@ def __getattr__(name: str) -> _typing.Any:
     elif verb := _active.registry.verb(name):
         return globals().setdefault(name, _on_default_store(verb))
     raise AttributeError(problem)
+
+
+if not _typing.TYPE_CHECKING:  # or a type checker would pass every misspelt name
+    __getattr__ = _find
+
+if _shell := getattr(_sys.modules.get("IPython"), "get_ipython", lambda: None)():
+    _importlib.import_module("crossdock._tools.completion").register(_shell)
 
 
 def __dir__() -> list[str]:

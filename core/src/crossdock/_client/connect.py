@@ -31,6 +31,11 @@ def connect(
     A put that would take the store over `limit`, or finds no space, goes to the directory `spill` or
     raises StoreFull. The user's own store spills to their cache directory unless `limit` or `spill` is set.
     Up to `pool` bytes of what this connection deletes or replaces are kept, which makes later puts faster.
+    `allow_pickle` is the default of its puts and gets.
+
+    >>> store = cd.connect("my store", limit="1GiB")
+    >>> store.get(store.put([1, 2]))
+    [1, 2]
     """
     require_posix()
     from crossdock._client.arguments import check_allow_pickle

@@ -17,7 +17,11 @@ def _for(name: str, gives: str) -> Callable[[], _Framework]:
         return for_framework(name)
 
     block.__name__ = block.__qualname__ = f"for_{name}"
-    block.__doc__ = f"Get {gives}."
+    block.__doc__ = f"""In a `with` block, get {gives}.
+
+    >>> with cd.for_{name}():  # doctest: +SKIP
+    ...     value = cd.get("name")
+    """
     return block
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from crossdock._client import converting, getting
 from crossdock._client.arguments import check_allow_pickle, check_name, check_reference, whole_object
 from crossdock._client.draft import Draft
+from crossdock._client.following import Follower
 from crossdock._errors import (
     ArgumentTypeError,
     ArgumentValueError,
@@ -32,7 +33,7 @@ from crossdock._store.writing import Image
 if TYPE_CHECKING:
     from crossdock._kernel.resolvers import ResolverContext
     from crossdock._types.streams.writer import StreamWriter
-    from crossdock_tables import verbs
+    from crossdock_tables import signatures, verbs
 
 
 class _WithVerbs(type):
@@ -62,28 +63,83 @@ class Store(metaclass=_WithVerbs):
     def put(
         self, value: Any, *, name: str | None = None, allow_pickle: bool | None = None, **options: Any
     ) -> ObjectID:
-        """Store `value`, replacing whatever had this `name`. The options go to its builder."""
+        """Store `value` and return its id. It stays until it is deleted, or another put takes its `name`.
+
+        What only pickle could carry is refused without `allow_pickle`. Other options go to its builder.
+
+        >>> _ = cd.put({"weights": np.ones(3), "epoch": 7}, name="checkpoint")
+        >>> cd.get("checkpoint")["epoch"]
+        7
+        """
         check_name(name)
         node = active.build(value, Call(self, self._pickling(allow_pickle)), options)
         if isinstance(node, CustomPut):
             return node.function(name)
         return self._publish(Image(handles.encode(node, self._directory), name))
 
-    def get(
+    if TYPE_CHECKING:
+        get = signatures.get
+    else:
+
+        def get(
+            self,
+            id_or_name: str | Handle,
+            *,
+            framework: str | None = None,
+            timeout: float | None = 0,
+            allow_pickle: bool | None = None,
+            **options: Any,
+        ) -> Any:
+            """Return the object with this `id_or_name`, as it was put or as the type of a framework.
+
+            `framework` is a name such as "numpy", "torch" or "xgboost", and by default that of the active
+            `for_NAME()` block. `timeout` is how many seconds to wait for the name; None waits for ever.
+            `allow_pickle` opens what was put with it. Other options go to the object's resolver, such as:
+
+            - `into`: a model, or a dict of models and optimizers, that takes the stored weights.
+            - `columns`: the only columns of a table to read.
+            - `label`, `weight`, `keep`: a table's target, its sample weights, and what stays uncoded.
+            - `features`, `exclude`, `data`: the columns that are the input, are not, or are all of it.
+            - `like`: the training table or its Coding, whose codes and scales these rows then share.
+            - `missing`: what a null becomes: a number, "nan", "mean" or "median". `unknown`: a new category.
+            - `scale`, `onehot`, `rare`, `categorical`, `times`, `inputs`: the steps that a Coding learns.
+            - `pad`, `length`, `pad_side`, `pad_multiple`: how lists become a matrix.
+            - `dtype`, `label_dtype`, `stack`: the types of x and y, and whether x is one matrix or a dict.
+            - `batch_size`, `shuffle`, `seed`, `drop_last`: batches. `sample`, `draws`: rows that are drawn.
+            - `rank`, `world_size`, `remainder`: this process's share. `local`: this host's partitions.
+
+            >>> _ = cd.put(pd.DataFrame({"mass": [3.0, None, 5.0], "kind": ["a", "b", "a"]}), name="birds")
+            >>> X, y = cd.get("birds", framework="numpy", label="kind", missing="median")
+            >>> X.tolist(), y.tolist()
+            ([[3.0], [4.0], [5.0]], [0, 1, 0])
+            """
+            context, pickling = active.resolvers_for(framework), self._pickling(allow_pickle)
+            return self._resolve(self._open(id_or_name, timeout), id_or_name, context, pickling, options)
+
+    def follow(
         self,
-        id_or_name: str | Handle,
+        name: str,
         *,
         framework: str | None = None,
         timeout: float | None = 0,
         allow_pickle: bool | None = None,
         **options: Any,
-    ) -> Any:
-        """Return an object as the active framework's type. The options go to its resolver.
+    ) -> Follower:
+        """A get of `name` that can be repeated. `.value` is the result, and `.refresh()` gets a newer one.
 
-        `timeout` is how many seconds to wait for the name to appear; None waits for ever.
+        `timeout` is how many seconds to wait for the first version; None waits for ever. `framework`,
+        `allow_pickle` and the other options of `get`, such as `into=`, apply to every version.
+
+        >>> _ = cd.put(np.zeros(2), name="weights")
+        >>> weights = cd.follow("weights")
+        >>> _ = cd.put(np.ones(2), name="weights")
+        >>> weights.refresh(), weights.value
+        (True, array([1., 1.]))
         """
         context, pickling = active.resolvers_for(framework), self._pickling(allow_pickle)
-        return self._resolve(self._open(id_or_name, timeout), id_or_name, context, pickling, options)
+        return Follower(
+            self._directory, name, timeout, lambda file: self._resolve(file, name, context, pickling, options)
+        )
 
     def cached(
         self,
@@ -94,9 +150,13 @@ class Store(metaclass=_WithVerbs):
         allow_pickle: bool | None = None,
         **options: Any,
     ) -> Any:
-        """`get(name, **options)`, after `put(build(), name=name)` unless it was built with this `key`.
+        """Get `name`, after a put of what `build` returns, unless it was built with this `key`.
 
         Of many processes that ask at once, one builds and the others wait. If it fails, the next takes over.
+        `allow_pickle` and the other options are those of `get`.
+
+        >>> cd.cached("squares", lambda: np.arange(4) ** 2, key="first try").tolist()
+        [0, 1, 4, 9]
         """
         from crossdock._client.caching import check_request, find_or_put, put_built
 
@@ -110,7 +170,11 @@ class Store(metaclass=_WithVerbs):
         return self._resolve(node, name, context, pickling, options)
 
     def node(self, id_or_name: str | Handle, *, timeout: float | None = 0) -> Node:
-        """The stored Node, unresolved. It holds its object while it lives."""
+        """The Node of `id_or_name`, unresolved. It holds its object while it lives. `timeout` is as in `get`.
+
+        >>> cd.connect().node(cd.put(np.ones(3))).typename
+        'crossdock::Tensor'
+        """
         source = self._open(id_or_name, timeout)
         try:
             return source if isinstance(source, Node) else handles.read_node(source)
@@ -119,17 +183,30 @@ class Store(metaclass=_WithVerbs):
             raise
 
     def create(self, shape: int | Sequence[int], dtype: Any, name: str | None = None) -> Draft:
-        """A context manager whose `array` is filled in the store itself, and stored when the block ends."""
+        """A context manager whose `array`, of this `shape` and `dtype`, is filled in the store itself.
+
+        It is stored, under `name` if one is given, when the block ends without an error.
+
+        >>> with cd.connect().create((2, 2), "int8", name="sevens") as draft:
+        ...     draft.array[:] = 7
+        >>> cd.get("sevens").tolist()
+        [[7, 7], [7, 7]]
+        """
         check_name(name)
         return Draft(self._directory, shape, dtype, name, self._tell_keeper)
 
     def stream(
         self, name: str | None = None, *, limit: int | str | None = None, readers: int = 1
     ) -> StreamWriter:
-        """Start a stream, which others can read while it is written. Use it in a `with` block.
+        """Start a stream, which others can get by its `name` and read while it is written.
 
         Its chunks are kept. With `limit`, a size, they are dropped once read and the writer waits for room;
         none is dropped until this many `readers` have started.
+
+        >>> with cd.connect().stream("rows") as writer:
+        ...     writer.write(np.arange(2))
+        >>> [chunk.tolist() for chunk in cd.get("rows")]
+        [[0, 1]]
         """
         from crossdock._types.streams.writer import StreamWriter
 
@@ -139,9 +216,13 @@ class Store(metaclass=_WithVerbs):
     def assemble(
         self, ids: Iterable[str | Handle], *, grid: Sequence[int] | int | None = None, name: str | None = None
     ) -> ObjectID:
-        """Make one object of stored tensors, tables or streams, without copying them.
+        """Make one object of stored tensors, tables or streams, under `name`, without copying them.
 
-        They are ids, names or Handles, and fill `grid` in row-major order. By default they are rows on rows.
+        `ids` are ids, names or Handles, and fill `grid` in row-major order. By default they are rows on rows.
+
+        >>> whole = cd.connect().assemble([cd.put(np.zeros((2, 3))), cd.put(np.ones((4, 3)))])
+        >>> cd.get(whole).shape
+        (6, 3)
         """
         from crossdock._types.partitions.assembly import assemble
 
@@ -164,12 +245,22 @@ class Store(metaclass=_WithVerbs):
             return [*super().__dir__(), *active.registry.verbs()]
 
     def stage(self, value: Any, *, allow_pickle: bool | None = None, **options: Any) -> Handle:
-        """Store `value` unlisted, for only as long as the Handle, a value or a parent holds it."""
+        """Store `value` unlisted, for only as long as the Handle, a value or a parent holds it.
+
+        `allow_pickle` and the other options are those of `put`.
+
+        >>> cd.get(cd.connect().stage([1, 2]))
+        [1, 2]
+        """
         image = Image(handles.encode(self._build(value, allow_pickle, **options), self._directory), None)
         return handles.hold(changes.put_unlisted(self._directory, image))
 
     def handle(self, id_or_name: str | Handle) -> Handle:
-        """A Handle to an object. An id is also found while the object is unlisted or deleted, but held."""
+        """A Handle to `id_or_name`. An id is also found while its object is unlisted or deleted, but held.
+
+        >>> cd.connect().handle(cd.put(np.ones(3), name="ones")).name
+        'ones'
+        """
         if isinstance(id_or_name, Handle):
             return id_or_name
         check_reference(id_or_name)
@@ -184,9 +275,15 @@ class Store(metaclass=_WithVerbs):
     def publish(
         self, node: Node, *, name: str | None = None, id: str | None = None, keeper: str | None = None
     ) -> ObjectID:
-        """Store a Node that spans stores: under the `id` that it has in another, unless it is here already.
+        """Store a `node` that spans stores, under `name`, and with the `id` that it has in another.
 
-        When it is deleted or replaced, the hook `crossdock_deleted` of the plugin `keeper` is called.
+        Nothing happens if that id is here already. When the object is deleted or replaced, the hook
+        `crossdock_deleted` of the plugin `keeper` is called.
+
+        >>> other = cd.connect("other store")
+        >>> first = cd.put("text")
+        >>> other.publish(cd.connect().node(first), id=first) == first
+        True
         """
         check_name(name)
         if not isinstance(node, Node):
@@ -198,13 +295,21 @@ class Store(metaclass=_WithVerbs):
         return self._publish(Image(handles.encode(node, self._directory), name, id, keeper))
 
     def exists(self, id_or_name: str | Handle) -> bool:
-        """Whether `ls` lists the object. A Handle stands for its id."""
+        """Whether `ls` lists the object with this `id_or_name`. A Handle stands for its id.
+
+        >>> cd.exists("nothing yet")
+        False
+        """
         return reading.exists(self._directory, whole_object(id_or_name, "exists"))
 
     def delete(self, id_or_name: str | Handle | Entry, *, missing_ok: bool = False) -> None:
-        """Remove an object. Its space returns once no value, Handle or parent holds it.
+        """Remove the object `id_or_name`. Its space returns once no value, Handle or parent holds it.
 
-        A Handle or an Entry stands for its id, so an object that has since taken its name is left alone.
+        That there is none is an error without `missing_ok`. A Handle or an Entry stands for its id, so an
+        object that has since taken its name is left alone.
+
+        >>> cd.delete(cd.put(np.ones(3), name="ones"))
+        >>> cd.delete("ones", missing_ok=True)
         """
         if not isinstance(missing_ok, bool):
             raise ArgumentTypeError(f"missing_ok= takes True or False, not {missing_ok!r}.")
@@ -220,19 +325,31 @@ class Store(metaclass=_WithVerbs):
         self._tell_keeper(removed)
 
     def ls(self, pattern: str = "*") -> list[Entry]:
-        """The objects whose name (or id, if they have none) matches a shell pattern, oldest first."""
+        """The objects whose name (or id, if they have none) matches the shell `pattern`, oldest first.
+
+        >>> _ = cd.put(np.ones(3), name="train/x")
+        >>> [entry.name for entry in cd.ls("train/*")]
+        ['train/x']
+        """
         if not isinstance(pattern, str):
             raise ArgumentTypeError(f"a pattern is text such as 'train*', not {pattern!r}.")
         return self._listing(pattern)
 
     def gc(self) -> int:
-        """Free what dead processes left, and derived objects that are not in use. Returns the bytes freed."""
+        """Free what dead processes left, and derived objects that are not in use. Returns the bytes freed.
+
+        >>> cd.connect().gc()
+        0
+        """
         return changes.collect(self._directory)
 
     def verify(self) -> list[CorruptObject]:
         """Read every object in full, and return an error for each that is damaged.
 
         Without the plugin `tables`, it warns of the tables whose structure it could not check.
+
+        >>> cd.connect().verify()
+        []
         """
         from crossdock._client.verify import Verifier, remark_on
 

@@ -77,7 +77,13 @@ def resolvers_for(framework: str | None) -> ResolverContext:
 def builder_context(
     builders: Mapping[type, Builder] | None = None, base: BuilderContext | None = None
 ) -> Iterator[BuilderContext]:
-    """Add `builders` to the current ones, or to `base`, until the block ends."""
+    """Add `builders` to the current ones, or to `base`, until the block ends.
+
+    >>> import pathlib
+    >>> with cd.builder_context({pathlib.PurePosixPath: lambda path, builders: builders(str(path))}):
+    ...     cd.get(cd.put(pathlib.PurePosixPath("a/b")))
+    'a/b'
+    """
     current = _builders.get()
     if not isinstance(base, BuilderContext | None):
         raise ArgumentTypeError(f"base= takes a builder context, not {base!r}.")
@@ -95,7 +101,14 @@ def builder_context(
 def resolver_context(
     resolvers: Mapping[str, Resolver] | None = None, base: ResolverContext | None = None
 ) -> Iterator[ResolverContext]:
-    """Add `resolvers` to the current ones, or to `base`, until the block ends."""
+    """Add `resolvers` to the current ones, or to `base`, until the block ends.
+
+    >>> def as_list(node, resolvers):
+    ...     return resolvers.default(node).tolist()
+    >>> with cd.resolver_context({"crossdock::Tensor": as_list}):
+    ...     cd.get(cd.put(np.arange(3)))
+    [0, 1, 2]
+    """
     current = current_resolvers()
     if not isinstance(base, ResolverContext | None):
         raise ArgumentTypeError(f"base= takes a resolver context, not {base!r}.")
@@ -111,7 +124,12 @@ def resolver_context(
 
 @contextlib.contextmanager
 def for_framework(name: str) -> Iterator[tuple[BuilderContext, ResolverContext]]:
-    """Get values as the types of the framework `name` until the block ends. Starts from the defaults."""
+    """Get values as the types of the framework `name` until the block ends. Starts from the defaults.
+
+    >>> with cd.for_framework("numpy"):
+    ...     cd.get(cd.put(pd.DataFrame({"mass": [3.5]})))
+    {'mass': array([3.5])}
+    """
     framework = registry.framework(name)
     with (
         builder_context(base=default_builder_context) as builders,
@@ -121,16 +139,35 @@ def for_framework(name: str) -> Iterator[tuple[BuilderContext, ResolverContext]]
 
 
 def use(framework: str | None) -> None:
-    """Make `framework` active in every thread, wherever no context is. None restores the defaults."""
+    """Make `framework` active in every thread, wherever no context is. None restores the defaults.
+
+    >>> cd.use("numpy")
+    >>> cd.get(cd.put(pd.DataFrame({"mass": [3.5]})))
+    {'mass': array([3.5])}
+    >>> cd.use(None)
+    """
     global _process_framework
     _process_framework = registry.framework("default" if framework is None else framework).framework
 
 
 def plugins() -> list[PluginInfo]:
-    """Every installed or registered plugin. None is imported for this."""
+    """Every installed or registered plugin. None is imported for this.
+
+    >>> "tables" in [plugin.name for plugin in cd.plugins()]
+    True
+    """
     return registry.plugins()
 
 
 def register_plugin(module_or_object: object, name: str) -> None:
-    """Add a plugin that is not installed. Registering the same name again replaces it."""
+    """Add the hooks of `module_or_object` as a plugin that is not installed. It replaces one of that `name`.
+
+    >>> class Lists:
+    ...     @cd.hookimpl
+    ...     def crossdock_register_resolvers(self, resolvers):
+    ...         cd.tabular.register(resolvers, np.ndarray.tolist)
+    >>> cd.register_plugin(Lists(), "lists")
+    >>> cd.get(cd.put(np.arange(3)), framework="lists")
+    [0, 1, 2]
+    """
     registry.register(module_or_object, name)

@@ -22,7 +22,11 @@ _SHORTEST_SECRET = 4
 
 
 def shown_url(url: str) -> str:
-    """For a message: `url` without its user, password and query. A path stays as it is."""
+    """For a message: `url` without its user, password and query. A path stays as it is.
+
+    >>> cd.shown_url("https://me:secret@example.org/a.csv?token=1")
+    'https://example.org/a.csv'
+    """
     return "".join(_parted(link)[0] for link in _LINKS.split(url))
 
 
@@ -43,9 +47,14 @@ def _parted(link: str) -> tuple[str, list[str]]:
 
 @contextlib.contextmanager
 def url_errors(url: str) -> Iterator[None]:
-    """Make what a client library raises in the block an OSError whose `filename` is `shown_url(url)`.
+    """Make what a client library raises in the block an OSError that names `url` without its secrets.
 
     It keeps its built-in class, such as FileNotFoundError, and has no cause, which would show all the URL.
+
+    >>> with cd.url_errors("s3://bucket/a.csv?token=1"):
+    ...     raise FileNotFoundError("s3://bucket/a.csv?token=1")
+    Traceback (most recent call last):
+    FileNotFoundError: [Errno 2] No such file: 's3://bucket/a.csv'
     """
     try:
         yield
