@@ -105,6 +105,16 @@ class ResolverContext(Context[str]):
         node = _as_node(node)
         return self._run(self._defaults()._converter(node.typename), node, options)
 
+    def _run(self, converter: Converter, subject: Any, options: dict[str, Any]) -> Any:
+        """The Kind sees to `columns=` for a resolver that does not, so that every framework has it."""
+        if "columns" in options and not converter.takes("columns"):
+            kind, rest = self._defaults()._converter(subject.typename).kind, dict(options)
+            if kind and (chosen := kind.choose(subject, self, rest.pop("columns"))) is not None:
+                if self._call.offer is not None:
+                    self._call.offer.taken.add("columns")
+                return self(chosen, **rest)
+        return super()._run(converter, subject, options)
+
     def _claimed(self, container: Node, depth: int = 0) -> set[str]:
         """The options that the members of `container` declare."""
         claimed: set[str] = set()

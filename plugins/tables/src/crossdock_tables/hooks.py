@@ -39,4 +39,7 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
     add("Dataset", "_frames.datasets:resolve_dataset", _kinds.Dataset())
     add("Coding", "_codings.coding:resolve_coding", _kinds.Coding())
     add("CodingWithSteps", "_codings.coding:resolve_coding", _kinds.Coding())
-    resolvers.register("crossdock::View", _later("_views.resolving:resolve_view"), kind=_kinds.View())
+    add("CodingOfWindows", "_codings.coding:resolve_coding", _kinds.Coding())
+    add("Flattened", "_views.flattening:resolve_flattened", Kind())
+    for name in ("View", "Windows"):
+        resolvers.register(f"crossdock::{name}", _later("_views.resolving:resolve_view"), kind=_kinds.View())

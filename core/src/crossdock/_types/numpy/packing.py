@@ -18,11 +18,18 @@ _UNWRITTEN_FLOAT = 9.969209968386869e36
 
 
 def unpacker(dataset: Any) -> Callable[[Array, bool], Array] | None:
-    """A function `(stored, floats)` that gives the values of any block of an h5py dataset, or None if the
+    """A function `(stored, floats)` that gives the values of any block of an h5py `dataset`, or None if the
     stored numbers are the values.
 
     It applies NetCDF's attributes, and gives NaN for a gap. Integers that are not scaled stay integers,
     unless the block has a gap or `floats` is true.
+
+    >>> import h5py
+    >>> with h5py.File("packed.h5", "w") as file:
+    ...     file["depth"] = np.array([10, 25], np.int16)
+    ...     file["depth"].attrs["scale_factor"] = 0.5
+    ...     cd.unpacker(file["depth"])(file["depth"][:], False).tolist()
+    [5.0, 12.5]
     """
     if dataset.dtype.kind not in "iuf":
         return None

@@ -45,14 +45,22 @@ def register(
 ) -> None:
     """Resolve tensors, tables, datasets, views, partitions and streams, with every option.
 
-    `to_tensor` turns a numpy array into the framework's tensor. With None, only tables and streams are
-    registered, with the options of one whole matrix. `process_group()` gives `(rank, world_size)`, or None.
+    Call it with the `resolvers` of your hook. `to_tensor` turns a numpy array into the framework's tensor.
+    With None, the framework takes one whole matrix: `dataset` then resolves tables and streams, for which
+    `Matrix` and `samples` give all rows at once. `process_group()` gives `(rank, world_size)`, or None.
+    `default_missing` is what a null becomes where `missing=` says nothing.
 
     The last four replace what is returned. Each is a resolver, which may declare options of its own and
-    passes the others on to `samples` or `stream`. `tensor` is used where no batches are asked for.
+    passes the others on to `samples` or `stream`. `tensor` is used where no batches are asked for, and
+    `column` for a single column.
+
+    >>> with cd.resolver_context() as resolvers:
+    ...     cd.tabular.register(resolvers, np.ndarray.tolist)
+    ...     cd.get(cd.put(pd.DataFrame({"mass": [3, 5], "kind": ["a", "b"]})), label="kind")
+    ([[3.0], [5.0]], [0, 1])
     """
-    if to_tensor is None and (dataset is None or stream is None):
-        raise ArgumentTypeError("register() with None for to_tensor needs both dataset= and stream=.")
+    if to_tensor is None and dataset is None:
+        raise ArgumentTypeError("register() with None for to_tensor needs dataset=, a resolver for tables.")
     if to_tensor is not None and not callable(to_tensor):
         raise ArgumentTypeError(
             f"register() takes a function from a numpy array to a tensor, not {to_tensor!r}."
@@ -61,7 +69,7 @@ def register(
     tensor = tensor or functools.partial(_tensor, framework)
     column = column or functools.partial(_rows, framework)
     dataset = dataset or functools.partial(_rows, framework)
-    stream = stream or functools.partial(_stream, framework)
+    stream = stream or (dataset if to_tensor is None else functools.partial(_stream, framework))
 
     def telling_unseeded(resolver: Resolver) -> Resolver:
         def resolve(node: Node, resolvers: ResolverContext, **options: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Tables for the libraries that take them whole: as pandas, as Arrow, or as one matrix."""
