@@ -127,7 +127,7 @@ def test_an_option_that_nobody_takes_lists_those_that_exist(store, geo, value):
 
 @pytest.mark.parametrize("value", [(), list(range(2000)), np.ones(1), pd.DataFrame({"y": [1]})], ids=type)
 def test_an_option_of_a_framework_is_refused_outside_it(value):
-    with pytest.raises(TypeError, match=r"unknown option 'label'.*for_NAME"):
+    with pytest.raises(TypeError, match=r"unknown option 'label'.*no options here"):
         cd.convert(value, label="y")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from crossdock import Node, ResolverContext, hookimpl
 from crossdock.extend import Kind
 from crossdock_tables import _kinds
+from crossdock_tables._frames.typenames import VIEWS
 
 
 def _later(path: str) -> Callable[..., Any]:
@@ -41,5 +42,5 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
     add("CodingWithSteps", "_codings.coding:resolve_coding", _kinds.Coding())
     add("CodingOfWindows", "_codings.coding:resolve_coding", _kinds.Coding())
     add("Flattened", "_views.flattening:resolve_flattened", Kind())
-    for name in ("View", "Windows"):
-        resolvers.register(f"crossdock::{name}", _later("_views.resolving:resolve_view"), kind=_kinds.View())
+    for typename in VIEWS:
+        resolvers.register(typename, _later("_views.resolving:resolve_view"), kind=_kinds.View())

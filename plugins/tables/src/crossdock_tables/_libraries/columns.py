@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from crossdock import Node, ResolverContext
-from crossdock_tables._frames.typenames import VIEW
+from crossdock_tables._frames.typenames import VIEWS
 from crossdock_tables._views.choosing import with_columns
 from crossdock_tables._views.drafts import ViewDraft, about_source
 from crossdock_tables._views.resolving import TakesViews
@@ -23,5 +23,5 @@ def chosen(node: Node, resolvers: ResolverContext, columns: Any) -> Node | None:
 def with_only(node: Node, resolvers: ResolverContext, columns: Any) -> Node:
     if columns is None:
         return node
-    about = about_source(node, None) if node.handle or node.typename == VIEW else {"of": node.typename}
+    about = about_source(node, None) if node.handle or node.typename in VIEWS else {"of": node.typename}
     return with_columns(ViewDraft.same_as(node, about), columns, resolvers).node()

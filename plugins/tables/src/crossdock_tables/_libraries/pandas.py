@@ -13,7 +13,7 @@ from crossdock_tables._batches.adapter import register
 from crossdock_tables._codings.coding import Coding
 from crossdock_tables._frames.basics import Array, object_array
 from crossdock_tables._frames.pandas.from_arrow import frame_of_arrow
-from crossdock_tables._frames.typenames import COLUMNS, GLOBAL_FRAME, STREAM, TENSOR, VIEW
+from crossdock_tables._frames.typenames import COLUMNS, GLOBAL_FRAME, STREAM, TENSOR, VIEWS
 from crossdock_tables._libraries.arrow import whole_kind
 from crossdock_tables._libraries.columns import with_only
 from crossdock_tables._libraries.matrix import Matrix
@@ -42,7 +42,7 @@ def _resolve(node: Node, resolvers: ResolverContext, *, keep: Any = None, **opti
 def _plain(node: Node, resolvers: ResolverContext, *, local: bool = False) -> Any:
     kind = whole_kind(node)
     if kind in ("crossdock::DataFrame", "crossdock::Series"):
-        return resolvers.default(node, **{"local": local} if node.typename in (VIEW, GLOBAL_FRAME) else {})
+        return resolvers.default(node, **{"local": local} if node.typename in (*VIEWS, GLOBAL_FRAME) else {})
     frame = frame_of_arrow(to_arrow(node, resolvers, local=local), in_place=not resolvers.borrowed)
     return frame.iloc[:, 0].rename(frame.columns[0] or None) if kind in COLUMNS else frame
 
