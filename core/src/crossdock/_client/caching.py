@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -61,24 +62,41 @@ def find_or_put(directory: Directory, name: str, key: Any, put: Callable[[], Obj
     text = _key_text(key)
     if found := _find(directory, name, text):
         return found
+    with _turn(directory, name):
+        if found := _find(directory, name, text):
+            return found
+        object_id = put()
+        # Still under the lock, or a caller with another key could replace it before it is held.
+        file = reading.open_any(directory, object_id)
+        node = handles.read_node(file) if file else None
+        keys.record(directory, object_id, text)
+        return node
+
+
+@contextlib.contextmanager
+def building(store: Store, name: str, key: Any) -> Iterator[str]:
+    """A block in which no other process builds `name` in `store`, as in `cached`.
+
+    It gives `key` as text, which is the same for equal keys in every process.
+    """
+    text = _key_text(key)
+    with _turn(store._directory, name):
+        yield text
+
+
+@contextlib.contextmanager
+def _turn(directory: Directory, name: str) -> Iterator[None]:
     lock = f"{directory.staging}/{digest(f'cached {name}')}.lock"
     if lock in _building.get():
         raise ArgumentValueError(f"the build of {name!r} asks for {name!r} itself, and would wait for ever.")
     if not os.path.isdir(directory.staging):  # removed under this connection: there must be a lock
         directory.renew()
     with only_builder(lock):
-        if found := _find(directory, name, text):
-            return found
         token = _building.set((*_building.get(), lock))
         try:
-            object_id = put()
+            yield
         finally:
             _building.reset(token)
-        # Still under the lock, or a caller with another key could replace it before it is held.
-        file = reading.open_any(directory, object_id)
-        node = handles.read_node(file) if file else None
-        keys.record(directory, object_id, text)
-        return node
 
 
 def _find(directory: Directory, name: str, key: str) -> Node | None:
