@@ -35,9 +35,9 @@ def _about_the_framework(
     if context.framework == "default":
         if not is_of_option or not active.registry.knows(TABLES):
             return ""
-        takes = active.registry.framework("numpy").converter(node.typename).takes
+        ours, theirs = (each._registered(node.typename) for each in (context, active.resolvers_for("numpy")))
         needing = [
-            name for name in options if takes(name) and not context.converter(node.typename).takes(name)
+            name for name in options if theirs and theirs.takes(name) and not (ours and ours.takes(name))
         ]
         return (
             f'{needing[0]}= needs a framework: pass framework="numpy", or that of your model.'
