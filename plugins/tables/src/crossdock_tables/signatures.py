@@ -21,6 +21,8 @@ def get(
     timeout: float | None = 0,
     allow_pickle: bool | None = None,
     into: Any = None,
+    columns: Any = None,
+    qid: Any = None,
     local: bool = False,
     dtype: Any = None,
     missing: Policy | Mapping[Any, Policy] | None = None,

@@ -14,6 +14,8 @@ from crossdock_tables._codings.learning.remote import Hosts
 from crossdock_tables._codings.options import BatchOptions, ColumnOptions, DatasetOptions, Options
 from crossdock_tables._frames.datasets import build_dataset, map_fields, named_fields
 from crossdock_tables._frames.typenames import COLUMNS, TABLES
+from crossdock_tables._libraries.matrix import Matrix
+from crossdock_tables._libraries.matrix_columns import MatrixColumns
 from crossdock_tables._views.to_arrow import arrow_column, to_arrow
 
 __all__ = [
@@ -26,6 +28,8 @@ __all__ = [
     "DatasetOptions",
     "Epochs",
     "Hosts",
+    "Matrix",
+    "MatrixColumns",
     "Options",
     "SampleStream",
     "Samples",
