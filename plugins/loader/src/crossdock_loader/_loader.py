@@ -8,7 +8,7 @@ import sys
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from crossdock_loader._keras import offer_to_keras
 from crossdock_loader._order import Sampled, Shuffled
 from crossdock_loader._processes.pool import Processes
 from crossdock_loader._processes.settings import Settings
+from crossdock_loader._sources.labels import Labelled
 from crossdock_loader._sources.stored import Rows, open_source
 from crossdock_loader._task import Task
 from crossdock_loader._threads import Threads
@@ -42,7 +43,9 @@ class Loader:
         source: Any,
         batch_size: int = 1,
         *,
-        shuffle: bool | Literal["blocks"] = False,
+        shuffle: bool | Literal["blocks", "length"] = False,
+        sample: Literal["uniform", "balanced"] | Sequence[float] | Any = None,
+        draws: int | None = None,
         seed: int | None = None,
         sampler: Iterable[int] | None = None,
         transform: Callable[..., Any] | None = None,
@@ -63,26 +66,30 @@ class Loader:
         self._batch_size = whole("batch_size=", batch_size, 1)
         batching: dict[str, Any] = {"batch_size": batch_size, "shuffle": shuffle, "seed": seed, "rank": rank}
         batching |= {"world_size": world_size, "remainder": remainder, "drop_last": drop_last}
-        if shuffle and sampler is not None:
-            raise cd.ArgumentValueError(
-                f"sampler= gives the order, so shuffle={shuffle!r} cannot be given with it."
-            )
+        drawing = {} if sample is None and draws is None else {"sample": sample, "draws": draws}
+        if sampler is not None and (shuffle or sample is not None):
+            other = f"shuffle={shuffle!r}" if shuffle else "sample="
+            raise cd.ArgumentValueError(f"sampler= gives the order, so {other} cannot be given with it.")
+        self._has_repeats = sample is not None
         self._num_workers = whole("num_workers=", num_workers, 0)
         self._mode = choice("mode=", mode, "thread", "process")
         self._prefetch = whole("prefetch=", prefetch, 1)
         self._concurrency = whole("concurrency=", concurrency, 1)
         self._start_method = choice("start_method=", start_method, "spawn", "fork")
         self._handover = Handover(framework)
-        self._job = Job(open_source(source, store, self._batch_size, options), transform, collate_fn)
+        self._job = Job(
+            open_source(source, store, options, batch_size=batch_size, **drawing), transform, collate_fn
+        )
         source, self._sampled = self._job.source, None
         order: Sampled | Shuffled | None = Shuffled(source) if shuffle in (True, np.True_) else None
         if sampler is not None:
             order = self._sampled = Sampled(source, sampler, numbers_draws=self._job.may_draw)
             batching = order.batching(batching)
         rows = source.whole if isinstance(source, Rows) else source
-        self._epochs = cd.tabular.Epochs(
-            rows, order=order, framework=self._handover.framework, local=options.get("local"), **batching
-        )
+        if isinstance(sample, str) and sample == "balanced" and not isinstance(rows, cd.tabular.Samples):
+            rows = Labelled(source)
+        batching |= drawing | {"local": options.get("local")}
+        self._epochs = cd.tabular.Epochs(rows, order=order, framework=self._handover.framework, **batching)
         self._reset_workers()
 
     def _reset_workers(self) -> None:
@@ -119,6 +126,10 @@ class Loader:
         """The number of this rank's batches in a whole epoch."""
         return self._epochs.batch_count
 
+    def __repr__(self) -> str:
+        workers = f"{self._num_workers} {self._mode} worker{'s' * (self._num_workers != 1)}"
+        return f"<Loader of {len(self._job.source):,} samples, in batches of {self._batch_size:,}, {workers}>"
+
     def __iter__(self) -> Iterator[Any]:
         """A pass starts with its first batch: a trainer may choose the epoch after it has an iterator."""
         yield from self._pass(self._epochs)
@@ -136,7 +147,9 @@ class Loader:
         place = this.start + this.rank - this.world_size  # in the epoch, of the last row so far
         for indices in this.indices():
             place, draws = place + len(indices) * this.world_size, None
-            if self._job.may_draw and (self._sampled is not None or place >= rows):
+            if self._job.may_draw and self._has_repeats:  # each draw has the number of its place
+                draws = place - this.world_size * np.arange(len(indices))[::-1]
+            elif self._job.may_draw and (self._sampled is not None or place >= rows):
                 draws, indices = np.divmod(indices, samples)
                 if place >= rows:  # it pads the epoch, and no draw before it has so high a number
                     draws[-1] = place

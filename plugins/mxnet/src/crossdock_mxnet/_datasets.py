@@ -99,7 +99,8 @@ class Batches(Stored, StreamBatches):
 
 
 def _seeded(options: Any) -> Any:
-    if options.get("shuffle") and options.get("seed") is None:  # gluon too shuffles by numpy's global seed
+    is_random = options.get("shuffle") or options.get("sample") is not None
+    if is_random and options.get("seed") is None:  # gluon too shuffles by numpy's global seed
         return options | {"seed": int(np.random.randint(2**62))}
     return options
 

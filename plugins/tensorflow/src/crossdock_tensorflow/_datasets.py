@@ -36,7 +36,8 @@ def resolve_column(node: cd.Node, resolvers: cd.ResolverContext, **options: Any)
 
 
 def _seeded(options: Any) -> Any:
-    if options.get("shuffle") and options.get("seed") is None:  # so that tf.random.set_seed applies
+    is_random = options.get("shuffle") or options.get("sample") is not None
+    if is_random and options.get("seed") is None:  # so that tf.random.set_seed applies
         with tf.init_scope():
             return options | {"seed": int(tf.random.uniform((), maxval=2**62, dtype=tf.int64))}
     return options

@@ -60,6 +60,9 @@ class _Feed(cd.tabular.Epochs):
         self._looks = self._looks if self._epoch == epoch else 0
         self._epoch, self._is_under_way = int(epoch), False
 
+    def __crossdock_next_epoch__(self) -> int:
+        return self._epoch + self._is_under_way
+
     def state_dict(self) -> dict[str, Any]:
         """The start of the next epoch."""
         if self._is_under_way:
@@ -208,6 +211,7 @@ def _finished(
     dataset._crossdock_check = feed.check
     dataset.coding, dataset.set_epoch = coding, feed.set_epoch
     dataset.state_dict, dataset.load_state_dict = feed.state_dict, feed.load_state_dict
+    dataset.__crossdock_next_epoch__ = feed.__crossdock_next_epoch__
     dataset._crossdock_batched = batched  # for when it is put again
     return dataset
 

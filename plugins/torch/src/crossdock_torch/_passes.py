@@ -51,6 +51,9 @@ class Passes(cd.tabular.Batches, IterableDataset[Any]):
             self._go_to(self._next_start())
             self._prepared = Progress(loader, super().state_dict())
 
+    def __crossdock_next_epoch__(self) -> int:
+        return max(super().__crossdock_next_epoch__(), self._log.next_epoch)  # workers count in the log alone
+
     def _next_start(self) -> dict[str, Any]:
         if self._log.is_read_by_workers:
             self._follow_workers()

@@ -62,4 +62,6 @@ def _fields(value: Any) -> Iterator[Any]:
 
 
 def _has_rows(value: Any) -> bool:
+    if isinstance(value, cd.Handle):  # it has a shape, but no rows to index
+        return False
     return (is_table(value) and hasattr(value, "__len__")) or len(getattr(value, "shape", ())) > 0

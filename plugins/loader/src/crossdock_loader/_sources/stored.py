@@ -13,8 +13,8 @@ from crossdock_loader._sources.fields import aligned, are_fields, is_table
 from crossdock_loader._structure import is_sparse, map_leaves
 
 
-def open_source(source: Any, store: cd.Store | None, batch_size: int, options: dict[str, Any]) -> Any:
-    """What the loader indexes in place of `source`."""
+def open_source(source: Any, store: cd.Store | None, options: dict[str, Any], **batching: Any) -> Any:
+    """What the loader indexes in place of `source`. A stored one is told of the `batching` too."""
     if store is not None and not isinstance(store, cd.Store):
         raise cd.ArgumentTypeError(f"store= takes what crossdock.connect() gives, not {store!r:.80}.")
     if isinstance(source, str):
@@ -25,7 +25,7 @@ def open_source(source: Any, store: cd.Store | None, batch_size: int, options: d
         with cd.builder_context() as builders:
             source = builders(source)
     if isinstance(source, cd.Node):
-        return _stored_rows(source, store, batch_size, options)
+        return _stored_rows(source, store, options | batching)
     if options:
         raise cd.ArgumentTypeError(
             f"Loader has no argument {min(options)}=. Only a table takes further options, such as label=."
@@ -42,17 +42,17 @@ def open_source(source: Any, store: cd.Store | None, batch_size: int, options: d
     return source
 
 
-def _stored_rows(node: cd.Node, store: cd.Store | None, batch_size: int, options: dict[str, Any]) -> Rows:
+def _stored_rows(node: cd.Node, store: cd.Store | None, options: dict[str, Any]) -> Rows:
     if store is not None and isinstance(options.get("like"), str):
         options = options | {"like": store.node(options["like"])}
-    return Rows(cd.tabular.samples(node, cd.default_resolver_context, batch_size=batch_size, **options))
+    return Rows(cd.tabular.samples(node, cd.default_resolver_context, **options))
 
 
 class Rows:
     """The rows of an array, of aligned fields, or of `Samples`, which reach a worker process as Handles."""
 
     def __init__(self, data: Any) -> None:
-        self._data = data
+        self.data = data
         self._arrays = data if isinstance(data, np.ndarray | tuple | dict) or is_sparse(data) else None
         self._length: int = len(data) if self._arrays is None else _leaves(data)[0].shape[0]
         if self._arrays is None and all(field is not None for field in _leaves(data.in_place)):
@@ -61,10 +61,10 @@ class Rows:
     @property
     def whole(self) -> Any:
         """The Samples or the one array that it holds, or else itself."""
-        return self._data if isinstance(self._data, cd.tabular.Samples | np.ndarray) else self
+        return self.data if isinstance(self.data, cd.tabular.Samples | np.ndarray) else self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, (self._data,)
+        return Rows, (self.data,)
 
     def __len__(self) -> int:
         return self._length
@@ -81,7 +81,7 @@ class Rows:
         return map_leaves(_listed, self._gather(indices, allocate))
 
     def _gather(self, indices: Array, allocate: Allocate) -> Any:
-        fields, rows = (self._data.take(indices), None) if self._arrays is None else (self._arrays, indices)
+        fields, rows = (self.data.take(indices), None) if self._arrays is None else (self._arrays, indices)
         outs = iter(
             allocate([((len(indices), *each.shape[1:]), native(each.dtype)) for each in _leaves(fields)])
         )

@@ -18,7 +18,7 @@ from crossdock_tables._batches.block_shuffle import block_rows
 from crossdock_tables._batches.order import Batching, batching, check_share
 from crossdock_tables._batches.rows import Rows
 from crossdock_tables._batches.samples import Samples, layout_of, rows_in
-from crossdock_tables._batches.streamed import SampleStream, batches_of, batching_of
+from crossdock_tables._batches.streamed import SampleStream, batches_of, batching_of, check_for_chunks
 from crossdock_tables._batches.trainers import accelerate_processes, is_lightning_calling
 from crossdock_tables._codings.fields import gatherer
 from crossdock_tables._codings.framework import framework_of
@@ -55,11 +55,21 @@ class Epochs:
         self, rows: Any, *, order: Order | None = None, framework: str | None = None, **options: Any
     ) -> None:
         refuse_unknown(options, [*BatchOptions.__annotations__, "local"], "Epochs")
-        if options or not isinstance(rows, Samples | SampleStream):
+        own = batching_of(rows) if isinstance(rows, SampleStream) else None
+        own = rows_in(rows).batching if isinstance(rows, Samples) else own
+        if own is not None and not options:
+            self._batching = own
+        else:
             group = framework_of(resolvers_for(framework)).process_group
             self._batching = batching(options, group, bool(options.get("local")))
-        else:
-            self._batching = rows_in(rows).batching if isinstance(rows, Samples) else batching_of(rows)
+        if (sampling := self._batching.sampling) is not None or self._batching.shuffle == "length":
+            if order is not None:
+                raise ArgumentValueError("order= cannot be given with sample= or shuffle='length'.")
+            if sampling and own and own.sampling and own.sampling.is_like(sampling):  # it has read the source
+                self._batching = dataclasses.replace(self._batching, sampling=own.sampling)
+            if isinstance(rows, SampleStream):
+                check_for_chunks(self._batching)
+            _rows_of(rows, self._batching).check(self._batching)
         self._rows, self._order = rows, order
         self._next, self._latest = _Position(0), _Position(0, ended=True)
         self._moves = 0  # by set_epoch and load_state_dict, after which an earlier pass sets no state
@@ -76,7 +86,7 @@ class Epochs:
     def _length(self) -> int | None:
         """The rows of an epoch, if they are known."""
         try:
-            return len(self._order if isinstance(self._order, Sized) else self._rows)
+            return self._batching.rows(len(self._order if isinstance(self._order, Sized) else self._rows))
         except TypeError:
             return None
 
@@ -105,6 +115,10 @@ class Epochs:
             )
         self._move_to(self._next if epoch == self._next.epoch else _Position(int(epoch)))
 
+    def __crossdock_next_epoch__(self) -> int:
+        """The epoch of the next pass. A Follower starts the batches of a newer version there."""
+        return self._next.epoch
+
     def _move_to(self, position: _Position) -> None:
         self._next, self._latest = position, _Position(0, ended=True)
         self._moves += 1
@@ -122,7 +136,7 @@ class Epochs:
         if self._length() is None and batching.size and is_lightning_calling():
             rows = max(rows - size * ranks, now.first if now is self._latest else rows)  # it is a batch ahead
         if settings["samples"] is not None and not settings["sampler"]:
-            rows = min(rows, settings["samples"])
+            rows = min(rows, batching.rows(settings["samples"]))
         position = {"epoch": now.epoch, "rows": rows, "batches": -(-rows // (size * ranks))}
         return position | {"seed": batching.seed, "batch_size": size, "world_size": ranks} | settings
 
@@ -170,7 +184,7 @@ class Epochs:
             "shuffle": self._batching.shuffle,
             "sampler": isinstance(self._order, Sized),
             "fields": self._fields,
-            "order": self._kind_of_order,
+            "order": self._kind_of_order(),
         }
 
     @once
@@ -182,9 +196,16 @@ class Epochs:
         return f"{layout:.200} #{zlib.crc32(ascii(names + layout).encode()):08x}"
 
     @once
+    def _block_rows(self) -> int:
+        return block_rows(_rows_of(self._rows, self._batching).arrays)
+
     def _kind_of_order(self) -> str:
         if self._batching.shuffle == "blocks" and not isinstance(self._rows, SampleStream):
-            return f"blocks of {block_rows(_rows_of(self._rows, self._batching).arrays)} rows"
+            return f"blocks of {self._block_rows} rows"
+        if self._batching.shuffle == "length":
+            return f"lengths, in steps of batch_size * world_size = {self._batching.now().step}"
+        if self._batching.sampling is not None:
+            return str(self._batching.sampling)
         # A Loader shuffles in its own way, which its seeds keep.
         return "own" if self._batching.shuffle and self._order is not None else "usual"
 
@@ -192,6 +213,8 @@ class Epochs:
 def _rows_of(rows: Any, batching: Batching) -> Rows:
     if isinstance(rows, Samples):
         return rows_in(rows)
+    if batching.sampling and batching.sampling.kind == "balanced" and hasattr(rows, "labels"):
+        return Rows((range(len(rows)), rows.labels), batching)
     return Rows(rows if isinstance(rows, np.ndarray) else range(len(rows)), batching)
 
 

@@ -10,14 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from crossdock import ArgumentTypeError, ArgumentValueError
+from crossdock import ArgumentTypeError, ArgumentValueError, Node, ResolverContext
 from crossdock_tables._batches.background import Background
 from crossdock_tables._batches.block_shuffle import BlockShuffle
 from crossdock_tables._batches.ranks import World
+from crossdock_tables._batches.sampling import Sampling, read_sampling
 from crossdock_tables._codings.framework import ProcessGroup
 from crossdock_tables._codings.options import flag, whole
 from crossdock_tables._frames.basics import Array
 
+_SHUFFLES = ("blocks", "length")
+_POOL = 256  # steps whose rows are sorted by length together
 _RUN = 1 << 16  # rows at a time: each numpy call gives up the GIL, which is slow to get back from workers
 
 
@@ -39,6 +42,15 @@ class Batching:
     remainder: str | None = None  # as given: the default is "pad"
     world: World | None = None  # which has the last word on the rank: only `now()` has asked it
     is_seed_drawn: bool = False
+    sampling: Sampling | None = None  # with which `shuffle` is "sample"
+
+    def of_source(self, node: Node, resolvers: ResolverContext, local: bool) -> Batching:
+        """With what `sample=` needs to know of the source."""
+        return (
+            self
+            if self.sampling is None
+            else replace(self, sampling=self.sampling.of(node, resolvers, local))
+        )
 
     def now(self) -> Batching:
         """With the rank as things stand."""
@@ -75,9 +87,13 @@ class Batching:
             raise ArgumentValueError("these samples have no batches. Ask for them with batch_size=.")
         return self.size * self.world_size
 
-    def count(self, rows: int) -> int:
+    def rows(self, of_source: int) -> int:
+        """In an epoch."""
+        return (self.sampling and self.sampling.draws) or of_source
+
+    def count(self, of_source: int) -> int:
         """The number of this rank's batches."""
-        size, (share, left) = self.step // self.world_size, divmod(rows, self.world_size)
+        size, (share, left) = self.step // self.world_size, divmod(self.rows(of_source), self.world_size)
         share += left > {"uneven": self.rank, "drop": left}.get(self.remainder or "pad", 0)
         return share // size if self.drop_last else -(-share // size)
 
@@ -97,8 +113,16 @@ def batching(
 ) -> Batching:
     """`is_seed_drawn` says that a seed among the options is a framework's, and not the user's."""
     size, seed, shuffle = options.get("batch_size"), options.get("seed"), options.get("shuffle", False)
-    if not (isinstance(shuffle, bool | np.bool_) or (isinstance(shuffle, str) and shuffle == "blocks")):
-        raise ArgumentTypeError(f"shuffle= takes True or False, or 'blocks', not {shuffle!r}.")
+    if not (isinstance(shuffle, bool | np.bool_) or (isinstance(shuffle, str) and shuffle in _SHUFFLES)):
+        raise ArgumentTypeError(f"shuffle= takes True or False, 'blocks' or 'length', not {shuffle!r}.")
+    if (sampling := read_sampling(options)) is not None:
+        if shuffle:
+            raise ArgumentValueError(
+                f"sample= gives the order, so shuffle={shuffle!r} cannot be given with it."
+            )
+        if size is None:
+            raise ArgumentValueError("sample= needs batch_size=. Without it, give your loader a sampler.")
+        shuffle = "sample"
     drop_last = flag("drop_last", options.get("drop_last", False))
     rank, world_size, remainder = options.get("rank"), options.get("world_size"), options.get("remainder")
     if size is None and (shuffle or drop_last):
@@ -128,7 +152,7 @@ def batching(
     size = None if size is None else whole("batch_size", size, 1)
     shuffle = shuffle if isinstance(shuffle, str) else bool(shuffle)
     world = None if size is None else World(rank, world_size, local, process_group)
-    return Batching(size, shuffle, seed, drop_last, 0, 1, remainder, world, is_seed_drawn)
+    return Batching(size, shuffle, seed, drop_last, 0, 1, remainder, world, is_seed_drawn, sampling)
 
 
 def shuffled(rows: int | Array, *entropy: int) -> Array:
@@ -137,6 +161,16 @@ def shuffled(rows: int | Array, *entropy: int) -> Array:
     mixed = np.arange(rows, dtype="u4" if rows < 2**32 else "i8") if isinstance(rows, int) else rows.copy()
     np.random.default_rng(list(entropy)).shuffle(mixed)
     return mixed
+
+
+def by_length(lengths: Array, batching: Batching, epoch: int) -> Array:
+    """Shuffled steps, each of about one length. A short last one has any rows, since it may be dropped."""
+    step, rows = batching.step, shuffled(len(lengths), batching.seed, epoch)
+    steps = rows[: len(rows) - len(rows) % step].reshape(-1, step)
+    for pool in np.array_split(steps, max(len(steps) // _POOL, 1)):
+        pool[...] = pool.take(lengths.take(pool).argsort(axis=None, kind="stable")).reshape(pool.shape)
+    steps[...] = steps.take(shuffled(len(steps), batching.seed, epoch, 1), axis=0)
+    return rows
 
 
 def of_epoch(fields: list[Any], batching: Batching, epoch: int, background: Background | None = None) -> Any:

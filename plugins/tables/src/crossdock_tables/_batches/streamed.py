@@ -39,6 +39,7 @@ class SampleStream:
         table_options: list[str],
         key: str,
     ) -> None:
+        check_for_chunks(batching)
         self._chunks, self._settings, self._like, self._batching = chunks, settings, like, batching
         self._table_options, self._key = table_options, key
         self._furthest: tuple[int, GrowingCoding | None] = (0, None)  # chunks seen, and their coding
@@ -189,6 +190,15 @@ class SampleStream:
                 "parallel streams are coded like the first chunk of the first, which is not here. Pass like=."
             )
         return make_coding(chunk_table(first), self._settings, None)
+
+
+def check_for_chunks(batching: Batching) -> None:
+    if batching.shuffle in ("sample", "length"):
+        option = "sample=" if batching.sampling else "shuffle='length'"
+        raise ConversionError(
+            f"{option} chooses among all rows, but a stream is read chunk after chunk. Pass shuffle=True, or "
+            "collect the rows in a table, as append() does."
+        )
 
 
 def batching_of(stream: SampleStream) -> Batching:

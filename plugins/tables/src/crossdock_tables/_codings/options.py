@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import numbers
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, TypeAlias, TypedDict
 
@@ -15,6 +15,7 @@ from crossdock_tables._codings.times import PARTS
 from crossdock_tables._frames.basics import DType
 from crossdock_tables._frames.columns.table import canonical
 
+Expression: TypeAlias = Any  # of pyarrow.compute, which has no types and is slow to import
 Policy: TypeAlias = 'float | Literal["nan", "error", "mean", "median"]'
 LEARNED = ("mean", "median")
 # Where a column may come that has no numeric meaning: in the dict form, or also as `data=`.
@@ -33,6 +34,7 @@ class Options(ColumnOptions, total=False):
 
     label: Any
     label_dtype: Any
+    columns: Any
     features: Any
     exclude: Any
     data: Hashable
@@ -47,6 +49,8 @@ class Options(ColumnOptions, total=False):
     inputs: Mapping[Any, Any] | None
     pad: float | Mapping[Any, float] | None
     length: int | None
+    pad_side: Literal["left", "right"] | None
+    pad_multiple: int | None
     keep: Any
 
 
@@ -54,7 +58,9 @@ class BatchOptions(TypedDict, total=False):
     """How rows become batches."""
 
     batch_size: int | None
-    shuffle: bool | Literal["blocks"]
+    shuffle: bool | Literal["blocks", "length"]
+    sample: Literal["uniform", "balanced"] | Sequence[float] | Expression | None
+    draws: int | None
     seed: int | None
     drop_last: bool
     rank: int | Literal["auto"] | None
@@ -68,8 +74,9 @@ class DatasetOptions(Options, BatchOptions, total=False):
     stack: bool | None
 
 
+_OF_PAD = ("length", "pad_side", "pad_multiple")
 # What a Coding remembers, and what may not differ beside it.
-STEPS = ("scale", "rare", "onehot", "categorical", "times", "inputs", "pad", "length")
+STEPS = ("scale", "rare", "onehot", "categorical", "times", "inputs", "pad", *_OF_PAD)
 
 
 @dataclass(frozen=True)
@@ -144,7 +151,7 @@ def read_settings(
         raise ArgumentValueError(
             f"{chosen[0]}= names the whole input, so {chosen[1]}= cannot be given with it."
         )
-    unknown, missing, steps = options.get("unknown"), options.get("missing"), _steps(options)
+    unknown, missing, steps = options.get("unknown"), options.get("missing"), _steps(options, like)
     if "unknown" in options and not (isinstance(unknown, str) and unknown in ("error", "missing", "other")):
         raise ArgumentValueError(f"unknown= takes 'error' or 'missing' or 'other', not {unknown!r}.")
     if isinstance(missing, Mapping):
@@ -154,7 +161,7 @@ def read_settings(
     dtype = getattr(like, "dtype", None) if options.get("dtype") is None else options["dtype"]
     return Settings(
         _names("label", label, ordered=True),
-        _names("features", options.get("features"), ordered=True),
+        _features(options, like),
         _names("exclude", options.get("exclude"), ordered=False),
         _one_name("data", data),
         _one_name("weight", weight),
@@ -169,6 +176,26 @@ def read_settings(
         default_missing,
         uncoded,
     )
+
+
+def _features(options: Mapping[str, Any], like: Any) -> Any:
+    """Those of `columns=` that have no other role are the features, unless something else names these."""
+
+    def names(given: Any, option: str) -> list[Any]:
+        found = [] if given is None else _names(option, given, ordered=option == "columns")
+        return [found, *found] if isinstance(found, tuple) else found if isinstance(found, list) else [found]
+
+    features, given = _names("features", options.get("features"), ordered=True), options.get("columns")
+    if given is None:
+        return features
+    columns = names(list(given) if isinstance(given, tuple) else given, "columns")
+    named = features if features is not None else options.get("data", getattr(like, "features", None))
+    if lacking := [each for each in names(named, "features") if each not in columns and each != named]:
+        raise ArgumentValueError(f"the input has the column {lacking[0]!r}, which columns= leaves out.")
+    if named is not None or options.get("inputs") is not None:
+        return features
+    others = [each for role in ("label", "weight", "keep") for each in names(options.get(role), role)]
+    return [each for each in columns if each not in others]
 
 
 def _stack(options: Mapping[str, Any], like: Any, default: bool) -> bool:
@@ -192,7 +219,7 @@ def _stack(options: Mapping[str, Any], like: Any, default: bool) -> bool:
     return bool(stack)
 
 
-def _steps(options: Mapping[str, Any]) -> dict[str, Any]:
+def _steps(options: Mapping[str, Any], like: Any) -> dict[str, Any]:
     steps: dict[str, Any] = {}
     for name in STEPS:
         given = options.get(name)
@@ -202,8 +229,12 @@ def _steps(options: Mapping[str, Any]) -> dict[str, Any]:
             steps |= {name: True} if given else {}
         elif name in ("scale", "onehot", "categorical"):
             steps[name] = _names(name, given, ordered=False)
-        elif name in ("rare", "length"):
+        elif name in ("rare", "length", "pad_multiple"):
             steps[name] = whole(name, given, 1)
+        elif name == "pad_side":
+            if not (isinstance(given, str) and given in ("left", "right")):
+                raise ArgumentValueError(f"pad_side= takes 'left' or 'right', not {given!r:.80}.")
+            steps[name] = given
         elif isinstance(given, Mapping) and given:
             check = {"times": _parts, "pad": _pad, "inputs": _input}[name]
             steps[name] = {_one_name(name, key): check(value) for key, value in given.items()}
@@ -211,6 +242,17 @@ def _steps(options: Mapping[str, Any]) -> dict[str, Any]:
             raise ArgumentTypeError(f"inputs= takes a dict of lists of columns, not {given!r:.80}.")
         else:
             steps[name] = (_parts if name == "times" else _pad)(given)
+    learned = getattr(like, "steps", {})
+    for name in ("pad_side", "pad_multiple"):
+        if name in steps and "pad" not in steps | learned:
+            raise ArgumentValueError(f"{name}= needs pad=, the number to fill shorter lists with.")
+    if steps.get("pad_side") == "right" and "pad_side" not in learned:  # as if it had not been given
+        del steps["pad_side"]
+    if steps.get("length", 0) % steps.get("pad_multiple", 1):
+        raise ArgumentValueError(
+            f"length={steps['length']} is the width of every batch, so it must be a multiple of "
+            f"pad_multiple={steps['pad_multiple']}."
+        )
     return steps
 
 

@@ -20,11 +20,28 @@ from crossdock_tables._frames.columns.table import Table, column_of
 
 
 class Padded(Field):
-    """Arrow lists, filled on the right to the longest that is taken, or cut and filled to `length`."""
+    """Arrow lists, filled to the longest that is taken, or cut and filled to the `length` of the `steps`."""
 
-    def __init__(self, array: Any, name: Any, dtype: DType, fill: float, length: int | None) -> None:
+    def __init__(self, array: Any, name: Any, dtype: DType, fill: float, steps: Any) -> None:
         super().__init__(array)
-        self._name, self._dtype, self._fill, self._length = name, dtype, fill, length
+        steps = steps if isinstance(steps, dict) else {"length": steps}
+        self._name, self._dtype, self._fill, self._length = name, dtype, fill, steps.get("length")
+        self._multiple, self._is_left = steps.get("pad_multiple", 1), steps.get("pad_side") == "left"
+
+    def _width(self, longest: int) -> int:
+        return self._length or longest + -longest % self._multiple
+
+    def _filled(self, items: Array, lengths: Array, width: int) -> Array:
+        """`items` are those of all lists, which have been cut to the width, end to end."""
+        padded = np.full((len(lengths), width, *items.shape[1:]), self._fill, self._dtype)
+        places = np.arange(width)[::-1] if self._is_left else np.arange(width)
+        padded[places < lengths[:, None]] = items
+        return padded
+
+    def lengths(self) -> Array:
+        """Of all rows, as far as they are not cut."""
+        lengths = _lengths(self.array)
+        return lengths if self._length is None else np.minimum(lengths, self._length)
 
     @once
     def _chunks(self) -> tuple[Array, list[tuple[memoryview, Array]]] | None:
@@ -54,46 +71,57 @@ class Padded(Field):
         for chunk, row in zip(chunks.tolist(), (rows.astype(np.intp) - starts[chunks]).tolist(), strict=True):
             offsets, items = buffers[chunk]
             lists.append(items[offsets[row] : offsets[row + 1]])
-        width = self._length or max(map(len, lists), default=0)
+        width = self._width(max(map(len, lists), default=0))
         lists = [items[:width] for items in lists] if self._length else lists
-        padded = np.full((len(lists), width), self._fill, self._dtype)
-        if lists:
-            padded[np.arange(width) < np.array(list(map(len, lists)))[:, None]] = np.concatenate(lists)
-        return padded
+        items = np.concatenate(lists) if lists else np.empty(0, self._dtype)
+        return self._filled(items, np.array(list(map(len, lists))), width)
 
     def _from_windows(self, offsets: memoryview, items: Array, rows: Array) -> Array | None:
-        """Takes as many numbers from the start of each list as a row is wide. None if they run out."""
+        """Takes as many numbers from one end of each list as a row is wide. None if they run out."""
         bounds = np.asarray(offsets)
         firsts = bounds[:-1][rows]
         lengths = bounds[1:][rows] - firsts
-        width = self._length or int(lengths.max(initial=0))
-        if not width or int(firsts.max(initial=0)) + width > len(items):
+        width = self._width(int(lengths.max(initial=0)))
+        lengths = np.minimum(lengths, width) if self._length else lengths
+        firsts = firsts + lengths - width if self._is_left else firsts
+        if (
+            not width
+            or int(firsts.max(initial=0)) + width > len(items)
+            or (self._is_left and firsts.min(initial=0) < 0)
+        ):
             return None
         windows = np.ndarray((len(items) - width + 1, width), items.dtype, items.data, 0, items.strides * 2)
         # Row n of these is False n times. Copying rows is quicker than comparing each place with a length.
         masks = np.ndarray((width + 1, width), bool, b"\0" * width + b"\1" * width, width, (-1, 1))
         padded: Array = windows[firsts]
-        is_fill = masks[np.minimum(lengths, width) if self._length else lengths]
+        is_fill = masks[lengths, ::-1] if self._is_left else masks[lengths]
         if padded.dtype != self._dtype:  # in which the numbers of other lists may not fit
             padded = np.where(is_fill, 0, padded).astype(self._dtype)
         np.copyto(padded, self._fill, "unsafe", is_fill)
         return padded
 
     def _made(self, chosen: Any) -> Array:
-        import pyarrow.compute as pc
-
-        counts = pc.list_value_length(chosen)
-        lengths = (counts.fill_null(0) if counts.null_count else counts).to_numpy()
-        items, longest = items_of(chosen, self._name), int(lengths.max(initial=0))
-        width = self._length or longest
+        lengths, items = _lengths(chosen), items_of(chosen, self._name)
+        width = self._width(longest := int(lengths.max(initial=0)))
         if longest > width:
             items = items[np.arange(len(items)) - np.repeat(lengths.cumsum() - lengths, lengths) < width]
-        padded = np.full((len(lengths), width, *items.shape[1:]), self._fill, self._dtype)
-        padded[np.arange(width) < lengths[:, None]] = items
-        return padded
+        return self._filled(items, lengths, width)
 
     def joiner(self) -> Callable[[Sequence[Array]], Array]:
-        return functools.partial(_joined_and_padded, self._fill)
+        return functools.partial(_joined_and_padded, self._fill, self._is_left)
+
+
+def _lengths(lists: Any) -> Array:
+    """It reads no item. A null counts as empty."""
+    import pyarrow.compute as pc
+
+    if isinstance(lists, Selected):
+        return _lengths(lists.array)[composed(lists.rows, slice(None))]
+    if isinstance(lists, Pieces):
+        return np.concatenate(list(map(_lengths, lists.arrays)))
+    counts = pc.list_value_length(select(lists))
+    lengths: Array = (counts.fill_null(0) if counts.null_count else counts).to_numpy()
+    return lengths
 
 
 def _is_plain_lists(chunk: Any) -> bool:
@@ -104,11 +132,12 @@ def _is_plain_lists(chunk: Any) -> bool:
     return bool(pa.types.is_integer(chunk.type.value_type) or pa.types.is_floating(chunk.type.value_type))
 
 
-def _joined_and_padded(fill: float, pieces: Sequence[Array]) -> Array:
+def _joined_and_padded(fill: float, is_left: bool, pieces: Sequence[Array]) -> Array:
     shape = sum(map(len, pieces)), *max(piece.shape[1:] for piece in pieces)
     padded, start = np.full(shape, fill, pieces[0].dtype), 0
     for piece in pieces:
-        padded[start : (start := start + len(piece)), : piece.shape[1]] = piece
+        left = shape[1] - piece.shape[1] if is_left else 0
+        padded[start : (start := start + len(piece)), left : left + piece.shape[1]] = piece
     return padded
 
 
