@@ -77,41 +77,58 @@ def _admit(directory: Directory, ledger: Ledger, image: Image, staged: Staged) -
 def publish(
     directory: Directory, image: Image, staged: Staged, prepare: Callable[[], None] | None = None
 ) -> Removed | None:
-    """Make a written file visible. Each step is on the disk before the one that relies on it.
+    """Make a written file visible. `prepare()` may add to the object's folder in `kids/` first."""
+    return mutex.change(directory, lambda ledger: _publish(directory, ledger, image, staged, prepare))
 
-    `prepare()` may add to the object's folder in `kids/` first.
-    """
 
-    def work(ledger: Ledger) -> Removed | None:
-        if image.id_is_given and (path := directory.path_of(image.id)):
-            if path.startswith(directory.retired):
-                raise ObjectNotFound(f"{image.id} has been deleted here, and an id is not used twice.")
+def swap(
+    directory: Directory, image: Image, present: ObjectID | None
+) -> tuple[reading.OpenFile, Removed | None] | None:
+    """Put and hold `image`, but only if its name still has the version `present`, or still has none."""
+    assert image.name is not None
+    name = image.name
+
+    def work(staged: Staged, ledger: Ledger) -> tuple[reading.OpenFile, Removed | None] | None:
+        linked = names.linked_id(directory.name_path(name))
+        if (linked if linked and os.path.lexists(f"{directory.objects}/{linked}") else None) != present:
             return None
-        _admit(directory, ledger, image, staged)
-        name_path = None if image.name is None else directory.name_path(image.name)
-        replaced = None if name_path is None else names.linked_id(name_path)
-        try:
-            _link_children(directory, image)
-            if prepare is not None:
-                prepare()
-            if name_path is not None:
-                os.symlink(names.link_target(image.id), directory.aside)
-            link_file(directory, directory.objects, image.id, staged)
-            if name_path is not None:
-                os.rename(directory.aside, name_path)
-        except BaseException:
-            if name_path is None or names.linked_id(name_path) != image.id:
-                _take_back(directory, directory.objects, image.id)
-            raise
-        if not staged.place.spilled:
-            ledger.used += whole_pages(image.size)
+        removed = _publish(directory, ledger, image, staged, None)
+        return reading.open_new(directory, image.id, directory.objects), removed
+
+    return write(directory, image, lambda staged: mutex.change(directory, functools.partial(work, staged)))
+
+
+def _publish(
+    directory: Directory, ledger: Ledger, image: Image, staged: Staged, prepare: Callable[[], None] | None
+) -> Removed | None:
+    """Each step is on the disk before the one that relies on it."""
+    if image.id_is_given and (path := directory.path_of(image.id)):
+        if path.startswith(directory.retired):
+            raise ObjectNotFound(f"{image.id} has been deleted here, and an id is not used twice.")
+        return None
+    _admit(directory, ledger, image, staged)
+    name_path = None if image.name is None else directory.name_path(image.name)
+    replaced = None if name_path is None else names.linked_id(name_path)
+    try:
+        _link_children(directory, image)
+        if prepare is not None:
+            prepare()
         if name_path is not None:
-            directory.sync(directory.names)
-        if replaced is None or not lifetime.retire(directory, replaced):
-            return None
-        return _reap(directory, ledger, replaced, names.header_at(f"{directory.retired}/{replaced}"))
-
-    return mutex.change(directory, work)
+            os.symlink(names.link_target(image.id), directory.aside)
+        link_file(directory, directory.objects, image.id, staged)
+        if name_path is not None:
+            os.rename(directory.aside, name_path)
+    except BaseException:
+        if name_path is None or names.linked_id(name_path) != image.id:
+            _take_back(directory, directory.objects, image.id)
+        raise
+    if not staged.place.spilled:
+        ledger.used += whole_pages(image.size)
+    if name_path is not None:
+        directory.sync(directory.names)
+    if replaced is None or not lifetime.retire(directory, replaced):
+        return None
+    return _reap(directory, ledger, replaced, names.header_at(f"{directory.retired}/{replaced}"))
 
 
 def _reap(directory: Directory, ledger: Ledger, object_id: ObjectID, header: Header | None) -> Removed:

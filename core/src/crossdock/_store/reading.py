@@ -163,9 +163,9 @@ def open_any(directory: Directory, object_id: ObjectID) -> OpenFile | None:
     return look_up(directory, object_id, look)
 
 
-def open_new(directory: Directory, object_id: ObjectID) -> OpenFile:
-    """Under the mutex: hold an object that was born retired, before anyone can free it."""
-    file = _try_open(directory, directory.retired, object_id)
+def open_new(directory: Directory, object_id: ObjectID, folder: str | None = None) -> OpenFile:
+    """Under the mutex: hold a new object, by default one born retired, before anyone can free it."""
+    file = _try_open(directory, folder or directory.retired, object_id)
     assert file is not None
     return file
 

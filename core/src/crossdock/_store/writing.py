@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import time
@@ -56,12 +57,15 @@ class Image:
         return (header.pack() + manifest).ljust(self.data_start, b"\0")
 
     def write(self, descriptor: int, *, in_memory: bool) -> None:
-        data = self._encoded.data
         if self.size <= SMALL:
-            content = data.tobytes()
+            content = self._encoded.data.tobytes()
             _write_all(descriptor, [memoryview(self._head(zlib.crc32(content)) + content)], 0)
             return
-        whole = Joined([memoryview(self._head(None)), data])
+        with progress.shown("storing") if self.size >= _LONG_COPY else contextlib.nullcontext():
+            self._write_in_pieces(descriptor, in_memory)
+
+    def _write_in_pieces(self, descriptor: int, in_memory: bool) -> None:
+        whole = Joined([memoryview(self._head(None)), self._encoded.data])
         advance = progress.counter("writing", self.size)
         if in_memory and system.LINUX and self.size >= HUGE_PAGE:
             _write_on_huge_pages(descriptor, whole, advance, self._encoded.is_at_hand)

@@ -41,6 +41,9 @@ class _Rows(Kind):
 
         return {VOCABULARY: build_vocabulary(surveys)} if any(surveys) else {}
 
+    def choose(self, node: Node, resolvers: Any, columns: Any) -> Node | None:
+        return _chosen(node, resolvers, columns)
+
     def arrow_stream(self, node: Node) -> Callable[..., object] | None:
         return _arrow_stream(node) if self.is_table else None
 
@@ -51,6 +54,12 @@ def _first_rows(value: Any, rows: int) -> Any:
         return head.itertuples(index=False, name=None) if head.ndim == 2 else zip(head)
     head = value[:rows]
     return zip(*(column.to_pylist() for column in getattr(head, "columns", [head])), strict=True)
+
+
+def _chosen(node: Node, resolvers: Any, columns: Any) -> Node | None:
+    from crossdock_tables._libraries.columns import chosen
+
+    return chosen(node, resolvers, columns)
 
 
 def _arrow_stream(node: Node) -> Callable[..., object]:
@@ -114,6 +123,15 @@ class Dataset(Kind):
         return (count(node.meta["rows"]),)
 
 
+class Concat(Kind):
+    def shape(self, node: Node) -> tuple[int, ...]:
+        return tuple(map(count, node.meta["shape"]))
+
+
+class Flattened(Concat):
+    pass
+
+
 class Coding(Kind):
     def describe(self, node: Node, rows: int | None) -> Description:
         from crossdock_tables._codings.display import as_table
@@ -140,6 +158,9 @@ class View(Kind):
         from crossdock_tables._views import view
 
         _ = view.View(node).rows
+
+    def choose(self, node: Node, resolvers: Any, columns: Any) -> Node | None:
+        return _chosen(node, resolvers, columns)
 
     def copy(self, node: Node, builders: BuilderContext) -> Node:
         from crossdock_tables._views.copies import build_copy

@@ -53,6 +53,9 @@ class _Partitioned(Kind):
 class _OfTables(_Partitioned):
     is_table = True
 
+    def choose(self, node: Node, resolvers: Any, columns: Any) -> Node | None:
+        return registry.kind(node.meta["of"]).choose(node, resolvers, columns)
+
 
 class _OfOthers(_Partitioned):
     def offer(self, node: Node) -> Node | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -69,27 +70,29 @@ class Chunks:
 class Stream:
     """An iterable of a stream's chunks. Each loop over it starts at the first, and waits for the writer."""
 
-    __arrow_c_stream__ = ArrowStream(lambda stream: stream._chunks.handle)
+    # The reader of the stream's Handle has all columns.
+    __arrow_c_stream__ = ArrowStream(lambda stream: None if stream._options else stream._chunks.handle)
 
-    def __init__(self, chunks: Chunks, resolvers: ResolverContext) -> None:
+    def __init__(self, chunks: Chunks, resolvers: ResolverContext, options: dict[str, Any]) -> None:
         self._chunks = chunks
         self._resolvers = resolvers
+        self._options = options
 
     def __iter__(self) -> Iterator[Any]:
         with contextlib.closing(self._chunks.read()) as chunks:
-            yield from map(self._resolvers, chunks)
+            yield from map(functools.partial(self._resolvers, **self._options), chunks)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _in_framework, (self._chunks, self._resolvers.framework)
+        return _in_framework, (self._chunks, self._resolvers.framework, self._options)
 
     def __repr__(self) -> str:
         kind = "bounded stream" if self._chunks.bounded else "stream"
         return f"<crossdock {kind} {self._chunks.id}: iterate over it for its chunks>"
 
 
-def _in_framework(chunks: Chunks, framework: str) -> Stream:
-    return Stream(chunks, resolvers_for(framework))
+def _in_framework(chunks: Chunks, framework: str, options: dict[str, Any]) -> Stream:
+    return Stream(chunks, resolvers_for(framework), options)
 
 
-def resolve_stream(node: Node, resolvers: ResolverContext) -> Stream:
-    return Stream(Chunks(node), resolvers)
+def resolve_stream(node: Node, resolvers: ResolverContext, *, columns: Any = None) -> Stream:
+    return Stream(Chunks(node), resolvers, {} if columns is None else {"columns": columns})

@@ -7,7 +7,7 @@ from typing import Any
 
 from crossdock import ConversionError, Handle, Node, Partitions, ResolverContext
 from crossdock.extend import once, paused_for
-from crossdock_tables._frames.columns.arrays import Pieces
+from crossdock_tables._frames.columns.arrays import Pieces, select
 from crossdock_tables._frames.columns.stored import StoredTable
 from crossdock_tables._frames.columns.table import ColumnMetadata, Table
 from crossdock_tables._frames.partitions.categories import joined_categories
@@ -109,3 +109,40 @@ class PartitionedTable(JoinedTable):
                 f"{option} learns from all rows, but other hosts have some, so each host would learn "
                 "something else. Make one Coding under crossdock.for_dask(), and pass it as like= on all."
             )
+
+
+class ConcatTable(JoinedTable):
+    """Tables and views, one after another."""
+
+    def __init__(self, parts: list[Table]) -> None:
+        vars(self).update(_parts=parts, _first=parts[0])
+        for at, part in enumerate(parts):
+            part.where = f", piece {at}"
+
+    def _array(self, position: int) -> Any:
+        arrays = [part.array(position) for part in self._parts]
+        if hasattr(select(arrays[0], slice(0, 0)), "categories"):
+            arrays = with_all_categories(list(map(select, arrays)), f"column {self.names[position]!r}")
+        return Pieces(arrays)
+
+    def basis(self, name: Any) -> tuple[Table, Any]:
+        """The parts of a split bring the categories of their sources."""
+        bases = [part.basis(name) for part in self._parts]
+        if all(table is part for (table, _), part in zip(bases, self._parts, strict=True)):
+            return self, name
+        whole = self.computed(("basis", name), lambda: ConcatTable([_Renamed(*each, name) for each in bases]))
+        return whole, name
+
+
+class _Renamed(Table):
+    """One column of a table."""
+
+    def __init__(self, table: Table, name: Any, new_name: Any) -> None:
+        self._table, self._position = table, table.position(name)
+        self.names, self.rows, self.nbytes = [new_name], table.rows, table.nbytes // len(table.names)
+
+    def _array(self, position: int) -> Any:
+        return self._table.array(self._position)
+
+    def metadata(self, position: int) -> ColumnMetadata:
+        return self._table.metadata(self._position)

@@ -1,0 +1,82 @@
+"""What `append` is given: a source as `concat` takes it, or Python's own rows or columns."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from crossdock import ArgumentValueError, ConversionError, ResolverContext
+from crossdock_tables._frames.arrow.exact import exact_column
+from crossdock_tables._frames.partitions.widening import cast, common_type
+from crossdock_tables._views.concat.pieces import Source
+
+NEW = "the new rows"
+
+
+def is_records(rows: Any) -> bool:
+    return isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows)
+
+
+def is_numbers(rows: Any) -> bool:
+    """Lists of numbers, which are the rows of a tensor."""
+    while isinstance(rows, list | tuple) and rows:
+        rows = rows[0]
+    return isinstance(rows, numbers.Number | np.bool_)
+
+
+def of_records(rows: Sequence[Mapping[Any, Any]], resolvers: ResolverContext) -> Source:
+    for at, row in enumerate(rows):
+        if odd := row.keys() ^ rows[0].keys():
+            raise ConversionError(
+                f"only one of the rows 0 and {at} has {min(odd, key=repr)!r}. Give each row every column, "
+                "with None for a null."
+            )
+    return of_columns({name: [row[name] for row in rows] for name in rows[0]}, resolvers)
+
+
+def of_columns(given: Mapping[Any, Any], resolvers: ResolverContext) -> Source:
+    columns = {name: _column(values, name) for name, values in given.items()}
+    lengths = {len(column): name for name, column in reversed(columns.items())}
+    if len(lengths) != 1:
+        told = " and ".join(f"{name!r} has {length:,} rows" for length, name in list(lengths.items())[:2])
+        raise ArgumentValueError(f"the new rows need one or more columns of one length. {told}".strip())
+    untyped = {name for name, values in given.items() if not hasattr(values, "__array__")}
+    return Source(NEW, "crossdock::Table", (len(columns),), [], resolvers, None, columns, untyped)
+
+
+def _column(values: Any, name: Any) -> Any:
+    if isinstance(values, numbers.Number | str | bytes | None):
+        raise ConversionError(
+            f"column {name!r} is one value, not a list of values. To append one row, put its dict in a list."
+        )
+    if hasattr(values, "__dlpack__") and not isinstance(
+        values, np.ndarray | pa.Array
+    ):  # a framework's tensor
+        values = np.asarray(values.detach() if hasattr(values, "detach") else values)
+    elif isinstance(values, list) and values and all(getattr(each, "ndim", 0) > 1 for each in values):
+        values = np.stack(values)  # Arrow makes lists only of arrays with one dimension
+    if isinstance(values, np.ndarray) and values.ndim > 1:  # a vector for each row
+        column = exact_column(values.reshape(-1), name)
+        for size in values.shape[:0:-1]:
+            column = pa.FixedSizeListArray.from_arrays(column, size)
+    else:
+        column = exact_column(values, name)
+    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+
+
+def as_tensor(rows: Any, dtype: Any) -> Any:
+    """Lists of numbers as an array, of `dtype` if they are of its kind."""
+    try:
+        array = np.array(rows)
+        kind = None if dtype is None else pa.from_numpy_dtype(dtype)
+        if kind is None or common_type(kind, pa.from_numpy_dtype(array.dtype), untyped=True) is None:
+            return array
+        return cast(pa.chunked_array([array.ravel()]), kind).to_numpy().reshape(array.shape)
+    except (pa.ArrowException, ValueError) as error:
+        raise ConversionError(
+            f"the new rows make no array{'' if dtype is None else f' of {dtype}'}: {str(error).rstrip('.')}."
+        ) from error
