@@ -148,3 +148,7 @@ def finished(base: Node, about: dict[str, Any], skipped: int = 0) -> Node:
     of = base.meta["of"] if base.typename == CONCAT else base.typename
     meta = {"shape": [total - skipped, *tail], "range": [skipped, 1], "of": of}
     return Node(VIEW, meta | about, members={"base": base})
+
+
+def resolve_concat(node: Node, resolvers: ResolverContext) -> Any:
+    return copy_value(View(finished(node, {}), resolvers))
