@@ -6,6 +6,9 @@ theme:
   name: readthedocs
   highlightjs: false
 extra_css: [manual.css]
+markdown_extensions:
+  - pymdownx.highlight: {noclasses: true, pygments_style: friendly}
+  - pymdownx.superfences
 validation:
   omitted_files: warn
   unrecognized_links: warn
@@ -46,6 +49,7 @@ nav:
       - transformers.md
       - notebooks.md
       - command-line.md
+      - troubleshooting.md
       - coming-from.md
       - performance.md
   - Plugins:

@@ -5,6 +5,11 @@ import re
 from support.processes import ROOT
 
 
+def scripts_of(page):
+    """Those blocks as the scripts of one process after another."""
+    return re.split(r"(?m)^(?=# In a new process)", python_of(page))
+
+
 def python_of(page):
     """All Python blocks of a page, as one script."""
     return "\n".join(

@@ -25,6 +25,7 @@ from crossdock._types.shortcuts import Layout
 
 if _typing.TYPE_CHECKING:
     from crossdock._client.arguments import check_name
+    from crossdock._client.caching import building
     from crossdock._kernel.hints import install_hint
     from crossdock._store.mapping import will_need
     from crossdock._types.streams.reader import Chunks
@@ -43,6 +44,7 @@ __all__ = [
     "TitledTable",
     "Unsupported",
     "build_tensor",
+    "building",
     "byte_view",
     "check_name",
     "checked",
@@ -71,6 +73,7 @@ __all__ = [
 # The store's modules need POSIX, which `convert` does not. Most programs need no hint.
 _ON_FIRST_USE = {
     "Chunks": "_types.streams.reader",
+    "building": "_client.caching",
     "update": "_client.updating",
     "check_name": "_client.arguments",
     "install_hint": "_kernel.hints",
