@@ -12,7 +12,6 @@ from crossdock import (
     ConversionError,
     Handle,
     Node,
-    default_builder_context,
     default_resolver_context,
 )
 from crossdock.extend import offered
@@ -21,7 +20,6 @@ from crossdock_tables._views.concat import arriving, keys
 from crossdock_tables._views.concat.fitting import fitted
 from crossdock_tables._views.concat.merging import mergeable, merged
 from crossdock_tables._views.concat.pieces import Piece, Source, common_part, finished, linked, source_of
-from crossdock_tables._views.copies import build_copy
 from crossdock_tables._views.drafts import ViewDraft
 
 if TYPE_CHECKING:
@@ -107,5 +105,4 @@ class Appending:
 
     def _copy(self, piece: Piece, start: int) -> Piece:
         view = ViewDraft.same_as(piece.member.open(), {}).taking(range(start, piece.rows)).node()
-        builders = default_builder_context.bound(self._store, self._store.allow_pickle)
-        return Piece(self._store.stage(build_copy(view, builders)), piece.rows - start)
+        return Piece(self._store.stage(view), piece.rows - start)  # which stores its copy
