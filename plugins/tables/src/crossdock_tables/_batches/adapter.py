@@ -27,7 +27,7 @@ from crossdock_tables._views.copies import as_copy
 from crossdock_tables._views.resolving import TakesViews
 
 _BATCHES = tuple(BatchOptions.__annotations__)
-_OF_ONE_MATRIX = Options.__annotations__.keys() - {"inputs", "pad", "length", "keep"}
+_OF_ONE_MATRIX = Options.__annotations__.keys() - {"inputs", "pad", "pad_side", "pad_multiple", "length", "keep"}
 
 Resolver = Callable[..., Any]
 
@@ -73,7 +73,8 @@ def register(
 
     def telling_unseeded(resolver: Resolver) -> Resolver:
         def resolve(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
-            if options.get("shuffle") and options.get("seed") is None:
+            is_random = options.get("shuffle") or options.get("sample") is not None
+            if is_random and options.get("seed") is None:
                 options["unseeded"] = True
             return resolver(node, resolvers, **options)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from crossdock import ConversionError
 from crossdock.extend import once
+from crossdock_tables._codings.coder import Coder
 from crossdock_tables._codings.coding import Coding
 from crossdock_tables._frames.basics import Array
 
@@ -22,18 +24,23 @@ class _Other:
 
 
 _OTHER = _Other()
+_NO_STEPS = {"features", "categories", "classes", "shapes", "data", "text"}
 
 
 class MatrixColumns:
     """The columns of the matrix that `coding` gives. Those of a window repeat for each of its rows."""
 
     def __init__(self, coding: Coding) -> None:
-        self._coding, self._counts = coding, coding.cardinalities
+        self._coding = coding
         lags = getattr(coding, "windows", {}).get("window", 1)
         self._ends = [f"@-{lag}" for lag in reversed(range(lags))] if lags > 1 else [""]
 
     def __len__(self) -> int:
         return len(self._places) * len(self._ends)
+
+    @once
+    def _counts(self) -> dict[Any, int]:
+        return self._coding.cardinalities
 
     @once
     def _places(self) -> list[tuple[Any, tuple[Any, ...]]]:
@@ -79,6 +86,26 @@ class MatrixColumns:
 
     def _for_each_row(self, names: list[str]) -> list[str]:
         return [name + end for end in self._ends for name in names]
+
+    def other_steps(self, trained: Coding) -> list[str]:
+        """The fields, such as learned means, by which `trained` gives other numbers for the same values.
+
+        The order of features, categories and classes is not compared.
+        """
+        ours = self._coding
+
+        def differs(name: str) -> bool:
+            if name == "rare":  # a value that is rare only here would lose its own category
+                own, theirs = ours.categories, trained.categories
+                return any(
+                    rare and set(theirs.get(key, ())) - set(own[key]) for key, rare in ours.rare.items()
+                )
+            values: Any = getattr(ours, name), getattr(trained, name)
+            # A NaN is not equal to itself, nor every time zone to its copy.
+            return values[0] != values[1] and len({Coder(features=[], **{name: v}).json for v in values}) > 1
+
+        names = (field.name for field in dataclasses.fields(Coding) if field.compare)
+        return [name for name in names if name not in _NO_STEPS and differs(name)]
 
     def frame(self, x: Array) -> Any:
         """`x` as a DataFrame, whose numbers view it. Codes become categories, and any other number a null."""
