@@ -41,6 +41,7 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
     add("Coding", "_codings.coding:resolve_coding", _kinds.Coding())
     add("CodingWithSteps", "_codings.coding:resolve_coding", _kinds.Coding())
     add("CodingOfWindows", "_codings.coding:resolve_coding", _kinds.Coding())
-    add("Flattened", "_views.flattening:resolve_flattened", Kind())
+    add("Flattened", "_views.flattening:resolve_flattened", _kinds.Flattened())
+    add("Concat", "_views.concat.pieces:resolve_concat", _kinds.Concat())
     for typename in VIEWS:
         resolvers.register(typename, _later("_views.resolving:resolve_view"), kind=_kinds.View())

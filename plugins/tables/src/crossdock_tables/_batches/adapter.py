@@ -27,7 +27,14 @@ from crossdock_tables._views.copies import as_copy
 from crossdock_tables._views.resolving import TakesViews
 
 _BATCHES = tuple(BatchOptions.__annotations__)
-_OF_ONE_MATRIX = Options.__annotations__.keys() - {"inputs", "pad", "pad_side", "pad_multiple", "length", "keep"}
+_OF_ONE_MATRIX = Options.__annotations__.keys() - {
+    "inputs",
+    "pad",
+    "pad_side",
+    "pad_multiple",
+    "length",
+    "keep",
+}
 
 Resolver = Callable[..., Any]
 
