@@ -18,7 +18,7 @@ def shown(html):
     parser.handle_starttag = lambda tag, _: tags.add(tag)
     parser.handle_data = text.append
     parser.feed(html)
-    assert tags <= {"div", "p", "b", "table", "tr", "th", "td", "span"}
+    assert tags <= {"div", "p", "b", "table", "thead", "tbody", "tr", "th", "td", "span"}
     assert "$x$" not in html
     return "".join(text)
 
@@ -43,7 +43,8 @@ def test_a_listing_is_a_list_that_reads_as_a_table(store):
     store.put(1, name="abcd")
     assert isinstance(store.ls(), list)
     assert re.fullmatch(
-        r"2 objects\nname  type    size     age\n日本  Tensor  8.2 KiB  \d+ s\nabcd  Scalar  192 B    \d+ s",
+        r"2 objects\nname  type    shape     size +age\n"
+        r"日本  Tensor  1,024  8.2 KiB +\d+ s\nabcd  Scalar {11}192 B +\d+ s",
         repr(store.ls()),
     )
 
@@ -54,13 +55,14 @@ def test_a_listing_has_totals_and_a_view_shows_its_source(store):
     whole, part = store.ls()
     assert whole.nbytes < 1000 < 1 << 20 < whole.total_nbytes < part.total_nbytes < whole.total_nbytes + 5000
     assert (whole.source, part.source) == (None, NASTY)
+    assert (whole.size, part.size, part.shape) == (whole.total_nbytes, part.total_nbytes - whole.size, (100,))
     assert re.search(
-        r"total +age +source\n.*\ntrain +View +\d+ B +1.0 MiB +\d+ s +<script>", repr(store.ls())
+        r"size +age +source\n.* 1.0 MiB .*\ntrain +View +100 +\S+ (Ki)?B +\d+ s +<script>", repr(store.ls())
     )
-    for fact in ("crossdock::View", "shape[100]", "<script>&$x$\\x1b", "part'training'", whole.id):
-        assert fact in shown(train._repr_html_())
+    assert "100 rows" in shown(train._repr_html_())
     store.delete(NASTY)
     assert [(entry.source, entry.total_nbytes) for entry in store.ls()] == [(whole.id, part.total_nbytes)]
+    assert repr(store.ls()).endswith("(1.0 MiB with it)")
 
 
 def test_large_things_are_cut_short(store):

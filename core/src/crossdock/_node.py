@@ -49,6 +49,32 @@ class Handle(abc.ABC):
         """The directory of the store that holds its object."""
         return None
 
+    @property
+    @abc.abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """The rows and columns of a table, or the axes of a tensor. Other objects have no such attribute."""
+
+    @property
+    @abc.abstractmethod
+    def columns(self) -> list[Any]:
+        """The names of a table's columns. Other objects have no such attribute."""
+
+    @abc.abstractmethod
+    def head(self, n: int = 5) -> Any:
+        """The first `n` rows, as a get with no framework would give them. No others are read.
+
+        >>> cd.connect().handle(cd.put(np.arange(100))).head(3)
+        array([0, 1, 2])
+        """
+
+    @abc.abstractmethod
+    def __len__(self) -> int:
+        """The number of its rows, or of a container's items."""
+
+    def __bool__(self) -> bool:
+        """True, also for an object with no rows."""
+        return True
+
     def _open_among_many(self) -> Node:
         """As `open`, but the Node may hold all that this Handle does, which saves a lock of its own."""
         return self.open()
@@ -160,14 +186,11 @@ class Node:
         return f"<Node {self.typename!r} meta={meta} buffers={buffers} members={members}>"
 
     def _repr_html_(self) -> str:
-        return self._table("Node").html()
-
-    def _table(self, title: str) -> TitledTable:
         rows = [("meta", name, repr(value)) for name, value in self.meta.items()]
         rows += [("buffer", name, size_text(data.nbytes)) for name, data in self._buffers.items()]
         for name, member in self.members.items():
             rows.append(("member", name, member.typename if isinstance(member, Node) else repr(member)))
-        return TitledTable(f"{title} {self.typename}", ("part", "name", "holds"), rows)
+        return TitledTable(f"Node {self.typename}", ("part", "name", "holds"), rows).html()
 
 
 def unchecked_node(

@@ -31,14 +31,16 @@ class Outline:
 
 @dataclass
 class Description:
-    """What `crossdock info` shows."""
+    """What a notebook and `info` show."""
 
-    columns: list[dict[str, str]] = field(default_factory=list)
+    columns: list[dict[str, Any]] = field(default_factory=list)
     """Usually a "name" and a "type" for each."""
     rows: list[list[Any]] | None = None
     facts: dict[str, Any] = field(default_factory=dict)
     remark: str = ""
-    """It stands above the rows, or in their place."""
+    """It stands below the rows, or in their place."""
+    labels: list[Any] | None = None
+    """One for each row, such as those of a pandas index."""
 
 
 class Kind:
@@ -54,13 +56,29 @@ class Kind:
         return None
 
     def shape(self, node: Node) -> tuple[int, ...] | None:
-        """For `ls`. Define it where `outline` takes long."""
+        """For `ls` and Handles. Define it where `outline` takes long."""
         return None if (found := self.outline(node)) is None else found.shape
 
     def describe(self, node: Node, rows: int | None) -> Description:
-        """For `info`, with at most that many first rows. With None, they cannot be read here."""
+        """For displays, with at most that many first rows. With None, they cannot be read here."""
         types = found.types if (found := self.outline(node)) else ()
         return Description([{"name": name, "type": kind} for name, kind in types])
+
+    def columns(self, node: Node) -> list[Any] | None:
+        """The `columns` of its Handle."""
+        return None
+
+    def head(self, node: Node, rows: int) -> Any:
+        """The `head` of its Handle: what a plain get would give, of at most that many first rows."""
+        raise TypeError(f"{type(self).__name__} defines no head()")
+
+    def summarize(self, node: Node) -> Description:
+        """For `info`: `columns` with their statistics, and a `remark` that names the rows that were read."""
+        return Description()
+
+    def noun(self, node: Node) -> str | None:
+        """What the repr of its Handle calls it, in place of its typename."""
+        return None
 
     def title(self, node: Node) -> str | None:
         """What an error calls it, where the user has named only its Handle."""

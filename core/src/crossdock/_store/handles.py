@@ -2,16 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import numbers
 import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from crossdock._errors import ArgumentTypeError, CorruptObject, ObjectNotFound, name_subject
+from crossdock._errors import (
+    ArgumentTypeError,
+    ArgumentValueError,
+    CorruptObject,
+    CrossdockError,
+    ObjectNotFound,
+    abridged,
+    name_subject,
+    printable,
+)
+from crossdock._kernel import describing, showing
 from crossdock._kernel.active import kind_of
+from crossdock._kernel.display import TitledTable
 from crossdock._node import Handle, Node, ObjectID
 from crossdock._store import derived, manifest, names, reading
 from crossdock._store.directory import Directory
+from crossdock._store.header import Header
 from crossdock._store.manifest import Encoded, Reference
 
 T = TypeVar("T")
@@ -130,8 +144,30 @@ class StoredHandle(Handle):
 
     @property
     def name(self) -> str | None:
+        return names.name_in(self._header())
+
+    def _header(self) -> Header | None:
         live, retired = self._directory.objects, self._directory.retired
-        return names.name_at(f"{live}/{self.id}") or names.name_at(f"{retired}/{self.id}")
+        return names.header_at(f"{live}/{self.id}") or names.header_at(f"{retired}/{self.id}")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if (shape := kind_of(node := self.open()).shape(node)) is None:
+            raise AttributeError(f"this {describing.short_type(node)} has no shape")
+        return shape
+
+    @property
+    def columns(self) -> list[Any]:
+        kind, node = describing.reader(self.open(), "columns")
+        if (columns := kind.columns(node)) is None:
+            raise AttributeError(f"this {describing.short_type(node)} is no table, so it has no columns")
+        return columns
+
+    def head(self, n: int = 5) -> Any:
+        return describing.head(self.open(), row_count(n, "head()"))
+
+    def __len__(self) -> int:
+        return describing.length(self.open())
 
     def _open_among_many(self) -> Node:
         try:
@@ -158,14 +194,43 @@ class StoredHandle(Handle):
     def __hash__(self) -> int:
         return hash(self._reference)
 
-    def _repr_html_(self) -> str | None:
-        try:
-            return self.open()._table(repr(self)).html()
-        except (ObjectNotFound, CorruptObject):  # a notebook then shows the repr
+    def _glance(self, most: int) -> TitledTable | None:
+        """None if there is no more to show than the repr says."""
+        if self._header() is None:
             return None
+        with contextlib.suppress(CrossdockError, OSError):
+            return showing.glance(node := self.open(), headline(self, node), most)
+        return None
+
+    def _repr_html_(self) -> str | None:
+        table = self._glance(showing.MOST_COLUMNS)
+        return table and table.html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """IPython's text. In a list, each Handle takes one line."""
+        table = None if len(printer.stack) > 1 else self._glance(8)
+        printer.text(table.text() if table else repr(self))
 
     def __repr__(self) -> str:
-        return f"<Handle {self.id}{''.join(f'[{step!r}]' for step in self._reference[1])}>"
+        try:
+            if self._directory.path_of(self.id) is None:  # `open` would wait for writers, to make sure
+                return printable(f"<Handle {self.key}, not in this store>")
+            return printable(f"<{headline(self, self.open())}>")
+        except Exception:  # a debugger, a log or another error's message needs a repr, and a get says more
+            return printable(f"<Handle {self.key}, unreadable>")
+
+
+def headline(handle: Handle, node: Node) -> str:
+    name, path = handle.name, handle.key.removeprefix(handle.id)
+    return showing.headline(node, None if name is None else f"{abridged(repr(name), 100)}{path}", handle.key)
+
+
+def row_count(rows: object, taker: str) -> int:
+    if isinstance(rows, bool) or not isinstance(rows, numbers.Integral):
+        raise ArgumentTypeError(f"{taker} takes a number of rows, not {rows!r:.80}.")
+    if int(rows) < 0:
+        raise ArgumentValueError(f"{taker} takes a number of rows from 0 up, not {rows}.")
+    return int(rows)
 
 
 def _unpickle(directory: Directory, object_id: str, path: tuple[str, ...]) -> Handle:

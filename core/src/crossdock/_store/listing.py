@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from crossdock._errors import CorruptObject
-from crossdock._kernel.display import TitledTable, size_text
-from crossdock._node import ObjectID
+from crossdock._kernel.display import TitledTable, counted, size_text, without_empty_columns
+from crossdock._kernel.showing import shape_text
+from crossdock._node import ID_PATTERN, ObjectID
 from crossdock._store import mutex, names, reading
 from crossdock._store.directory import Directory, ids_in
 from crossdock._store.header import Header
@@ -35,23 +36,21 @@ class Entry:
     """With all that it holds in this store: its partitions, its chunks, or its source."""
     source: str | None = None
     """Of a view: the name of its first source while that has one, or else its id."""
+    shape: tuple[int, ...] | None = None
+    """Of a container, its length."""
+    size: int = 0
+    """What a listing shows: `total_nbytes` or, of a view, only the bytes that it adds to its sources."""
 
 
 class Listing(list[Entry]):
     """A list that shows itself as a table."""
 
     def table(self, title: str) -> TitledTable:
-        columns = {
-            "name": [e.id if e.name is None else e.name for e in self],
-            "type": [short_type(e.typename) for e in self],
-            "size": [size_text(e.nbytes) for e in self],
-            "total": [size_text(e.total_nbytes) if e.total_nbytes > e.nbytes else "" for e in self],
-            "age": [age_text(e.created) for e in self],
-            "source": [e.source or "" for e in self],
-        }
-        shown = {key: cells for key, cells in columns.items() if key == "name" or any(cells)}
-        rows = list(zip(*shown.values(), strict=True))
-        return TitledTable(f"{title}{len(self):,} object{'s' * (len(self) != 1)}", list(shown), rows)
+        title, header = (
+            title + counted(len(self), "object"),
+            ("name", "type", "shape", "size", "age", "source"),
+        )
+        return without_empty_columns(title, header, list(map(_line, self)))
 
     def __repr__(self) -> str:
         return self.table("").text() if self else "[]"
@@ -60,8 +59,23 @@ class Listing(list[Entry]):
         return self.table("").html()
 
 
-def short_type(typename: str) -> str:
-    return typename.removeprefix("crossdock::")
+def _line(entry: Entry) -> tuple[str, ...]:
+    name, kind = entry.id if entry.name is None else entry.name, entry.typename.removeprefix("crossdock::")
+    return (
+        name,
+        kind,
+        shape_text(entry.shape),
+        size_text(entry.size),
+        age_text(entry.created),
+        _source_text(entry),
+    )
+
+
+def _source_text(entry: Entry) -> str:
+    """A source that has no name may be in no other line, so its size is told here."""
+    if entry.source is None or not ID_PATTERN.fullmatch(entry.source):
+        return entry.source or ""
+    return f"{entry.source} ({size_text(entry.total_nbytes)} with it)"
 
 
 def age_text(created: datetime) -> str:

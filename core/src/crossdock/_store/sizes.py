@@ -19,6 +19,12 @@ def reached(roots: Iterable[str], below: Callable[[str], Iterable[str]]) -> set[
     return found
 
 
+def derived_from(directory: Directory, object_id: str) -> set[str]:
+    folder = f"{directory.kids}/{object_id}"
+    keys = filter(DIGEST_PATTERN.fullmatch, entries(folder))
+    return {found for key in keys if (found := names.linked_id(f"{folder}/{key}"))}
+
+
 class Sizes:
     """It remembers what it has seen, so it serves a single listing."""
 
@@ -37,11 +43,17 @@ class Sizes:
         far, size = self._below[wholes]
         return size + sum(self._size_of(each) for each in near if each not in far)
 
+    def added(self, view: str, source: str) -> int:
+        """With its parts, but for its `source` and for whatever is listed itself."""
+
+        def below(parent: str) -> list[str]:
+            parts = self._parts_of(parent) - {source}
+            return [each for each in parts if not os.path.lexists(f"{self._directory.objects}/{each}")]
+
+        return sum(map(self._size_of, reached([view], below)))
+
     def _parts(self, object_id: str) -> set[str]:
-        folder = f"{self._directory.kids}/{object_id}"
-        keys = filter(DIGEST_PATTERN.fullmatch, entries(folder))
-        derived = {names.linked_id(f"{folder}/{key}") for key in keys}
-        return {each for each in ids_in(folder) if each not in derived}
+        return {*ids_in(f"{self._directory.kids}/{object_id}")} - derived_from(self._directory, object_id)
 
     def _size(self, object_id: str) -> int:
         try:

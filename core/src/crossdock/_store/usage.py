@@ -3,25 +3,33 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crossdock._kernel.display import size_text
-from crossdock._store import lifetime, pool, space
+from crossdock._store import lifetime, names, pool, space
 from crossdock._store.directory import Directory, ids_in
-from crossdock._store.sizes import reached
+from crossdock._store.sizes import derived_from, reached
 
 
 @dataclass(frozen=True)
 class Usage:
     used: int
     free: int
-    held: int  # of `used`: deleted, replaced or unlisted, and kept only because a process has it
+    held: int  # of `used`: kept only because a process has it, such as a view with no name
     pooled: int  # of `used` too: what waits to be reused, and no process holds
+    deleted: int  # of `held`: what had a name before it was deleted or replaced
+    derived: int  # of `used`: such as feature matrices, which `gc` frees unless they are in use
 
     def __str__(self) -> str:
-        shares = {"deleted but still held": self.held, "in the pool": self.pooled}
+        shares = {
+            "deleted but still held": self.deleted,
+            "unlisted and in use": self.held - self.deleted,
+            "derived": self.derived,
+            "in the pool": self.pooled,
+        }
         parts = ", ".join(f"{size_text(size)} of it {kind}" for kind, size in shares.items() if size)
         return f"{size_text(self.used)} used{parts and f' ({parts})'}, {size_text(self.free)} free"
 
@@ -29,17 +37,25 @@ class Usage:
 def usage(directory: Directory) -> Usage:
     live, retired = (_charges(folder) for folder in (directory.objects, directory.retired))
 
-    def children(parent: str) -> Iterable[str]:
-        return ids_in(f"{directory.kids}/{parent}")
+    @functools.cache
+    def children(parent: str) -> set[str]:
+        return set(ids_in(f"{directory.kids}/{parent}"))
 
-    needed = reached(live, children)
-    used, free = sum(live.values()) + sum(retired.values()), space.free_bytes(directory.path)
+    def charge(ids: Iterable[str]) -> int:
+        return sum(retired.get(object_id, 0) for object_id in ids)
+
+    used, free = sum(live.values()) + charge(retired), space.free_bytes(directory.path)
     if directory.limit is not None:
         free = min(free, max(directory.limit - used, 0))
     kept = reached([pool.OWNER], children) & retired.keys()
     pooled = {object_id for object_id in kept if not lifetime.is_held(f"{directory.retired}/{object_id}")}
-    held = sum(retired[object_id] for object_id in retired.keys() - needed - pooled)
-    return Usage(used, free, held, sum(retired[object_id] for object_id in pooled))
+    needed = reached(live, children)
+    held = retired.keys() - needed - pooled
+    deleted = (
+        reached((each for each in held if names.name_at(f"{directory.retired}/{each}")), children) & held
+    )
+    derived = {each for parent in needed if children(parent) for each in derived_from(directory, parent)}
+    return Usage(used, free, charge(held), charge(pooled), charge(deleted), charge(derived))
 
 
 def _charges(folder: str) -> dict[str, int]:

@@ -1,9 +1,9 @@
-"""Looking at a Node through its Kind, without loading a framework or a pickle."""
+"""What the Kinds of pieces tell of the object that they make."""
 
 from __future__ import annotations
 
-from crossdock._errors import ConversionError
 from crossdock._kernel.active import default_resolver_context, kind_of, registry
+from crossdock._kernel.describing import describe as describe
 from crossdock._kernel.kinds import Description, Outline
 from crossdock._node import Node
 from crossdock._types.checks import checked
@@ -15,22 +15,10 @@ def is_known(node: Node) -> bool:
     return registry.is_known(node.typename) and all(isinstance(m, Node) and is_known(m) for m in members)
 
 
-def describe(node: Node, rows: int | None) -> Description:
-    """What its Kind says, but without rows if they cannot be read here."""
-    kind = kind_of(node)
-    inner = (member for member in node.members.values() if isinstance(member, Node))
-    try:
-        return kind.describe(node, rows if all(map(is_known, inner)) else None)
-    except ConversionError as error:  # such as a pickled cell
-        found = kind.describe(node, None)
-        found.remark = f"The rows cannot be shown: {error}"
-        return found
-
-
 def of_piece(piece: Node | None, rows: int | None, **facts: object) -> Description:
     """For an object in pieces: the description of one."""
     found = Description() if piece is None else describe(piece, rows)
-    found.remark = found.remark or "In the first partition or chunk that is here:" * (found.rows is not None)
+    found.remark = found.remark or "From the first partition or chunk that is here." * bool(found.rows)
     found.facts |= facts
     return found
 

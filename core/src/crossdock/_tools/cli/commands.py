@@ -10,13 +10,19 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import crossdock
+from crossdock._client import entries
+from crossdock._client.info import info as of_object
+from crossdock._client.info import of_file
+from crossdock._client.saving import about
 from crossdock._client.store import Store
-from crossdock._client.verify import Verifier, remark_on
+from crossdock._client.verify import Verifier, remark_on, verify_offsets
 from crossdock._errors import CrossdockError, ObjectNotFound, printable
+from crossdock._kernel import progress
 from crossdock._kernel.display import TitledTable, size_text
-from crossdock._store.saved import looks_saved
+from crossdock._node import Node
+from crossdock._store import saved
 from crossdock._store.usage import usage
-from crossdock._tools.cli import inspection
+from crossdock._types.checks import verifying
 
 
 class Report(NamedTuple):
@@ -43,13 +49,13 @@ def ls(parser: ArgumentParser) -> Run:
     def run(arguments: Namespace) -> Report:
         store = _store(arguments)
         with warnings.catch_warnings(record=True, action="always") as damaged:
-            entries = store.ls(arguments.pattern)
-        found = [(entry, known) for entry in entries if (known := inspection.facts(store, entry))]
-        space = usage(store._directory)
-        total = TitledTable(f"{len(found):,} object{'s' * (len(found) != 1)} in {store.path}: {space}")
+            listed = entries.listing(store._directory, arguments.pattern)
+        space, table = usage(store._directory), listed.table("")
+        header, total = [each.upper() for each in table.header], f"{table.title} in {store.path}: {space}"
+        objects = [entries.as_json(each) | {"created": each.created.isoformat()} for each in listed]
         return Report(
-            {"store": store.path, "objects": [known for _, known in found], **dataclasses.asdict(space)},
-            "\n".join(filter(None, [inspection.listed(found).text(whole=True), total.text()])),
+            {"store": store.path, "objects": objects, **dataclasses.asdict(space)},
+            TitledTable("", header, table.rows, note=total).text(whole=True),
             [warning.message for warning in damaged],
         )
 
@@ -63,14 +69,16 @@ def _count(text: str) -> int:
 
 
 def info(parser: ArgumentParser) -> Run:
-    """Show the schema and the first rows of an object or a saved file."""
+    """Show the columns, their statistics and the first rows of an object or a saved file."""
     parser.add_argument("name", help="a name, an id, or a file that crossdock.save wrote")
     parser.add_argument("--rows", type=_count, default=5, metavar="N", help="how many to show (default: 5)")
 
     def run(arguments: Namespace) -> Report:
-        if arguments.store is None and looks_saved(arguments.name):
-            return Report(*inspection.of_file(arguments.name, arguments.rows))
-        return Report(*inspection.of_object(_store(arguments), arguments.name, arguments.rows))
+        if arguments.store is None and saved.looks_saved(arguments.name):
+            known: dict[str, Any] = of_file(arguments.name, arguments.rows)
+        else:
+            known = of_object(_store(arguments), arguments.name, rows=arguments.rows)
+        return Report(known, repr(known))
 
     return run
 
@@ -104,6 +112,14 @@ def gc(parser: ArgumentParser) -> Run:
     return run
 
 
+def _verified(path: str, verifier: Verifier) -> Node:
+    with about(path), verifying(), progress.shown("verifying"):
+        node = saved.read(path)[1]
+        verify_offsets(node)
+        verifier.of_node(node)
+    return node
+
+
 def verify(parser: ArgumentParser) -> Run:
     """Read every object in full, and fail if one is damaged."""
     parser.add_argument("files", nargs="*", metavar="FILE", help="saved files to read, in place of the store")
@@ -113,7 +129,7 @@ def verify(parser: ArgumentParser) -> Run:
         faults = [] if arguments.files else list(map(str, verifier.of_store()))
         for path in arguments.files:
             try:
-                inspection.verified(path, verifier)
+                _verified(path, verifier)
             except (CrossdockError, OSError) as error:
                 faults.append(str(error))
         data, text = {"damaged": faults}, f"{len(faults) or 'none'} damaged"
@@ -146,7 +162,9 @@ def plugins(parser: ArgumentParser) -> Run:
 def is_put_of_saved(words: list[str]) -> bool:
     """Other files are the files plugin's to read."""
     before = ["", *words]
-    return any(looks_saved(word) for at, word in enumerate(words) if before[at] not in ("--name", "--store"))
+    return any(
+        saved.looks_saved(word) for at, word in enumerate(words) if before[at] not in ("--name", "--store")
+    )
 
 
 def put(parser: ArgumentParser) -> Run:
@@ -155,7 +173,7 @@ def put(parser: ArgumentParser) -> Run:
     parser.add_argument("--name", help="the object's name; it replaces the object that has it now")
 
     def run(arguments: Namespace) -> Report:
-        node = inspection.verified(arguments.file, Verifier(None))  # a get trusts a store's large arrays
+        node = _verified(arguments.file, Verifier(None))  # a get trusts a store's large arrays
         oid = crossdock.connect(arguments.store).put(node, name=arguments.name)
         return Report({"id": oid, "name": arguments.name}, oid)
 

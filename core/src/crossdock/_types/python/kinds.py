@@ -14,7 +14,7 @@ class Plain(Kind):
 
 class Scalar(Plain):
     def describe(self, node: Node, rows: int | None) -> Description:
-        return Description(rows=[[default_resolver_context(node)]][:rows])
+        return Description(rows=None if rows is None else [[default_resolver_context(node)]][:rows])
 
 
 class Bytes(Plain):

@@ -1,0 +1,1 @@
+"""What Handles, notebooks and `info` show of tables, views and Codings."""

@@ -1,0 +1,123 @@
+"""The nulls, range or commonest values, and histogram of each column, for `info`."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crossdock import Node, default_resolver_context
+from crossdock.extend import Description, statistics
+from crossdock_tables._frames.columns.arrays import as_objects, is_arrow
+from crossdock_tables._frames.columns.arrow import is_list, is_text
+from crossdock_tables._showing.rows import as_view, fields_of, rows_here, take
+from crossdock_tables._views.rows import within
+from crossdock_tables._views.sources import table_of
+from crossdock_tables._views.view import View
+
+_COMMONEST = 16
+_types = pa.types
+
+
+def summarized(node: Node) -> Description:
+    view = as_view(node)
+    here = rows_here(view)
+    word = "rows" if len(here) == view.shape[0] else "rows in this store"
+    rows, words = statistics.sample(len(here), _row_bytes(node, view), word)
+    fields = fields_of(take(node, within(here, rows)))
+    columns = [{"name": each.name, "type": each.type, **_of_values(each.values)} for each in fields]
+    return Description(columns, remark=words)
+
+
+def _row_bytes(node: Node, view: View) -> int:
+    if view.is_pandas or view.is_arrow:
+        table = table_of(node, default_resolver_context, local=True)
+        return max(table.nbytes // max(table.rows, 1), 8 * len(table.names))
+    first = take(node, rows_here(view)[:1])
+    return sum(each.values.itemsize * math.prod(each.values.shape[1:]) for each in fields_of(first))
+
+
+def _of_values(values: Any) -> dict[str, Any]:
+    is_numpy = isinstance(values, np.ndarray)
+    if is_numpy and (values.ndim > 1 or values.dtype.kind not in "bmMOSUT"):
+        return statistics.of_numbers(values)
+    try:
+        return _of_arrow(values if is_arrow(values) else pa.chunked_array([_as_arrow(values)]))
+    except (pa.ArrowException, TypeError, ValueError, OverflowError):  # such as objects of several types
+        objects = as_objects(values)
+        counts = Counter(type(each).__name__ for each in objects if each is not None)
+        return {
+            "count": len(objects),
+            "nulls": len(objects) - counts.total(),
+            "classes": dict(counts.most_common()),
+        }
+
+
+def _as_arrow(values: Any) -> Any:
+    array = pa.array(values, from_pandas=True)
+    if isinstance(array, pa.ExtensionArray):  # periods and intervals, which read best as text
+        array = pa.array([each if each is None else str(each) for each in as_objects(values)], pa.string())
+    return array.combine_chunks() if is_arrow(array) else array
+
+
+def _of_arrow(data: Any) -> dict[str, Any]:
+    kind = data.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return _of_arrow(pa.chunked_array([chunk.storage for chunk in data.chunks], kind.storage_type))
+    if _types.is_run_end_encoded(kind):
+        return _of_arrow(pc.run_end_decode(data))
+    if _types.is_dictionary(kind):
+        return _commonest(data if _types.is_nested(kind.value_type) else _decoded(data))
+    if is_list(kind):
+        return _of_numbers(pc.list_value_length(data)) | {"of": "lengths"}
+    if "binary" in str(kind).partition("<")[0]:
+        return _of_numbers(pc.binary_length(data.cast(pa.large_binary()))) | {"of": "bytes"}
+    if is_text(kind) or _types.is_boolean(kind):
+        return _commonest(data if _types.is_boolean(kind) else data.cast(pa.large_string()))
+    if _types.is_integer(kind) or _types.is_floating(kind):
+        return _of_numbers(data)
+    if _types.is_decimal(kind):
+        return _of_numbers(data.cast(pa.float64())) | _ends(data)
+    if _types.is_temporal(kind) and not _types.is_interval(kind):
+        ticks = data.cast(pa.int32() if kind.bit_width == 32 else pa.int64())
+        found = _of_numbers(ticks)
+        found.pop("mean", None)
+        return found | {
+            end: pa.array([found[end]], ticks.type).cast(kind)[0].as_py()
+            for end in ("min", "max")
+            if end in found
+        }
+    return {"count": len(data), "nulls": data.null_count}
+
+
+def _decoded(data: Any) -> Any:
+    kind = (
+        pa.large_string()
+        if is_text(data.type.value_type) and "string" in str(data.type)
+        else data.type.value_type
+    )
+    return pa.chunked_array([chunk.dictionary.cast(kind).take(chunk.indices) for chunk in data.chunks], kind)
+
+
+def _of_numbers(data: Any) -> dict[str, Any]:
+    return statistics.of_numbers(data.drop_null().to_numpy(), data.null_count)
+
+
+def _ends(data: Any) -> dict[str, Any]:
+    return {end: value for end, value in pc.min_max(data).as_py().items() if value is not None}
+
+
+def _commonest(data: Any) -> dict[str, Any]:
+    """The histogram has a bar for each, and ties keep the order in which they first occur."""
+    found: dict[str, Any] = {"count": len(data), "nulls": data.null_count}
+    values, counts = pc.value_counts(data.drop_null()).flatten()
+    if not len(values):
+        return found
+    first = np.argsort(-counts.to_numpy(), kind="stable")[:_COMMONEST]
+    heights = counts.take(first).to_pylist()
+    commonest = list(zip(values.take(first).to_pylist(), heights, strict=True))
+    return found | {"distinct": len(values), "commonest": commonest, "histogram": heights}
