@@ -16,5 +16,5 @@ VIEWS = (
     VIEW,
     JOIN,
     WINDOWS,
-)  # one class reads all. A reader that knows only the first would misread the others
+)  # one class reads them all
 FLATTENED = "crossdock::Flattened"

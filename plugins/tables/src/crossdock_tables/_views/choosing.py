@@ -14,11 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError, ResolverContext, shortlist
-from crossdock_tables._frames.arrow.exact import exact_column
 from crossdock_tables._frames.basics import Array, object_array
-from crossdock_tables._frames.columns.arrays import is_arrow, select
 from crossdock_tables._frames.columns.table import Table, canonical
-from crossdock_tables._frames.pandas.columns import exact_dtype
 from crossdock_tables._frames.typenames import GLOBAL_TENSOR, TENSOR
 from crossdock_tables._views.arguments import (
     as_array,
@@ -27,9 +24,9 @@ from crossdock_tables._views.arguments import (
     table_for,
     whole_number,
     whole_table_for,
-    without_views,
 )
 from crossdock_tables._views.drafts import ViewDraft
+from crossdock_tables._views.expressions import evaluated
 from crossdock_tables._views.rows import Rows, positions, same, within
 from crossdock_tables._views.view import View, Window
 
@@ -106,50 +103,14 @@ def _from_pandas(given: Any) -> Any:
 
 
 def _matching(expression: Any, table: Table) -> Array:
-    from pyarrow import acero
-
-    # Arrow does not say which columns an expression reads, but its text has all their names.
-    text = str(expression)
-    names = [name for name in table.names if "FieldPath" in text or (isinstance(name, str) and name in text)]
-    found, start = [], 0
-    for block in table.slices():
-        columns = {str(name): _as_arrow(block, name) for name in names}
-        usable = {name: column for name, column in columns.items() if column is not None}
-        if "FieldPath" in text and len(usable) < len(names):
-            raise ConversionError(
-                "rows= refers to a column by its position, but Arrow cannot take all columns. Use its name."
-            )
-        usable = usable or {"": pa.nulls(block.rows)}  # an expression of no column has a value for each row
-        steps = [
-            acero.Declaration("table_source", acero.TableSourceNodeOptions(pa.table(usable))),
-            acero.Declaration("project", acero.ProjectNodeOptions([expression])),
-        ]
-        try:
-            mask = acero.Declaration.from_sequence(steps).to_table(use_threads=False).column(0)
-        except (pa.ArrowException, TypeError) as error:
-            problem = str(error).partition("\n")[0]
-            if problem.startswith("No match for"):
-                problem = f"{problem.partition(') in ')[0]}) among {shortlist(table.names)}"
-                if unusable := columns.keys() - usable.keys():
-                    problem += f", of which Arrow has no type for {shortlist(unusable)}"
-            raise ConversionError(f"rows= cannot evaluate {text:.200}: {problem}.") from None
+    masks = []
+    for mask in evaluated(expression, table, "rows="):
         if mask.type != pa.bool_():
             raise ConversionError(
-                f"rows= needs true or false for each row, and {text:.200} gives {mask.type}."
+                f"rows= needs true or false for each row, and {expression!s:.200} gives {mask.type}."
             )
-        found.append(start + np.flatnonzero(mask.fill_null(False).to_numpy()))
-        start += block.rows
-    return np.concatenate(found)
-
-
-def _as_arrow(block: Table, name: Any) -> Any:
-    array = select(block.array(position_of(block, name, "rows")))
-    if is_arrow(array):
-        return without_views(array)
-    try:
-        return exact_column(pd.Series(array, dtype=exact_dtype(array), copy=False), name)
-    except (ConversionError, ValueError):  # the expression may not read it
-        return None
+        masks.append(mask.fill_null(False).to_numpy())
+    return np.flatnonzero(np.concatenate(masks))
 
 
 def with_columns(draft: ViewDraft, names: Any, resolvers: ResolverContext) -> ViewDraft:

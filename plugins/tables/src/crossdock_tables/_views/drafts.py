@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from crossdock import ConversionError, Handle, Node, shortlist
 from crossdock.extend import Opener, inline
 from crossdock_tables._frames.datasets import DATASET
-from crossdock_tables._frames.typenames import VIEW, VIEWS, WINDOWS
+from crossdock_tables._frames.typenames import JOIN, VIEW, VIEWS, WINDOWS
 from crossdock_tables._views.rows import Rows, encode_rows, narrow, same, within
 from crossdock_tables._views.view import HELD_OUT, MOST_LEVELS, TRAINING, Added, View, Window, shape_of
 
@@ -52,6 +53,7 @@ class ViewDraft:
     columns: list[int | Added] | None = None
     stored_rows: dict[str, Node | Handle] | None = None  # the member of another view that has the same rows
     earlier: Node | Handle | None = None  # of a later part in time: a View of the base's rows before it
+    has_unmatched: bool = False
 
     @staticmethod
     def over(source: Node, about: dict[str, Any]) -> ViewDraft:
@@ -71,13 +73,13 @@ class ViewDraft:
             return ViewDraft.over(source, about)
         view = View(source, opener=opener)
         columns = view.columns and [
-            Added(each.name, link(each.values)) if isinstance(each, Added) else each for each in view.columns
+            each._replace(values=link(each.values)) if isinstance(each, Added) else each
+            for each in view.columns
         ]
         stored = {name: link(each) for name, each in view.node.members.items() if name in ("rows", "mask")}
         earlier = link(source.members["earlier"]) if "earlier" in source.members else None
-        return ViewDraft(
-            link(view.base), view.base_shape, view.rows, about, view.window, columns, stored, earlier
-        )
+        how = view.window, columns, stored, earlier, view.has_unmatched
+        return ViewDraft(link(view.base), view.base_shape, view.rows, about, *how)
 
     def taking(self, rows: Rows) -> ViewDraft:
         if same(rows, range(len(self.rows))):
@@ -95,11 +97,13 @@ class ViewDraft:
                 known.append((draft, found))
             return dataclasses.replace(draft, rows=found, stored_rows=None)
 
+        @functools.cache  # the columns of one linked table go on sharing their member
+        def of_added(values: Node | Handle) -> Node:
+            return taken(ViewDraft.same_as(opener.open(values), {}, opener)).node()
+
         opener = Opener()
         columns = self.columns and [
-            Added(each.name, taken(ViewDraft.same_as(opener.open(each.values), {}, opener)).node())
-            if isinstance(each, Added)
-            else each
+            each._replace(values=of_added(each.values)) if isinstance(each, Added) else each
             for each in self.columns
         ]
         return dataclasses.replace(taken(self), columns=columns)
@@ -114,6 +118,11 @@ class ViewDraft:
         typename, meta, members = VIEW, dict(self.about), {"base": self.base}
         if self.earlier is not None:
             members["earlier"] = self.earlier
+        if self.has_unmatched:
+            meta["unmatched"], total = True, total + 1
+        linked = (each.column is not None for each in self.columns or () if isinstance(each, Added))
+        if self.has_unmatched or any(linked):
+            typename = JOIN
         if self.window is not None:
             meta["window"], total = list(self.window[:2]), self.window.count(total)
             if self.window.series:
@@ -129,10 +138,13 @@ class ViewDraft:
 def _entries(columns: list[int | Added], members: dict[str, Node | Handle]) -> list[Any]:
     """Runs of the base's columns, and added ones, whose values go into `members`."""
     entries: list[Any] = []
+    linked: dict[Node | Handle, str] = {}
     for at, each in enumerate(columns):
         if isinstance(each, Added):
-            members[f"column{at}"] = each.values
-            entries.append({"name": inline.encode(each.name), "member": f"column{at}"})
+            member = f"column{at}" if each.column is None else linked.setdefault(each.values, f"column{at}")
+            members[member] = each.values
+            entries.append({"name": inline.encode(each.name), "member": member})
+            entries[-1] |= {} if each.column is None else {"column": each.column}
         elif at and columns[at - 1] == each - 1:
             entries[-1][1] += 1
         else:

@@ -11,14 +11,17 @@ import pandas as pd
 
 from crossdock import Node, Partitions, ResolverContext
 from crossdock.extend import checked, inline
-from crossdock_tables._frames.basics import object_array
+from crossdock_tables._frames.basics import Array, object_array
 from crossdock_tables._frames.columns.arrays import by_piece, select
+from crossdock_tables._frames.columns.nulls import places_of, with_nulls
 from crossdock_tables._frames.pandas.columns import exact_dtype, read_values
 from crossdock_tables._frames.pandas.frames import SERIES, frame_of_columns, read_frame
 from crossdock_tables._frames.pandas.indexes import read_index
 from crossdock_tables._frames.partitions.frames import concatenated
 from crossdock_tables._frames.typenames import GLOBAL_FRAME, ITEMS
+from crossdock_tables._views.crossing import to_pandas
 from crossdock_tables._views.rows import Rows, indexer, positions, within
+from crossdock_tables._views.sources import columns_of
 from crossdock_tables._views.view import Added, View
 
 Wanted = Sequence[int] | None  # the positions of some columns, or all
@@ -26,32 +29,67 @@ Wanted = Sequence[int] | None  # the positions of some columns, or all
 
 def pandas_copy(view: View, rows: Rows | None = None, wanted: Wanted = None) -> Any:
     """Some or all of the view's rows that are here, as a DataFrame or a Series."""
-    rows, resolvers = range(len(view.here.rows)) if rows is None else rows, view.resolvers
+    rows = range(len(view.here.rows)) if rows is None else rows
     columns: Sequence[int | Added] | None = wanted
     if view.columns is not None:
         columns = view.columns if wanted is None else [view.columns[at] for at in wanted]
     of_base = None if columns is None else [each for each in columns if not isinstance(each, Added)]
     base_rows = within(view.here.rows, rows)
-    if view.inner is None:
-        frame = _copy(view.base, base_rows, of_base, resolvers)
+    if view.has_unmatched:
+        frame = _with_unmatched(view, positions(base_rows), of_base)
     else:
-        frame = pandas_copy(view.inner, base_rows, of_base)
+        frame = _of_base(view, base_rows, of_base)
     if columns is None or of_base is None or len(of_base) == len(columns):
         return frame
     attrs, frame.attrs = frame.attrs, {}  # which pandas would copy into every column
-    arrays, others = [], (column for _, column in frame.items())
-    rows = rows if view.here.kept is None else within(view.here.kept, rows)  # as an added column counts them
-    for each in columns:
-        if not isinstance(each, Added):
-            column = next(others)
-        elif isinstance(values := view.values_of(each), View):
-            column = pandas_copy(values, rows)
-        else:
-            column = _copy(values, rows, None, resolvers)
-        arrays.append(np.asarray(column.array) if isinstance(column.dtype, np.dtype) else column.array)
+    others = iter(_arrays(frame))
+    if view.here.kept is not None:
+        rows = within(view.here.kept, rows)  # as an added column counts them
+    new = _added(view, [each for each in columns if isinstance(each, Added)], rows)
+    arrays = [new[id(each)] if isinstance(each, Added) else next(others) for each in columns]
     added = {at: each.name for at, each in enumerate(columns) if isinstance(each, Added)}
     whole = frame_of_columns(arrays, frame.index, _inserted(frame.columns, added))
     return _finished(whole, attrs, not frame.flags.allows_duplicate_labels)
+
+
+def _of_base(view: View, rows: Rows, wanted: Wanted) -> Any:
+    if view.inner is None:
+        return _copy(view.base, rows, wanted, view.resolvers)
+    return pandas_copy(view.inner, rows, wanted)
+
+
+def _with_unmatched(view: View, rows: Array, wanted: Wanted) -> Any:
+    is_found = rows < view.base_shape[0]
+    frame, places = _of_base(view, rows[is_found], wanted), places_of(is_found)
+    arrays = [with_nulls(array, places) for array in _arrays(frame)]
+    return frame_of_columns(arrays, pd.RangeIndex(len(rows)), frame.columns)
+
+
+def _arrays(value: Any) -> list[Any]:
+    """Of a Series, or of each column of a frame."""
+    columns = [value] if value.ndim == 1 else (column for _, column in value.items())
+    return [np.asarray(each.array) if isinstance(each.dtype, np.dtype) else each.array for each in columns]
+
+
+def _added(view: View, columns: list[Added], rows: Rows) -> dict[int, Any]:
+    """The array of each, by its id. Those of one linked table are copied together."""
+    by_member: dict[int, list[Added]] = {}
+    for each in columns:
+        by_member.setdefault(id(each.values), []).append(each)
+    found: dict[int, Any] = {}
+    for group in by_member.values():
+        values, wanted = view.values_of(group[0]), [each.column or 0 for each in group]
+        if not isinstance(values, View):
+            arrays = _arrays(_copy(values, rows, None, view.resolvers)) * len(group)
+        elif values.is_pandas and len(values.shape) == 1:
+            arrays = _arrays(pandas_copy(values, rows)) * len(group)
+        elif values.is_pandas:
+            arrays = _arrays(pandas_copy(values, rows, wanted))
+        else:
+            table = columns_of(values)
+            arrays = [to_pandas(table.array(at), indexer(rows)) for at in wanted]
+        found |= zip(map(id, group), arrays, strict=True)
+    return found
 
 
 def _inserted(labels: Any, names: dict[int, Any]) -> Any:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from crossdock import ConversionError, Node, ResolverContext
 from crossdock.extend import once
+from crossdock_tables._frames.columns.arrays import select
+from crossdock_tables._frames.columns.nulls import OrNull
 from crossdock_tables._frames.columns.stored import StoredTable
 from crossdock_tables._frames.columns.table import ColumnMetadata, Table, canonical
 from crossdock_tables._frames.partitions.table import PartitionedTable
-from crossdock_tables._frames.typenames import GLOBAL_FRAME, VIEWS
-from crossdock_tables._views.tensors import select_later
+from crossdock_tables._frames.typenames import GLOBAL_FRAME, TENSOR, VIEWS
+from crossdock_tables._views.tensors import arrays_of, select_later
 from crossdock_tables._views.view import Added, View
 
 
@@ -27,6 +30,10 @@ def table_of(node: Node, resolvers: ResolverContext, local: bool) -> Table:
 def kind_of(node: Node) -> str:
     """Its typename or, for a view, that of its copy."""
     return View(node).copy_typename if node.typename in VIEWS else node.typename
+
+
+def columns_of(linked: View) -> Table:
+    return _Vectors(linked) if linked.copy_typename == TENSOR else ViewTable(linked)
 
 
 class ViewTable(Table):
@@ -50,7 +57,7 @@ class ViewTable(Table):
 
     @once
     def nbytes(self) -> int:
-        added = sum(self._origin(at)[0].nbytes for at in self.view.added or ())
+        added = sum(table.nbytes for table in {self._origin(at)[0] for at in self.view.added or ()})
         return self.base.nbytes * self.rows // max(self.base.rows, 1) + added
 
     @once
@@ -74,18 +81,20 @@ class ViewTable(Table):
 
     def _origin(self, position: int) -> tuple[Table, int]:
         column = self._columns[position]
-        if isinstance(column, Added):
-            return self.computed(("added", position), lambda: self._added(column)), 0
-        return self.base, column
+        if not isinstance(column, Added):
+            return self.base, column
+        return self.computed(("added", id(column.values)), lambda: self._added(column)), column.column or 0
 
     def _added(self, column: Added) -> Table:
         values = self.view.values_of(column)
-        return ViewTable(values) if isinstance(values, View) else StoredTable(values, self.view.resolvers)
+        return columns_of(values) if isinstance(values, View) else StoredTable(values, self.view.resolvers)
 
     def _array(self, position: int) -> Any:
         (table, at), here = self._origin(position), self.view.here
-        rows = here.rows if table is self.base else here.kept
-        return table.array(at) if rows is None else select_later(table.array(at), rows)
+        array = table.array(at)
+        if table is not self.base:
+            return array if here.kept is None else select_later(array, here.kept)
+        return select_later(OrNull(array) if self.view.has_unmatched else array, here.rows)
 
     def metadata(self, position: int) -> ColumnMetadata:
         table, at = self._origin(position)
@@ -108,6 +117,17 @@ class ViewTable(Table):
         check_training(self.view, option)
         if self._is_partial:
             self.base.check_learnable(option)  # which says that other hosts have some
+
+
+class _Vectors(Table):
+    """A linked tensor, as one column."""
+
+    def __init__(self, view: View) -> None:
+        self._view, self.names, self.rows = view, ["values"], view.shape[0]
+        self.nbytes = select(self.array(0), slice(0, 0)).itemsize * math.prod(view.shape)
+
+    def _array(self, position: int) -> Any:
+        return arrays_of(self._view)
 
 
 def check_training(view: View, option: str) -> None:

@@ -52,6 +52,8 @@ class Added(NamedTuple):
 
     name: Any
     values: Node | Handle
+    column: int | None = None
+    """With one, `values` is a view of a table or tensor of either library, and this is a position in it."""
 
 
 class Window(NamedTuple):
@@ -92,6 +94,8 @@ class View:
     """Whether means and counts may be learned from it."""
     inner: View | None
     """The base, if that is a view."""
+    has_unmatched: bool
+    """Whether the row after the base's last may be among `rows`. It is all nulls, for a row of a join."""
 
     @checked
     def __init__(
@@ -113,6 +117,8 @@ class View:
         require(self.shape and size and step, "it has no rows")
         self.window = Window(size, step, meta.get("series")) if "window" in meta else None
         self.is_part, self.is_training = "part" in meta, meta.get("part", TRAINING) == TRAINING
+        self.has_unmatched = meta.get("unmatched", False)
+        self._values: dict[int, Node | View] = {}
         self.columns = self._read_columns(meta["columns"]) if "columns" in meta else None
 
     def _read_columns(self, entries: list[Any]) -> list[int | Added]:
@@ -120,7 +126,8 @@ class View:
         width = self.base_shape[1]
         for entry in entries:
             if isinstance(entry, dict):
-                columns.append(Added(inline.decode(entry["name"]), self.node.members[entry["member"]]))
+                at = count(entry["column"]) if "column" in entry else None
+                columns.append(Added(inline.decode(entry["name"]), self.node.members[entry["member"]], at))
             else:
                 require(0 <= entry[0] < entry[1] <= width, "a column lies outside its source")
                 columns += range(*entry)
@@ -134,12 +141,29 @@ class View:
     @once
     @checked
     def rows(self) -> Rows:
-        total = self.base_shape[0]
+        total = self.base_shape[0] + self.has_unmatched
         return decode_rows(self.node, total if self.window is None else self.window.count(total))
 
+    @checked
     def values_of(self, added: Added) -> Node | View:
-        node = self._opener.open(added.values)
-        return View(node, self.resolvers, opener=self._opener) if node.typename in VIEWS else node
+        """One and the same for all the columns of a linked table."""
+        if id(added.values) not in self._values:
+            node = self._opener.open(added.values)
+            is_view = node.typename in VIEWS
+            self._values[id(added.values)] = (
+                View(node, self.resolvers, opener=self._opener) if is_view else node
+            )
+        values = self._values[id(added.values)]
+        if added.column is not None:
+            require(isinstance(values, View) and values.shape[0] == self.shape[0], "a link has other rows")
+            assert isinstance(values, View)
+            require(added.column < (*values.shape, 1)[1], "a column lies outside its source")
+        return values
+
+    def verify(self) -> None:
+        _ = self.rows
+        for added in (self.added or {}).values():
+            self.values_of(added)
 
     @once
     def added(self) -> dict[int, Added] | None:

@@ -1,0 +1,170 @@
+"""The index of `right`, in which a request finds its row. It is built once, for all processes."""
+
+from __future__ import annotations
+
+import datetime as dt
+import numbers
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from crossdock import ConversionError, Handle, Node
+from crossdock.extend import build_tensor, tensor_part
+from crossdock_tables._codings.times import USUAL, timestamp
+from crossdock_tables._frames.columns.table import Table
+from crossdock_tables._joins.keys import BYTES, DURATIONS, NUMBERS, TEXT, ZONED, Key, latest
+from crossdock_tables._joins.matching import Groups, keys_of, places_in, row_of_each, times_of
+from crossdock_tables._joins.terms import TICKS, Reach, Terms
+from crossdock_tables._views.rows import narrow
+from crossdock_tables._views.split_keys import as_timedelta
+
+_VERSION = "crossdock.join 1"  # releases may share a store, so raise it with any change of the layout
+_EPOCHS = dt.datetime(1970, 1, 1), dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_MICROSECOND = dt.timedelta(microseconds=1)
+
+
+def _build(right: Table, terms: Terms) -> Node:
+    """The rows in the order of their keys and times. Each key has its sorted values, and a place in those."""
+    keys, time = keys_of(right, terms)
+    if time is None:
+        row_of_each(Groups(keys, right.rows), right, terms)  # which refuses a key that is there twice
+    arrays, by, is_valid = {}, {}, np.ones(right.rows, bool)
+    for at, key in enumerate(keys):
+        values = key.values.unique().drop_null().sort()
+        places = key.for_rows(places_in(key.values, values), -1)
+        is_valid &= places >= 0
+        by[f"places{at}"] = narrow(places, len(values))
+        if pa.types.is_primitive(values.type):
+            arrays[f"values{at}"] = values.to_numpy()
+        else:
+            _, ends, data = values.cast(pa.large_binary()).buffers()
+            arrays[f"ends{at}"] = np.frombuffer(ends, np.int64, len(values) + 1)
+            arrays[f"values{at}"] = np.frombuffer(data or b"", np.uint8)
+    if time is not None:
+        by["times"], has_time = times_of(time)
+        is_valid &= has_time
+    rows = np.flatnonzero(is_valid)
+    rows = rows[np.lexsort([each[rows] for each in reversed(by.values())])]
+    arrays |= {name: each[rows] for name, each in by.items()} | {"rows": narrow(rows, right.rows)}
+    meta = {"keys": [[key.kind, key.tick, key.zone, key.precision] for key in (*keys, time) if key]}
+    return Node("crossdock::JoinIndex", meta, members={name: build_tensor(a) for name, a in arrays.items()})
+
+
+class Index:
+    """Python's bisection of shared memory takes a microsecond, where a call of numpy or Arrow takes several."""
+
+    def __init__(self, handle: Handle, right: Table, terms: Terms) -> None:
+        names = [name for _, name in terms.on], terms.asof and [terms.asof[1]]
+        node = handle.derived(f"{_VERSION} {names!a}", lambda: _build(right, terms))
+        arrays = {name: tensor_part(node, name).data for name in node.members}
+        pairs = [*terms.on, *filter(None, [terms.asof])]
+        self.names = [name for name, _ in pairs]
+        self._keys = [
+            Key(name, kind, None, None, *rest)
+            for name, (kind, *rest) in zip(self.names, node.meta["keys"], strict=True)
+        ]
+        self._finders = [
+            (key, _finder(arrays[f"values{at}"], arrays.get(f"ends{at}")), arrays[f"places{at}"])
+            for at, key in enumerate(self._keys[: len(terms.on)])
+        ]
+        self._rows, self._times = arrays["rows"], arrays.get("times")
+        time = self._keys[-1]
+        is_timed = terms.asof is not None and time.kind
+        self._reach = Reach.of(terms, pairs[-1][1], time.kind != NUMBERS) if is_timed else Reach(None, None)
+        self._steps = self._reach.steps
+
+    def row(self, given: Sequence[Any]) -> int | None:
+        """`given` has a value for each of `names`."""
+        values = list(map(_read, given, self._keys))
+        if None in values:
+            return None
+        first, stop = 0, len(self._rows)
+        for value, (key, find, places) in zip(values, self._finders, strict=False):
+            if key.tick > 1:
+                value, rest = divmod(value, key.tick)
+                if rest:
+                    return None
+            if (place := find(value)) is None:
+                return None
+            first = bisect_left(places, place, first, stop)
+            stop = bisect_right(places, place, first, stop)
+        if self._times is not None and first < stop:
+            return self._as_of(values[-1], self._times, first, stop)
+        return self._rows[first] if first < stop else None
+
+    def _as_of(self, time: Any, times: Any, first: int, stop: int) -> int | None:
+        (gap, within), (near, far), tick = self._reach, self._steps, self._keys[-1].tick
+        if is_float := isinstance(time, float) or times.format == "d":
+            at = (bisect_right if gap is None else bisect_left)(times, time - (gap or 0), first, stop) - 1
+        else:
+            at = bisect_right(times, latest(time, 1, tick, near), first, stop) - 1
+        if at < first:
+            return None
+        if within is not None and far is not None:
+            is_near = time - times[at] <= within if is_float else times[at] > latest(time, 1, tick, far)
+            return self._rows[at] if is_near else None
+        return self._rows[at]
+
+
+def _finder(values: Any, ends: Any) -> Callable[[Any], int | None]:
+    """The place of a value among the sorted ones. Text has its bytes in `values`, up to each of `ends`."""
+    item = values.__getitem__ if ends is None else lambda at: values[ends[at] : ends[at + 1]].tobytes()
+    places = range(len(values) if ends is None else len(ends) - 1)
+
+    def find(value: Any) -> int | None:
+        at = bisect_left(places, value, key=item)
+        return at if at < len(places) and item(at) == value else None
+
+    return find
+
+
+def _read(value: Any, key: Key) -> Any:
+    """As bytes, a number or nanoseconds. JSON has only text for bytes and times, and one kind of float."""
+    kind = key.kind
+    if type(value) is str and kind in (TEXT, BYTES):
+        return value.encode(errors="surrogatepass")
+    if type(value) is not str and type(value) is not int and is_null(value):
+        return None
+    if kind is None:
+        return None
+    if kind == NUMBERS and isinstance(value, int | numbers.Real | Decimal | np.bool_):
+        if key.precision != "float64" and abs(value) <= float(np.finfo(key.precision).max):
+            return float(np.dtype(key.precision).type(value))
+        is_whole = isinstance(value, numbers.Integral) or (isinstance(value, Decimal) and value % 1 == 0)
+        return int(value) if is_whole else float(value)
+    if kind in (TEXT, BYTES) and isinstance(value, str | bytes if kind == BYTES else str):
+        return value.encode(errors="surrogatepass") if isinstance(value, str) else bytes(value)
+    if kind == DURATIONS and (length := as_timedelta(value)) is not None:
+        return int(length.asm8.view(np.int64)) * TICKS[length.unit]
+    if kind in (NUMBERS, TEXT, BYTES, DURATIONS):
+        raise ConversionError(
+            f"the key {key.name!r} takes {kind}, not the {type(value).__name__} {value!r:.80}."
+        )
+    return _nanoseconds(value, key)
+
+
+def is_null(value: Any) -> bool:
+    return value is None or (pd.api.types.is_scalar(value) and bool(pd.isna(value)))
+
+
+def _nanoseconds(value: Any, key: Key) -> int:
+    is_zoned = key.kind == ZONED
+    if type(value) is str and USUAL.fullmatch(value):
+        try:
+            return (dt.datetime.fromisoformat(value) - _EPOCHS[is_zoned]) // _MICROSECOND * 1000
+        except (TypeError, ValueError):  # it is no date, or only one of the two has a zone
+            pass
+    time = timestamp(value, key.name)
+    if time.tzinfo is not None and not is_zoned:
+        raise ConversionError(
+            f"the key {key.name!r} has a zone or offset, but the right side has none, so its clock is "
+            "unknown. Give the local time without one."
+        )
+    if time.tzinfo is None and is_zoned:  # where clocks change, it is read as before the change
+        time = time.tz_localize(key.zone, ambiguous=True, nonexistent=dt.timedelta(hours=1))
+    return int(time.asm8.view(np.int64)) * TICKS[time.unit]
