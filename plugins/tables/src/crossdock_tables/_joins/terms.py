@@ -34,7 +34,9 @@ class Terms(NamedTuple):
         if len(times) > 1:
             raise ArgumentValueError(f"asof= takes one column, not {len(times)}. The other keys go in on=.")
         if not keys and not times:
-            raise ArgumentValueError("join() needs on=, asof= or both: the columns by which rows are matched.")
+            raise ArgumentValueError(
+                "join() needs on=, asof= or both: the columns by which rows are matched."
+            )
         if not times and (gap is not None or within is not None):
             option = "gap" if within is None else "within"
             raise ArgumentValueError(f"{option}= needs asof=: it is measured in that column.")

@@ -85,4 +85,4 @@ def _stored(array: Any) -> Iterator[Any]:
         if isinstance(array, OrNull):
             yield select(array, slice(len(array) - 1, len(array)))
     else:
-        yield array if is_arrow(array) else select(array)
+        yield array if is_arrow(array) else select(array, slice(0, 0))

@@ -23,6 +23,7 @@ from crossdock_tables._views.crossing import to_pandas
 from crossdock_tables._views.rows import Rows, indexer, positions, within
 from crossdock_tables._views.sources import columns_of
 from crossdock_tables._views.view import Added, View
+from crossdock_tables._views.window_lists import frame_of_windows, spread
 
 Wanted = Sequence[int] | None  # the positions of some columns, or all
 
@@ -55,6 +56,9 @@ def pandas_copy(view: View, rows: Rows | None = None, wanted: Wanted = None) -> 
 def _of_base(view: View, rows: Rows, wanted: Wanted) -> Any:
     if view.inner is None:
         return _copy(view.base, rows, wanted, view.resolvers)
+    if view.window is not None and view.window.series:
+        frame = pandas_copy(view.inner, spread(rows, view.window.size), wanted)
+        return frame_of_windows(frame, view.window.size, view.window.series["horizon"])
     return pandas_copy(view.inner, rows, wanted)
 
 

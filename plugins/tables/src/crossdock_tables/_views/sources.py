@@ -13,8 +13,10 @@ from crossdock_tables._frames.columns.stored import StoredTable
 from crossdock_tables._frames.columns.table import ColumnMetadata, Table, canonical
 from crossdock_tables._frames.partitions.table import PartitionedTable
 from crossdock_tables._frames.typenames import GLOBAL_FRAME, TENSOR, VIEWS
-from crossdock_tables._views.tensors import arrays_of, select_later
+from crossdock_tables._views.selecting import select_later
+from crossdock_tables._views.tensors import arrays_of
 from crossdock_tables._views.view import Added, View
+from crossdock_tables._views.window_lists import windows_of
 
 
 def table_of(node: Node, resolvers: ResolverContext, local: bool) -> Table:
@@ -94,6 +96,8 @@ class ViewTable(Table):
         array = table.array(at)
         if table is not self.base:
             return array if here.kept is None else select_later(array, here.kept)
+        if self.view.window is not None:
+            return windows_of(array, self.view.window.size, here.rows)
         return select_later(OrNull(array) if self.view.has_unmatched else array, here.rows)
 
     def metadata(self, position: int) -> ColumnMetadata:
