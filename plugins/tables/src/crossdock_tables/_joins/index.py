@@ -56,7 +56,7 @@ def _build(right: Table, terms: Terms) -> Node:
 
 
 class Index:
-    """Python's bisection of shared memory takes a microsecond, where a call of numpy or Arrow takes several."""
+    """Python bisects shared memory in a microsecond, where a call of numpy or Arrow takes several."""
 
     def __init__(self, handle: Handle, right: Table, terms: Terms) -> None:
         names = [name for _, name in terms.on], terms.asof and [terms.asof[1]]

@@ -139,7 +139,7 @@ def values_like(left: Key, right: Key) -> Any:
 
 
 def latest(ticks: Any, tick: int, other: int, back: int) -> Any:
-    """The last of the `other` ticks that is `back` nanoseconds or more before each of `ticks`. It is exact."""
+    """The last of the `other` ticks that is `back` nanoseconds or more before each of `ticks`."""
     common = min(tick, other)
     up, down, shift = tick // common, other // common, -back // common
     if isinstance(ticks, np.ndarray):

@@ -111,8 +111,8 @@ def _computed(rows: list[Any], expression: Any, what: str) -> list[Any]:
         for name, (_, other) in zip(names, readings, strict=True):
             if other is not None and _differs(values, expression, columns | {name: other}):
                 raise ConversionError(
-                    f"{what} depends on the zone or the unit of {name!r}, which a request does not tell. Name "
-                    f'both in the expression, as in pc.field({name!r}).cast(pa.timestamp("us", "UTC")).'
+                    f"{what} depends on the zone or the unit of {name!r}, which a request does not tell. "
+                    f'Name both, as in pc.field({name!r}).cast(pa.timestamp("us", "UTC")).'
                 )
         return values
     assert failure is not None
