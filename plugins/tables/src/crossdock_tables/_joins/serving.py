@@ -85,12 +85,8 @@ _servers: dict[tuple[Any, ...], _Server] = {}
 def _server(store: Store, right: Any, terms: Terms) -> _Server:
     if not isinstance(right, str | Handle):
         return _Server(store, right, terms)
-    key = (
-        store.path,
-        store.allow_pickle,
-        right if isinstance(right, str) else (right.store_path, right.key),
-        terms,
-    )
+    reference = right if isinstance(right, str) else (right.store_path, right.key)
+    key = store.path, store.allow_pickle, reference, terms
     server = _servers.get(key)
     # An object is listed until its name is deleted or means another.
     if server is None or (isinstance(right, str) and not store.exists(server.id)):

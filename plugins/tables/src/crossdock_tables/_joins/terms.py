@@ -14,7 +14,7 @@ from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._views.adding import is_saved_index
 from crossdock_tables._views.arguments import position_of
-from crossdock_tables._views.split_keys import as_timedelta
+from crossdock_tables._views.split_keys import _as_timedelta as as_timedelta
 
 Pair = tuple[Any, Any]  # the name of a column in `left`, and in `right`
 
