@@ -75,7 +75,14 @@ class ViewTable(Table):
         """Whether it is a stored part whose columns are all in its base."""
         view = self.view
         is_plain = view.added is None and view.window is None
-        return view.is_part and is_plain and None not in (view.node.handle, view.base.handle)
+        is_stored = None not in (view.node.handle, view.base.handle)
+        return view.is_part and is_plain and is_stored and not self._links_vectors()
+
+    def _links_vectors(self) -> bool:
+        """A matrix of all rows would store such a tensor a second time."""
+        if any(isinstance(self._origin(at)[0], _Vectors) for at in self.view.added or ()):
+            return True
+        return isinstance(self.base, ViewTable) and self.base._links_vectors()
 
     @property
     def _is_partial(self) -> bool:

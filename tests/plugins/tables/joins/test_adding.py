@@ -1,0 +1,80 @@
+"""`add=` computes an expression, and links what is stored already."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import crossdock as cd
+from support.chains.values import cells, names
+from support.pieces import assembled
+
+TABLE = pd.DataFrame({"n": np.int8([100, 7, 3]), "f": [2.0, np.nan, 0.5], "word": ["a", None, "bc"]})
+
+
+def columns_of(handle):
+    got = cd.get(handle)
+    return {name: cells(got[name]) for name in names(got)}
+
+
+def test_expressions_read_the_chosen_rows_of_the_source(as_kind):
+    n, f = pc.field("n"), pc.field("f")
+    add = {"n": n * n, "half": n / 2, "whole": n.cast("int64") / 2, "f": f.is_null(), "one": pc.scalar(1)}
+    add["letters"] = pc.utf8_length(pc.field("word"))
+    assert columns_of(cd.view(as_kind(TABLE), rows=[1, 0], add=add)) == {
+        "n": [49, 10_000],
+        "f": [True, False],
+        "word": [None, "a"],
+        "half": [3.5, 50],
+        "whole": [3, 50],
+        "one": [1, 1],
+        "letters": [None, 1],
+    }
+
+
+def test_an_expression_gives_a_pandas_table_what_assign_does():
+    frame = TABLE.set_axis([5, 5, 1])
+    got = cd.get(cd.view(frame, add={"g": pc.field("f") * 2, "big": pc.field("n") > 5}))
+    pd.testing.assert_frame_equal(got, frame.assign(g=frame["f"] * 2, big=frame["n"] > 5))
+    assert cd.get(cd.view(frame[:0], add={"g": pc.field("f") * 2}))["g"].dtype == float
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pa.table])
+def test_a_stored_whole_is_added_without_a_copy(store, as_kind, form):
+    rows = 50_000
+    source = store.put(as_kind(pd.DataFrame({"a": range(rows), "b": 0})))
+    halves = np.arange(rows).reshape(2, -1)
+    assembled([form({"b": half * 2, "c": half / 4}) for half in halves], name="new")
+    both = cd.view(source, add="new", name="both")
+    assert store.ls("both")[0].nbytes < 4096
+    cd.delete("new")
+    assert columns_of(cd.view(both, rows=[-1, 2])) == {
+        "a": [49_999, 2],
+        "b": [99_998, 4],
+        "c": [12_499.75, 0.5],
+    }
+    x = cd.get(both, framework="numpy", label="a")[0]
+    assert x[-1].tolist() == [99_998, 12_499.75]
+
+
+def test_a_stored_table_must_line_up_with_the_rows():
+    other = pd.DataFrame({"x": [1, 2, 3]}, index=[2, 0, 1])
+    with pytest.raises(cd.ArgumentValueError, match="has 2 rows for 3"):
+        cd.view(TABLE, add=cd.put(other[:2]))
+    with pytest.raises(cd.ArgumentValueError, match="index is not that of the rows"):
+        cd.view(TABLE, add=cd.put(other))
+    with pytest.raises(cd.ArgumentValueError, match="several of the columns to add are named 'x'"):
+        cd.view(TABLE, add=cd.put(pa.table([[1, 2, 3]] * 2, ["x", "x"])))
+    assert columns_of(cd.view(TABLE, rows=[2, 0, 1], add=cd.put(other)))["x"] == [1, 2, 3]
+
+
+def test_embeddings_cost_only_themselves_and_the_rows_of_the_part_that_is_got(store, as_kind):
+    vectors = np.random.default_rng(0).random((2000, 256), np.float32)
+    stored = store.stage(vectors)
+    table = cd.view(as_kind(pd.DataFrame({"id": range(2000)})), add={"vector": stored})
+    valid = cd.split(table, [0.8, 0.2])[1]
+    x, y = cd.get(valid, framework="numpy", label="id")
+    assert np.array_equal(x, vectors[y])
+    assert store.ls().used < vectors.nbytes + x.nbytes + (128 << 10)
+    assert np.array_equal(np.stack(cd.get(valid)["vector"].to_numpy()), x)
