@@ -15,6 +15,7 @@ TABLE = pd.DataFrame({"n": np.int8([100, 7, 3]), "f": [2.0, np.nan, 0.5], "word"
 
 def columns_of(handle):
     got = cd.get(handle)
+    got = got if isinstance(got, pd.DataFrame) else pa.table(got)
     return {name: cells(got[name]) for name in names(got)}
 
 

@@ -163,7 +163,7 @@ def test_verify_finds_a_join_that_points_outside_its_right_side(store, damage):
 def test_what_a_join_makes_of_a_part_is_that_part():
     table = pd.DataFrame({"plane": list("ab") * 5, "town": list("abcdefghij")})
     train, valid = (cd.join(part, PLANES, on="plane") for part in cd.split(table, [6, 4]))
-    assert cd.tabular.coding(train, features=["town"]).categories["town"] == tuple("abcdefghij")
+    assert cd.tabular.coding(train, features=["town"]).categories["town"] == list("abcdefghij")
     assert cd.tabular.coding(train, features=["seats"], scale=True).scales
     with pytest.raises(cd.ConversionError, match="holds out"):
         cd.tabular.coding(valid, features=["seats"], scale=True)

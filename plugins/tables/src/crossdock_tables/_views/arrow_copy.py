@@ -16,7 +16,7 @@ from crossdock_tables._views.view import Added, View
 
 
 def arrow_copy(view: View) -> Any:
-    table = ViewTable(view)
+    table = ViewTable(view, is_lazy=True)
     columns = [to_arrow(table.array(at), name) for at, name in enumerate(table.names)]
     if view.source.typename in (ARRAY, CHUNKED_ARRAY):
         return columns[0] if view.source.typename == CHUNKED_ARRAY else _one_chunk(columns[0])
@@ -58,7 +58,7 @@ def _field(view: View, table: Table, position: int, added: Added) -> Any:
     if not isinstance(values, View):
         return resolve_schema(values)[0].with_name(added.name)
     if values.is_arrow:
-        return _schema(values, ViewTable(values)).field(added.column or 0).with_name(added.name)
+        return _schema(values, ViewTable(values, is_lazy=True)).field(added.column or 0).with_name(added.name)
     return pa.field(added.name, to_arrow(table.array(position), added.name, slice(0, 0)).type)
 
 

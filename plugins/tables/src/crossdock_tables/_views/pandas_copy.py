@@ -90,7 +90,7 @@ def _added(view: View, columns: list[Added], rows: Rows) -> dict[int, Any]:
         elif values.is_pandas:
             arrays = _arrays(pandas_copy(values, rows, wanted))
         else:
-            table = columns_of(values)
+            table = columns_of(values, is_lazy=True)
             arrays = [to_pandas(table.array(at), indexer(rows)) for at in wanted]
         found |= zip(map(id, group), arrays, strict=True)
     return found

@@ -7,7 +7,7 @@ from typing import Any
 
 from crossdock import ConversionError, Node, ResolverContext
 from crossdock.extend import once
-from crossdock_tables._frames.columns.arrays import select
+from crossdock_tables._frames.columns.arrays import Selected, select
 from crossdock_tables._frames.columns.nulls import OrNull
 from crossdock_tables._frames.columns.stored import StoredTable
 from crossdock_tables._frames.columns.table import ColumnMetadata, Table, canonical
@@ -34,16 +34,18 @@ def kind_of(node: Node) -> str:
     return View(node).copy_typename if node.typename in VIEWS else node.typename
 
 
-def columns_of(linked: View) -> Table:
-    return _Vectors(linked) if linked.copy_typename == TENSOR else ViewTable(linked)
+def columns_of(linked: View, *, is_lazy: bool) -> Table:
+    return _Vectors(linked) if linked.copy_typename == TENSOR else ViewTable(linked, is_lazy=is_lazy)
 
 
 class ViewTable(Table):
     """It has those rows of the view that are in this store."""
 
-    def __init__(self, view: View) -> None:
-        self.view = view
-        self.base = ViewTable(view.inner) if view.inner else table_of(view.base, view.resolvers, local=True)
+    def __init__(self, view: View, *, is_lazy: bool = False) -> None:
+        """If it `is_lazy`, even a run of rows is `Selected`, so that each array leads to the whole column."""
+        self.view, self._is_lazy = view, is_lazy
+        inner = view.inner and ViewTable(view.inner, is_lazy=is_lazy)
+        self.base: Table = inner or table_of(view.base, view.resolvers, local=True)
 
     @once
     def _columns(self) -> list[int | Added]:
@@ -96,16 +98,18 @@ class ViewTable(Table):
 
     def _added(self, column: Added) -> Table:
         values = self.view.values_of(column)
-        return columns_of(values) if isinstance(values, View) else StoredTable(values, self.view.resolvers)
+        if isinstance(values, View):
+            return columns_of(values, is_lazy=self._is_lazy)
+        return StoredTable(values, self.view.resolvers)
 
     def _array(self, position: int) -> Any:
         (table, at), here = self._origin(position), self.view.here
-        array = table.array(at)
+        array, choose = table.array(at), Selected if self._is_lazy else select_later
         if table is not self.base:
-            return array if here.kept is None else select_later(array, here.kept)
+            return array if here.kept is None else choose(array, here.kept)
         if self.view.window is not None:
             return windows_of(array, self.view.window.size, here.rows)
-        return select_later(OrNull(array) if self.view.has_unmatched else array, here.rows)
+        return choose(OrNull(array) if self.view.has_unmatched else array, here.rows)
 
     def metadata(self, position: int) -> ColumnMetadata:
         table, at = self._origin(position)
