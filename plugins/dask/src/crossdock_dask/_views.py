@@ -30,7 +30,8 @@ def resolve_view(
 ) -> Any:
     source = source_of(node)
     layout = cd.Partitions(source) if source.typename.startswith("crossdock::Global") else None
-    kind = source.typename if layout is None else source.meta["of"]
+    is_concat = source.typename == "crossdock::Concat"
+    kind = source.meta["of"] if is_concat or layout is not None else source.typename
     given = {"chunks": chunks, "npartitions": npartitions}
     options = {name: value for name, value in given.items() if value is not None}
     if not is_stored(node, resolvers) or kind not in (*_TABLES, "crossdock::Tensor", "crossdock::Dataset"):
@@ -83,6 +84,8 @@ def _as_in_the_source(
     dtypes: _categories.Dtypes, meta: Any, source: cd.Node, resolvers: cd.ResolverContext, local: bool
 ) -> _categories.Dtypes:
     """So that two views of one table give a category one code. An added column may have other categories."""
+    if source.typename == "crossdock::Concat":  # which is read only through a view
+        return dtypes
     try:
         whole = make_meta(resolvers(source, **{"local": True} if local else {}))
     except cd.ConversionError:  # Dask cannot take some column of the source, which the view leaves out

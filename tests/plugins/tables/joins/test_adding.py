@@ -9,6 +9,7 @@ import pytest
 import crossdock as cd
 from support.chains.values import cells, names
 from support.pieces import assembled
+from support.processes import bytes_in
 
 TABLE = pd.DataFrame({"n": np.int8([100, 7, 3]), "f": [2.0, np.nan, 0.5], "word": ["a", None, "bc"]})
 
@@ -77,5 +78,5 @@ def test_embeddings_cost_only_themselves_and_the_rows_of_the_part_that_is_got(st
     valid = cd.split(table, [0.8, 0.2])[1]
     x, y = cd.get(valid, framework="numpy", label="id")
     assert np.array_equal(x, vectors[y])
-    assert store.ls().used < vectors.nbytes + x.nbytes + (128 << 10)
-    assert np.array_equal(np.stack(cd.get(valid)["vector"].to_numpy()), x)
+    assert bytes_in(store.path) < vectors.nbytes + x.nbytes + (128 << 10)
+    assert np.array_equal(np.stack(np.asarray(cd.get(valid)["vector"])), x)

@@ -13,6 +13,7 @@ import pytest
 
 import crossdock as cd
 from support.pieces import assembled
+from support.processes import bytes_in
 
 FLIGHTS = pd.DataFrame({"plane": ["b", "x", "a", None, "b"], "hour": [5, 6, 7, 8, 9]}, index=list("vwxyz"))
 PLANES = pd.DataFrame({"plane": ["a", "b", None, None], "seats": [2**62 + 1, 2, 3, 4], "maker": list("pqrs")})
@@ -134,7 +135,7 @@ def test_a_join_keeps_both_sides_alive_and_frees_them(store, tmp_path):
     cd.delete("planes")
     del expected
     gc.collect()
-    assert store.ls().used == 0
+    assert bytes_in(store.path) == 0
 
 
 def test_a_saved_join_holds_nothing_of_the_rows_that_it_did_not_match(tmp_path):

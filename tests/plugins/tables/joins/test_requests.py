@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pytest
 
 import crossdock as cd
+from support.processes import bytes_in
 
 PLANES = pd.DataFrame({"plane": ["a", "b"], "seats": [55, 182], "span": np.float32([0.1, 33.3])})
 HOURS = pd.date_range("2024-03-10", periods=6, freq="h", tz="America/New_York")  # the clocks change
@@ -92,17 +93,17 @@ def test_a_request_sees_the_newest_version_at_once(tables):
 
 def test_the_index_is_built_once_for_all_processes_and_goes_with_its_table(store):
     cd.put(pd.DataFrame({"key": np.arange(100_000)[::-1], "value": range(100_000)}), name="right")
-    before = store.ls().used
+    before = bytes_in(store.path)
     program = "import crossdock as cd; assert cd.join({'key': 0}, 'right', on='key')['value'] == 99_999"
     subprocess.run([sys.executable, "-c", program], check=True)
-    built = store.ls().used
+    built = bytes_in(store.path)
     assert cd.join({"id": 1}, "right", on={"id": "key"}, prefix="its_") == {"id": 1, "its_value": 99_998}
-    assert before < built == store.ls().used
+    assert before < built == bytes_in(store.path)
     cd.delete("right")
     deadline = time.monotonic() + 60
-    while store.ls().used and time.monotonic() < deadline:
+    while bytes_in(store.path) and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert store.ls().used == 0
+    assert bytes_in(store.path) == 0
 
 
 REFUSED = [

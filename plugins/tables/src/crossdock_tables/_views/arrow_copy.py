@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import json
+from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
 
 from crossdock import Node
 from crossdock_tables._frames.arrow.tables import ARRAY, CHUNKED_ARRAY, RECORD_BATCH, resolve_schema
-from crossdock_tables._frames.columns.table import Table
+from crossdock_tables._frames.partitions.pieces import CONCAT
+from crossdock_tables._frames.typenames import VIEWS
 from crossdock_tables._views.crossing import to_arrow
-from crossdock_tables._views.sources import ViewTable
+from crossdock_tables._views.sources import ViewTable, columns_of
 from crossdock_tables._views.view import Added, View
 
 
@@ -20,7 +23,7 @@ def arrow_copy(view: View) -> Any:
     columns = [to_arrow(table.array(at), name) for at, name in enumerate(table.names)]
     if view.source.typename in (ARRAY, CHUNKED_ARRAY):
         return columns[0] if view.source.typename == CHUNKED_ARRAY else _one_chunk(columns[0])
-    schema = _schema(view, table)
+    schema = _schema(view)
     if not columns:
         meta = {"rows": table.rows, "columns": []}
         return view.resolvers.default(Node(view.copy_typename, meta, {"schema": schema.serialize()}))
@@ -33,33 +36,32 @@ def _one_chunk(column: Any) -> Any:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _schema(view: View, table: Table) -> Any:
+def _schema(view: View) -> Any:
     if view.inner is not None:
-        assert isinstance(table, ViewTable)
-        schema = _schema(view.inner, table.base)
+        schema = _schema(view.inner)
     else:
         first = view.base if view.layout is None else next(iter(view.layout.local.values())).open()
-        schema = resolve_schema(first)
+        first = first.members["0"].open() if first.typename == CONCAT else first
+        schema = _schema(View(first)) if first.typename in VIEWS else resolve_schema(first)
     if view.window is not None:
         schema = pa.schema([pa.field(each.name, pa.list_(each.type, view.window.size)) for each in schema])
     if view.has_unmatched:
         schema = pa.schema([each.with_nullable(True) for each in schema], schema.metadata)
     if view.columns is None:
         return schema
-    fields = [
-        _field(view, table, at, each) if isinstance(each, Added) else schema.field(each)
-        for at, each in enumerate(view.columns)
-    ]
+    linked = functools.cache(_schema)  # a join's columns all come from one
+    fields = [_field(view, c, linked) if isinstance(c, Added) else schema.field(c) for c in view.columns]
     return pa.schema(fields, _without({each.name for each in (view.added or {}).values()}, schema.metadata))
 
 
-def _field(view: View, table: Table, position: int, added: Added) -> Any:
-    values = view.values_of(added)
+def _field(view: View, added: Added, schema_of: Callable[[View], Any]) -> Any:
+    values, at = view.values_of(added), added.column or 0
     if not isinstance(values, View):
         return resolve_schema(values)[0].with_name(added.name)
     if values.is_arrow:
-        return _schema(values, ViewTable(values, is_lazy=True)).field(added.column or 0).with_name(added.name)
-    return pa.field(added.name, to_arrow(table.array(position), added.name, slice(0, 0)).type)
+        return schema_of(values).field(at).with_name(added.name)
+    none = to_arrow(columns_of(values, is_lazy=True).array(at), added.name, slice(0, 0))
+    return pa.field(added.name, none.type)
 
 
 def _without(names: set[str], metadata: dict[bytes, bytes] | None) -> dict[bytes, bytes] | None:

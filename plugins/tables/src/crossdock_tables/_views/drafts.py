@@ -23,6 +23,10 @@ def link(member: Node | Handle) -> Node | Handle:
 
 def about_source(source: Node, name: str | None) -> dict[str, Any]:
     """The meta that a view of `source` starts with. It raises unless that can be viewed."""
+    if source.typename in VIEWS and ("concat" in source.meta or "appended" in source.meta):
+        assert source.handle is not None  # it has many sources, so it stands for them itself
+        own = {"source": source.handle.id} | ({} if name is None else {"name": name})
+        return {key: source.meta[key] for key in ("of", "part") if key in source.meta} | own
     if source.typename in VIEWS:
         return {
             key: source.meta[key] for key in ("of", "source", "name", "part", "made") if key in source.meta

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crossdock import Node, Partitions, ResolverContext
+from crossdock import Node, ResolverContext
 from crossdock.extend import checked, inline
 from crossdock_tables._frames.basics import Array, object_array
 from crossdock_tables._frames.columns.arrays import by_piece, select
@@ -18,7 +18,8 @@ from crossdock_tables._frames.pandas.columns import exact_dtype, read_values
 from crossdock_tables._frames.pandas.frames import SERIES, frame_of_columns, read_frame
 from crossdock_tables._frames.pandas.indexes import read_index
 from crossdock_tables._frames.partitions.frames import concatenated
-from crossdock_tables._frames.typenames import GLOBAL_FRAME, ITEMS
+from crossdock_tables._frames.partitions.pieces import CONCAT, pieces_of
+from crossdock_tables._frames.typenames import GLOBAL_FRAME, ITEMS, VIEWS
 from crossdock_tables._views.crossing import to_pandas
 from crossdock_tables._views.rows import Rows, indexer, positions, within
 from crossdock_tables._views.sources import columns_of
@@ -112,8 +113,10 @@ def _inserted(labels: Any, names: dict[int, Any]) -> Any:
 
 @checked
 def _copy(node: Node, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
-    if node.typename == GLOBAL_FRAME:
-        return _of_partitions(Partitions(node), rows, wanted, resolvers)
+    if node.typename in (GLOBAL_FRAME, CONCAT):
+        return _of_partitions(node, rows, wanted, resolvers)
+    if node.typename in VIEWS:  # a piece of a concat
+        return pandas_copy(View(node, resolvers), rows, wanted)
     chosen = indexer(rows)
     index = read_index(node, "index", resolvers)
     index = index[chosen] if isinstance(chosen, slice) else index.take(chosen)
@@ -149,9 +152,8 @@ def _values(node: Node, rows: Any, resolvers: ResolverContext, name: str) -> Any
     return values[rows]
 
 
-def _of_partitions(layout: Partitions, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
-    members, shapes = list(layout.local.values()), layout.shapes
-    starts = np.cumsum([0, *(shapes[at][0] for at in layout.local)])
+def _of_partitions(node: Node, rows: Rows, wanted: Wanted, resolvers: ResolverContext) -> Any:
+    members, starts = pieces_of(node)
     runs, back = by_piece(starts, positions(rows))
     taken = {at: _copy(members[at].open(), run, wanted, resolvers) for at, run in runs}
     first = next(iter(taken.values()))

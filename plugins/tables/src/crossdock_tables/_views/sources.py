@@ -11,7 +11,8 @@ from crossdock_tables._frames.columns.arrays import Selected, select
 from crossdock_tables._frames.columns.nulls import OrNull
 from crossdock_tables._frames.columns.stored import StoredTable
 from crossdock_tables._frames.columns.table import ColumnMetadata, Table, canonical
-from crossdock_tables._frames.partitions.table import PartitionedTable
+from crossdock_tables._frames.partitions.pieces import CONCAT, pieces_of
+from crossdock_tables._frames.partitions.table import ConcatTable, PartitionedTable
 from crossdock_tables._frames.typenames import GLOBAL_FRAME, TENSOR, VIEWS
 from crossdock_tables._views.selecting import select_later
 from crossdock_tables._views.tensors import arrays_of
@@ -26,6 +27,8 @@ def table_of(node: Node, resolvers: ResolverContext, local: bool) -> Table:
         return ViewTable(view)
     if node.typename == GLOBAL_FRAME:
         return PartitionedTable(node, resolvers, local)
+    if node.typename == CONCAT:
+        return ConcatTable([table_of(each.open(), resolvers, False) for each in pieces_of(node)[0]])
     return StoredTable(node, resolvers)
 
 

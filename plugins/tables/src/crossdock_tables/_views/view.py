@@ -19,6 +19,7 @@ from crossdock import (
 from crossdock.extend import Opener, checked, count, inline, kind_of, once, require
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.datasets import DATASET
+from crossdock_tables._frames.partitions.pieces import CONCAT
 from crossdock_tables._frames.typenames import COLUMNS, FLATTENED, GLOBALS, TABLES, TENSOR, VIEW, VIEWS
 from crossdock_tables._views.rows import Rows, decode_rows, narrow, positions, within
 
@@ -27,6 +28,7 @@ _SOURCES = {
     *TABLES,
     *COLUMNS,
     *GLOBALS,
+    CONCAT,
     *VIEWS,
     FLATTENED,
     DATASET,
@@ -173,7 +175,7 @@ class View:
     @property
     def copy_typename(self) -> str:
         """That of the first source, with its partitions joined."""
-        if self.source.typename not in GLOBALS:
+        if self.source.typename not in (*GLOBALS, CONCAT):
             return TENSOR if self.source.typename == FLATTENED else self.source.typename
         kind: str = self.source.meta["of"]
         return "crossdock::Table" if kind == "crossdock::RecordBatch" else kind
