@@ -153,15 +153,13 @@ def _aliases(node: Node, expression: Any, resolvers: ResolverContext, local: boo
 def _weights(expression: Any, table: Table) -> Array:
     import pyarrow as pa
 
-    from crossdock_tables._views.expressions import evaluated
+    from crossdock_tables._views.expressions import computed
 
-    found, shown = [], f"sample={expression!s:.200}"
-    for values in evaluated(expression, table, "sample="):
-        kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
-        if not any(is_kind(values.type) for is_kind in kinds):
-            raise ConversionError(f"{shown} gives {values.type}, but a weight is a number.")
-        found.append(values.cast(pa.float64(), safe=False).to_numpy())
-    weights: Array = np.concatenate(found)
+    values, shown = computed(expression, table, "sample="), f"sample={expression!s:.200}"
+    kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
+    if not any(is_kind(values.type) for is_kind in kinds):
+        raise ConversionError(f"{shown} gives {values.type}, but a weight is a number.")
+    weights: Array = values.cast(pa.float64(), safe=False).to_numpy()
     if len(wrong := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
         value = "a null or NaN" if np.isnan(weights[wrong[0]]) else weights[wrong[0]]
         raise ConversionError(

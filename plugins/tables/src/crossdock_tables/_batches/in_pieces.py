@@ -1,0 +1,204 @@
+"""Fields that are gathered from a table's own columns, for `sample="uniform"`.
+
+A replay buffer is got anew after each append, and few of its rows are drawn before the next. So nothing here
+takes longer for more rows: the first row shows the dtypes, and values are checked as they are drawn.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from crossdock import ConversionError, CrossdockError, Node
+from crossdock_tables._codings.coder import Coder
+from crossdock_tables._codings.coding import coder_of
+from crossdock_tables._codings.fields import Field
+from crossdock_tables._codings.matrix import reading
+from crossdock_tables._codings.matrix.integers import are_integers
+from crossdock_tables._codings.matrix.prepare import prepare
+from crossdock_tables._codings.numbers import Target, fitted
+from crossdock_tables._codings.options import Settings
+from crossdock_tables._codings.recipe import Recipe
+from crossdock_tables._codings.selection import labels_of, listed
+from crossdock_tables._frames.basics import Array
+from crossdock_tables._frames.columns.arrays import Pieces, Selected, composed, is_arrow, select
+from crossdock_tables._frames.columns.column import Column
+from crossdock_tables._frames.columns.strewn import Strewn, layout
+from crossdock_tables._frames.columns.table import ColumnMetadata, Table, column_of
+from crossdock_tables._frames.datasets import map_fields
+
+KEY = "in_pieces"
+
+
+class _FirstRow(Table):
+    def __init__(self, whole: Table) -> None:
+        self._whole, self.names, self.index_names = whole, whole.names, whole.index_names
+        self.rows, self.nbytes = 1, 0
+
+    def _array(self, position: int) -> Any:
+        return select(self._whole.array(position), slice(0, 1))
+
+    def metadata(self, position: int) -> ColumnMetadata:
+        return self._whole.metadata(position)
+
+
+def prepared_in_pieces(table: Table, recipe: Recipe) -> Node | None:
+    """What `prepare` makes of the first row, with the columns of each field. None if any needs coding."""
+    settings = recipe.settings
+    if settings.steps or settings.learns or not table.rows or table.is_column:
+        return None
+    try:
+        coder = coder_of(copy.copy(recipe).coding_of(first := _FirstRow(table)))
+        prepared = prepare(first, settings, coder)
+    except CrossdockError:  # all rows tell better what is wrong
+        return None
+    if (
+        coder.steps.keys() - {"inputs"}
+        or coder.categories
+        or coder.classes
+        or coder.missing not in (None, "nan")
+    ):
+        return None
+    fields = list(_roles(table, settings, coder))
+    if any(_numbers(table, position) is None for positions, *_ in fields for position in positions):
+        return None
+    prepared.meta[KEY] = fields
+    return prepared
+
+
+def _roles(table: Table, settings: Settings, coder: Coder) -> Iterator[list[Any]]:
+    """For each field in turn, the positions of its columns, and the arguments of their Targets."""
+    as_matrices = coder.inputs or settings.stack
+    missing = coder.missing or settings.default_missing
+    for features in coder.matrices.values() if as_matrices else ([each] for each in coder.all_features):
+        yield [
+            [table.position(each.column) for each in features],
+            settings.dtype is not None,
+            missing,
+            "dtype",
+            True,
+        ]
+    if labels := labels_of(table, settings)[0]:
+        yield [
+            list(map(table.position, labels)),
+            settings.label_dtype is not None,
+            "error",
+            "label_dtype",
+            False,
+        ]
+    if settings.weight is not None:
+        yield [[table.position(settings.weight)], True, "error", "", False]
+    for name in listed(settings.keep, table):
+        yield [[table.position(name)], True, "nan", "", False]
+
+
+def fields_in_pieces(prepared: Node, table: Table, get_coding: Callable[[], Any]) -> Any:
+    roles = iter(prepared.meta[KEY])
+
+    def field(first: Array) -> Field:
+        positions, *how = next(roles)
+        targets = [
+            Target(name, first.dtype, *how, is_integers=functools.partial(are_integers, table, name))
+            for name in (table.names[at] for at in positions)
+        ]
+        return _SideBySide([_numbers(table, at) for at in positions], targets, first.shape[1:], table.rows)
+
+    return map_fields(field, reading.fields_of(prepared, _FirstRow(table), get_coding))
+
+
+def _numbers(table: Table, position: int) -> tuple[list[Any], list[Array]] | None:
+    """The rows that each view takes of the next, and the pieces below them. None unless all are numbers."""
+
+    def pieces_of(array: Any) -> Iterator[Any]:
+        if isinstance(array, Pieces):
+            for each in array.arrays:
+                yield from pieces_of(each)
+        elif is_arrow(array):
+            yield from (column_of(array.slice(*span)) for span in _spans(array.chunks))
+        elif isinstance(array, Selected) and isinstance(array.rows, range) and array.rows.step == 1:
+            yield from pieces_of(select(array))
+        else:
+            yield column_of(array) if isinstance(array, np.ndarray) else Column("other", None)
+
+    def find() -> tuple[list[Any], list[Array]] | None:
+        array, views = table.array(position), []
+        while isinstance(array, Selected):
+            array, views = array.array, [*views, array.rows]
+        found = list(pieces_of(array))
+        for each in found:
+            if each.kind != "number" or each.decimal or (each.nulls is not None and each.nulls.any()):
+                return None
+        pieces = [each.values for each in found if len(each.values)]
+        return (views, pieces) if len({(each.dtype, each.shape[1:]) for each in pieces}) == 1 else None
+
+    return table.computed((KEY, position), find)
+
+
+def _spans(chunks: list[Any]) -> Iterator[tuple[int, int]]:
+    lengths = list(map(len, chunks))
+    return (span for span in zip(itertools.accumulate([0, *lengths]), lengths, strict=False) if span[1])
+
+
+class _SideBySide(Field):
+    """Columns as one array. Neighbours that lie alike are gathered in one call."""
+
+    def __init__(self, columns: list[Any], targets: list[Target], shape: tuple[int, ...], rows: int) -> None:
+        super().__init__(range(rows))
+        self._shape, self._dtype, self._groups = shape, targets[0].dtype, []
+
+        def alike(at: int) -> Any:
+            views, pieces = columns[at]
+            return layout(pieces) or at, [rows if isinstance(rows, range) else id(rows) for rows in views]
+
+        for _, run in itertools.groupby(range(len(columns)), alike):
+            group = list(run)
+            gather = _gatherer([columns[at][1] for at in group])
+            self._groups.append((columns[group[0]][0], gather, [targets[at] for at in group]))
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        return self._made(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows)
+
+    def _made(self, chosen: Any) -> Array:
+        parts = []
+        for views, gather, targets in self._groups:
+            rows = chosen
+            for each in views:
+                rows = composed(each, rows)
+            values = gather(rows)
+            _check(values, targets, chosen)
+            parts.append(values.reshape(len(chosen), math.prod(values.shape[1:])))
+        joined = (
+            parts[0] if len(parts) == 1 else np.concatenate(parts, 1, dtype=self._dtype, casting="unsafe")
+        )
+        return joined.astype(self._dtype, copy=False).reshape(len(chosen), *self._shape)
+
+
+def _gatherer(columns: list[list[Array]]) -> Callable[[Array], Array]:
+    """From rows to an array of (rows, columns, ...)."""
+    if len(columns) == 1 and (len(columns[0]) == 1 or layout(columns[0]) is None):
+        array = columns[0][0] if len(columns[0]) == 1 else Pieces(columns[0])
+        return lambda rows: select(array, rows)[:, None]
+    strewn = Strewn(columns)
+    return lambda rows: strewn.read(strewn.locate(rows))
+
+
+def _check(values: Array, targets: list[Target], rows: Array) -> None:
+    """As when a matrix is built, a NaN is missing, and a cast must keep the values."""
+    with contextlib.suppress(ConversionError):  # all columns at once, as strictly as any could be
+        fitted(Column("number", values), dataclasses.replace(targets[0], is_integers=lambda: True))
+        return
+    for column, target in zip(values.swapaxes(0, 1), targets, strict=True):
+        try:
+            fitted(Column("number", column), target)
+        except ConversionError:  # which has counted the rows of the batch
+            for at, row in enumerate(rows.tolist()):
+                fitted(Column("number", column[at : at + 1]), dataclasses.replace(target, first_row=row))
+            raise
