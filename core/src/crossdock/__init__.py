@@ -81,6 +81,7 @@ if _typing.TYPE_CHECKING:
     follow = connect().follow
     folds = connect().folds
     get = connect().get
+    info = connect().info
     ls = connect().ls
     put = connect().put
     split = connect().split
@@ -143,6 +144,7 @@ __all__ = [
     "for_xgboost",
     "get",
     "hookimpl",
+    "info",
     "load",
     "ls",
     "pair_into",
@@ -177,7 +179,7 @@ _ON_FIRST_USE = {
     "replacing": "_store.replacing",
     "unpacker": "_types.numpy.packing",
 }
-_OF_THE_DEFAULT_STORE = ("cached", "delete", "exists", "follow", "get", "ls", "put")
+_OF_THE_DEFAULT_STORE = ("cached", "delete", "exists", "follow", "get", "info", "ls", "put")
 
 
 def load_ipython_extension(shell: _typing.Any) -> None:

@@ -7,17 +7,17 @@ import typing as _typing
 
 from crossdock._client.notes import Notes
 from crossdock._errors import Unsupported, locate, name_subject
-from crossdock._kernel import progress
+from crossdock._kernel import progress, statistics
 from crossdock._kernel.active import current_builders, kind_of, offered, resolvers_for
 from crossdock._kernel.buffers import Joined, LazyBuffer, byte_view
 from crossdock._kernel.collector import paused_for
 from crossdock._kernel.converter import Converter, refuse_unknown
+from crossdock._kernel.describing import describe
 from crossdock._kernel.display import TitledTable
 from crossdock._kernel.kinds import Description, Kind, Outline
 from crossdock._kernel.once import once
 from crossdock._store.opener import Opener
 from crossdock._types.checks import checked, count, in_full, require
-from crossdock._types.describing import describe
 from crossdock._types.numpy.buffers import rows_buffer
 from crossdock._types.numpy.tensors import build_tensor, tensor_node, tensor_part
 from crossdock._types.python import inline
@@ -65,6 +65,7 @@ __all__ = [
     "require",
     "resolvers_for",
     "rows_buffer",
+    "statistics",
     "tensor_node",
     "tensor_part",
     "will_need",

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from crossdock._client import converting, getting
 from crossdock._client.arguments import check_allow_pickle, check_name, check_reference, whole_object
 from crossdock._client.draft import Draft
-from crossdock._client.following import Follower
 from crossdock._errors import (
     ArgumentTypeError,
     ArgumentValueError,
@@ -26,11 +25,13 @@ from crossdock._kernel.display import TitledTable
 from crossdock._node import ID_PATTERN, Handle, Node, ObjectID
 from crossdock._store import changes, handles, reading
 from crossdock._store.directory import Directory
-from crossdock._store.listing import Entry, Listing, list_entries
-from crossdock._store.sizes import Sizes
+from crossdock._store.listing import Entry
 from crossdock._store.writing import Image
 
 if TYPE_CHECKING:
+    import os
+
+    from crossdock._client.following import Follower
     from crossdock._kernel.resolvers import ResolverContext
     from crossdock._types.streams.writer import StreamWriter
     from crossdock_tables import signatures, verbs
@@ -136,6 +137,8 @@ class Store(metaclass=_WithVerbs):
         >>> weights.refresh(), weights.value
         (True, array([1., 1.]))
         """
+        from crossdock._client.following import Follower
+
         context, pickling = active.resolvers_for(framework), self._pickling(allow_pickle)
         return Follower(
             self._directory, name, timeout, lambda file: self._resolve(file, name, context, pickling, options)
@@ -333,7 +336,25 @@ class Store(metaclass=_WithVerbs):
         """
         if not isinstance(pattern, str):
             raise ArgumentTypeError(f"a pattern is text such as 'train*', not {pattern!r}.")
-        return self._listing(pattern)
+        from crossdock._client import entries
+
+        return entries.listing(self._directory, pattern)
+
+    def info(self, id_or_name: str | Handle | os.PathLike[str], *, rows: int = 5) -> dict[str, Any]:
+        """Describe an object: its shape, size and first `rows`, and how a view was made.
+
+        For each column it gives the nulls, the range or the commonest values, and a histogram. Of a large
+        object they come from a sample, which it names. `id_or_name` may be a Handle, or the `Path` of a
+        saved file. The result shows itself as tables, and is a dict with the keys of `crossdock info --json`.
+
+        >>> _ = cd.put(pd.DataFrame({"mass": [3.5, None, 4.5]}), name="birds")
+        >>> mass = cd.info("birds")["columns"][0]
+        >>> mass["nulls"], mass["min"], mass["max"]
+        (1, 3.5, 4.5)
+        """
+        from crossdock._client.info import info
+
+        return info(self, id_or_name, rows=rows)
 
     def gc(self) -> int:
         """Free what dead processes left, and derived objects that are not in use. Returns the bytes freed.
@@ -362,16 +383,10 @@ class Store(metaclass=_WithVerbs):
     def __repr__(self) -> str:
         return f"<crossdock.Store {self.path!r}>"
 
-    def _listing(self, pattern: str) -> Listing:
-        from crossdock._client.entries import completed
-
-        directory, sizes = self._directory, Sizes(self._directory)
-        return Listing(completed(directory, entry, sizes) for entry in list_entries(directory, pattern))
-
     def _table(self) -> TitledTable:
-        from crossdock._store.usage import usage
+        from crossdock._client import entries
 
-        return self._listing("*").table(f"Store {self.path}: {usage(self._directory)}; ")
+        return entries.of_store(self._directory)
 
     def _repr_html_(self) -> str:
         return self._table().html()
