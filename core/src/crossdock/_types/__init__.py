@@ -14,5 +14,6 @@ BUILT_INS = (
     _part("numpy.masked", ("numpy.ma",), "MaskedTensor"),
     _part("sparse", ("scipy.sparse",), "SparseMatrix"),
     _part("partitions.hooks", (), "GlobalTensor GlobalDataFrame ParallelStream Whole"),
+    _part("sharded", (), "Sharded Shards"),
     _part("streams.hooks", (), "Stream"),
 )

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import importlib as _importlib
+import typing as _typing
+
 import torch
 from torch.utils.data import Dataset
 
@@ -18,7 +21,24 @@ from crossdock_torch import (
 )
 from crossdock_torch._pinning import pinned
 
-__all__ = ["pinned"]
+if _typing.TYPE_CHECKING:
+    from crossdock_torch._sharded_reader import StoreReader
+    from crossdock_torch._sharded_writer import StoreWriter
+
+__all__ = ["StoreReader", "StoreWriter", "pinned"]
+
+# torch.distributed.checkpoint takes a second to import.
+_ON_FIRST_USE = {"StoreReader": "_sharded_reader", "StoreWriter": "_sharded_writer"}
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.Any:
+        if name not in _ON_FIRST_USE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(_importlib.import_module(f"{__name__}.{_ON_FIRST_USE[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_ON_FIRST_USE})
 
 
 @cd.hookimpl

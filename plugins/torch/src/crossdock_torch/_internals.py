@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from typing import Any
@@ -108,3 +109,14 @@ def sparse_parts(tensor: torch.Tensor) -> dict[str, torch.Tensor]:
     if tensor.layout in (torch.sparse_csr, torch.sparse_bsr):
         return {"data": tensor.values(), "indices": tensor.col_indices(), "indptr": tensor.crow_indices()}
     return {"data": tensor.values(), "indices": tensor.row_indices(), "indptr": tensor.ccol_indices()}
+
+
+def state_being_saved() -> Any:
+    """For a StorageWriter that torch is setting up. Its interface shows only the flattened state dict."""
+    return sys._getframe(2).f_locals.get("state_dict")
+
+
+def put_at(state: Any, path: Any, value: Any) -> None:
+    from torch.distributed.checkpoint._traverse import set_element
+
+    set_element(state, path, value)

@@ -139,10 +139,15 @@ def for_transfer(node: cd.Node, store: cd.Store | None, devices: list[torch.devi
 
 @contextmanager
 def pinned(id_or_name: str, *, store: cd.Store | None = None) -> Iterator[bool]:
-    """Register an object's own memory with CUDA, so that each `get(device=)` of it is a direct transfer.
+    """Register the memory of the object `id_or_name` in a `store` with CUDA, for direct `get(device=)`s.
 
     Yields whether it is registered. If CUDA refuses or is absent, gets go through a staging buffer, with the
     same results. Blocks nest, also across threads, and the last to end waits for transfers in flight.
+
+    >>> from crossdock_torch import pinned
+    >>> with pinned(oid := cd.put(np.ones(2, "float32"))):
+    ...     cd.get(oid, framework="torch", device="cpu")  # in practice, "cuda"
+    tensor([1., 1.])
     """
     store = store or cd.connect()
     waiting, device = [store.node(id_or_name).handle], _cuda.current_device()

@@ -31,7 +31,7 @@ def _placement(device: Any, resident: Any, shuffle_seed: int | None) -> Placemen
 
 def drawn_seed(options: Any) -> int | None:
     """For a shuffle without seed=, so that torch.manual_seed applies."""
-    is_needed = options.get("shuffle") and options.get("seed") is None
+    is_needed = (options.get("shuffle") or options.get("sample") is not None) and options.get("seed") is None
     return int(torch.randint(2**62, (), device="cpu")) if is_needed else None
 
 
@@ -46,7 +46,7 @@ def resolve_dataset(
     if (drawn := drawn_seed(options)) is not None:
         options["seed"] = drawn
     # A seed= or rank= of the caller's gives one order on every device. Else the device may shuffle.
-    on_device = options.get("rank") is None and options.get("shuffle") != "blocks"
+    on_device = options.get("rank") is None and options.get("shuffle") in (True, np.True_)
     placement = _placement(device, resident, drawn if on_device else None)
     samples = cd.tabular.samples(node, resolvers, **options)
     empty = samples.take([])

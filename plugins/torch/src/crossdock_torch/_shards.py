@@ -11,32 +11,32 @@ from crossdock_torch._internals import sharded_by
 
 KINDS = (torch.Tensor, torch.nn.Module, torch.optim.Optimizer)
 
-_FULL = "options=StateDictOptions(full_state_dict=True), from torch.distributed.checkpoint.state_dict"
+_DCP = "torch.distributed.checkpoint"
+_STATE = f"from {_DCP}.state_dict.get_state_dict(model, optimizer)"
 
 
 def refuse_put(value: Any, builders: object = None) -> None:
     if how := _sharding(value):
-        if isinstance(value, torch.Tensor):
-            whole = "tensor.full_tensor()" if how == "DTensor" else "the gathered tensor"
-        elif isinstance(value, torch.nn.Module):
-            whole = f"get_model_state_dict(model) with {_FULL}"
-        else:
-            whole = f"get_optimizer_state_dict(model, optimizer) with {_FULL}"
+        way = f"with {_DCP}.save(state, storage_writer=crossdock_torch.StoreWriter(name)) on every rank"
         if how == "ZeroRedundancyOptimizer":
-            whole = "optimizer.state_dict() on rank 0, after consolidate_state_dict() on every rank"
+            way = "instead: optimizer.state_dict() on rank 0, after consolidate_state_dict() on every rank"
         elif how == "DeepSpeed":
-            whole = "the state dict that you take inside deepspeed.zero.GatheredParameters"
-        raise _refusal(value, how, f"Store the whole instead: {whole}")
+            way = "instead: the state dict that you take inside deepspeed.zero.GatheredParameters"
+        elif how != "DTensor" or not isinstance(value, torch.Tensor):
+            way += f", with the state {_STATE}"
+        raise _refusal(value, how, f"Store the whole {way}")
 
 
 def refuse_into(target: Any) -> None:
     if how := _sharding(target):
+        way = (
+            f"Load it with {_DCP}.load(state, storage_reader=crossdock_torch.StoreReader(name)) on every "
+            f"rank, with the state {_STATE}"
+        )
         if how == "ZeroRedundancyOptimizer":
             way = "Get its state without into=, and pass that to its load_state_dict on every rank"
-        elif isinstance(target, torch.nn.Module):
+        elif how == "DeepSpeed":
             way = "Load the model before you shard it"
-        else:
-            way = f"Get its state without into=, and pass that to set_optimizer_state_dict with {_FULL}"
         raise _refusal(target, how, way)
 
 
