@@ -52,6 +52,10 @@ class Batching:
             else replace(self, sampling=self.sampling.of(node, resolvers, local))
         )
 
+    @property
+    def is_uniform(self) -> bool:
+        return self.sampling is not None and self.sampling.kind == "uniform"
+
     def now(self) -> Batching:
         """With the rank as things stand."""
         if self.world is None:
