@@ -8,9 +8,8 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from crossdock._client import getting
-from crossdock._client.arguments import check_name, check_reference
-from crossdock._errors import ArgumentTypeError, CorruptObject, abridged, name_subject
-from crossdock._node import ObjectID
+from crossdock._errors import ArgumentTypeError, ArgumentValueError, CorruptObject, abridged, name_subject
+from crossdock._node import ID_PATTERN, ObjectID
 from crossdock._store import names, reading
 from crossdock._store.directory import Directory
 from crossdock._store.watching import Watch
@@ -27,8 +26,9 @@ class Follower:
         timeout: float | None,
         resolve: Callable[[reading.OpenFile], Any],
     ) -> None:
-        check_reference(name)
-        check_name(name)
+        if not isinstance(name, str) or ID_PATTERN.fullmatch(name):
+            kind = ArgumentValueError if isinstance(name, str) else ArgumentTypeError
+            raise kind(f"follow() takes a name, not {name!r:.80}. Only a name gets new versions.")
         self._directory, self._name, self._resolve, self._watch = directory, name, resolve, Watch()
         self._locks: dict[int, threading.RLock] = {}  # by process: a fork may find one taken
         try:
