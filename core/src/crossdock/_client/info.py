@@ -39,17 +39,6 @@ class Info(dict[str, Any]):
 
 
 def info(store: Store, id_or_name: str | Handle | os.PathLike[str], *, rows: int = 5) -> dict[str, Any]:
-    """Describe an object: its shape, size and first `rows`, and how a view was made.
-
-    For each column it gives the nulls, the range or the commonest values, and a histogram. Of a large object
-    they come from a sample, which it names. `id_or_name` may also be a Handle, or the `Path` of a saved
-    file. The result shows itself as tables, and is a dict with the keys of `crossdock info --json`.
-
-    >>> _ = cd.put(pd.DataFrame({"mass": [3.5, None, 4.5]}), name="birds")
-    >>> mass = cd.info("birds")["columns"][0]
-    >>> mass["nulls"], mass["min"], mass["max"]
-    (1, 3.5, 4.5)
-    """
     rows = handles.row_count(rows, "rows=")
     if isinstance(id_or_name, os.PathLike):
         return of_file(os.path.expanduser(id_or_name), rows)

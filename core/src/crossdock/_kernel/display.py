@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -45,6 +44,8 @@ def _width(text: str) -> int:
 
 def _escaped(text: str) -> str:
     """A notebook would take what lies between dollars for mathematics."""
+    import html  # slow to import
+
     return html.escape(text).replace("$", "<span>$</span>")
 
 
