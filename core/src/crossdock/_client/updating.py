@@ -16,14 +16,15 @@ if TYPE_CHECKING:
     from crossdock._client.store import Store
 
 
-def update(store: Store, name: str, change: Callable[[Handle | None], Node | None]) -> Handle | None:
+def update(store: Store, name: str, change: Callable[[Node | None], Node | None]) -> Handle | None:
     """Publish `change(version)` under `name` in `store`, and return the Handle of the name's new version.
 
-    `change` gets None if there is no version yet, and returns None to leave the name as it is. Updates of one
-    name take turns, and no reader waits for them. If a put or delete comes between, `change` is called again.
+    `change` gets the stored Node, or None if there is none yet, and returns None to leave the name as it is.
+    Updates of one name take turns, and no reader waits for them. If a put or delete comes between, `change`
+    is called again.
 
     >>> def counted(version):
-    ...     return cd.default_builder_context(1 if version is None else cd.get(version) + 1)
+    ...     return cd.default_builder_context(1 if version is None else cd.convert(version) + 1)
     >>> [cd.get(cd.extend.update(cd.connect(), "count", counted)) for _ in range(2)]
     [1, 2]
     """
@@ -34,11 +35,11 @@ def update(store: Store, name: str, change: Callable[[Handle | None], Node | Non
     with only_builder(f"{directory.staging}/{digest(f'update {name}')}.lock"):
         while True:
             file = reading.open_live(directory, name)
-            present = None if file is None else handles.hold(file)
-            if (node := change(present)) is None:
-                return present
+            version = None if file is None else handles.read_node(file)
+            if (node := change(version)) is None:
+                return None if version is None else version.handle
             image = Image(handles.encode(node, directory), name)
-            if swapped := changes.swap(directory, image, None if present is None else present.id):
+            if swapped := changes.swap(directory, image, None if file is None else file.id):
                 made = handles.hold(swapped[0])
                 store._tell_keeper(swapped[1])
                 return made

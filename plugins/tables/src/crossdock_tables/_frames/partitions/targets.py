@@ -15,6 +15,7 @@ from crossdock_tables._frames.basics import object_array
 from crossdock_tables._frames.partitions.widening import cast, common_type
 
 _types = pa.types
+_OBJECT = np.dtype(object)
 
 
 class Field(NamedTuple):
@@ -27,20 +28,26 @@ class Field(NamedTuple):
     untyped: bool = False  # whether it was made of Python's own values
 
     def __str__(self) -> str:
-        if self.dtype is None or self.type is None:
-            return str(self.type if self.dtype is None else self.dtype)
-        return f"{self.dtype} of {getattr(self.type, 'value_type', self.type)}" * self.is_vague or str(
-            self.dtype
-        )
+        if self.type is not None and (self.dtype == _OBJECT or isinstance(self.dtype, pd.CategoricalDtype)):
+            return f"{self.dtype} of {getattr(self.type, 'value_type', self.type)}"
+        return str(self.type if self.dtype is None else self.dtype)
 
-    @property
-    def is_vague(self) -> bool:
-        return self.dtype == np.dtype(object) or isinstance(self.dtype, pd.CategoricalDtype)
+    def is_had_by(self, other: Field) -> bool:
+        """Whether such a column can stay as it is."""
+        if self.dtype is None:
+            return (self.type, self.nullable, self.order) == (other.type, other.nullable, other.order)
+        if type(self.dtype) is not type(other.dtype):
+            return False
+        if isinstance(self.dtype, pd.CategoricalDtype) and not self.dtype.ordered:
+            return not other.dtype.ordered
+        return bool(self.dtype == other.dtype)
 
 
 def field_of(column: Any, untyped: bool = False) -> Field:
     """Of a ChunkedArray, a Series or an Index."""
     dtype = getattr(column, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf" and dtype.itemsize <= 8:
+        return Field(pa.from_numpy_dtype(dtype), dtype)
     try:
         column = _as_arrow(column)
     except ConversionError:
@@ -53,60 +60,43 @@ def field_of(column: Any, untyped: bool = False) -> Field:
 
 
 def _as_arrow(column: Any) -> Any:
-    made = exact_column(column, getattr(column, "name", ""))
+    made = column if isinstance(column, pa.ChunkedArray) else exact_column(column, column.name)
     return made if isinstance(made, pa.ChunkedArray) else pa.chunked_array([made])
 
 
-class Target(NamedTuple):
-    field: Field
-
-    def is_had_by(self, other: Field) -> bool:
-        ours = self.field
-        if ours.dtype is None:
-            return (ours.type, ours.nullable, ours.order) == (other.type, other.nullable, other.order)
-        if isinstance(ours.dtype, pd.CategoricalDtype) and isinstance(other.dtype, pd.CategoricalDtype):
-            return ours.dtype == other.dtype if ours.dtype.ordered else not other.dtype.ordered
-        return other.dtype is not None and type(ours.dtype) is type(other.dtype) and ours.dtype == other.dtype
-
-
-def target_for(fields: Sequence[Field], nulls: Callable[[int, Any], bool], parse: bool) -> Target | int:
-    """Or else the place of a field that does not fit. `nulls(at, all)` is whether a column is all nulls."""
-    first = lead = fields[0]
+def common_field(fields: Sequence[Field], nulls: Callable[[int, Any], bool], parse: bool) -> Field | int:
+    """Or else the place of one that does not fit. `nulls(at, all)` is whether a column is all nulls."""
+    first = fields[0]
     kind, fitting, differing = first.type, [first], []
     for at, field in enumerate(fields[1:], 1):
-        if Target(first).is_had_by(field) and (field.type == kind or None in (field.type, kind)):
+        is_typed = kind is not None and field.type is not None
+        if first.is_had_by(field) and (field.type == kind or not is_typed):
             continue
         differing.append(at)
         if nulls(at, all):
             continue
-        is_unknown = first.dtype == np.dtype(object) and (kind is None or _types.is_null(kind))
-        wide = (
-            None
-            if None in (kind, field.type)
-            else common_type(kind, field.type, parse=parse, untyped=field.untyped)
-        )
-        if (wide is None or is_unknown) and lead is first and nulls(0, all):
-            lead, wide, fitting = field, field.type, []
+        wide = common_type(kind, field.type, parse=parse, untyped=field.untyped) if is_typed else None
+        is_unknown = fitting[0].dtype == _OBJECT and (kind is None or _types.is_null(kind))
+        if (wide is None or is_unknown) and len(fitting) == 1 and fitting[0] is first and nulls(0, all):
+            kind, fitting = field.type, [field]
             differing.append(0)
-        elif is_unknown and lead is first:  # objects take anything
-            continue
-        if wide is None:
-            return at
-        kind = wide
-        fitting.append(field)
+        elif not is_unknown:  # or else they are objects, which take anything
+            if wide is None:
+                return at
+            kind = wide
+            fitting.append(field)
     if not differing:
-        return Target(first)
-    dtype = (
-        None
-        if first.dtype is None
-        else _dtype(kind, fitting, lambda: any(nulls(at, any) for at in differing))
-    )
-    nullable = first.nullable or any(nulls(at, any) for at in differing)
-    return Target(Field(kind, dtype, lead.order, nullable))
+        return first
+
+    def has_nulls() -> bool:
+        return any(nulls(at, any) for at in differing)
+
+    dtype = None if first.dtype is None else _dtype(kind, fitting, has_nulls)
+    return Field(kind, dtype, fitting[0].order, first.nullable or has_nulls())
 
 
 def _dtype(kind: Any, fields: list[Field], has_nulls: Callable[[], bool]) -> Any:
-    if kind is None or (fields[0].dtype == np.dtype(object) and fields[0].type is not None):
+    if kind is None or fields[0].dtype == _OBJECT:
         return fields[0].dtype
     dtype = next((each.dtype for each in fields if each.type == kind and each.dtype is not None), None)
     if dtype is None:
@@ -117,9 +107,9 @@ def _dtype(kind: Any, fields: list[Field], has_nulls: Callable[[], bool]) -> Any
     return dtype
 
 
-def converted(column: Any, target: Target) -> Any:
+def converted(column: Any, target: Field) -> Any:
     """A ChunkedArray, or under pandas an array."""
-    kind, dtype, order, *_ = target.field
+    kind, dtype, order, *_ = target
     if hasattr(column, "dtype") and dtype is not None and target.is_had_by(Field(None, column.dtype)):
         return column.to_numpy() if isinstance(dtype, np.dtype) else column.array
     column = _as_arrow(column)
@@ -130,7 +120,7 @@ def converted(column: Any, target: Target) -> Any:
     if isinstance(dtype, pd.CategoricalDtype):
         made = column.to_pandas().array
         return pd.Categorical.from_codes(made.codes, dtype=dtype) if dtype.ordered else made
-    if dtype == np.dtype(object):
+    if dtype == _OBJECT:
         is_vectors = hasattr(column.type, "value_type") and not _types.is_dictionary(column.type)
         return column.to_numpy() if is_vectors else object_array(column.to_pylist())
     if isinstance(dtype, np.dtype):

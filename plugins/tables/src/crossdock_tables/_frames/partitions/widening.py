@@ -67,7 +67,8 @@ def _is_coded(kind: Any) -> bool:
 
 
 def _promoted(first: Any, later: Any, untyped: bool) -> Any:
-    if untyped and bool(getattr(first, "tz", None)) == bool(getattr(later, "tz", None)):
+    is_alike = bool(getattr(first, "tz", None)) == bool(getattr(later, "tz", None))
+    if untyped and is_alike and not _types.is_decimal(first):  # a Decimal does have a width
         return first
     try:
         schemas = [pa.schema({"": first}), pa.schema({"": later})]

@@ -14,9 +14,10 @@ from crossdock import ConversionError, default_builder_context, did_you_mean, sh
 from crossdock.extend import kind_of
 from crossdock_tables._frames.columns.table import canonical
 from crossdock_tables._frames.pandas.frames import frame_of_columns
-from crossdock_tables._frames.partitions.targets import Field, Target, converted, field_of, target_for
+from crossdock_tables._frames.partitions.targets import Field, common_field, converted, field_of
 from crossdock_tables._frames.typenames import TABLES, TENSOR
-from crossdock_tables._views.concat.pieces import SERIES, Piece, Source
+from crossdock_tables._views.concat.pieces import FRAME, SERIES, Piece, Source, misfit, staged
+from crossdock_tables._views.concat.tensors import fitted_tensors
 from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.export import arrow_table
 from crossdock_tables._views.view import Added
@@ -24,7 +25,6 @@ from crossdock_tables._views.view import Added
 if TYPE_CHECKING:
     from crossdock import Store
 
-_FRAME = "crossdock::DataFrame"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,25 +48,21 @@ def fitted(store: Store, sources: Sequence[Source], *, appending: bool = False) 
     first, *later = sources
     for source in later:
         if source.of != first.of and not (source.of in TABLES and first.of in TABLES):
-            raise _misfit(source, first, f"it is a {source.of}, not a {first.of}")
+            raise misfit(source, first, f"it is a {source.of}, not a {first.of}")
         if first.of == TENSOR and source.tail != first.tail:
-            raise _misfit(source, first, f"its rows have the shape {source.tail}, not {first.tail}")
+            raise misfit(source, first, f"its rows have the shape {source.tail}, not {first.tail}")
     if all(_is_alike(source, first) for source in later):
         return [source.pieces for source in sources]
     if first.of == TENSOR:
-        return _tensors(store, sources)
+        return fitted_tensors(store, sources)
     tables: list[_Table] = []
     rows = 0
     for source in sources:
         tables.append(_table(source, first, source.first_label or rows))
-        rows += sum(piece.rows for piece in source.pieces)
+        rows += source.rows
         _check_names(tables[-1], tables[0])
     targets = {name: _target(name, tables, appending) for name in tables[0].fields}
-    return [_changed(store, table, targets, first.sample) for table in tables]
-
-
-def _misfit(source: Source, first: Source, problem: str) -> ConversionError:
-    return ConversionError(f"{source.title} cannot follow {first.title}: {problem}.")
+    return [_changed(store, table, targets, first) for table in tables]
 
 
 def _is_alike(source: Source, first: Source) -> bool:
@@ -77,34 +73,6 @@ def _is_alike(source: Source, first: Source) -> bool:
     if ours is None or theirs is None or ours.difference(theirs):
         return False
     return not any(word in repr(ours) for word in ("category", "ordered=1"))
-
-
-def _tensors(store: Store, sources: Sequence[Source]) -> list[list[Piece]]:
-    dtype = sources[0].sample.dtype
-    for source in sources:
-        other = source.sample.dtype
-        kinds = {"f" if each.name.startswith(("bfloat", "float8")) else each.kind for each in (dtype, other)}
-        if other != dtype and not (kinds <= set("iuf") or (len(kinds) == 1 and kinds <= set("cSUmM"))):
-            raise _misfit(source, sources[0], f"its dtype is {other}, not {dtype}. Convert one of them")
-        if other != dtype:
-            wide = np.promote_types(*(np.float32 if each.kind == "V" else each for each in (dtype, other)))
-            dtype = dtype if wide.kind == "f" and "f" not in kinds else wide
-
-    def changed(source: Source, piece: Piece) -> Piece:
-        old = np.asarray(source.value(piece))
-        with np.errstate(all="ignore"):
-            new = old.astype(dtype)
-            differs = ((new.astype(old.dtype) != old) | (new != old)) & (old == old)
-        if differs.any():
-            raise ConversionError(
-                f"{source.title} holds {old[differs][0]}, which {dtype} would change. Give all one dtype."
-            )
-        return Piece(store.stage(new), piece.rows)
-
-    return [
-        [piece if source.sample.dtype == dtype else changed(source, piece) for piece in source.pieces]
-        for source in sources
-    ]
 
 
 def _columns_of(value: Any) -> dict[Any, Any]:
@@ -118,6 +86,10 @@ def _columns_of(value: Any) -> dict[Any, Any]:
         value = value.to_frame(value.name) if value.ndim == 1 else value
         names = [*map(canonical, value.columns.tolist()), *map(_Level, levels)]
         found = [*(column for _, column in value.items()), *map(value.index.get_level_values, levels)]
+    return _by_name(names, found)
+
+
+def _by_name(names: list[Any], found: list[Any]) -> dict[Any, Any]:
     columns = dict(zip(names, found, strict=True))
     if len(columns) < len(names):
         twice = next(name for at, name in enumerate(names) if name in names[:at])
@@ -127,21 +99,23 @@ def _columns_of(value: Any) -> dict[Any, Any]:
 
 def _table(source: Source, first: Source, rows_before: int) -> _Table:
     columns = source.columns
-    if columns is None and (source.of == _FRAME) != (first.of == _FRAME):
+    if columns is None and (source.of == FRAME) != (first.of == FRAME):
         parts = [arrow_table(piece.member.open(), source.resolvers) for piece in source.pieces]
         columns = _columns_of(pa.concat_tables(parts, promote_options="permissive"))
     if columns is not None:
-        columns = _with_index(columns, first.sample, rows_before) if first.of == _FRAME else columns
+        columns = _with_index(columns, first.sample, rows_before) if first.of == FRAME else columns
         fields = {name: field_of(each, name in source.untyped) for name, each in columns.items()}
         return _Table(source, fields, columns)
-    sample = source.sample
-    if source.of in (_FRAME, SERIES) and list(sample.index.names) != list(first.sample.index.names):
-        names = [list(each.index.names) for each in (sample, first.sample)]
-        raise _misfit(source, first, f"its index is named {names[0]}, not {names[1]}. Rename or reset it")
-    fields = {name: field_of(each) for name, each in _columns_of(sample).items()}
-    for each in sample.schema if isinstance(sample, pa.Table | pa.RecordBatch) else ():
-        fields[each.name] = fields[each.name]._replace(nullable=each.nullable)
-    return _Table(source, fields, None)
+    if source.of in (FRAME, SERIES):
+        ours, theirs = (list(each.sample.index.names) for each in (source, first))
+        if ours != theirs:
+            raise misfit(source, first, f"its index is named {ours}, not {theirs}. Rename or reset it")
+        return _Table(source, {name: field_of(c) for name, c in _columns_of(source.sample).items()}, None)
+    fields = []
+    for at, each in enumerate(source.schema):
+        order = field_of(pa.table(source.sample)[at]).order if getattr(each.type, "ordered", False) else None
+        fields.append(Field(each.type, None, order, each.nullable))
+    return _Table(source, _by_name(source.schema.names, fields), None)
 
 
 def _with_index(columns: dict[Any, Any], sample: Any, rows_before: int) -> dict[Any, Any]:
@@ -161,13 +135,10 @@ def _with_index(columns: dict[Any, Any], sample: Any, rows_before: int) -> dict[
 def _check_names(table: _Table, first: _Table) -> None:
     lacking = [name for name in first.fields if name not in table.fields]
     extra = [name for name in table.fields if name not in first.fields]
-    problems = [f"it lacks {shortlist(lacking)}"] * bool(lacking) + [f"it has {shortlist(extra)} too"] * bool(
-        extra
-    )
-    if problems:
-        hint = did_you_mean(extra[0], lacking).rstrip("?.") if extra else ""
-        remedy = f".{hint}? Give" if hint else ". Give"
-        raise _misfit(table.source, first.source, f"{' and '.join(problems)}{remedy} all the same columns")
+    if lacking or extra:
+        problems = (("it lacks", lacking), ("it also has", extra))
+        told = " and ".join(f"{words} {shortlist(names)}" for words, names in problems if names)
+        raise misfit(table.source, first.source, f"{told}. Give all the same columns")
 
 
 def _subject(name: Any) -> str:
@@ -176,61 +147,58 @@ def _subject(name: Any) -> str:
 
 def _nulls(table: _Table, name: Any, test: Any) -> bool:
     """Whether `test`, which is any or all, holds of a column being null."""
-    if table.columns is not None:
-        found = [table.columns[name]]
-    else:
-        source = table.source
-        chosen = None if isinstance(name, _Level) or source.of == SERIES else [list(table.fields).index(name)]
-        found = (_columns_of(source.value(piece, chosen))[name] for piece in reversed(source.pieces))  # type: ignore[assignment]
+    source = table.source
+    chosen = None if isinstance(name, _Level) or source.of == SERIES else [list(table.fields).index(name)]
+    stored = (_columns_of(source.value(piece, chosen))[name] for piece in reversed(source.pieces))
+    found = stored if table.columns is None else [table.columns[name]]
     counts = (
         (each.null_count if hasattr(each, "chunks") else each.isna().sum(), len(each)) for each in found
     )
     return bool(test(nulls == rows if test is all else nulls for nulls, rows in counts))
 
 
-def _target(name: Any, tables: list[_Table], appending: bool) -> Target:
-    found = target_for(
+def _target(name: Any, tables: list[_Table], appending: bool) -> Field:
+    found = common_field(
         [table.fields[name] for table in tables], lambda at, test: _nulls(tables[at], name, test), appending
     )
     if isinstance(found, int):
         ours, theirs = (tables[at].fields[name] for at in (found, 0))
         problem = f"{_subject(name)} is {ours}, not {theirs}. Convert one of them"
-        raise _misfit(tables[found].source, tables[0].source, problem)
+        raise misfit(tables[found].source, tables[0].source, problem)
     return found
 
 
-def _changed(store: Store, table: _Table, targets: dict[Any, Target], sample: Any) -> list[Piece]:
+def _changed(store: Store, table: _Table, targets: dict[Any, Field], first: Source) -> list[Piece]:
     source = table.source
 
     def convert(columns: dict[Any, Any], name: Any) -> Any:
         try:
             return converted(columns[name], targets[name])
         except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+            remedy = "To widen the type, give an array" if name in source.untyped else "Convert one of them"
             raise ConversionError(
-                f"{_subject(name)} of {source.title} cannot become {targets[name].field} unchanged: "
-                f"{str(error).rstrip('.'):.300}. Convert one of them."
+                f"{_subject(name)} of {source.title} cannot become {targets[name]} unchanged: "
+                f"{str(error).rstrip('.'):.300}. {remedy}."
             ) from error
 
     def rebuilt(columns: dict[Any, Any]) -> Piece:
-        value = _value({name: convert(columns, name) for name in targets}, targets, sample)
-        return Piece(store.stage(value), len(value))
+        value = _value({name: convert(columns, name) for name in targets}, targets, first)
+        return staged(store, value, len(value))
 
     if table.columns is not None:
         return [rebuilt(table.columns)]
     unfit = [name for name, target in targets.items() if not target.is_had_by(table.fields[name])]
     if not unfit and list(table.fields) == list(targets):
         return source.pieces
-    if source.of == SERIES or any(isinstance(n, _Level) or not targets[n].field.nullable for n in unfit):
+    if source.of == SERIES or any(isinstance(n, _Level) or not targets[n].nullable for n in unfit):
         return [rebuilt(_columns_of(source.value(piece))) for piece in source.pieces]
-    places, builders = (
-        {name: at for at, name in enumerate(table.fields)},
-        default_builder_context.bound(store, store.allow_pickle),
-    )
+    places = {name: at for at, name in enumerate(table.fields)}
+    builders = default_builder_context.bound(store, store.allow_pickle)
 
     def viewed(piece: Piece) -> Piece:
         old = _columns_of(source.value(piece, [places[name] for name in unfit])) if unfit else {}
         new = {name: convert(old, name) for name in unfit}
-        if source.of == _FRAME:
+        if source.of == FRAME:
             new = {name: pd.Series(each, dtype=each.dtype, copy=False) for name, each in new.items()}
         columns = [
             Added(name, builders(new[name])) if name in new else places[name]
@@ -239,22 +207,23 @@ def _changed(store: Store, table: _Table, targets: dict[Any, Target], sample: An
         ]
         node = piece.member.open()
         about = {key: node.meta[key] for key in ("part",) if key in node.meta}
-        return Piece(
-            dataclasses.replace(ViewDraft.over(node, about), columns=columns).node(), piece.rows, True
-        )
+        draft = dataclasses.replace(ViewDraft.over(node, about), columns=columns)
+        return Piece(draft.node(), piece.rows, True)
 
     return list(map(viewed, source.pieces))
 
 
-def _value(columns: dict[Any, Any], targets: dict[Any, Target], sample: Any) -> Any:
-    """A table like `sample`, of these columns."""
-    if isinstance(sample, pa.Table | pa.RecordBatch):
-        fields = [
-            old.with_nullable(new.nullable) if old.type == new.type else pa.field(old.name, new.type)
-            for old, new in zip(sample.schema, (each.field for each in targets.values()), strict=True)
-        ]
-        noted = sample.schema.metadata if [each.type for each in fields] == sample.schema.types else None
-        return pa.table(list(columns.values()), schema=pa.schema(fields, noted))
+def _value(columns: dict[Any, Any], targets: dict[Any, Field], first: Source) -> Any:
+    """A table like the first source, of these columns."""
+    if first.of in TABLES:
+        schema = first.schema
+        for at, (old, new) in enumerate(zip(first.schema, targets.values(), strict=True)):
+            if old.type != new.type:  # what other libraries have noted is no longer true
+                schema = schema.set(at, pa.field(old.name, new.type, new.nullable)).remove_metadata()
+            elif old.nullable != new.nullable:
+                schema = schema.set(at, old.with_nullable(new.nullable))
+        return pa.Table.from_arrays(list(columns.values()), schema=schema)
+    sample = first.sample
     levels = [columns.pop(_Level(at)) for at in range(sample.index.nlevels)]
     if len(levels) > 1:
         index = pd.MultiIndex.from_arrays(levels, names=sample.index.names)

@@ -35,8 +35,7 @@ class Appending:
         self._digest = None if key is None else keys.digest_of(key)
         self._resolvers = default_resolver_context.bound(store, store.allow_pickle)
 
-    def next_version(self, present: Handle | None) -> Node | None:
-        version = None if present is None else present.open()
+    def next_version(self, version: Node | None) -> Node | None:
         if version is not None and self._digest is not None and keys.has_taken(version, self._digest):
             return None
         old, skipped = (None, 0) if version is None else self._old(version)
@@ -45,16 +44,15 @@ class Appending:
         if not sources:
             raise ArgumentValueError(f"{self._name!r} has no columns yet, and an empty list gives it none.")
         pieces = [each for some in fitted(self._store, sources, appending=True) for each in some]
-        known = dict(zip(old.pieces if old else (), noted.get("bytes", ()), strict=False))
 
         total = sum(piece.rows for piece in pieces)
         skipped = max(skipped, total - (self._most or total))
         pieces, skipped = self._newest(pieces, skipped)
-        sizes = [known.get(piece) or piece.member.open().nbytes for piece in pieces]
+        sizes = [piece.nbytes or piece.member.open().nbytes for piece in pieces]
         # Rows that have gone keep their space until all of their piece has.
         count = mergeable([piece.rows for piece in pieces], sizes, self._most and -(-self._most // 4))
         if count and (one := merged(self._store, pieces[-count:], sources[0])):
-            pieces[-count:], sizes[-count:] = [one], [one.member.open().nbytes]
+            pieces[-count:], sizes[-count:] = [one], [one.nbytes or 0]
 
         gone = noted.get("gone", 0) + total - sum(piece.rows for piece in pieces)
         about = common_part(sources) | {_APPENDED: {"bytes": sizes, "gone": gone}}
@@ -65,12 +63,16 @@ class Appending:
     def _old(self, version: Node) -> tuple[Source, int]:
         """With the number of its first rows that `max_rows` has left out."""
         title = repr(self._name)
-        if version.typename == VIEW and _APPENDED in version.meta:
-            whole = source_of(version.members["base"].open(), title, self._resolvers)
-            return dataclasses.replace(whole, part=version.meta.get("part")), version.meta["range"][0]
-        if _APPENDED not in version.meta and (offer := offered(version)) is not version:
-            raise ConversionError(f"{title} is a {version.typename}, which would become a {offer.typename}.")
-        return source_of(version, title, self._resolvers), 0
+        if _APPENDED not in version.meta:
+            if (offer := offered(version)) is not version:
+                raise ConversionError(f"{title} is a {version.typename}, and would become a {offer.typename}.")
+            return source_of(version, title, self._resolvers), 0
+        is_view = version.typename == VIEW
+        old = source_of(version.members["base"].open() if is_view else version, title, self._resolvers)
+        sizes = version.meta[_APPENDED]["bytes"]
+        old.pieces = [Piece(each.member, each.rows, False, n) for each, n in zip(old.pieces, sizes, strict=True)]
+        old.part = version.meta.get("part")
+        return old, version.meta["range"][0] if is_view else 0
 
     def _source(self, old: Source | None, gone: int) -> Source | None:
         new = self._new
@@ -79,8 +81,7 @@ class Appending:
                 raise ConversionError(f"the columns of a new table are named by text, not by {odd[0]!r}.")
             value = pa.table(new.columns)
         elif isinstance(new, Source):
-            rows = 0 if old is None else sum(piece.rows for piece in old.pieces)
-            return dataclasses.replace(new, first_label=gone + rows)
+            return dataclasses.replace(new, first_label=gone + (0 if old is None else old.rows))
         elif new:
             value = arriving.as_tensor(new, old.sample.dtype if old and old.of == TENSOR else None)
         else:

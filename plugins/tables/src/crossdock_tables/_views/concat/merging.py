@@ -43,7 +43,7 @@ def merged(store: Store, pieces: list[Piece], like: Source) -> Piece | None:
             )
         else:
             node = _in_one_chunk(default_builder_context.bound(store, store.allow_pickle)(value), like)
-        return Piece(store.stage(node), sum(piece.rows for piece in pieces))
+        return Piece(store.stage(node), sum(piece.rows for piece in pieces), False, node.nbytes)
     return None
 
 

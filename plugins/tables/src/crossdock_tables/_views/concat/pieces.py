@@ -6,10 +6,11 @@ import dataclasses
 import socket
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from crossdock import ConversionError, Handle, Node, Partitions, ResolverContext
+from crossdock import ConversionError, Handle, Node, Partitions, ResolverContext, default_builder_context
 from crossdock.extend import once
+from crossdock_tables._frames.arrow.tables import resolve_schema
 from crossdock_tables._frames.partitions.pieces import CONCAT, is_in_pieces, pieces_of
 from crossdock_tables._frames.typenames import (
     FLATTENED,
@@ -26,15 +27,25 @@ from crossdock_tables._views.copies import copy_value
 from crossdock_tables._views.drafts import ViewDraft, link
 from crossdock_tables._views.view import View, shape_of
 
-SERIES = "crossdock::Series"
+if TYPE_CHECKING:
+    from crossdock import Store
+
+FRAME, SERIES = "crossdock::DataFrame", "crossdock::Series"
 _PLAIN = (*TABLES, SERIES, TENSOR)
 _SAMPLED = 16  # rows, which tell what a column of objects holds
+_SMALL = 16 << 10
 
 
 class Piece(NamedTuple):
     member: Node | Handle
     rows: int
     is_view: bool = False
+    nbytes: int | None = None  # if they are known
+
+
+def staged(store: Store, value: Any, rows: int) -> Piece:
+    node = default_builder_context.bound(store, store.allow_pickle)(value)
+    return Piece(store.stage(node), rows, False, node.nbytes)
 
 
 @dataclass
@@ -54,18 +65,33 @@ class Source:
     first_label: int | None = None
     """Where a pandas index has no name, rows without labels are numbered from here."""
 
+    opened: Node | None = None
+    """The piece that stands for all, if it is open already."""
+
+    @property
+    def rows(self) -> int:
+        return sum(piece.rows for piece in self.pieces)
+
     @once
     def last(self) -> Node:
         """The piece that stands for all. After appends it is the smallest."""
-        return next((each for each in reversed(self.pieces) if each.rows), self.pieces[-1]).member.open()
+        piece = next((each for each in reversed(self.pieces) if each.rows), self.pieces[-1])
+        return self.opened or piece.member.open()
 
     @once
     def sample(self) -> Any:
-        """A few rows, as a value."""
-        if self.last.typename in _PLAIN and self.of != "crossdock::DataFrame":  # which copies nothing
-            return self.resolvers.default(self.last)
+        """Some rows, as a value. Of pandas data they are few, since it would make all their objects."""
+        is_pandas = self.of in (FRAME, SERIES)
+        if self.last.typename in _PLAIN and not (is_pandas and self.last.nbytes > _SMALL):
+            value = self.resolvers.default(self.last)
+            return value.iloc[:_SAMPLED] if is_pandas and len(value) > _SAMPLED else value
         draft = ViewDraft.same_as(self.last, {})
         return copy_value(View(draft.taking(range(len(draft.rows))[:_SAMPLED]).node(), self.resolvers))
+
+    @once
+    def schema(self) -> Any:
+        """Of Arrow data."""
+        return resolve_schema(self.last) if self.last.typename in TABLES else self.sample.schema
 
     def value(self, piece: Piece, columns: list[int] | None = None) -> Any:
         node = piece.member.open()
@@ -76,42 +102,47 @@ class Source:
 
 def source_of(node: Node, title: str, resolvers: ResolverContext) -> Source:
     """`node` is stored."""
-    shape = shape_of(node) or ()
-    if node.typename == FLATTENED or (node.typename in GLOBALS and not is_in_pieces(node)):
-        about = {"of": TENSOR} | {key: node.meta[key] for key in ("part",) if key in node.meta}
-        node = ViewDraft.over(node, about).node()  # only a view can choose rows of these
-    view = View(node, resolvers) if node.typename in VIEWS else None
-    of = view.copy_typename if view else node.meta["of"] if node.typename in GLOBALS else node.typename
+    part = node.meta.get("part")
+    if node.typename in GLOBALS and is_in_pieces(node):
+        layout = Partitions(node)
+        _check(title, node.meta["of"], layout.shape, bool(layout.missing))
+        pieces = list(map(Piece, map(link, layout.local.values()), node.meta["lengths"][0]))
+        return Source(title, node.meta["of"], layout.shape[1:], pieces, resolvers)
     if node.typename == WINDOWS:
         raise ConversionError(
             f"{title} has windows of a table. Concat the tables, and make the windows with group=."
         )
+    if node.typename in (FLATTENED, GLOBAL_TENSOR):  # only a view can choose rows of these
+        node = ViewDraft.over(node, {"of": TENSOR}).node()
+    if node.typename not in VIEWS:
+        _check(title, node.typename, shape := shape_of(node) or (), False)
+        pieces = [Piece(link(node), shape[0], False, node.nbytes)]
+        return Source(title, node.typename, shape[1:], pieces, resolvers, opened=node)
+    view = View(node, resolvers)
+    _check(title, view.copy_typename, view.shape, view.is_spread)
+    pieces = [Piece(link(node), view.shape[0], True)]
+    if "concat" in node.meta and view.base.typename == CONCAT:  # a concat of concats does not nest
+        members, lengths = pieces_of(view.base)[0], view.base.meta["lengths"]
+        are_views = [member.open().typename in VIEWS for member in members]
+        pieces = list(map(Piece, map(link, members), lengths, are_views))
+    return Source(title, view.copy_typename, view.shape[1:], pieces, resolvers, part)
+
+
+def _check(title: str, of: str, shape: tuple[int, ...], is_spread: bool) -> None:
     if of not in _PLAIN or not shape:
         raise ConversionError(
             f"{title} is a {of}{' with no dimensions' * (of == TENSOR)}. Only tables, Series and tensors of "
             "rows can be put end to end."
         )
-    if view.is_spread if view else node.typename in GLOBALS and Partitions(node).missing:
+    if is_spread:
         raise ConversionError(
             f"{title} has partitions on other hosts. Get it under crossdock.for_dask(), concat it there, and "
             "put the result."
         )
-    return Source(title, of, shape[1:], _pieces(node, view, shape[0]), resolvers, node.meta.get("part"))
 
 
-def _pieces(node: Node, view: View | None, rows: int) -> list[Piece]:
-    # A concat of concats does not nest.
-    if view is not None and "concat" in node.meta and view.base.typename == CONCAT:
-        node, view = view.base, None
-    if view is not None:
-        return [Piece(link(node), rows, True)]
-    if not is_in_pieces(node):
-        return [Piece(link(node), rows)]
-    members, starts = pieces_of(node)
-    return [
-        Piece(link(member), length, node.typename == CONCAT and member.open().typename not in _PLAIN)
-        for member, length in zip(members, (starts[1:] - starts[:-1]).tolist(), strict=True)
-    ]
+def misfit(source: Source, first: Source, problem: str) -> ConversionError:
+    return ConversionError(f"{source.title} cannot follow {first.title}: {problem}.")
 
 
 def common_part(sources: Iterable[Source]) -> dict[str, Any]:
@@ -127,9 +158,8 @@ def linked(pieces: Sequence[Piece], first: Source) -> Node:
     handles = [each.member for each in pieces if isinstance(each.member, Handle) and not each.is_view]
     of = "crossdock::Table" if first.of == "crossdock::RecordBatch" else first.of
     if len(set(handles)) < len(pieces):
-        return Node(
-            CONCAT, {"of": of, "shape": [sum(lengths), *first.tail], "lengths": lengths}, None, members
-        )
+        shape = [sum(lengths), *first.tail]
+        return Node(CONCAT, {"of": of, "shape": shape, "lengths": lengths}, None, members)
     meta = {
         "of": of,
         "lengths": [lengths, *([length] for length in first.tail)],
@@ -144,7 +174,7 @@ def finished(base: Node, about: dict[str, Any], skipped: int = 0) -> Node:
     if base.typename != CONCAT and not skipped and "part" not in about:
         base.meta |= about
         return base
-    total, *tail = shape_of(base) or ()
+    total, *tail = base.meta["shape"] if base.typename == CONCAT else map(sum, base.meta["lengths"])
     of = base.meta["of"] if base.typename == CONCAT else base.typename
     meta = {"shape": [total - skipped, *tail], "range": [skipped, 1], "of": of}
     return Node(VIEW, meta | about, members={"base": base})
