@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crossdock import ConversionError, default_builder_context, did_you_mean, shortlist
+from crossdock import ConversionError, default_builder_context, shortlist
 from crossdock.extend import kind_of
 from crossdock_tables._frames.columns.table import canonical
 from crossdock_tables._frames.pandas.frames import frame_of_columns
@@ -24,7 +24,6 @@ from crossdock_tables._views.view import Added
 
 if TYPE_CHECKING:
     from crossdock import Store
-
 
 
 @dataclasses.dataclass(frozen=True)
@@ -215,7 +214,7 @@ def _changed(store: Store, table: _Table, targets: dict[Any, Field], first: Sour
 
 def _value(columns: dict[Any, Any], targets: dict[Any, Field], first: Source) -> Any:
     """A table like the first source, of these columns."""
-    if first.of in TABLES:
+    if first.of not in (FRAME, SERIES):
         schema = first.schema
         for at, (old, new) in enumerate(zip(first.schema, targets.values(), strict=True)):
             if old.type != new.type:  # what other libraries have noted is no longer true

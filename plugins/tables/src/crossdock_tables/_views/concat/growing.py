@@ -10,7 +10,6 @@ import pyarrow as pa
 from crossdock import (
     ArgumentValueError,
     ConversionError,
-    Handle,
     Node,
     default_resolver_context,
 )
@@ -65,12 +64,16 @@ class Appending:
         title = repr(self._name)
         if _APPENDED not in version.meta:
             if (offer := offered(version)) is not version:
-                raise ConversionError(f"{title} is a {version.typename}, and would become a {offer.typename}.")
+                raise ConversionError(
+                    f"{title} is a {version.typename}, and would become a {offer.typename}."
+                )
             return source_of(version, title, self._resolvers), 0
         is_view = version.typename == VIEW
         old = source_of(version.members["base"].open() if is_view else version, title, self._resolvers)
         sizes = version.meta[_APPENDED]["bytes"]
-        old.pieces = [Piece(each.member, each.rows, False, n) for each, n in zip(old.pieces, sizes, strict=True)]
+        old.pieces = [
+            Piece(each.member, each.rows, False, n) for each, n in zip(old.pieces, sizes, strict=True)
+        ]
         old.part = version.meta.get("part")
         return old, version.meta["range"][0] if is_view else 0
 
