@@ -53,7 +53,7 @@ class _FirstRow(Table):
 def prepared_in_pieces(table: Table, recipe: Recipe) -> Node | None:
     """What `prepare` makes of the first row, with the columns of each field. None if any needs coding."""
     settings = recipe.settings
-    if settings.steps or settings.learns or not table.rows or table.is_column:
+    if settings.steps.keys() - {"inputs"} or settings.learns or not table.rows or table.is_column:
         return None
     try:
         coder = coder_of(copy.copy(recipe).coding_of(first := _FirstRow(table)))
