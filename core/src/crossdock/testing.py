@@ -94,9 +94,9 @@ class PluginConformance(_OfTables):  # type: ignore[misc]
         for number in numbers:
             try:
                 value = self._get(np.array([[number, -number]]))
-                got = value if type(value) is np.ndarray else self.to_array(value)
             except (OverflowError, RuntimeError, TypeError, ValueError):
                 continue
+            got = value if type(value) is np.ndarray else self.to_array(value)
             np.testing.assert_equal(np.asarray(got).tolist(), [[number, -number]])
 
     def test_it_has_no_misspelt_method(self) -> None:

@@ -94,10 +94,12 @@ class TableConformance:
         return [np.asarray(field).tolist() for field in self.to_xy(dataset)]
 
     def _batched(self, reference: str, **options: Any) -> Any:
-        """None if the plugin does not take an option, which it may. Any other error is a fault."""
+        """None if the plugin refuses, or does not take an option. Any other error is a fault."""
         options = {"label": "kind", **self.table_options, **options}
         try:
             return cd.get(reference, framework=self.framework, **options)
+        except cd.ConversionError:
+            return None
         except TypeError as error:
             if "unknown option" not in str(error) and "unexpected keyword" not in str(error):
                 raise
@@ -196,11 +198,8 @@ class TableConformance:
             for chunk in chunks:
                 writer.write(chunk)
         for pieces in (store.assemble([store.stage(chunk) for chunk in chunks]), writer.id):
-            try:
-                dataset = self._batched(pieces, batch_size=2)
-                whole = self._batched(pieces) if dataset is None else None
-            except cd.ConversionError:
-                continue
+            dataset = self._batched(pieces, batch_size=2)
+            whole = self._batched(pieces) if dataset is None else None
             if whole is not None:
                 dataset = whole
                 with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):

@@ -34,13 +34,7 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
 def crossdock_register_resolvers(resolvers: cd.ResolverContext) -> None:
     for name in ("Tensor", "MaskedTensor", "SparseMatrix", "GlobalTensor"):
         resolvers.register(f"crossdock::{name}", _resolving.resolve_array)
-    cd.tabular.register(
-        resolvers,
-        None,
-        default_missing="nan",
-        dataset=_resolving.resolve_table,
-        stream=_resolving.resolve_table,
-    )
+    cd.tabular.register(resolvers, None, dataset=_resolving.resolve_table, default_missing="nan")
     resolvers.register("crossdock::Dataset", _resolving.resolve_dataset)
     resolvers.register("crossdock::Tuple", _resolving.resolve_tuple)
     resolvers.register(_models.BOOSTER, _models.resolve_booster)

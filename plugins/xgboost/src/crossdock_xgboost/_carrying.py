@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import dataclasses
 import functools
 import json
 from typing import Any, NamedTuple
@@ -15,8 +14,6 @@ from crossdock.tabular import Coding
 from crossdock_xgboost._categories import Categories
 
 _ATTRIBUTE = "crossdock"
-# The fields of a Coding in which a table may differ from training: XGBoost or the guard goes by their names.
-_BY_NAME = {"features", "categories", "classes", "shapes", "data", "text"}
 
 
 class Training(NamedTuple):
@@ -47,25 +44,6 @@ def coding_of(like: Any, ref: Any) -> Any:
             "Pass the training table or its .coding."
         )
     return training.coding
-
-
-def other_steps(ours: Coding, trained: Coding) -> list[str]:
-    """The fields, such as learned means, by which these two give other numbers for the same values."""
-
-    def differs(name: str) -> bool:
-        if name == "rare":  # a value that is rare only here would lose its own category
-            own, theirs = ours.categories, trained.categories
-            return any(rare and set(theirs.get(key, ())) - set(own[key]) for key, rare in ours.rare.items())
-        values = getattr(ours, name), getattr(trained, name)
-        if values[0] == values[1]:
-            return False
-        # A NaN is not equal to itself, nor every time zone to its copy.
-        alone = (dataclasses.replace(Coding(features=[]), **{name: value}) for value in values)
-        first, second = (_plain(cd.default_builder_context(each)) for each in alone)
-        return first != second
-
-    names = (field.name for field in dataclasses.fields(Coding) if field.compare)
-    return [name for name in names if name not in _BY_NAME and differs(name)]
 
 
 @functools.lru_cache(maxsize=4)  # every round of training and every prediction asks

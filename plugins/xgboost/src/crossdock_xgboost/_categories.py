@@ -9,19 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import xgboost
 
-from crossdock.tabular import Coding
-from crossdock_xgboost._names import OTHER, columns_of, encodable
+from crossdock.tabular import MatrixColumns
 from crossdock_xgboost._numbers import Array
 
 Categories = dict[int, Any]
 """For the position of each categorical feature, an Arrow array: the name at index i has the code i."""
 
 
-def from_coding(coding: Coding) -> Categories:
-    counts, categories = coding.cardinalities, {}
-    for at, (label, _) in enumerate(columns_of(coding)):
-        if label in counts and label not in coding.onehot:
-            categories[at] = _names([*coding.categories[label], OTHER][: counts[label]])
+def of_columns(columns: MatrixColumns) -> Categories:
+    categories = {at: _names(values) for at, values in columns.categories.items()}
     if any(map(_need_arrow, categories.values())):  # through which XGBoost takes no integer names
         return {at: names.cast(pa.string()) for at, names in categories.items()}
     return categories
@@ -32,7 +28,7 @@ def _names(values: list[Any]) -> Any:
     # XGBoost takes uint64 too, but cannot load a model that has such names.
     if values and whole and min(values) >= -(2**63) and max(values) < 2**63:
         return pa.array(np.array(values, np.int64))
-    texts = [encodable(str(value)) for value in values]
+    texts = [str(value).encode(errors="backslashreplace").decode() for value in values]
     if len(set(texts)) < len(texts):  # such as 1 and "1"
         texts = [f"{type(value).__name__} {value!a}" for value in values]
     return pa.array(texts, pa.string())

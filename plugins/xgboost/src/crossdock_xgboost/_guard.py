@@ -13,16 +13,18 @@ import sys
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xgboost
 from xgboost.core import XGBoostError
 
 import crossdock as cd
-from crossdock.tabular import Coding
+from crossdock.tabular import Coding, MatrixColumns
 from crossdock_xgboost._bins import Bins
-from crossdock_xgboost._carrying import Training, carried_by, carry, other_steps
+from crossdock_xgboost._carrying import Training, carried_by, carry
 from crossdock_xgboost._categories import Categories, held_by
+from crossdock_xgboost._numbers import Array
 
 _USES = {
     inspect.unwrap(getattr(xgboost.Booster, name)).__code__: name
@@ -61,6 +63,11 @@ class DMatrix(xgboost.DMatrix):
     def handle(self) -> None:
         del vars(self)["handle"]
 
+    @functools.cached_property
+    def rows(self) -> Array:
+        """The table's row for each of its own. They differ only where `qid=` has brought queries together."""
+        return np.arange(self.num_row())
+
     @property
     def _is_coded(self) -> bool:
         return bool(self._categories) or self.coding is not None
@@ -77,21 +84,24 @@ class DMatrix(xgboost.DMatrix):
         plain = super().slice(rindex, allow_groups)
         part = DMatrix(vars(plain).pop("handle"))
         part.coding, part._categories, part._self_coded = self.coding, self._categories, self._self_coded
+        part.rows = self.rows[rindex]
         return part
 
     def _meet(self, booster: xgboost.Booster, use: str) -> None:
         trained = carried_by(booster)
-        if trained and trained.coding and self.coding and (other := other_steps(self.coding, trained.coding)):
+        ours, theirs = self.coding, trained.coding if trained else None
+        if ours and theirs and ours is not theirs and (other := MatrixColumns(ours).other_steps(theirs)):
             raise cd.ConversionError(
                 f"this table's Coding has other {' and '.join(other)} than the one the model was trained "
                 f"on, so the same values became other numbers. {_REMEDY}."
             )
         known = self._check_features(booster, trained)
-        classes = _classes(self.coding) if use != "predict" else []
-        theirs = _classes(trained.coding) if trained else []
-        _check_classes(classes, theirs)
+        classes, learned = _classes(ours) if use != "predict" else [], _classes(theirs)
+        _check_classes(classes, learned)
         # Classes that are added at the end change no number, and later data must agree with them too.
-        if use in ("update", "boost") and (trained is None or sum(map(len, classes)) > sum(map(len, theirs))):
+        if use in ("update", "boost") and (
+            trained is None or sum(map(len, classes)) > sum(map(len, learned))
+        ):
             carry(booster, Training(self.coding, known))
 
     def _check_features(self, booster: xgboost.Booster, trained: Training | None) -> Categories:

@@ -93,7 +93,7 @@ class _Pieces(xgboost.DataIter):
         return False
 
 
-def make_matrix(contents: Contents, binning: Binning, pieces: Pieces | None = None) -> xgboost.DMatrix:
+def make_matrix(contents: Contents, binning: Binning, pieces: Pieces | None = None) -> _guard.DMatrix:
     """With `pieces`, a QuantileDMatrix is made of those, and `contents` need hold only the first."""
     x, categories = contents.x, contents.categories
     if not x.shape[1]:

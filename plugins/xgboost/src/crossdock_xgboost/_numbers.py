@@ -109,3 +109,15 @@ def _per_row(floats: Array, rows: int, what: str) -> Array:
         row = np.argwhere(~np.isfinite(floats))[0, 0]
         raise cd.ConversionError(f"{what} is missing or infinite in row {row}. Drop or fill such rows.")
     return floats
+
+
+def of_queries(values: Array, groups: Array, rows: Array) -> Array:
+    """The weight of each query, from those of its `rows`."""
+    values = weights(values, len(values))
+    firsts = values[np.cumsum(groups) - groups]
+    if (differs := np.repeat(firsts, groups) != values).any():
+        raise cd.ConversionError(
+            f"XGBoost weighs whole queries, but row {rows[differs.argmax()]} has another weight than the "
+            "first of its query. Give them one weight, or leave weight= out."
+        )
+    return firsts

@@ -10,16 +10,16 @@ import numpy as np
 import xgboost
 
 import crossdock as cd
-from crossdock.tabular import Coding
+from crossdock.tabular import Coding, Matrix, MatrixColumns
 from crossdock_xgboost import _categories, _numbers
 from crossdock_xgboost._carrying import coding_of
 from crossdock_xgboost._matrices import Binning, Contents, make_matrix
-from crossdock_xgboost._names import feature_names
 from crossdock_xgboost._numbers import Array, accepts_rounding
 from crossdock_xgboost._storing import MARK, stored_contents
 
 _WHOLE_CELLS = 64 << 20  # a larger table is binned piece by piece, so that no copy of it all is made
 _PIECE_CELLS = 8 << 20
+_FORBIDDEN = {"[": "(", "]": ")", "<": "_lt_", "\0": "_"}
 
 
 def resolve_table(
@@ -30,30 +30,43 @@ def resolve_table(
     max_bin: int | None = None,
     ref: xgboost.DMatrix | None = None,
     external_memory: str | os.PathLike[str] | None = None,
+    qid: Any = None,
     **options: Any,
 ) -> xgboost.DMatrix:
     binning = Binning(quantile, max_bin, ref, external_memory)
-    if node.typename == "crossdock::Stream":
+    if node.typename == "crossdock::Stream" and qid is None:
         return _of_stream(node, resolvers, binning, options)
     numbers, options["like"] = _table_numbers(options), coding_of(options.get("like"), ref)
-    samples = cd.tabular.samples(node, resolvers, **options)
-    assert samples.coding is not None
-    rows, width = len(samples), max(numbers(samples.take([]))[0].shape[1], 1)
-    if not quantile or (external_memory is None and rows * width <= _WHOLE_CELLS):
-        return make_matrix(_table_contents(*numbers(samples.arrays), samples.coding, options), binning)
-    if not rows:
-        raise cd.ConversionError("the table has no rows, and external memory needs some.")
-    step = max(_PIECE_CELLS // width, 1)
+    table = Matrix(node, resolvers, qid=qid, **options)
+    rows, width = len(table), len(table.columns)
+    step, by_query = max(_PIECE_CELLS // max(width, 1), 1), table.groups is not None
+
+    def of_rows(x: Array, y: Array | None, weight: Array | None) -> tuple[Array, dict[str, Array]]:
+        return numbers((x, y, None if by_query else weight))
 
     def pieces() -> Iterator[tuple[Array, dict[str, Array]]]:
         for start in range(0, rows, step):
             try:
-                yield numbers(samples.take(np.arange(start, min(start + step, rows))))
+                yield of_rows(*table.take(start, start + step))
             except cd.ConversionError as error:
                 raise cd.ConversionError(f"counting from row {start:,}, {error}") from None
 
-    contents = _table_contents(*numbers(samples.take([0])), samples.coding, options)
-    return make_matrix(contents, binning, pieces)
+    is_whole = not quantile or (external_memory is None and rows * width <= _WHOLE_CELLS)
+    if not rows and not is_whole:
+        raise cd.ConversionError("the table has no rows, and external memory needs some.")
+    first = of_rows(table.x, table.y, table.weight) if is_whole else of_rows(*table.take(0, 1))
+    matrix = make_matrix(
+        _table_contents(*first, table.coding, options), binning, None if is_whole else pieces
+    )
+    if table.groups is not None and rows:
+        matrix.set_group(table.groups)
+        matrix.rows = table.rows
+        if options.get("weight") is not None:
+            weights = (
+                [table.weight] if is_whole else [table.take(at, at + step)[2] for at in range(0, rows, step)]
+            )
+            matrix.set_weight(_numbers.of_queries(np.concatenate(weights), table.groups, table.rows))
+    return matrix
 
 
 def _of_stream(
@@ -109,11 +122,12 @@ def _table_numbers(options: Mapping[str, Any]) -> Callable[[Any], tuple[Array, d
 def _table_contents(
     x: Array, targets: dict[str, Array], coding: Coding, options: Mapping[str, Any]
 ) -> Contents:
-    categories = _categories.from_coding(coding)
+    columns = MatrixColumns(coding)
+    categories = _categories.of_columns(columns)
     return Contents(
         x,
         targets,
-        feature_names(coding),
+        columns.names(_FORBIDDEN),
         ["c" if at in categories else "float" for at in range(x.shape[1])],
         {at: names for at, names in categories.items() if len(names)},  # XGBoost refuses an empty list
         coding,
@@ -137,7 +151,7 @@ def resolve_array(
 ) -> xgboost.DMatrix:
     binning = Binning(quantile, max_bin, ref)
     x = _numbers.features(_array(node, resolvers, local), may_round=_only_float32("dtype", dtype))
-    if like is not None and not (isinstance(like, Coding) and len(like.feature_names) == x.shape[1]):
+    if like is not None and not (isinstance(like, Coding) and len(MatrixColumns(like)) == x.shape[1]):
         raise cd.ConversionError(f"for an array, like= takes the Coding that gave its {x.shape[1]} columns.")
     contents = (
         stored_contents(x, node, resolvers) if like is None else _table_contents(x, {}, like, {"like": like})
@@ -202,7 +216,7 @@ def _targets(
 def _array(node: cd.Node, resolvers: cd.ResolverContext, local: bool) -> Any:
     if node.typename == "crossdock::GlobalTensor":
         return cd.tabular.samples(node, resolvers, local=local).arrays
-    takes_local = node.typename in ("crossdock::GlobalDataFrame", "crossdock::View")
+    takes_local = node.typename.removeprefix("crossdock::") in ("GlobalDataFrame", "View", "Join", "Windows")
     return resolvers.default(node, **{"local": local} if takes_local else {})
 
 
