@@ -36,11 +36,11 @@ nav:
       - guides/training.md
       - guides/text.md
       - guides/large.md
-      - guides/framework.md
   - Using it:
       - store.md
       - types.md
       - tables.md
+      - pandas.md
       - codings.md
       - views.md
       - epochs.md
@@ -57,6 +57,7 @@ nav:
       - plugins/tensorflow.md
       - plugins/mxnet.md
       - plugins/xgboost.md
+      - plugins/lightgbm.md
       - plugins/jax.md
       - plugins/sklearn.md
       - plugins/polars.md
