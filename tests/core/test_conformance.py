@@ -162,7 +162,22 @@ def test_a_plugin_may_refuse_streams():
 
     register(stream=refuse)
     TestSoundPlugin().test_table_partitions_and_streams_give_all_their_rows_unless_refused()
-    assert refused == ["crossdock::Stream"]
+    assert refused == ["crossdock::Stream"] * 2  # in batches, and whole
+
+
+def test_a_plugin_may_refuse_batches_but_not_crash_on_them():
+    def failing(error):
+        def resolve(node, resolvers, *, batch_size=None, **options):
+            if batch_size:
+                raise error
+            return table(node, resolvers, **options)
+
+        register(table=resolve)
+        TestSoundPlugin().test_table_batches_hold_each_row_once_unless_refused()
+
+    failing(cd.ConversionError("this framework takes no batches"))
+    with pytest.raises(ValueError, match="cannot reshape"):
+        failing(ValueError("cannot reshape"))
 
 
 def test_batches_of_another_form_need_to_batches():
