@@ -1,28 +1,37 @@
-"""The tutorial's plugin, which the test environment has installed with pip."""
+"""The tutorial's plugins, which the test environment has installed with pip."""
 
 import re
+import shutil
 
 import crossdock as cd
 from support.processes import ROOT, pytest_passes
 
-EXAMPLE = ROOT / "docs/examples/crossdock-lightgbm"
+NAMES = ["mlx", "catboost", "xarray"]
+EXAMPLES = ROOT / "docs/examples"
 
 
-def test_the_tutorial_shows_the_files_of_the_example():
-    shown = re.findall(r"^```(?:py|toml)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.S | re.M)
-    assert shown == [
-        (EXAMPLE / name).read_text()
-        for name in ("crossdock_lightgbm.py", "pyproject.toml", "test_lightgbm.py")
-    ]
-    assert len([line for line in "".join(shown[:2]).splitlines() if line]) < 30
+def text(name, file):
+    return (EXAMPLES / f"crossdock-{name}" / file.format(name)).read_text()
 
 
-def test_it_is_found_through_its_entry_point():
-    assert ("lightgbm", "crossdock-lightgbm") in [
-        (plugin.name, plugin.distribution) for plugin in cd.plugins()
-    ]
+def test_the_tutorial_shows_the_files_of_the_examples():
+    page = (ROOT / "docs/tutorial.md").read_text()
+    modules, (whole, entries) = (
+        re.findall(rf"^```{kind}\n(.*?)^```", page, re.S | re.M) for kind in ("py", "toml")
+    )
+    assert modules == [text(name, file) for name in NAMES for file in ("crossdock_{}.py", "test_{}.py")]
+    assert whole == text("mlx", "pyproject.toml")
+    assert whole.replace("[cpu]", "").replace("mlx", "catboost") == text("catboost", "pyproject.toml")
+    assert text("xarray", "pyproject.toml").endswith(entries)
+    assert len([line for line in modules[2].splitlines() if line]) < 15
 
 
-def test_it_passes_its_conformance_tests_outside_the_checkout(tmp_path):
-    (tmp_path / "test_lightgbm.py").write_text((EXAMPLE / "test_lightgbm.py").read_text())
-    assert pytest_passes(tmp_path) == 15
+def test_they_are_found_through_their_entry_points():
+    found = {(plugin.name, plugin.distribution) for plugin in cd.plugins()}
+    assert found >= {(name, f"crossdock-{name}") for name in NAMES}
+
+
+def test_they_pass_their_conformance_tests_outside_the_checkout(tmp_path):
+    for name in NAMES:
+        shutil.copy(EXAMPLES / f"crossdock-{name}/test_{name}.py", tmp_path)
+    assert pytest_passes(tmp_path) == 46

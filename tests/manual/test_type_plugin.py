@@ -1,14 +1,11 @@
-"""The manual's plugin for xarray uses the seams that tables use. Each step is a process of its own."""
+"""The tutorial's plugin for xarray uses the seams that tables use. Each step is a process of its own."""
 
 import json
-import re
-import tomllib
 
 import pytest
 
-from support.processes import ROOT, run
+from support.processes import run
 
-PAGE = (ROOT / "docs/type-plugins.md").read_text()
 VERB = '''
 def first_axis(store, name, *, upper=False):
     """The name of its first dimension."""
@@ -25,16 +22,12 @@ ARRAY = """
 
 @pytest.fixture
 def there(tmp_path):
-    module, project = (re.search(f"(?s)```{kind}\n(.*?)```", PAGE)[1] for kind in ("python", "toml"))
-    (tmp_path / "crossdock_labelled.py").write_text(module + VERB)
-    groups = tomllib.loads(project)["project"]["entry-points"]
-    groups["crossdock.verbs"] = {"first_axis": "crossdock_labelled:first_axis"}
-    (info := tmp_path / "crossdock_labelled-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: crossdock-labelled\nVersion: 1\n")
-    lines = [
-        line for group, points in groups.items() for line in (f"[{group}]", *map(" = ".join, points.items()))
-    ]
-    (info / "entry_points.txt").write_text("\n".join(lines))
+    (tmp_path / "axes.py").write_text(VERB)
+    (info := tmp_path / "axes-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: axes\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "[crossdock]\naxes = axes\n[crossdock.verbs]\nfirst_axis = axes:first_axis\n"
+    )
 
     def run_there(code):
         return run(code, env={"PYTHONPATH": str(tmp_path)})
