@@ -10,6 +10,8 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from crossdock import (
     ArgumentValueError,
     ConversionError,
@@ -25,7 +27,7 @@ from crossdock_tables._batches.order import Batching, batching
 from crossdock_tables._batches.samples import Samples
 from crossdock_tables._batches.streamed import SampleStream, column_names
 from crossdock_tables._codings.agreement import checks
-from crossdock_tables._codings.coder import CODING, CODING_WITH_STEPS
+from crossdock_tables._codings.coder import CODINGS
 from crossdock_tables._codings.coding import Coding, coder_of
 from crossdock_tables._codings.framework import framework_of
 from crossdock_tables._codings.growing import coding_of_stream
@@ -33,6 +35,7 @@ from crossdock_tables._codings.learning.remote import remote_table
 from crossdock_tables._codings.learning.siblings import Siblings
 from crossdock_tables._codings.matrix.prepare import prepare
 from crossdock_tables._codings.matrix.reading import needs_table
+from crossdock_tables._codings.matrix.windows import prepare_windows
 from crossdock_tables._codings.options import (
     BatchOptions,
     ColumnOptions,
@@ -45,9 +48,10 @@ from crossdock_tables._codings.options import (
 from crossdock_tables._codings.parts import prepare_part
 from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._codings.selection import is_free
+from crossdock_tables._codings.series import Series, rows_table
 from crossdock_tables._frames.columns.stored import not_a_table
 from crossdock_tables._frames.columns.table import Table
-from crossdock_tables._frames.datasets import DATASET
+from crossdock_tables._frames.datasets import DATASET, build_dataset, leaves, map_fields
 from crossdock_tables._frames.typenames import (
     COLUMNS,
     GLOBAL_FRAME,
@@ -58,7 +62,7 @@ from crossdock_tables._frames.typenames import (
     VIEWS,
 )
 from crossdock_tables._views.copies import copied_view
-from crossdock_tables._views.sources import ViewTable, kind_of, table_of
+from crossdock_tables._views.sources import ViewTable, kind_of
 from crossdock_tables._views.tensors import shared_rows
 from crossdock_tables._views.view import View
 
@@ -70,25 +74,39 @@ _TABLES = (*TABLES, GLOBAL_FRAME)
 _BATCHES = tuple(BatchOptions.__annotations__)
 
 
-def coding(table: Any, /, *, store: Store | None = None, **options: Any) -> Coding:
-    """The Coding that these options give `table`: a table, its Handle, or its id or name in `store`."""
-    refuse_unknown(options, [*Options.__annotations__, "stack"], "coding()")
+class _CodingOptions(Options, total=False):
+    stack: bool | None
+
+
+def coding(
+    table: Any, /, *, store: Store | None = None, note: bool = True, **options: Unpack[_CodingOptions]
+) -> Coding:
+    """The Coding that the `options` of a get give `table`: a table, its Handle, or its id or name in `store`.
+
+    With `note` False, no later get is held against this Coding, as suits one that only its own `transform`
+    applies.
+
+    >>> trips = pd.DataFrame({"km": [1.0, 3.0], "line": ["a", "b"], "late": [0, 1]})
+    >>> cd.tabular.coding(trips, label="late", scale=True).scales
+    {'km': (2.0, 1.0)}
+    """
+    refuse_unknown(options, [*_CodingOptions.__annotations__], "coding()")
     node, like = _node_of(table, store), _like(options, store)
     recipe = Recipe.of(read_settings(options, like, default_stack=True, uncoded="data"), like)
     if node.typename == STREAM:
         made = coding_of_stream(node, recipe.settings, recipe.coding_of_like())
     elif kind_of(node) in _TABLES:
-        made = recipe.coding_of(remote_table(node, store) or table_of(node, default_resolver_context, True))
+        made = recipe.coding_of(remote_table(node, store) or rows_table(node, default_resolver_context, True))
     else:
         raise not_a_table(node)
     if isinstance(like, Coding):
         return made
     if not recipe.settings.stack_is_given:  # which is then left to the framework
         made = dataclasses.replace(made, stack=None)
-    if like is None:
-        checks.note_asked_for(node, recipe.settings, made)
-    else:
+    if like is not None:
         checks.check_like(like, recipe.settings, made)
+    elif note:
+        checks.note_asked_for(node, recipe.settings, made)
     return made
 
 
@@ -106,27 +124,38 @@ def samples(
 ) -> Samples:
     """The rows of a table, a single column, a dataset or a tensor, or of their partitions, for a model.
 
-    With `local`, the partitions in this store are enough. The defaults are a framework's own: for the
-    features that `missing=` says nothing of, for a column that is the label unless the options give it
-    another role, and for `stack=` where there is a label. `register` passes `unseeded` for a shuffle
-    whose user gave no seed: ranks then agree on one, also if the resolver draws its own.
+    With `local`, the partitions in this store are enough. The defaults are a framework's own:
+    `default_missing` for the features that `missing=` says nothing of, `default_label` for a column that is
+    the label unless it has another role, and `default_stack` where there is a label. `register` passes
+    `unseeded` for a shuffle whose user gave no seed: ranks then agree on one, also if the resolver draws its
+    own. `node`, `resolvers` and the user's `options` are what a resolver is called with.
+
+    >>> node = cd.connect().stage(pd.DataFrame({"km": [1, 3], "late": [0, 1]}))
+    >>> x, y = cd.tabular.samples(node, cd.default_resolver_context, label="late").take([1])
+    >>> x.tolist(), y.tolist()
+    ([[3.0]], [1])
     """
     node = copied_view(given := offered(node.open()))
     kind = kind_of(node)
+    if kind == STREAM and framework_of(resolvers).wants_matrix:
+        return _to_its_end(
+            stream(node, resolvers, default_missing=default_missing, default_label=default_label, **options)
+        )
     if kind not in (*_ARRAYS, *_TABLES, *COLUMNS):
         raise ConversionError(f"samples need a tensor, table or dataset, not a {kind}, which is not a table.")
     is_column = (node.meta.get("of") if kind == GLOBAL_FRAME else kind) in COLUMNS
     refuse_unknown(options, _option_names(kind, is_column), kind)
     batches = batching(options, framework_of(resolvers).process_group, bool(local), unseeded)
+    batches = batches.of_source(given, resolvers, local)
     local = local or node is not given  # a copy has the rows that are here
     if kind in _ARRAYS:
         return _of_arrays(node, resolvers, local, batches, options.get("dtype"))
-    table = table_of(node, resolvers, local)
+    table = rows_table(node, resolvers, local)
     label = None if is_column else default_label
     recipe = _recipe(options, resolvers, lambda: table.names, default_missing, label, default_stack)
     if options.get("like") is None and not is_column:
         recipe.siblings = Siblings.of(given, resolvers)
-    return _of_table(node, table, recipe, batches)
+    return _of_table(node, table, recipe, batches, framework_of(resolvers).wants_matrix)
 
 
 def stream(
@@ -140,7 +169,17 @@ def stream(
     unseeded: bool = False,
     **options: Unpack[DatasetOptions],
 ) -> SampleStream:
-    """The same for a stream of tables or arrays. It waits for the writer only to look for `default_label`."""
+    """As `samples`, for the `node` of a stream of tables or arrays.
+
+    `resolvers`, `default_missing`, `default_label`, `default_stack`, `unseeded` and the `options` mean the
+    same. It waits for the writer only to look for the default label.
+
+    >>> with cd.connect().stream("trips") as writer:
+    ...     writer.write(pd.DataFrame({"km": [1, 3], "late": [0, 1]}))
+    >>> chunks = cd.tabular.stream(cd.connect().node("trips"), cd.default_resolver_context, label="late")
+    >>> [y.tolist() for x, y in chunks.batches()]
+    [[0, 1]]
+    """
     from crossdock.extend import Chunks  # the store's modules need POSIX
 
     node = node.open()
@@ -162,6 +201,14 @@ def stream(
     for_tables = sorted(options.keys() - {*_BATCHES, "stack"})
     key = Recipe(settings).key + "parallel" * chunks.is_parallel
     return SampleStream(chunks, settings, fixed, batches, for_tables, key)
+
+
+def _to_its_end(chunks: SampleStream) -> Samples:
+    if not (pieces := list(chunks.batches())):
+        raise ConversionError("the stream has no rows, and a matrix needs some.")
+    joined = map(np.concatenate, zip(*map(leaves, pieces), strict=True))
+    fields = build_dataset(map_fields(lambda _: next(joined), pieces[0]), current_builders())
+    return Samples(fields, None, batching({}, None, False), coding=chunks.coding)
 
 
 def _option_names(kind: str, is_column: bool) -> list[str]:
@@ -214,8 +261,12 @@ def _scores(options: Mapping[str, Any], like: Coding | Node | None, columns: Cal
     return any(name not in columns() for name in names)  # it is the label of the training table
 
 
-def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching) -> Samples:
+def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching, wants_matrix: bool) -> Samples:
+    is_flat = wants_matrix and isinstance(table, Series)
+
     def build() -> Node:
+        if isinstance(table, Series):
+            return prepare_windows(table, recipe.settings, coder_of(recipe.coding_of(table)), is_flat=is_flat)
         with paused_for(len(table.blocks()) if table.is_small else 0):  # such as thousands of partitions
             return prepare(table, recipe.settings, coder_of(recipe.coding_of(table)))
 
@@ -226,8 +277,11 @@ def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching) -> Sa
         if isinstance(table, ViewTable) and table.shares_matrix:
             prepared = prepare_part(table, recipe)
         else:
-            prepared = build() if node.handle is None else node.handle.derived(recipe.key, build)
-    made = Samples(node if needs_table(prepared) else None, prepared, batches, coding=recipe.like)
+            prepared = (
+                build() if node.handle is None else node.handle.derived(recipe.key + "flat" * is_flat, build)
+            )
+    like = None if isinstance(table, Series) else recipe.like  # which may have been made of single rows
+    made = Samples(node if needs_table(prepared) else None, prepared, batches, coding=like)
     if asked.like is None and not table.is_column:
         checks.check(node, asked, lambda: asked.made or made.coding)
     elif asked.like is not None and isinstance(table, ViewTable) and table.view.is_part:
@@ -253,7 +307,7 @@ def _like(options: Mapping[str, Any], store: Store | None) -> Coding | Node | No
     if like is None or isinstance(like, Coding):
         return like
     node = _node_of(like, store)
-    if node.typename in (CODING, CODING_WITH_STEPS):
+    if node.typename in CODINGS:
         found: Coding = default_resolver_context(node)
         return found
     if kind_of(node) not in (*_TABLES, STREAM):

@@ -17,10 +17,12 @@ from crossdock_tables._codings.coding import Coding
 from crossdock_tables._codings.display import as_table
 from crossdock_tables._codings.fields import Cast, Field, as_field, gatherer, rows_of
 from crossdock_tables._codings.matrix.reading import fields_of
+from crossdock_tables._codings.matrix.windows import fields_of_windows
+from crossdock_tables._codings.series import Series, rows_table
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.datasets import map_fields
 from crossdock_tables._frames.typenames import VIEWS
-from crossdock_tables._views.sources import ViewTable, table_of
+from crossdock_tables._views.sources import ViewTable
 from crossdock_tables._views.tensors import arrays_of
 from crossdock_tables._views.view import View
 
@@ -58,7 +60,9 @@ class Samples:
             self._rows = Rows(fields, batching)
 
     def _of_table(self, prepared: Node, batching: Batching) -> Rows:
-        table = self._source and table_of(self._source, default_resolver_context, local=True)
+        table = self._source and rows_table(self._source, default_resolver_context, local=True)
+        if isinstance(table, Series):
+            return Rows(fields_of_windows(prepared, table, lambda: self.coding), batching)  # type: ignore[arg-type, return-value]
         if not (isinstance(table, ViewTable) and prepared.meta.get("of_base")):
             return Rows(fields_of(prepared, table, lambda: self.coding), batching)  # type: ignore[arg-type, return-value]
         shared, rows = fields_of(prepared, table.base, lambda: self.coding), table.view.here.rows  # type: ignore[arg-type, return-value]
@@ -136,7 +140,7 @@ class Samples:
     def order(self, epoch: int = 0) -> Array:
         """The rows of an epoch's batches, end to end. It depends on `seed=` and `epoch` alone."""
         batching = self._rows.batching.of_pass(len(self))
-        batches = order.batches(order.of_epoch(self._rows.arrays, batching, epoch), batching, 0)
+        batches = order.batches(self._rows.order(batching, epoch), batching, 0)
         return np.concatenate([np.empty(0, np.int_), *batches], dtype=np.int_)
 
     def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Any]:

@@ -16,8 +16,10 @@ from crossdock_tables._frames.basics import DType, inline_items
 
 CODING = "crossdock::Coding"
 CODING_WITH_STEPS = "crossdock::CodingWithSteps"  # which the first release would misread
+CODING_OF_WINDOWS = "crossdock::CodingOfWindows"  # also for pad_side= and pad_multiple=
+CODINGS = (CODING, CODING_WITH_STEPS, CODING_OF_WINDOWS)
 
-_OF_FORM = ("stack", "dtype")  # a reader that ignores these gives the same numbers
+_OF_FORM = ("stack", "dtype", "has_boolean_label")  # a reader that ignores these gives the same numbers
 
 
 class Coder(Learned):
@@ -97,6 +99,8 @@ class Coder(Learned):
         if "zones" in fields:
             fields["zones"] = {name: inline.encode_zone(zone) for name, zone in fields["zones"].items()}
         typename = CODING_WITH_STEPS if fields.keys() - {*FIRST_FIELDS, *_OF_FORM} else CODING
+        if self.windows or self.steps.keys() & {"pad_side", "pad_multiple"}:
+            typename = CODING_OF_WINDOWS
         return Node(typename, members={"fields": inline_items([fields])})
 
     @property

@@ -35,15 +35,29 @@ class Coding(Learned):
     def transform(
         self, rows: Any, *, framework: str | None = None, stack: bool | None = None, dtype: Any = None
     ) -> Any:
-        """The input of a model, as in training. `rows` is a dict for one row, a list of dicts, or a table."""
+        """The input of a model, as in training. `rows` is a dict for one row, a list of dicts, or a table.
+
+        A Coding of windows gives the newest window of each group. `framework` is by default the active one,
+        and `stack` and `dtype` are those of training.
+
+        >>> coding = cd.tabular.coding(pd.DataFrame({"km": [1.0, 3.0], "line": ["a", "b"]}), scale=True)
+        >>> coding.transform({"km": 3, "line": "a"}).tolist()
+        [[1.0, 0.0]]
+        """
         stack = self.stack is not False if stack is None else stack
         return transform(self._serving, rows, framework, stack, self.dtype if dtype is None else dtype, self)
 
     def decode(self, codes: Any) -> Any:
-        """The classes that `codes` stand for, in lists of the same shape. Several labels lie side by side."""
+        """The classes that `codes` stand for, in lists of the same shape. Several labels lie side by side.
+
+        >>> cd.tabular.coding(pd.DataFrame({"km": [1, 3], "y": ["no", "yes"]}), label="y").decode([1, 0])
+        ['yes', 'no']
+        """
+        array = np.asarray(codes.tolist() if hasattr(codes, "tolist") else codes)
+        if self.has_boolean_label:
+            return _decoded(array, [False, True]).tolist()
         if self.classes is None:
             raise ArgumentValueError("this Coding has no classes: its label holds numbers, or it had none.")
-        array = np.asarray(codes.tolist() if hasattr(codes, "tolist") else codes)
         if not isinstance(self.classes, dict):
             return _decoded(array, self.classes).tolist()
         if array.shape[-1:] != (len(self.classes),):
@@ -59,6 +73,9 @@ class Coding(Learned):
 
     def _repr_html_(self) -> str:
         return display.as_table(self, f"Coding of {len(self.features)} features").html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(display.as_table(self, f"Coding of {len(self.features)} features").text())
 
     def __getstate__(self) -> dict[str, Any]:
         return fields_in(self)

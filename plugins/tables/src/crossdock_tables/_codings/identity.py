@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from crossdock import Handle, Node
-from crossdock_tables._frames.typenames import STREAM, VIEWS
-from crossdock_tables._views.view import title
+from crossdock_tables._frames.typenames import STREAM, VIEWS, WINDOWS
+from crossdock_tables._views.view import View, title
 
 _SAMPLED = 128  # bytes of a buffer
 _ABOUT_ROWS = ("shape", "rows", "range", "lengths", "part")
@@ -55,12 +55,19 @@ def _samples(node: Node) -> list[str]:
     """Its own, then those of its bases. Only a few buffers and members of each Node are looked at."""
     if node.typename == STREAM and node.handle is not None:  # its Node holds no chunk
         return [node.handle.id]
+    if node.typename == WINDOWS and node.meta["shape"][0] == node.meta["series"]["count"]:
+        series = View(node.members["base"].open())  # all its windows teach what its rows do, in any order
+        return _samples(
+            series.base if series.shape[0] == series.base_shape[0] and not series.is_part else series.node
+        )
     bases = _samples(node.members["base"].open()) if node.typename in VIEWS else []
     digest = hashlib.sha256(ascii([node.typename, *map(node.meta.get, _ABOUT_ROWS), bases]).encode())
     for data in _few(node.buffers.values()):
         digest.update(data[:: len(data) // _SAMPLED | 1].tobytes())
     members: Iterable[Node | Handle] = (
-        each for name, each in node.members.items() if name not in ("base", "columns", "vocabulary")
+        each
+        for name, each in node.members.items()
+        if name not in ("base", "columns", "vocabulary", "earlier")
     )
     for member in _few(members):
         digest.update(sample(member.open()).encode())

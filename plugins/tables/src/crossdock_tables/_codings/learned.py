@@ -52,6 +52,10 @@ class Learned:
     """The number that fills each padded column."""
     uncoded: list[Any] = field(default_factory=list)
     """The features that have no numeric meaning, and come as they are."""
+    windows: dict[str, Any] = field(default_factory=dict)
+    """For the windows of a table: `window`, `horizon`, `group`, `time` and `every`, and the time's `zone`."""
+    has_boolean_label: bool | None = field(default=None, compare=False)
+    """True if all its labels hold booleans, which have no `classes`."""
     dtypes: dict[Any, tuple[str, bool]] = field(default_factory=dict, compare=False)
     """The dtype that a feature had in training, and whether it had nulls. `transform` reads it as that."""
 

@@ -18,10 +18,12 @@ from crossdock_tables._codings.learning.learner import make_coding
 from crossdock_tables._codings.learning.siblings import Siblings
 from crossdock_tables._codings.matrix import codes
 from crossdock_tables._codings.options import LEARNED, Settings
+from crossdock_tables._codings.series import rows_table
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._frames.typenames import STREAM
-from crossdock_tables._views.rows import positions
-from crossdock_tables._views.sources import ViewTable, table_of
+from crossdock_tables._views.rows import Rows, positions, within
+from crossdock_tables._views.sources import ViewTable
+from crossdock_tables._views.view import View
 
 # Releases may share a store. Raise this whenever the same options would prepare something else.
 _VERSION = "crossdock.tabular 4"
@@ -71,7 +73,7 @@ class Recipe:
 
     def _other_table(self) -> Table:
         assert self.like_table is not None
-        return table_of(self.like_table, default_resolver_context, local=True)
+        return rows_table(self.like_table, default_resolver_context, local=True)
 
     @once
     def key(self) -> str:
@@ -89,8 +91,8 @@ def _refuse_held_out(part: ViewTable, like: Node, like_table: object, option: st
     if option is None:
         return
     view = part.view
-    if isinstance(like_table, ViewTable) and like_table.view.base.handle == view.base.handle:
-        learned, own = positions(like_table.view.rows), positions(view.rows)
+    if isinstance(like_table, ViewTable) and like_table.view.source.handle == view.source.handle:
+        learned, own = (positions(_in_source(each)) for each in (like_table.view, view))
         leaks = not view.is_training and bool(np.isin(own, learned).any())
     else:
         leaks = sample(like) in identity(view.node).sources
@@ -99,6 +101,10 @@ def _refuse_held_out(part: ViewTable, like: Node, like_table: object, option: st
             f"like= names a table that has the rows which this split holds out, and {option} would learn "
             "from them. Pass like= the training part, or its Coding."
         )
+
+
+def _in_source(view: View) -> Rows:
+    return view.rows if view.inner is None else within(_in_source(view.inner), view.rows)
 
 
 def _as_asked(like: Coding, settings: Settings) -> Coding:

@@ -55,8 +55,9 @@ def check_columns(table: Table, settings: Settings, like: Table | None, *, may_l
                 raise table.no_such_column(name, option)
 
 
-def feature_columns(table: Table, settings: Settings) -> list[Any]:
-    roles = settings.label, settings.weight, settings.keep
+def feature_columns(table: Table, settings: Settings, *, has_horizon: bool = False) -> list[Any]:
+    """Where y lies after the rows of x, the label's past is a feature."""
+    roles = None if has_horizon else settings.label, settings.weight, settings.keep
     others = {name for each in roles for name in listed(each, table)}
     excluded = set(listed(settings.exclude, table))
     chosen = settings.data if settings.data is not None else settings.features
@@ -87,23 +88,28 @@ def are_named(settings: Settings) -> bool:
     return settings.features is not None or settings.data is not None or "inputs" in settings.steps
 
 
-def refuse_label_as_feature(table: Table, settings: Settings, features: list[Any]) -> None:
+def refuse_label_as_feature(
+    table: Table, settings: Settings, features: list[Any], *, has_horizon: bool
+) -> None:
     labels = listed(settings.label, table)
     is_autoencoder = settings.data is not None or set(labels) == set(features)
     may_pick_columns = not settings.stack and (settings.stack_is_given or "pad" in settings.steps)
-    if (leaked := [name for name in labels if name in features]) and not (is_autoencoder or may_pick_columns):
+    leaked = [name for name in labels if name in features and not has_horizon]
+    if leaked and not (is_autoencoder or may_pick_columns):
         raise ConversionError(
             f"the label {shortlist(leaked)} is among the features, so a model could read its answer. Leave "
             "it out of them, or name it in exclude=."
         )
-    if settings.stack and not are_named(settings) and "label" in features:
+    if settings.stack and not are_named(settings) and "label" in features and "label" not in labels:
         raise ConversionError(
             "the column 'label' would be a feature, so a model could read its answer. Pass label='label', or "
             "exclude='label'. If it is a feature, name it in features=."
         )
 
 
-def check_agrees(table: Table, settings: Settings, features: list[Any], data: Any) -> None:
+def check_agrees(
+    table: Table, settings: Settings, features: list[Any], data: Any, *, has_horizon: bool
+) -> None:
     """With the `features` and `data` of a Coding."""
     for name in features:
         if name not in table:
@@ -114,7 +120,7 @@ def check_agrees(table: Table, settings: Settings, features: list[Any], data: An
     if settings.features is not None or settings.data is not None:
         agrees = set(feature_columns(table, settings)) == set(features) and settings.data == data
     else:
-        left_out = (settings.label, settings.weight, settings.exclude)
+        left_out = (None if has_horizon else settings.label, settings.weight, settings.exclude)
         agrees = set(features).isdisjoint(name for names in left_out for name in listed(names, table))
     if not agrees:
         raise ConversionError(

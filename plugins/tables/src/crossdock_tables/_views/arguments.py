@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import datetime as dt
+import numbers
 import operator
 from collections.abc import Mapping, Set
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -102,6 +105,28 @@ def whole_number(value: Any, option: str, least: int) -> int:
     if not least <= (number := operator.index(value)) < 2**64:
         raise ArgumentValueError(f"{option}= takes a number from {least} up, and under 2**64, not {value!r}.")
     return number
+
+
+def as_number(given: Any) -> Any:
+    """As Python's own, or None."""
+    if isinstance(given, bool | np.timedelta64) or not isinstance(given, numbers.Real | Decimal):
+        return None
+    return given.item() if isinstance(given, np.number) else given
+
+
+def as_timedelta(gap: Any) -> Any:
+    """None unless it has a unit, since pandas takes a bare number for nanoseconds."""
+    if isinstance(gap, str):
+        has_unit = any(each.isalpha() or each == ":" for each in gap)
+    elif isinstance(gap, np.timedelta64):
+        has_unit = np.datetime_data(gap.dtype)[0] != "generic" or not gap
+    else:
+        has_unit = isinstance(gap, dt.timedelta | pd.offsets.Tick | pd.offsets.Day)
+    try:
+        length = pd.Timedelta(gap) if has_unit else None
+    except ValueError:
+        return pd.Timedelta(days=gap.n) if isinstance(gap, pd.offsets.Day) else None
+    return None if length is pd.NaT else length
 
 
 def without_views(array: Any) -> Any:

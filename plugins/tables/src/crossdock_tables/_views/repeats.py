@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from crossdock_tables._frames.basics import Array
+from crossdock_tables._frames.partitions.pieces import CONCAT
+from crossdock_tables._views.concat.origins import origins
 from crossdock_tables._views.rows import positions, within
 from crossdock_tables._views.view import View
 
@@ -20,7 +22,7 @@ def may_share(view: View | None) -> bool:
         is_apart = len(rows) < 2 or abs(rows.step) >= least
     else:
         is_apart = bool((np.diff(positions(rows)) >= least).all())
-    return not is_apart or may_share(view.inner)
+    return not is_apart or view.base.typename == CONCAT or may_share(view.inner)
 
 
 def repeats_of(view: View) -> Array | None:
@@ -29,6 +31,8 @@ def repeats_of(view: View) -> Array | None:
     while view.window is None and view.inner is not None:
         view = view.inner
         rows = within(view.rows, rows)
+    if view.window is None and view.base.typename == CONCAT:
+        rows = origins(view.base, positions(rows), open_windows=False)[0]
     if isinstance(rows, range):
         return None
     codes, distinct = pd.factorize(rows)
@@ -56,13 +60,16 @@ def share_a_row(view: View, rows: Array, parts: Array) -> bool:
         starts, parts = rows[order] * min(view.window.step, view.base_shape[0]), parts[order]
         if ((np.diff(starts) < size) & (parts[1:] != parts[:-1])).any():
             return True
-        if not may_share(view.inner):
+        if not may_share(view.inner) and view.base.typename != CONCAT:
             return False
         lengths = np.minimum(np.diff(starts, append=view.base_shape[0]), size)  # up to the next window
         rows = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
         parts = np.repeat(parts, lengths)
     if view.inner is not None:
         return share_a_row(view.inner, rows, parts)
+    if view.base.typename == CONCAT:
+        rows, places = origins(view.base, rows, open_windows=True)
+        parts = parts[places]
     return is_separated(pd.factorize(rows)[0], parts)
 
 

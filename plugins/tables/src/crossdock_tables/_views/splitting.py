@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 import numbers
@@ -14,12 +15,15 @@ import numpy as np
 from crossdock import ArgumentTypeError, ArgumentValueError, Node, ResolverContext
 from crossdock.extend import once
 from crossdock_tables._frames.basics import Array
-from crossdock_tables._frames.typenames import VIEWS
+from crossdock_tables._frames.typenames import FLATTENED, VIEWS, WINDOWS
 from crossdock_tables._views import dealing, repeats, split_keys
 from crossdock_tables._views.arguments import whole_number
 from crossdock_tables._views.drafts import ViewDraft
-from crossdock_tables._views.split_keys import Keys, Timeline
+from crossdock_tables._views.rows import positions, within
+from crossdock_tables._views.split_keys import Keys
+from crossdock_tables._views.timeline import Timeline
 from crossdock_tables._views.view import View
+from crossdock_tables._views.window_lists import last_inputs
 
 
 class Splitter:
@@ -40,10 +44,19 @@ class Splitter:
             raise ArgumentValueError("gap= needs time=: it is measured in that column.")
         self._gap, self._seed, self._resolvers = gap, whole_number(seed, "seed", 0), resolvers
         # A part already has the categories of its base, so its own parts can share the base's matrix.
-        is_flat = source.typename in VIEWS and (view := View(source)).is_part and view.added is None
+        view = View(source) if source.typename in VIEWS else None
+        is_flat = source.typename == WINDOWS or (view is not None and view.is_part and view.added is None)
         self._draft = (ViewDraft.same_as if is_flat else ViewDraft.over)(source, about)
-        self._total = len(self._draft.rows)
-        self._may_share = source.typename in VIEWS and repeats.may_share(self._view)
+        self._total, self._may_share = len(self._draft.rows), repeats.may_share(view)
+        if (
+            view
+            and view.source.typename == FLATTENED
+            and repeats.may_share(View(view.source.members["base"].open()))
+        ):
+            raise ArgumentValueError(
+                "it has the lists of repeated rows, which would be in two parts. Split the table first, and "
+                "then flatten each part."
+            )
         if self._may_share and self._by.keys() <= {"stratify"}:  # nothing would keep windows together
             for count in (min(2, self._total), self._total):  # the first two mostly tell
                 rows = np.arange(count)
@@ -57,20 +70,35 @@ class Splitter:
     def _repeats(self) -> Array | None:
         return repeats.repeats_of(self._view) if self._may_share else None
 
-    def split(self, shares: Any) -> list[Node]:
-        sizes = _sizes(shares, self._total)
-        if "time" in self._by:
-            timeline, starts, stops = self._in_time(sizes)
-            dealt = dealing.in_runs(starts)
-            for stop, start in zip(stops, starts[1:].tolist(), strict=False):
-                dealt[stop:start] = len(sizes)  # which is no part
-            dealt = dealt[timeline.codes]
-            if empty := [at for at, stop in enumerate(stops) if stop <= starts[at]]:
-                raise self._all_in_gap(f"part {empty[0]}")
-            self._check(dealt, len(sizes))
-        else:
-            dealt = self._deal(sizes, dealing.stratified)
-        return [self._part(rows, at == 0) for at, rows in enumerate(_rows_by_part(dealt, len(sizes)))]
+    @once
+    def _with_keys(self) -> View:
+        """A window of a table has the values of its last input row."""
+        return (
+            View(last_inputs(self._view).node(), self._resolvers)
+            if self._view.node.typename == WINDOWS
+            else self._view
+        )
+
+    def split(self, shares: Any, at: Any) -> list[Node]:
+        if (shares is None) == (at is None):
+            raise ArgumentValueError("split() takes either shares, such as [0.8, 0.2], or time= with at=.")
+        if "time" not in self._by:
+            if at is not None:
+                raise ArgumentValueError("at= needs time=: it has values of that column.")
+            sizes = _sizes(shares, self._total)
+            parts = _rows_by_part(self._deal(sizes, dealing.stratified), len(sizes))
+            return [self._part(rows, part == 0) for part, rows in enumerate(parts)]
+        starts, stops = self._at_shares(_sizes(shares, self._total)) if at is None else self._at_times(at)
+        dealt, count, codes = dealing.in_runs(starts), len(starts) - 1, self._timeline.codes
+        for stop, start in zip(stops, starts[1:].tolist(), strict=False):
+            dealt[stop:start] = count  # which is no part
+        if empty := [part for part, stop in enumerate(stops) if stop <= starts[part]]:
+            raise self._all_in_gap(f"part {empty[0]}")
+        self._check(dealt := dealt[codes], count)
+        return [
+            self._part(rows, part == 0, codes < starts[part] if part else None)
+            for part, rows in enumerate(_rows_by_part(dealt, count))
+        ]
 
     def folds(self, k: Any) -> Iterator[tuple[Node, Node]]:
         """Whatever is wrong is raised before the first."""
@@ -79,30 +107,43 @@ class Splitter:
         if count > self._total:
             raise ArgumentValueError(f"k={k:,} needs {count:,} rows or more, and there are {self._total:,}.")
         sizes = np.full(count, self._total // count)
-        if "time" in self._by:
-            sizes[0] += self._total % count
-            timeline, starts, stops = self._in_time(sizes)
-            if not stops[0]:
-                raise self._all_in_gap("the training part of the first fold")
-            codes, ends = (
-                timeline.codes,
-                list(zip(stops, starts[1:-1].tolist(), starts[2:].tolist(), strict=True)),
-            )
-            for stop, a, b in ends if self._may_share else ():
-                self._check(np.where(codes < stop, 0, np.where((codes >= a) & (codes < b), 1, 2)), 2)
-            masks = ((codes < stop, (codes >= a) & (codes < b)) for stop, a, b in ends)
-        else:
+        if "time" not in self._by:
             sizes[: self._total % count] += 1
             dealt = self._deal(sizes, dealing.in_turn)
-            masks = ((dealt != fold, dealt == fold) for fold in range(k))
-        for train, valid in masks:
-            yield self._part(np.flatnonzero(train), True), self._part(np.flatnonzero(valid), False)
+            for fold in range(k):
+                yield (
+                    self._part(np.flatnonzero(dealt != fold), True),
+                    self._part(np.flatnonzero(dealt == fold), False),
+                )
+            return
+        sizes[0] += self._total % count
+        (starts, stops), codes = self._at_shares(sizes), self._timeline.codes
+        if not stops[0]:
+            raise self._all_in_gap("the training part of the first fold")
+        ends = list(zip(stops, starts[1:-1].tolist(), starts[2:].tolist(), strict=True))
+        for stop, a, b in ends if self._may_share else ():
+            self._check(np.where(codes < stop, 0, np.where((codes >= a) & (codes < b), 1, 2)), 2)
+        for stop, a, b in ends:
+            valid = np.flatnonzero((codes >= a) & (codes < b))
+            yield self._part(np.flatnonzero(codes < stop), True), self._part(valid, False, codes < a)
 
-    def _part(self, rows: Array, is_training: bool) -> Node:
-        return self._draft.as_part(rows, is_training=is_training).node()
+    def _part(self, rows: Array, is_training: bool, is_earlier: Array | None = None) -> Node:
+        """A later part of a table notes the rows before it, from which its windows may take inputs."""
+        draft = self._draft
+        part = draft.as_part(rows, is_training=is_training)
+        if is_earlier is None or draft.window or not (self._view.is_pandas or self._view.is_arrow):
+            return part.node()
+        earlier = np.zeros(draft.base_shape[0], bool)
+        earlier[within(draft.rows, np.flatnonzero(is_earlier))] = True
+        if draft.earlier is not None:
+            earlier[positions(View(draft.earlier.open()).rows)] = True
+        before = ViewDraft(draft.base, draft.base_shape, np.flatnonzero(earlier), {})
+        return dataclasses.replace(part, earlier=before.node()).node()
 
     def _columns(self, option: str) -> list[Keys]:
-        return split_keys.read_columns(self._view, option, self._by[option]) if option in self._by else []
+        return (
+            split_keys.read_columns(self._with_keys, option, self._by[option]) if option in self._by else []
+        )
 
     def _deal(self, sizes: Array, stratified: Callable[..., Array]) -> Array:
         """The part of each row. Repeats are made groups only where they would fall apart otherwise."""
@@ -152,14 +193,36 @@ class Splitter:
                 "time=, and then make the windows of each part."
             )
 
-    def _in_time(self, sizes: Array) -> tuple[Timeline, Array, list[int]]:
-        """With the code at which each part starts, and that at which the gap before each later one does."""
-        if split_keys.is_list_of_names(self._view, self._by["time"]):
+    @once
+    def _timeline(self) -> Timeline:
+        if split_keys.is_list_of_names(self._with_keys, self._by["time"]):
             raise ArgumentTypeError(f"time= takes the name of one column, not {self._by['time']!r:.80}.")
-        timeline = Timeline(split_keys.read_keys(self._view, "time", self._by["time"]))
+        return Timeline(split_keys.read_keys(self._with_keys, "time", self._by["time"]))
+
+    def _at_shares(self, sizes: Array) -> tuple[Array, list[int]]:
+        """The code of the time at which each part starts, and at which the gap before each later one does."""
+        timeline = self._timeline
         _refuse_too_few(len(timeline.counts), "time= has fewer different values", len(sizes))
         starts = dealing.cuts(sizes, timeline.counts)
-        return timeline, starts, [timeline.before(start, self._gap) for start in starts[1:-1].tolist()]
+        return starts, [timeline.before(start, self._gap) for start in starts[1:-1].tolist()]
+
+    def _at_times(self, at: Any) -> tuple[Array, list[int]]:
+        timeline, count = self._timeline, len(self._timeline.counts)
+        if isinstance(at, Mapping | Set):
+            raise ArgumentTypeError(f"at= takes a list of times, not {at!r:.80}.")
+        is_one = isinstance(at, str | bytes) or not np.iterable(at)
+        given = [at] if is_one else list(itertools.islice(at, count + 1))  # more cannot be right
+        if not given:
+            raise ArgumentValueError("at= is empty. Give the time at which each later part starts.")
+        _refuse_too_few(count, "time= has fewer different values", len(given) + 1)
+        found = list(map(timeline.starting, given))
+        starts = np.array([0, *(first for first, _ in found), count])
+        if len(empty := np.flatnonzero(np.diff(starts) <= 0)):
+            raise ArgumentValueError(
+                f"at={given!r:.200} leaves part {empty[0]} empty. Its times must rise, and time= goes from "
+                f"{timeline.at(0)} to {timeline.at(count - 1)}."
+            )
+        return starts, [timeline.before(first, self._gap, start) for first, start in found]
 
     def _all_in_gap(self, part: str) -> ArgumentValueError:
         return ArgumentValueError(f"gap={self._gap!r} leaves {part} empty. Make the gap shorter.")

@@ -11,6 +11,8 @@ from crossdock import ConversionError, Node, Partitions, ResolverContext, defaul
 from crossdock.extend import Joined, byte_view, checked, require, tensor_node
 from crossdock_tables._frames.columns.arrays import Pieces
 from crossdock_tables._frames.datasets import map_fields
+from crossdock_tables._frames.partitions.pieces import CONCAT, pieces_of
+from crossdock_tables._frames.typenames import VIEWS
 from crossdock_tables._views.selecting import select_later, windows_over
 from crossdock_tables._views.view import View
 
@@ -20,6 +22,11 @@ def arrays_of(view: View) -> Any:
     layout, rows, resolve = view.layout, view.here.rows, view.resolvers.default
     if view.inner is not None:
         whole = arrays_of(view.inner)
+    elif view.base.typename == CONCAT:
+        nodes = (member.open() for member in pieces_of(view.base)[0])
+        whole = Pieces(
+            [arrays_of(View(n, view.resolvers)) if n.typename in VIEWS else resolve(n) for n in nodes]
+        )
     elif layout is None:
         whole = resolve(view.base)
     elif math.prod(layout.grid[1:]) == 1:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Set
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import pandas as pd
+
 from crossdock import (
     ArgumentTypeError,
     ArgumentValueError,
@@ -14,11 +16,14 @@ from crossdock import (
     builder_context,
     default_resolver_context,
 )
-from crossdock.extend import check_name, current_builders, offered
+from crossdock.extend import check_name, current_builders, offered, progress
+from crossdock_tables._frames.history import noted
 from crossdock_tables._views.adding import with_added
-from crossdock_tables._views.choosing import with_columns, with_rows, with_windows
+from crossdock_tables._views.choosing import with_columns, with_rows
 from crossdock_tables._views.drafts import ViewDraft, about_source, link
+from crossdock_tables._views.flattening import flattened
 from crossdock_tables._views.splitting import Splitter
+from crossdock_tables._views.windows import with_windows
 
 if TYPE_CHECKING:
     from crossdock import Store
@@ -49,31 +54,50 @@ class Viewing:
         if self.source is not node:
             self.about["source"] = handle.id
 
-    def view(self, rows: Any, add: Any, columns: Any, window: Any, step: Any, name: str | None) -> Handle:
+    def view(
+        self, rows: Any, add: Any, columns: Any, flatten: Any, windows: Mapping[str, Any], name: str | None
+    ) -> Handle:
         builders = current_builders().bound(self._store, self._store.allow_pickle)
-        draft = with_rows(ViewDraft.same_as(self.source, self.about), rows, self.resolvers)
-        draft = with_added(draft, add, self.resolvers, builders)
-        draft = with_columns(draft, columns, self.resolvers)
-        return self.stored(with_windows(draft, window, step).node(), name)
+        added = list(add) if isinstance(add, Mapping | pd.DataFrame) else None
+        about = noted(self.about, "view", rows=rows, add=added, columns=columns, flatten=flatten, **windows)
+        with progress.shown("making a view"):
+            draft = with_rows(ViewDraft.same_as(self.source, about), rows, self.resolvers)
+            draft = with_added(draft, add, self.resolvers, builders)
+            chosen = with_columns(draft, columns, self.resolvers)
+            if flatten is not None:
+                draft = chosen = flattened(chosen, flatten, self.resolvers)
+            return self.stored(with_windows(draft, chosen.columns, windows, self.resolvers).node(), name)
 
     def split(
-        self, shares: Any, by: Mapping[str, Any], gap: Any, seed: Any, named: list[Any] | None
+        self, shares: Any, at: Any, by: Mapping[str, Any], gap: Any, seed: Any, named: list[Any] | None
     ) -> list[Handle]:
-        nodes = Splitter(self.source, self.about, by, gap, seed, self.resolvers).split(shares)
+        about = noted(
+            self.about,
+            "split",
+            shares=shares,
+            **by,
+            at=at,
+            gap=gap,
+            seed=None if by["time"] is not None else seed,
+        )
+        with progress.shown("splitting"):
+            nodes = Splitter(self.source, about, by, gap, seed, self.resolvers).split(shares, at)
         if named is not None and len(named) != len(nodes):
             raise ArgumentValueError(f"names= has {len(named)} names for {len(nodes)} parts.")
         # All rows are stored before any name moves, so a full store leaves no new part beside an old one.
         parts = [self.stored(node, None) for node in nodes]
-        for at, name in enumerate(named or ()):
+        for index, name in enumerate(named or ()):
             if name is not None:
-                part = parts[at].open()
+                part = parts[index].open()
                 members = {key: link(member) for key, member in part.members.items()}
-                parts[at] = self.stored(Node(part.typename, part.meta, members=members), name)
+                parts[index] = self.stored(Node(part.typename, part.meta, members=members), name)
         return parts
 
     def folds(self, k: Any, by: Mapping[str, Any], gap: Any, seed: Any) -> list[tuple[Handle, Handle]]:
-        pairs = Splitter(self.source, self.about, by, gap, seed, self.resolvers).folds(k)
-        return [(self.stored(train, None), self.stored(valid, None)) for train, valid in pairs]
+        about = noted(self.about, "folds", k=k, **by, gap=gap, seed=None if by["time"] is not None else seed)
+        with progress.shown("splitting"):
+            pairs = Splitter(self.source, about, by, gap, seed, self.resolvers).folds(k)
+            return [(self.stored(train, None), self.stored(valid, None)) for train, valid in pairs]
 
     def stored(self, node: Node, name: str | None) -> Handle:
         if name is None:

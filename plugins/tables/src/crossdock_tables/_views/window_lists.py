@@ -2,19 +2,38 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 
+from crossdock.extend import count, require
 from crossdock_tables._frames.basics import Array, object_array
 from crossdock_tables._frames.columns.arrays import Selected, as_objects, is_arrow, select
+from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.rows import Rows, positions
+from crossdock_tables._views.view import View
 
 
 def spread(starts: Rows, size: int) -> Array:
     """The rows of each window, end to end."""
     rows: Array = (positions(starts)[:, None] + np.arange(size)).ravel()
     return rows
+
+
+def lengths_of(windows: View) -> tuple[int, int]:
+    """How many rows are the input of each, and how many follow as its horizon."""
+    assert windows.window is not None
+    size, _, series = windows.window
+    horizon = count((series or {})["horizon"])
+    require(horizon < size, "its windows have no input")
+    return size - horizon, horizon
+
+
+def last_inputs(windows: View) -> ViewDraft:
+    """The last input row of each."""
+    last = positions(windows.rows) + (lengths_of(windows)[0] - 1)
+    return dataclasses.replace(ViewDraft.same_as(windows.node, {}), rows=last, window=None, stored_rows=None)
 
 
 class _Lists:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -29,6 +30,7 @@ from crossdock_tables._codings.selection import (
     listed,
     refuse_label_as_feature,
 )
+from crossdock_tables._codings.series import windows_in
 from crossdock_tables._codings.threads import for_each
 from crossdock_tables._frames.columns.arrays import is_arrow, select
 from crossdock_tables._frames.columns.column import RAGGED
@@ -53,22 +55,42 @@ def make_coding(
     """Of a chunk of a stream it is not known which values will come again."""
     other = like if isinstance(like, Table) else None
     check_columns(table, settings, other, may_lack_excluded=isinstance(like, Coding))
+    windows = windows_in(table)
     if like is None:
-        return _Learner(table, settings, siblings, is_chunk).learn()
+        return _Learner(table, settings, siblings, is_chunk, windows).learn()
     if isinstance(like, Table):
         try:
             check_columns(like, settings, table, may_lack_excluded=False)
-            like = _Learner(like, settings, None, is_chunk).learn()
+            like = _Learner(like, settings, None, is_chunk, windows_in(like) or windows).learn()
         except ConversionError as error:
             raise ConversionError(f"in the table that like= names, {error}") from None
-    check_agrees(table, settings, like.features, like.data)
-    return like
+    if like.windows:
+        _check_windows(like.windows, windows, settings)
+    check_agrees(table, settings, like.features, like.data, has_horizon=bool(windows.get("horizon")))
+    return dataclasses.replace(like, windows=windows) if windows and not like.windows else like
+
+
+def _check_windows(trained: dict[str, Any], windows: dict[str, Any], settings: Settings) -> None:
+    names = ["window", "every", *["horizon"] * (settings.label is not None)]
+    if any(trained[name] != windows.get(name) for name in names):
+        given = (f"{name}={each!r}" for name, each in trained.items() if each and name != "zone")
+        raise ConversionError(
+            f"like= was made for {'other ' * bool(windows)}windows. Make these as those were made, with "
+            f"crossdock.view(table, {', '.join(given)})."
+        )
 
 
 class _Learner:
-    def __init__(self, table: Table, settings: Settings, siblings: Siblings | None, is_chunk: bool) -> None:
+    def __init__(
+        self,
+        table: Table,
+        settings: Settings,
+        siblings: Siblings | None,
+        is_chunk: bool,
+        windows: dict[str, Any],
+    ) -> None:
         self._table, self._settings, self._steps = table, settings, settings.steps
-        self._siblings, self._is_chunk = siblings, is_chunk
+        self._siblings, self._is_chunk, self._windows = siblings, is_chunk, windows
 
     def learn(self) -> Coding:
         """It finds the features, reads what each holds, sees which steps apply to it, and then counts."""
@@ -77,12 +99,15 @@ class _Learner:
             table.check_learnable(option)
         if "length" in self._steps and "pad" not in self._steps:
             raise ArgumentValueError("length= needs pad=, the number to fill shorter lists with.")
-        columns = feature_columns(table, settings)
-        refuse_label_as_feature(table, settings, columns)
+        has_horizon = bool(self._windows.get("horizon"))
+        columns = feature_columns(table, settings, has_horizon=has_horizon)
+        refuse_label_as_feature(table, settings, columns, has_horizon=has_horizon)
         parts, zones = self._times(columns)
         coding = Coding(
             features=columns,
-            classes=self._classes(),
+            classes=self._classes(columns if has_horizon else []),
+            has_boolean_label=self._has_boolean_label() or None,
+            windows=self._windows,
             data=settings.data,
             missing=settings.remembered(settings.missing, columns),
             unknown=settings.unknown,
@@ -164,12 +189,17 @@ class _Learner:
             raise ConversionError("times= is given, but no feature holds timestamps or dates.")
         return {name: given[name] if isinstance(given, dict) else given for name in zones}, zones
 
-    def _classes(self) -> Any:
+    def _has_boolean_label(self) -> bool:
+        labels = labels_of(self._table, self._settings)[0]
+        return bool(labels) and all(self._profile(Feature(name, name)).dtype == np.bool_ for name in labels)
+
+    def _classes(self, with_past: list[Any]) -> Any:
         labels, as_list = labels_of(self._table, self._settings)
         classes = {}
         pad = self._steps.get("pad")
         for name in labels:
-            targets.missing_of(name, self._settings.missing)
+            if name not in with_past:
+                targets.missing_of(name, self._settings.missing)
             if name in pad if isinstance(pad, dict) else pad is not None and name == self._settings.data:
                 continue
             found = targets.check_label(name, self._profile(feature := Feature(name, name)))

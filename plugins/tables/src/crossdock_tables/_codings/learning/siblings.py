@@ -10,10 +10,11 @@ from crossdock import ConversionError, Node, ResolverContext, default_resolver_c
 from crossdock.extend import once
 from crossdock_tables._codings import profiles
 from crossdock_tables._codings.profiles import Feature, Profile
+from crossdock_tables._codings.series import rows_table
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._frames.partitions.categories import joined_categories
 from crossdock_tables._frames.typenames import GLOBAL_FRAME, TABLES
-from crossdock_tables._views.sources import kind_of, table_of
+from crossdock_tables._views.sources import kind_of
 
 
 class Siblings:
@@ -39,7 +40,7 @@ class Siblings:
         for node in (member.open() for member in self.container.members.values()):
             if kind_of(node) in (*TABLES, GLOBAL_FRAME):
                 with contextlib.suppress(ConversionError):  # no get could code it here either
-                    table = table_of(node, default_resolver_context, local=True)
+                    table = rows_table(node, default_resolver_context, local=True)
                     tables.setdefault(_columns(table), []).append(table)
         return tables
 

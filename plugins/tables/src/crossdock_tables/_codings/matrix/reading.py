@@ -33,7 +33,7 @@ def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Lear
         else:
             name = coder.data if key == "x" else coder.all_features[int(key)].name
         lists = fields[key].array if key in meta["uncoded"] else fields[key]
-        fields[key] = Padded(lists, name, np.dtype(dtype), coder.pad[name], coder.steps.get("length"))
+        fields[key] = Padded(lists, name, np.dtype(dtype), coder.pad[name], coder.steps)
     if meta["single"]:
         return fields["0"]
     rest = [fields[key] for key in ("y", "weight") if key in fields]
@@ -47,4 +47,4 @@ def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Lear
 
 
 def needs_table(prepared: Node) -> bool:
-    return any(prepared.meta.get(key) for key in ("stored", "uncoded", "keep", "of_base"))
+    return any(prepared.meta.get(key) for key in ("stored", "uncoded", "keep", "of_base", "windows"))

@@ -32,7 +32,9 @@ class DictTable(Table):
 
     def _array(self, position: int) -> Array:
         coder, name = self._coder, self.names[position]
-        values = [row[name] if type(row) is dict and name in row else _value(row, name) for row in self._rows]
+        values = [
+            row[name] if type(row) is dict and name in row else value_in(row, name) for row in self._rows
+        ]
         _check_depth(values, name, _DEEPEST)
         if name in self._numbers:
             dtype = coder.trained_dtype(name)
@@ -55,7 +57,7 @@ class DictTable(Table):
         return Column("category", np.array(codes, np.int64), categories=list(found)[1:])
 
 
-def _value(row: Any, name: Any) -> Any:
+def value_in(row: Any, name: Any) -> Any:
     if not isinstance(row, Mapping):
         raise ConversionError(f"a row is a dict by column, not this {type(row).__name__}.")
     # JSON has only text for keys.

@@ -23,10 +23,12 @@ from crossdock_tables._codings.learned import Learned
 from crossdock_tables._codings.matrix.features import ServingSettings
 from crossdock_tables._codings.matrix.prepare import prepare
 from crossdock_tables._codings.matrix.reading import fields_of
+from crossdock_tables._codings.matrix.windows import flat
 from crossdock_tables._codings.options import Settings, flag, numeric_dtype
 from crossdock_tables._codings.serving import plain_rows
-from crossdock_tables._codings.serving.dicts import DictTable
+from crossdock_tables._codings.serving.dicts import DictTable, value_in
 from crossdock_tables._frames.basics import Array
+from crossdock_tables._frames.columns.arrays import select
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._frames.datasets import map_fields
 from crossdock_tables._frames.typenames import TENSOR
@@ -43,13 +45,39 @@ def transform(coder: Coder, rows: Any, name: str | None, stack: bool, dtype: Any
     elif isinstance(rows, Iterator):
         rows = list(rows)
     is_listed = isinstance(rows, list | tuple)
+    rows, places = rows if is_listed else _table(coder, rows), None
+    if coder.windows:
+        rows, places = _newest(coder, rows)
     x = plain_rows.transform(coder, rows, framework.default_missing, dtype) if stack and is_listed else None
     if x is None:
         settings = ServingSettings(dtype=dtype, stack=stack, default_missing=framework.default_missing)
-        x = _of_dicts(coder, rows, settings) if is_listed else _of_table(coder, _table(coder, rows), settings)
+        x = _of_dicts(coder, rows, settings, places) if is_listed else _of_table(coder, rows, settings)
+    if size := coder.windows.get("window"):
+        x = map_fields(lambda array: array.reshape(len(array) // size, size, *array.shape[1:]), x)
+        x = map_fields(flat, x) if framework.wants_matrix else x
     if framework.to_tensor is not None:
         return map_fields(framework.convert, x)
     return x if resolvers.framework == "default" else _resolved(x, like, name)
+
+
+def _newest(coder: Coder, rows: Any) -> tuple[Any, Array]:
+    """Those that are in a window, and their places among all."""
+    from crossdock_tables._codings.serving.newest import newest  # pandas is slow to import
+
+    if isinstance(rows, Table):
+        places = newest(coder.windows, rows.rows, lambda name: select(rows.array(rows.position(name))))
+        return _Chosen(rows, places), places
+    places = newest(coder.windows, len(rows), lambda name: [value_in(row, name) for row in rows])
+    return [rows[at] for at in places.tolist()], places
+
+
+class _Chosen(Table):
+    def __init__(self, whole: Table, rows: Array) -> None:
+        self._whole, self._rows = whole, rows
+        self.names, self.rows, self.nbytes = whole.names, len(rows), 0
+
+    def _array(self, position: int) -> Any:
+        return select(self._whole.array(position), self._rows)
 
 
 def _resolved(x: Any, coding: Learned, framework: str | None) -> Any:
@@ -74,7 +102,8 @@ def _table(coder: Coder, rows: Any) -> Table:
     table = table_of(offered(current_builders()(rows)), default_resolver_context, local=False)
     if table.is_column and coder.features != table.names:
         raise ArgumentTypeError("transform() takes a table, not one column. For one row, pass row.to_dict().")
-    for name in coder.features:
+    time = coder.windows.get("time")
+    for name in (*coder.features, *coder.windows.get("group", ()), *[time] * (time is not None)):
         if name not in table:
             raise ConversionError(f"the table lacks the column {name!r}.{did_you_mean(name, table.names)}")
     return table
@@ -93,7 +122,9 @@ def _of_table(coder: Coder, table: Table, settings: Settings) -> Any:
     return x
 
 
-def _of_dicts(coder: Coder, rows: Any, settings: Settings) -> Any:
+def _of_dicts(coder: Coder, rows: Any, settings: Settings, places: Array | None) -> Any:
+    """If they are only some of a request, `places` has their numbers in it."""
+
     def fault(some: Any) -> ConversionError | None:
         if (
             settings.stack
@@ -114,5 +145,5 @@ def _of_dicts(coder: Coder, rows: Any, settings: Settings) -> Any:
             middle = (first + stop) // 2
             first, stop = (first, middle) if fault(rows[first:middle]) else (middle, stop)
         if rows and (own := error if len(rows) == 1 else fault(rows[first:stop])):
-            raise ConversionError(f"in row {first}, {own}") from None
+            raise ConversionError(f"in row {first if places is None else places[first]}, {own}") from None
         raise
