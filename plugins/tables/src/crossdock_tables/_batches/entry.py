@@ -23,6 +23,7 @@ from crossdock import (
     default_resolver_context,
 )
 from crossdock.extend import current_builders, offered, paused_for, progress, refuse_unknown
+from crossdock_tables._batches import in_pieces
 from crossdock_tables._batches.order import Batching, batching
 from crossdock_tables._batches.samples import Samples
 from crossdock_tables._batches.streamed import SampleStream, column_names
@@ -274,7 +275,10 @@ def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching, wants
     if not recipe.has_key:
         recipe = Recipe(recipe.settings, recipe.coding_of(table))
     with progress.shown("building the matrix"):
-        if isinstance(table, ViewTable) and table.shares_matrix:
+        is_drawn = batches.is_uniform and not isinstance(table, Series)
+        if is_drawn and (found := in_pieces.prepared_in_pieces(table, recipe)):
+            prepared = found
+        elif isinstance(table, ViewTable) and table.shares_matrix:
             prepared = prepare_part(table, recipe)
         else:
             prepared = (

@@ -10,7 +10,7 @@ import numpy as np
 
 from crossdock import Handle, Node, default_resolver_context
 from crossdock.extend import TitledTable, once
-from crossdock_tables._batches import order
+from crossdock_tables._batches import in_pieces, order
 from crossdock_tables._batches.order import Batching, check_share
 from crossdock_tables._batches.rows import Rows
 from crossdock_tables._codings.coding import Coding
@@ -60,12 +60,17 @@ class Samples:
             self._rows = Rows(fields, batching)
 
     def _of_table(self, prepared: Node, batching: Batching) -> Rows:
+        def coding() -> Any:
+            return self.coding
+
         table = self._source and rows_table(self._source, default_resolver_context, local=True)
+        if table is not None and in_pieces.KEY in prepared.meta:
+            return Rows(in_pieces.fields_in_pieces(prepared, table, coding), batching)
         if isinstance(table, Series):
-            return Rows(fields_of_windows(prepared, table, lambda: self.coding), batching)  # type: ignore[arg-type, return-value]
+            return Rows(fields_of_windows(prepared, table, coding), batching)
         if not (isinstance(table, ViewTable) and prepared.meta.get("of_base")):
-            return Rows(fields_of(prepared, table, lambda: self.coding), batching)  # type: ignore[arg-type, return-value]
-        shared, rows = fields_of(prepared, table.base, lambda: self.coding), table.view.here.rows  # type: ignore[arg-type, return-value]
+            return Rows(fields_of(prepared, table, coding), batching)
+        shared, rows = fields_of(prepared, table.base, coding), table.view.here.rows
         own = map_fields(functools.partial(rows_of, rows=rows), shared)
         return Rows(own, batching, None if isinstance(rows, range) else (shared, rows))
 

@@ -13,7 +13,7 @@ from crossdock_tables._views.rows import Rows, indexer
 
 def select_later(array: Any, rows: Rows) -> Any:
     """`array[rows]` where that copies nothing, and else a `Selected`, which reads only when it is asked."""
-    if isinstance(rows, range) and not isinstance(array, Pieces | Selected | _Windows):
+    if isinstance(rows, range) and not isinstance(array, Pieces | Selected | Windows):
         if isinstance(array, np.ndarray) and rows.step > 0:
             return array[rows.start : rows.stop : rows.step]
         if rows.step == 1:
@@ -21,22 +21,22 @@ def select_later(array: Any, rows: Rows) -> Any:
     return Selected(array, rows)
 
 
-class _Windows:
+class Windows:
     """Row `n` is the rows of `array` from `n` on."""
 
     def __init__(self, array: Any, size: int) -> None:
-        self._array, self._size = array, size
+        self.array, self.size = array, size
 
     def __getitem__(self, rows: slice | Array) -> Any:
         starts = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
-        found = select(self._array, (starts[:, None] + np.arange(self._size)).ravel())
+        found = select(self.array, (starts[:, None] + np.arange(self.size)).ravel())
         found = np.asarray(found) if isinstance(found, np.matrix) else found
-        return found.reshape(len(starts), self._size, *found.shape[1:])
+        return found.reshape(len(starts), self.size, *found.shape[1:])
 
 
 def windows_over(array: Any, size: int, starts: Rows) -> Any:
     if type(array) is not np.ndarray or array.dtype.hasobject or len(array) < size:
-        return Selected(_Windows(array, size), starts)
+        return Selected(Windows(array, size), starts)
     # Where windows overlap, a write to one would change the others.
     overlap = isinstance(starts, range) and len(starts) > 1 and abs(starts.step) < size
     every = np.lib.stride_tricks.sliding_window_view(array, size, 0, writeable=not overlap)

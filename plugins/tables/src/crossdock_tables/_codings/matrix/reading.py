@@ -47,4 +47,6 @@ def fields_of(prepared: Node, table: Table | None, get_coding: Callable[[], Lear
 
 
 def needs_table(prepared: Node) -> bool:
-    return any(prepared.meta.get(key) for key in ("stored", "uncoded", "keep", "of_base", "windows"))
+    return any(
+        prepared.meta.get(key) for key in ("stored", "uncoded", "keep", "of_base", "windows", "in_pieces")
+    )
