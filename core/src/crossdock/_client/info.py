@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import os
 from collections.abc import Mapping
@@ -35,7 +36,7 @@ class Info(dict[str, Any]):
         return "\n\n".join(filter(None, (table.text(whole=True) for table in self._tables)))
 
     def _repr_html_(self) -> str:
-        return "".join(table.html() for table in self._tables)
+        return "".join(table.html(whole=True) for table in self._tables)
 
 
 def info(store: Store, id_or_name: str | Handle | os.PathLike[str], *, rows: int = 5) -> dict[str, Any]:
@@ -66,9 +67,10 @@ def _described(node: Node, known: dict[str, Any], title: str, rows: int) -> Info
     found = describing.describe(node, rows)
     summary = _summary(node) if found.rows is not None else Description()
     known |= found.facts
-    tables = [TitledTable(title, (), _facts(known)), _statistics(summary), showing.body(node, found, "")]
-    if summary.columns and tables[-1].types:  # which the statistics have too
-        tables[-1] = TitledTable("", tables[-1].header, tables[-1].rows, (), tables[-1].note)
+    body = showing.body(node, found, "", showing.MOST_COLUMNS, showing.MANY_MEMBERS)
+    if summary.columns:  # which have the types too
+        body = dataclasses.replace(body, title="", types=())
+    tables = TitledTable(title, (), _facts(known)), _statistics(summary), body
     if columns := summary.columns or found.columns:
         known["columns"] = columns
     elif node.members and not found.facts:
@@ -80,7 +82,7 @@ def _described(node: Node, known: dict[str, Any], title: str, rows: int) -> Info
         known["sample"] = summary.remark
     if found.rows is not None:
         known["rows"] = [list(map(_plain_cell, row)) for row in found.rows]
-    return Info(_plain(known | {"created": known["created"].isoformat()}), tuple(tables))
+    return Info(_plain(known | {"created": known["created"].isoformat()}), tables)
 
 
 def _summary(node: Node) -> Description:

@@ -63,7 +63,7 @@ class TitledTable:
         """The header, the rows, which columns hold figures, and the note."""
         head = [line for line in (self.header, self.types) if any(line) and (self.rows or self.types)]
         top, body = (
-            [[printable(cell, most and 100) for cell in row] for row in part]
+            [[printable(cell, most and 200) for cell in row] for row in part]
             for part in (head, self.rows[:most])
         )
         columns = zip(*body, strict=True) if body else [("text",)] * len(self.header)
@@ -81,14 +81,15 @@ class TitledTable:
         lines = ["  ".join(map(padded, row, widths, figures)).rstrip() for row in top + body]
         return "\n".join(filter(None, [printable(self.title), *lines, note]))
 
-    def html(self) -> str:
-        top, body, figures, note = self._lines(_MOST_ROWS)
+    def html(self, *, whole: bool = False) -> str:
+        top, body, figures, note = self._lines(None if whole else _MOST_ROWS)
 
         def cell(tag: str, value: object, text: str, is_figure: bool, style: str) -> str:
             inner = _escaped(text)
             if isinstance(value, Bars):
                 inner = "".join(f'<span style="{_BAR};height:{h}px"></span>' for h in value.heights(16))
-            style += f";text-align:{'right' if is_figure else 'left'};white-space:pre;max-width:none"
+            style += f";text-align:{'right' if is_figure else 'left'};max-width:none"
+            style += ";white-space:pre-wrap;min-width:20em" if len(text) > 60 else ";white-space:pre"
             return f'<{tag} style="{style.lstrip(";")}">{inner}</{tag}>'
 
         def line(tag: str, values: Sequence[object], texts: list[str], style: str = "") -> str:

@@ -18,7 +18,8 @@ from crossdock._node import Node
 
 MOST_COLUMNS = 30
 _MOST_ITEMS = 4  # of a list in a cell
-_MOST_MEMBERS = (40, 6, 2)  # of a container, by its depth
+_FEW_MEMBERS = (40, 6, 2)  # of a container, by its depth
+MANY_MEMBERS = (1000, 1000, 6)
 
 
 def shape_of(node: Node) -> tuple[int, ...] | None:
@@ -82,14 +83,14 @@ def _sentences(parts: Sequence[str]) -> str:
     return ". ".join(part.removesuffix(".") for part in parts if part)
 
 
-def members_table(node: Node, title: str) -> TitledTable:
+def members_table(node: Node, title: str, limits: Sequence[int]) -> TitledTable:
     """As of a checkpoint: its members, and the first few of each that has some."""
     header = ("member", "type", "shape", "size", "holds")
-    return without_empty_columns(title, header, list(_members(node, "", 0)), _total(node))
+    return without_empty_columns(title, header, list(_members(node, "", limits)), _total(node))
 
 
-def _members(node: Node, indent: str, depth: int) -> Iterator[tuple[str, ...]]:
-    most, keys = _MOST_MEMBERS[depth], node.meta.get("keys") if node.typename in CONTAINERS else None
+def _members(node: Node, indent: str, limits: Sequence[int]) -> Iterator[tuple[str, ...]]:
+    most, keys = limits[0], node.meta.get("keys") if node.typename in CONTAINERS else None
     for at, (key, member) in enumerate(itertools.islice(node.members.items(), most)):
         each = member.open()
         dtype = describe(each, None).columns[0]["type"] if each.typename == "crossdock::Tensor" else ""
@@ -100,8 +101,8 @@ def _members(node: Node, indent: str, depth: int) -> Iterator[tuple[str, ...]]:
         size = size_text(each.nbytes) if each.nbytes else ""
         yield indent + printable(label, 80), dtype or short_type(each), shape_text(shape), size, value
         # Where there are many, each would push the others out of sight.
-        if each.typename in CONTAINERS and depth + 1 < len(_MOST_MEMBERS) and len(node.members) <= 6:
-            yield from _members(each, indent + "    ", depth + 1)
+        if each.typename in CONTAINERS and limits[1:] and len(node.members) <= 8:
+            yield from _members(each, indent + "    ", limits[1:])
     if len(node.members) > most:
         yield f"{indent}and {len(node.members) - most:,} more", "", "", "", ""
 
@@ -119,14 +120,16 @@ def _tensor_sizes(node: Node) -> Iterator[int]:
             yield from _tensor_sizes(member)
 
 
-def body(node: Node, found: Description, title: str, most: int = MOST_COLUMNS) -> TitledTable:
+def body(
+    node: Node, found: Description, title: str, most: int, limits: Sequence[int] = _FEW_MEMBERS
+) -> TitledTable:
     """What the object holds, in the form that suits it."""
     if found.columns and "type" not in found.columns[0]:
         return TitledTable(title, list(found.columns[0]), [list(each.values()) for each in found.columns])
     is_described = found != Description() or short_type(node) in ("List", "Tuple", "Dict", "Set")
     if is_described and node.typename not in CONTAINERS:
         return rows_table(found, title, most)
-    return members_table(node, title)
+    return members_table(node, title, limits)
 
 
 def glance(node: Node, title: str, most: int = MOST_COLUMNS) -> TitledTable:

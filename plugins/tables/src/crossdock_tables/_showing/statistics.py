@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from crossdock import Node, default_resolver_context
 from crossdock.extend import Description, statistics
-from crossdock_tables._frames.columns.arrays import as_objects, is_arrow
+from crossdock_tables._frames.columns.arrays import as_objects, is_arrow, select
 from crossdock_tables._frames.columns.arrow import is_list, is_text
 from crossdock_tables._showing.rows import as_view, fields_of, rows_here, take
 from crossdock_tables._views.rows import within
@@ -48,6 +48,8 @@ def _of_values(values: Any) -> dict[str, Any]:
     try:
         return _of_arrow(values if is_arrow(values) else pa.chunked_array([_as_arrow(values)]))
     except (pa.ArrowException, TypeError, ValueError, OverflowError):  # such as objects of several types
+        if is_arrow(values):
+            return {"count": len(values), "nulls": values.null_count}
         objects = as_objects(values)
         counts = Counter(type(each).__name__ for each in objects if each is not None)
         return {
@@ -71,13 +73,13 @@ def _of_arrow(data: Any) -> dict[str, Any]:
     if _types.is_run_end_encoded(kind):
         return _of_arrow(pc.run_end_decode(data))
     if _types.is_dictionary(kind):
-        return _commonest(data if _types.is_nested(kind.value_type) else _decoded(data))
+        return _commonest(_decoded(data))
     if is_list(kind):
         return _of_numbers(pc.list_value_length(data)) | {"of": "lengths"}
     if "binary" in str(kind).partition("<")[0]:
         return _of_numbers(pc.binary_length(data.cast(pa.large_binary()))) | {"of": "bytes"}
     if is_text(kind) or _types.is_boolean(kind):
-        return _commonest(data if _types.is_boolean(kind) else data.cast(pa.large_string()))
+        return _commonest(data)
     if _types.is_integer(kind) or _types.is_floating(kind):
         return _of_numbers(data)
     if _types.is_decimal(kind):
@@ -95,12 +97,11 @@ def _of_arrow(data: Any) -> dict[str, Any]:
 
 
 def _decoded(data: Any) -> Any:
-    kind = (
-        pa.large_string()
-        if is_text(data.type.value_type) and "string" in str(data.type)
-        else data.type.value_type
-    )
-    return pa.chunked_array([chunk.dictionary.cast(kind).take(chunk.indices) for chunk in data.chunks], kind)
+    """Chunks may each have another dictionary. `select` can take from any type."""
+    chunks = [each for each in data.chunks if len(each)]
+    taken = [select(pa.chunked_array([c.dictionary]), c.indices.drop_null().to_numpy()) for c in chunks]
+    nulls = pa.nulls(sum(chunk.indices.null_count for chunk in chunks), data.type.value_type)
+    return pa.chunked_array([*(chunk for each in taken for chunk in each.chunks), nulls])
 
 
 def _of_numbers(data: Any) -> dict[str, Any]:
@@ -114,6 +115,7 @@ def _ends(data: Any) -> dict[str, Any]:
 def _commonest(data: Any) -> dict[str, Any]:
     """The histogram has a bar for each, and ties keep the order in which they first occur."""
     found: dict[str, Any] = {"count": len(data), "nulls": data.null_count}
+    data = data.cast(pa.large_string()) if data.type == pa.string_view() else data
     values, counts = pc.value_counts(data.drop_null()).flatten()
     if not len(values):
         return found
