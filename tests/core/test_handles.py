@@ -57,7 +57,7 @@ def test_every_handle_is_true_and_one_without_rows_says_so(store):
         for handle in (store.stage(1), store.stage(np.array(1)), store.handle("open")):
             assert handle
             for ask in (len, type(handle).head):
-                with pytest.raises(TypeError, match="has no (len|head)"):
+                with pytest.raises(TypeError, match=r"has no (len|head)"):
                     ask(handle)
 
 
@@ -114,7 +114,7 @@ def test_a_checkpoint_shows_its_parts_and_counts_its_values(store, tmp_path):
 def test_info_sums_up_a_tensor(store, store_it):
     values = np.array([[np.nan, 1], [2, 3], [4, 8], [np.nan, 0.5]])
     (found,) = store.info(store_it(values))["columns"]
-    assert [found[key] for key in ("count", "nulls", "min", "max", "mean")] == [8, 2, 0.5, 8, 3.7]
+    assert [found[key] for key in ("count", "nulls", "min", "max", "mean")] == [8, 2, 0.5, 8, 18.5 / 6]
     assert (sum(found["histogram"]), found["histogram"][0], found["histogram"][-1]) == (6, 1, 1)
 
 

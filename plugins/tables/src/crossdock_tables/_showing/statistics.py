@@ -45,6 +45,10 @@ def _of_values(values: Any) -> dict[str, Any]:
     is_numpy = isinstance(values, np.ndarray)
     if is_numpy and (values.ndim > 1 or values.dtype.kind not in "bmMOSUT"):
         return statistics.of_numbers(values)
+    if hasattr(values, "categories"):  # of which there may be many more than rows, and of any type
+        found = _commonest(pa.array(values.codes, mask=values.codes < 0))
+        named = [(values.categories[code], count) for code, count in found.get("commonest", ())]
+        return found | {"commonest": named} if named else found
     try:
         return _of_arrow(values if is_arrow(values) else pa.chunked_array([_as_arrow(values)]))
     except (pa.ArrowException, TypeError, ValueError, OverflowError):  # such as objects of several types
