@@ -30,7 +30,7 @@ def _worded(value: Any, depth: int = 0) -> str:
         text = "{" + ", ".join(f"{key!r}: {_worded(each, depth + 1)}" for key, each in value.items()) + "}"
     elif is_short:
         text = f"[{', '.join(_worded(each, depth + 1) for each in value)}]"
-    elif isinstance(value, str | Handle):
+    elif isinstance(value, str | range | Handle):
         text = repr(str(value) if isinstance(value, str) else value)
     elif isinstance(value, Sized) and getattr(value, "ndim", 1):
         text = f"<{len(value):,} values>"
