@@ -7,7 +7,10 @@ To cover something new, add it to a table: the dtypes in `values`, `SOURCES` and
 import os
 from random import Random
 
-from support.chains.operations import SOURCES, STEPS
+from support.chains import joining, operations
+
+SOURCES = operations.SOURCES
+STEPS = [*operations.STEPS, *joining.STEPS]
 
 
 def seeds(count):

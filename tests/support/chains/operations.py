@@ -62,7 +62,7 @@ def _numbers(random, *shape):
     return np.array(random.choices(range(1000), k=int(np.prod(shape))), np.int64).reshape(shape)
 
 
-def _columns(random, kinds, rows, count, tag=""):
+def new_columns(random, kinds, rows, count, tag=""):
     """Few kinds, so that several columns share a block."""
     among = list(kinds) if random.random() < 0.7 else ["number float64", "number float32", "number int64"]
     chosen = random.choices(random.sample(among, random.randint(1, 3)), k=count)
@@ -76,14 +76,14 @@ def _length(random):
 def _frame(random):
     rows = np.arange(_length(random))
     index = random.choice([pd.RangeIndex(len(rows)), pd.Index(7 - rows // 2), pd.Index(rows.astype(str))])
-    frame = values.frame(_columns(random, values.PANDAS_COLUMNS, len(rows), random.randint(1, 6)), index)
+    frame = values.frame(new_columns(random, values.PANDAS_COLUMNS, len(rows), random.randint(1, 6)), index)
     return frame.copy() if random.random() < 0.7 else frame  # a copy joins the blocks of one dtype
 
 
 def arrow_table(random):
     rows = _length(random)
-    table = pa.table(_columns(random, values.ARROW_COLUMNS, rows + 3, random.randint(1, 6)))[3:]
-    return pa.concat_tables(table[start:stop] for start, stop in _cuts(random, rows))
+    table = pa.table(new_columns(random, values.ARROW_COLUMNS, rows + 3, random.randint(1, 6)))[3:]
+    return pa.concat_tables(table[start:stop] for start, stop in cuts_of(random, rows))
 
 
 def _tensor(random, kinds=tuple(values.TENSORS)):
@@ -92,7 +92,7 @@ def _tensor(random, kinds=tuple(values.TENSORS)):
     return random.choice([array, np.asfortranarray(array), array[::-1]])
 
 
-def _cuts(random, length):
+def cuts_of(random, length):
     """Runs, of which some may be empty."""
     return itertools.pairwise([0, *sorted(random.choices(range(length + 1), k=random.randint(0, 3))), length])
 
@@ -112,7 +112,7 @@ def _whole(make):
 def _partitioned(make):
     def partitioned(random):
         model, store = make(random), cd.connect()
-        cuts = list(_cuts(random, len(model)))
+        cuts = list(cuts_of(random, len(model)))
         pieces = [getattr(model, "iloc", model)[start:stop] for start, stop in cuts]
         grid = None
         if isinstance(model, np.ndarray) and model.ndim > 1 and random.random() < 0.3:
@@ -127,7 +127,7 @@ def _partitioned(make):
 def _partitions_with_their_own_categories(random):
     words = np.array(list("abcdefghijkl"), object)[_numbers(random, _length(random)) % 12]
     model = pd.DataFrame({"category text 0": pd.Categorical(words), "number int64 1": range(len(words))})
-    cuts, store = list(_cuts(random, len(model))), cd.connect()
+    cuts, store = list(cuts_of(random, len(model))), cd.connect()
     pieces = [
         model[start:stop].assign(**{"category text 0": pd.Categorical(words[start:stop])})
         for start, stop in cuts
@@ -179,11 +179,11 @@ def columns(case, random):
         return None
     known = names(case.model)
     chosen = random.sample(known, random.choice([len(known), random.randint(1, len(known))]))
-    model = case.model.select(chosen) if is_arrow(case.model) else _with(case.model, {}, chosen)
+    model = case.model.select(chosen) if is_arrow(case.model) else with_columns(case.model, {}, chosen)
     return case.viewed(f"columns={chosen}", cd.view(case.handle, columns=chosen), model=model)
 
 
-def _with(table, added, order):
+def with_columns(table, added, order):
     chosen = {name: added[name] if name in added else table[name] for name in order}
     return pa.table(chosen) if is_arrow(table) else values.frame(chosen, table.index)
 
@@ -192,7 +192,7 @@ def added(case, random):
     if not case.is_table:
         return None
     kinds = values.ARROW_COLUMNS if is_arrow(case.model) else values.PANDAS_COLUMNS
-    new = _columns(random, kinds, len(case.model), random.randint(1, 2), f"added {len(case.story)}.")
+    new = new_columns(random, kinds, len(case.model), random.randint(1, 2), f"added {len(case.story)}.")
     if random.random() < 0.4:
         name = random.choice(names(case.model))
         kind = max((kind for kind in kinds if name.startswith(kind)), key=len)
@@ -204,7 +204,7 @@ def added(case, random):
     return case.viewed(
         f"add={list(new)}",
         cd.view(case.handle, add=new),
-        model=_with(case.model, new, dict.fromkeys([*names(case.model), *new])),
+        model=with_columns(case.model, new, dict.fromkeys([*names(case.model), *new])),
         levels={name: each for name, each in case.levels.items() if name not in new},
     )
 

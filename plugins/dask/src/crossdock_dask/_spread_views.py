@@ -89,14 +89,25 @@ def _columns(
     """Those of its base that it keeps, and the position, name and values of each that it adds."""
     kept: list[int] = []
     added: list[tuple[int, Any, Any]] = []
-    for entry in node.meta.get("columns", ()):
+    entries = node.meta.get("columns", ())
+    arrays = iter(_added(node, [entry for entry in entries if isinstance(entry, dict)], resolve, is_arrow))
+    for entry in entries:
         if isinstance(entry, list):
             kept += range(*entry)
-            continue
-        values = resolve(node.members[entry["member"]])
-        values = _frames.from_arrow(pa.table({"": values}), 0)[""] if is_arrow else values
-        added.append((len(kept) + len(added), inline.decode(entry["name"]), values))
+        else:
+            added.append((len(kept) + len(added), inline.decode(entry["name"]), next(arrays)))
     return kept if "columns" in node.meta else None, added
+
+
+def _added(node: cd.Node, entries: list[Any], resolve: Callable[..., Any], is_arrow: bool) -> list[Any]:
+    """Their values, read through a view that has only them, of a table that is here."""
+    rows = node.meta["shape"][0]
+    base = pa.table({"": pa.nulls(rows)}) if is_arrow else pd.DataFrame(index=pd.RangeIndex(rows))
+    columns = [entry | {"name": str(at)} for at, entry in enumerate(entries)]
+    meta = {"shape": [rows, len(entries)], "range": [0, 1], "columns": columns}
+    members = node.members | {"base": cd.default_builder_context(base)}
+    table = resolve(cd.Node(node.typename, meta, members=members))
+    return [column for _, column in (_frames.from_arrow(table, 0) if is_arrow else table).items()]
 
 
 def _sent(value: Any) -> Any:

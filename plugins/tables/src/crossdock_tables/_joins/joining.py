@@ -78,4 +78,4 @@ def _joined(left: Side, right: Side, terms: Terms) -> ViewDraft:
     if has_unmatched and terms.is_inner:
         rows, draft, has_unmatched = rows[is_found], draft.taking(np.flatnonzero(is_found)), False
     member = dataclasses.replace(right.draft, rows=rows, about={}, has_unmatched=has_unmatched).node()
-    return appended(draft, left.view, [Added(name, member, at) for name, at in added.items()])
+    return appended(draft, left.view, left.table, [Added(name, member, at) for name, at in added.items()])

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 from crossdock import Handle, ObjectID
+from crossdock_tables._codings.learning.remote import remote_table
+from crossdock_tables._frames.columns.arrays import Pieces, select
+from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._views.arguments import whole_table_for
 from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.view import View
@@ -24,8 +28,12 @@ class Side:
         # The left side gets columns of its own. The right is only linked.
         self.draft = (ViewDraft.same_as if which == "left" else ViewDraft.over)(self.node, self.viewing.about)
         self.view = View(self.draft.node(), self.viewing.resolvers)
-        remedy = "Merge them under crossdock.for_dask(), and put the result."
-        self.table = whole_table_for(self.view, f"the {which} side of a join", remedy)
+        self.table: Table
+        if which == "left" and (remote := remote_table(self.node, store)) is not None:
+            self.table = _Fetched(remote, self.view.shape[0])
+        else:
+            remedy = "Join it under crossdock.for_dask()." if which == "left" else "Put it here in one piece."
+            self.table = whole_table_for(self.view, f"the {which} side of a join", remedy)
 
     @property
     def origins(self) -> set[Any]:
@@ -33,3 +41,18 @@ class Side:
         source, layout, about = self.view.source, self.view.layout, self.viewing.about
         names = [("name", about["name"])] if "name" in about else []
         return {source.handle and source.handle.key, *(layout.ids if layout else ()), *names} - {None}
+
+
+class _Fetched(Table):
+    """A table on several hosts, of which only the columns that are read travel."""
+
+    def __init__(self, remote: Table, rows: int) -> None:
+        self._remote, self.names, self.rows, self.nbytes = remote, remote.names, rows, 0
+
+    def _array(self, position: int) -> Any:
+        name = self.names[position]
+        return Pieces(list(self._remote.each(functools.partial(_column, name), only=name)))
+
+
+def _column(name: Any, block: Table) -> Any:
+    return select(block.array(block.position(name)))

@@ -26,7 +26,7 @@ from crossdock.extend import Unsupported, inline, locate, offered
 from crossdock_tables._frames.arrow.exact import exact_column
 from crossdock_tables._frames.basics import object_array
 from crossdock_tables._frames.columns.arrays import select
-from crossdock_tables._frames.columns.table import canonical
+from crossdock_tables._frames.columns.table import Table, canonical
 from crossdock_tables._frames.pandas.columns import exact_dtype
 from crossdock_tables._frames.typenames import GLOBAL_TENSOR, TENSOR, VIEWS
 from crossdock_tables._views.arguments import (
@@ -62,14 +62,14 @@ def with_added(draft: ViewDraft, add: Any, resolvers: ResolverContext, builders:
     if add is None or (isinstance(add, Mapping) and not add):
         return draft
     view = View(draft.node(), resolvers)
-    table_for(view, "add=")
+    table = table_for(view, "add=")
     if isinstance(add, Mapping):
         added = [_column(name, value, view, builders) for name, value in add.items()]
     else:
         other = _linked(add, view, "add=")
         added = [Added(name, other.node, at) for at, name in enumerate(table_for(other, "add=").names)]
         added = [each for each in added if not is_saved_index(each.name)]
-    return appended(draft, view, added)
+    return appended(draft, view, table, added)
 
 
 def is_saved_index(name: Any) -> bool:
@@ -77,11 +77,12 @@ def is_saved_index(name: Any) -> bool:
     return isinstance(name, str) and name.startswith("__index_level_")
 
 
-def appended(draft: ViewDraft, view: View, added: list[Added]) -> ViewDraft:
-    """`view` is that of `draft`. A column whose name it has takes that one's place."""
-    table = table_for(view, "add=")
+def appended(draft: ViewDraft, view: View, table: Table, added: list[Added]) -> ViewDraft:
+    """`view` and `table` are those of `draft`. A column whose name it has takes that one's place."""
     columns: list[int | Added] = list(draft.columns or range(len(table.names)))
-    levels = pandas_copy(view, range(0), []).columns.nlevels if view.is_pandas else 1
+    levels = 1
+    if view.is_pandas and all(isinstance(name, tuple) for name in table.names):
+        levels = pandas_copy(view, range(0), []).columns.nlevels
     seen = set()
     for each in added:
         name = _label(each.name, view, levels)
