@@ -20,8 +20,8 @@ from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._joins.keys import BYTES, DURATIONS, NUMBERS, TEXT, ZONED, Key, latest
 from crossdock_tables._joins.matching import Groups, keys_of, places_in, row_of_each, times_of
 from crossdock_tables._joins.terms import TICKS, Reach, Terms
+from crossdock_tables._views.arguments import as_timedelta
 from crossdock_tables._views.rows import narrow
-from crossdock_tables._views.split_keys import _as_timedelta as as_timedelta
 
 _VERSION = "crossdock.join 1"  # releases may share a store, so raise it with any change of the layout
 _EPOCHS = dt.datetime(1970, 1, 1), dt.datetime(1970, 1, 1, tzinfo=dt.UTC)

@@ -13,8 +13,7 @@ import numpy as np
 from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._views.adding import is_saved_index
-from crossdock_tables._views.arguments import position_of
-from crossdock_tables._views.split_keys import _as_timedelta as as_timedelta
+from crossdock_tables._views.arguments import as_timedelta, position_of
 
 Pair = tuple[Any, Any]  # the name of a column in `left`, and in `right`
 

@@ -1,4 +1,4 @@
-"""The arguments that choose from a source: `rows=`, `columns=` and `window=`."""
+"""The arguments that choose from a source: `rows=` and `columns=`."""
 
 from __future__ import annotations
 
@@ -16,21 +16,18 @@ import pyarrow.compute as pc
 from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError, ResolverContext, shortlist
 from crossdock_tables._frames.basics import Array, object_array
 from crossdock_tables._frames.columns.table import Table, canonical
-from crossdock_tables._frames.typenames import GLOBAL_TENSOR, TENSOR
 from crossdock_tables._views.arguments import (
     as_array,
     for_each_row,
     position_of,
     table_for,
-    whole_number,
     whole_table_for,
 )
 from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.expressions import evaluated
-from crossdock_tables._views.rows import Rows, positions, same, within
-from crossdock_tables._views.view import View, Window
+from crossdock_tables._views.rows import Rows
+from crossdock_tables._views.view import View
 
-_TENSORS = (TENSOR, "crossdock::MaskedTensor", GLOBAL_TENSOR)
 _FORMS = "a slice, positions, a boolean mask or a pyarrow.compute expression"
 
 
@@ -127,47 +124,3 @@ def with_columns(draft: ViewDraft, names: Any, resolvers: ResolverContext) -> Vi
         raise ArgumentValueError(f"columns= takes one or more names, each once, not {shortlist(names)}.")
     columns = draft.columns or range(len(table.names))
     return dataclasses.replace(draft, columns=[columns[at] for at in chosen])
-
-
-def with_windows(draft: ViewDraft, size: Any, step: Any) -> ViewDraft:
-    if size is None:
-        if step is not None:
-            raise ArgumentValueError(
-                "step= needs window=. For every nth row, pass rows=slice(None, None, n)."
-            )
-        return draft
-    window = Window(whole_number(size, "window", 1), whole_number(size if step is None else step, "step", 1))
-    if draft.about["of"] not in _TENSORS:
-        raise ConversionError(f"window= needs a tensor, not a {draft.about['of']}.")
-    if window.size > len(draft.rows):
-        raise ArgumentValueError(f"window={window.size:,} is longer than the {len(draft.rows):,} rows.")
-    rows: Rows = range(window.count(len(draft.rows)))
-    if (starts := _starts_within_runs(draft, window)) is not None:
-        rows, window = starts, Window(window.size, 1)
-        if draft.window is None:  # it can count them in its base, which is quicker to read
-            return dataclasses.replace(draft, rows=within(draft.rows, rows), window=window, stored_rows=None)
-    if draft.window or not same(draft.rows, range(draft.base_shape[0])):
-        draft = ViewDraft.over(draft.node(), draft.about)
-    return dataclasses.replace(draft, rows=rows, window=window, stored_rows=None)
-
-
-def _starts_within_runs(draft: ViewDraft, window: Window) -> Array | None:
-    """Where the windows of a part start, if it lacks rows between its own. No window spans such a gap."""
-    if "part" not in draft.about or isinstance(draft.rows, range):
-        return None
-    reach = 1 if draft.window is None else max(draft.window.size // draft.window.step, 1)
-    steps = np.diff(positions(draft.rows))
-    firsts = np.append(0, 1 + np.flatnonzero((steps < 1) | (steps > reach)))
-    lengths, step = np.diff(firsts, append=len(draft.rows)), min(window.step, len(draft.rows))
-    if len(firsts) == 1:
-        return None
-    if lengths.max() < window.size:
-        raise ArgumentValueError(
-            f"window={window.size:,} needs that many consecutive rows of the split's source, and this part "
-            f"has at most {lengths.max():,}. Put the source in order, and split it with time=."
-        )
-    counts = np.maximum((lengths - window.size) // step + 1, 0)
-    starts: Array = (
-        np.repeat(firsts - (counts.cumsum() - counts) * step, counts) + np.arange(counts.sum()) * step
-    )
-    return starts
