@@ -16,9 +16,7 @@ from support.chains.values import cells, is_arrow, names, take
 def _other(case, random, rows, keys=()):
     """A table of the model's library with new columns, and the Handle of a whole or a view that gives it."""
     kinds = values.ARROW_COLUMNS if is_arrow(case.model) else values.PANDAS_COLUMNS
-    kinds = {
-        name: make for name, make in kinds.items() if "unsigned" not in name
-    }  # no dtype fits with -1
+    kinds = {name: make for name, make in kinds.items() if "unsigned" not in name}  # no dtype fits with -1
     columns = dict(keys) | new_columns(
         random, kinds, rows, random.randint(1, 3), f"linked {len(case.story)}."
     )
