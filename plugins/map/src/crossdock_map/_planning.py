@@ -1,0 +1,73 @@
+"""Which batches are left to do, and in what portions."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from crossdock import extend
+from crossdock_map import _pieces
+from crossdock_map._inputs import Source, digest
+from crossdock_map._outputs import Seen
+from crossdock_map._pieces import Piece, Run
+from crossdock_map._working import Worker
+
+_SHARE = 16  # a kill loses about one part in so many of what was done
+
+
+class Plan:
+    def __init__(self, worker: Worker, source: Source) -> None:
+        kept = worker.kept(source.store)
+        self.worker, self.source = worker, source
+        self.runs: list[Run] = []
+        self.seen: Seen | None = None
+        self.todo = [] if kept else [range(len(source))]
+        if kept:
+            self._compare(kept)
+        self.advance: Callable[[int], None] = extend.progress.counter(
+            "rows", sum(len(source.rows_of(numbers)) for numbers in self.todo)
+        )
+
+    def portions(self, workers: int) -> Iterator[range]:
+        """They grow with the work done, so that quick functions pay for few, and shrink towards the end."""
+        done, left = 0, sum(map(len, self.todo))
+        for numbers in self.todo:
+            while numbers:
+                size = max(1, min(done // (_SHARE * workers), left // (2 * workers) if workers > 1 else left))
+                portion, numbers = numbers[:size], numbers[size:]
+                done, left = done + len(portion), left - len(portion)
+                yield portion
+
+    def add(self, runs: list[Run]) -> None:
+        self.runs += runs
+        try:
+            for run in runs:
+                self.seen = run.seen if self.seen is None else self.seen.joined(run.seen)
+        except ValueError:
+            self.seen = _pieces.common(self.source.store, self.runs)
+
+    def do_here(self) -> None:
+        for numbers in self.todo if self.worker.job.name is None else self.portions(1):
+            self.add(self.worker.work(self.source, numbers, self.seen, self.advance))
+
+    def _compare(self, kept: Mapping[bytes, tuple[Piece, int]]) -> None:
+        source, advance = self.source, extend.progress.counter("comparing", len(self.source))
+
+        def found() -> Iterator[tuple[int, Any]]:
+            for number, batch in enumerate(source.batches(range(len(source)))):
+                yield number, kept.get(digest(batch, self.worker.job.seed))
+                advance(1)
+
+        def stretch(item: tuple[int, Any]) -> object:
+            number, place = item
+            return place and (id(place[0]), place[1] - number)
+
+        for _, group in itertools.groupby(found(), stretch):
+            (first, place), *others = group
+            numbers = range(first, first + 1 + len(others))
+            if place is None:
+                self.todo.append(numbers)
+            else:
+                piece, at = place
+                self.add([Run(source.rows_of(numbers), piece, slice(at, at + len(numbers)))])

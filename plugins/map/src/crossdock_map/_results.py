@@ -1,0 +1,51 @@
+"""The object that `map` returns."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import crossdock as cd
+from crossdock_map._pieces import MARK
+
+
+class _AsItIs(NamedTuple):
+    """The Node of a view would be staged as its copy."""
+
+    node: cd.Node
+
+
+def result_node(
+    store: cd.Store,
+    table: cd.Handle,
+    *,
+    source: cd.Handle | None,
+    part: str | None,
+    pieces: cd.Node | cd.Handle | None,
+    note: Any,
+) -> cd.Node:
+    """`table` as further columns of `source`, or alone as that `part`. It links `pieces` for the next run."""
+    if source is not None:
+        node = store.view(source, add=table).open()
+    else:
+        node = (table if part is None else store.view(table)).open()
+    members = {name: _link(member) for name, member in node.members.items() if name != MARK}
+    meta = node.meta | ({} if part is None else {"part": part})
+    if pieces is not None:
+        meta[MARK] = note
+        if pieces is not table or source is not None or part is not None:
+            members[MARK] = pieces
+    return cd.Node(node.typename, meta, node.buffers, members)
+
+
+def _link(member: cd.Node | cd.Handle) -> cd.Node | cd.Handle:
+    return member if isinstance(member, cd.Handle) else member.handle or member
+
+
+def stored(store: cd.Store, node: cd.Node, name: str | None) -> cd.Handle:
+    if name is not None:
+        try:
+            return store.handle(store.publish(node, name=name))
+        except cd.ObjectNotFound:  # another process has taken the name already
+            pass
+    with cd.builder_context({_AsItIs: lambda wrapped, _: wrapped.node}):
+        return store.stage(_AsItIs(node))
