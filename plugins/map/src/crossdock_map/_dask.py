@@ -9,6 +9,7 @@ import pickle
 import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -227,7 +228,7 @@ def on_hosts(
         )
         ids = (f"o{os.urandom(16).hex()}" for _ in range(2))
         part = handle.open().meta.get("part")
-        result = _Result(next(ids), next(ids), name, part, note, sum(partitions, []), sum(pieces, []))
+        result = _Result(next(ids), next(ids), name, part, note, [*chain(*partitions)], [*chain(*pieces)])
         task.publish(result, store)  # first, which frees the name's old object on all hosts
         hosts = {host: address for address, host in client.run(task.host).items()}
         hosts.pop((socket.gethostname(), store.path), None)

@@ -90,7 +90,7 @@ def kept(store: cd.Store, name: str) -> dict[bytes, tuple[Piece, int]]:
 
 
 def common(store: cd.Store, runs: Iterable[Run]) -> Seen:
-    """The columns of all. Unfinished pieces that do not fit the first rows go, or no rerun could mend them."""
+    """The columns of all. Unfinished pieces at odds with the first rows go, or every rerun would fail."""
     first, *others = sorted(runs, key=lambda run: run.rows.start)
     seen, errors = first.seen, []
     for run in others:

@@ -138,7 +138,7 @@ def _check(
         raise cd.ArgumentValueError("key= needs name=, under which finished work is kept.")
     if framework == "dask":
         raise cd.ArgumentValueError(
-            "framework= is that of the function's tensors. To run on Dask, call map under crossdock.for_dask()."
+            "framework= is that of the function's tensors. For Dask, call map under crossdock.for_dask()."
         )
     extend.resolvers_for(framework)
     own = ["columns", "batch_size", "attach", "name", "key", "workers", "framework", "stack"]
