@@ -154,7 +154,9 @@ def test_types_widen_where_no_value_changes(key):
         {"a": [None], "b": np.float32([0.5]), "c": [[0.5]]},
     )
     result = cd.map(np.arange(3), function, batch_size=1, name="result", key=key)
-    assert cd.get(result).equals(pa.table({"a": [None, "x", None], "b": [1, 2**40, 0.5], "c": [[], [2], [0.5]]}))
+    assert cd.get(result).equals(
+        pa.table({"a": [None, "x", None], "b": [1, 2**40, 0.5], "c": [[], [2], [0.5]]})
+    )
 
 
 @pytest.mark.parametrize(

@@ -99,8 +99,14 @@ KINDS = [
     (pa.dictionary(pa.int8(), pa.string()), TEXT),
     (pa.int64(), INTEGER),
     (pa.list_(pa.string()), st.lists(st.none() | TEXT, max_size=2)),
-    (pa.list_(pa.list_(pa.int8())), st.lists(st.none() | st.lists(st.none() | INTEGER, max_size=2), max_size=2)),
-    (pa.struct({"a": pa.string(), "b": pa.int8()}), st.fixed_dictionaries({"a": TEXT, "b": st.none() | INTEGER})),
+    (
+        pa.list_(pa.list_(pa.int8())),
+        st.lists(st.none() | st.lists(st.none() | INTEGER, max_size=2), max_size=2),
+    ),
+    (
+        pa.struct({"a": pa.string(), "b": pa.int8()}),
+        st.fixed_dictionaries({"a": TEXT, "b": st.none() | INTEGER}),
+    ),
 ]
 
 

@@ -16,6 +16,7 @@ from typing import IO, Any
 
 from crossdock_files._foreign import archive_problem
 
+WORKBOOK = "xl/workbook.xml"  # in the archive
 _SUFFIXES = {
     ".gz": "gzip",
     ".bz2": "bz2",
@@ -48,8 +49,8 @@ def codec_of(path: str) -> str | None:
         codec = next((codec for codec, start in _SIGNATURES.items() if re.match(start, head)), None)
         if codec == "zip":
             with zipfile.ZipFile(raw) as archive:
-                if all(name.endswith(".npy") for name in archive.namelist()):
-                    return None  # an npz file, which is a format of its own
+                if WORKBOOK in (names := archive.namelist()) or all(name.endswith(".npy") for name in names):
+                    return None  # xlsx and npz are formats of their own
     return codec
 
 

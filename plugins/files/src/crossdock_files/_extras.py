@@ -14,6 +14,7 @@ _MODULES = {
     "libsvm": ["scipy", "sklearn"],
     "safetensors": ["ml_dtypes", "safetensors"],
     "sparse": ["scipy"],
+    "xlsx": ["python_calamine"],
 }
 
 

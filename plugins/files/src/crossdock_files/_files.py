@@ -86,6 +86,13 @@ class File:
                 self.reached(raw.tell() / total)
                 yield chunk
 
+    def as_it_is(self) -> bytes:
+        """The whole file, not decompressed. This is its last use."""
+        with contextlib.closing(self), open(self._local, "rb") as raw:
+            content = raw.read()
+        self.reached(1)
+        return content
+
     def head(self, size: int) -> bytes:
         with self._open() as (_, stream):
             return stream.read(size)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-_WORKBOOK = "it is a workbook or another office document. Save the sheet as CSV"
+_WORKBOOK = (
+    "it is an office document, or a workbook with a password or of another kind. Save it as xlsx or CSV"
+)
 _DOWNLOAD = "A download has probably saved a login page or an error in place of the data"
 _PYTORCH = (
     "it is a PyTorch checkpoint, which is a pickle and could run code. Load it with "

@@ -74,6 +74,7 @@ _DELIMITER = _Kind(
 _ENCODING = _Kind({}, "the name of a text encoding, such as 'cp1251'", _is_encoding)
 _MARK = _Kind({"choices": [".", ","], "metavar": "MARK"}, "'.' or ','", lambda value: value in (".", ","))
 _INSIDE = _Kind({}, "a path inside the file", lambda value: isinstance(value, str) and value != "")
+_SHEET = _Kind({}, "a name, or a position from 0", lambda value: isinstance(value, str) or _is_count(value))
 
 OPTIONS = {
     "format": (_Kind({}), "csv, parquet, hdf5 and so on, if the file's name does not tell"),
@@ -86,7 +87,7 @@ OPTIONS = {
     "delimiter": (_DELIMITER, "CSV: one character, or 'tab'"),
     "quoting": (_SWITCH, "CSV: whether quotes enclose fields"),
     "backslashes": (_ON, "CSV: a backslash escapes a quote, as Spark writes it"),
-    "encoding": (_ENCODING, "CSV and JSON: such as cp1251"),
+    "encoding": (_ENCODING, "CSV, JSON and lines: such as cp1251"),
     "header": (_SWITCH, "CSV: whether the first row names the columns"),
     "names": (_NAMES, "CSV: the names of the columns"),
     "row_names": (_SWITCH, "CSV: whether the first column only names the rows"),
@@ -101,6 +102,7 @@ OPTIONS = {
         _INSIDE,
         "HDF5, npz and safetensors: the array's name; JSON: the key of the rows",
     ),
+    "sheet": (_SHEET, "xlsx: the name of the sheet"),
     "unpack": (_SWITCH, "whether NetCDF's packed numbers and Spark's vectors are unpacked"),
     "n_features": (_WIDTH, "LIBSVM: the number of columns"),
     "zero_based": (_SWITCH, "LIBSVM: whether indices start at 0"),

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 import crossdock as cd
+from crossdock import extend
 from crossdock_files import _foreign, _formats, _options
 from crossdock_files._content import Content
 from crossdock_files._files import File
@@ -27,15 +27,26 @@ def read(
     ignore_log: bool = False,
     **options: Any,
 ) -> Any:
-    """Read a file, folder, glob, URL or list of them into this process.
+    """Read `path`, which is a file, folder, glob, URL or list of them, into this process.
 
-    Tables come as a `pyarrow.Table`, arrays as numpy's or scipy's, and LIBSVM as `(X, y)`. With
-    `stream=True` the result is an iterator over blocks of rows. With `ignore_log=True`, the files of a Delta
-    Lake table or its kin are read as they are, deleted rows too. The other options are the format's.
+    Tables come as a `pyarrow.Table`, arrays as numpy's or scipy's, and LIBSVM as `(X, y)`. With `stream`,
+    the result is an iterator over blocks of rows. The name tells the format, unless `format` is given:
+    "lines" makes a row of each line, and "files" of each file. `storage_options` go to fsspec. With
+    `ignore_log`, the files of a Delta Lake table or its kin are read as they are, deleted rows too.
+
+    The other `options` are the format's, such as `columns=`, `types=`, `delimiter=` and `sheet=`.
+
+    >>> import crossdock_files
+    >>> crossdock_files.write({"zip": ["00123"], "price": [9.5]}, "sales.csv")
+    >>> crossdock_files.read("sales.csv", columns=["zip"]).to_pydict()
+    {'zip': ['00123']}
     """
     with contextlib.ExitStack() as cleanup:
-        content = _open(cleanup.enter_context(_found(path, storage_options, ignore_log)), format, options)
-        return _chunks(content, cleanup.pop_all()) if stream else content.load()
+        files = cleanup.enter_context(_found(path, storage_options, ignore_log))
+        if stream:
+            return _chunks(_open(files, format, options), cleanup.pop_all())
+        with _progress(files, None):
+            return _open(files, format, options).load()
 
 
 def ingest(
@@ -50,17 +61,20 @@ def ingest(
     ignore_log: bool = False,
     **options: Any,
 ) -> cd.ObjectID:
-    """Store what `read` would give, block by block, and return its id.
+    """Store what `read` would give for `path`, block by block, as `name` in `store`. Returns its id.
 
-    With `stream=True` it is stored as a stream, which others can read while it is written. Progress is shown
-    if standard error is a terminal, or as `progress` says.
+    `format`, `storage_options`, `ignore_log` and the other `options` are those of `read`. With `stream`, it
+    is stored as a stream, which others can read while it is written. A terminal or a notebook shows
+    `progress`, unless that is False.
+
+    >>> import crossdock_files
+    >>> crossdock_files.write({"price": [9.5, 12.0]}, "sales.parquet")
+    >>> _ = crossdock_files.ingest("sales.parquet", name="sales")
+    >>> cd.get("sales").num_rows
+    2
     """
     target = cd.connect(store) if store is None or isinstance(store, str | os.PathLike) else store
-    is_shown = progress or (progress is None and sys.stderr is not None and sys.stderr.isatty())
-    with (
-        _found(path, storage_options, ignore_log) as files,
-        _progress_bar(files) if is_shown else contextlib.nullcontext(),
-    ):
+    with _found(path, storage_options, ignore_log) as files, _progress(files, progress):
         content = _open(files, format, options)
         if not stream:
             return content.put(target, name)
@@ -81,7 +95,7 @@ def ingest(
 
 def _open(files: list[File], format: str | None, options: dict[str, Any]) -> Content:
     chosen = None if format is None else _formats.named(format)
-    for file in files:
+    for file in () if chosen and chosen.name == "files" else files:
         file.refuse_start(_foreign.start_problem)
     chosen = chosen or _formats.of_files(files)
     function = chosen.function("open")
@@ -109,14 +123,12 @@ def _found(path: Paths, storage_options: dict[str, Any] | None, ignore_log: bool
 
 
 @contextlib.contextmanager
-def _progress_bar(files: list[File]) -> Iterator[None]:
-    from tqdm import tqdm
-
-    title = repr(base_name(files[0].name))[1:-1] if len(files) == 1 else f"{len(files)} files"
-    total = sum(file.size for file in files)
-    with tqdm(desc=title, total=total or None, unit="B", unit_scale=True, unit_divisor=1024) as bar:
+def _progress(files: list[File], wanted: bool | None) -> Iterator[None]:
+    title = base_name(files[0].name) if len(files) == 1 else f"{len(files):,} files"
+    with extend.progress.shown(f"reading {title}", wanted=wanted):
+        advance = extend.progress.counter("", sum(file.size for file in files))
         for file in files:
-            file.on_progress = bar.update
+            file.on_progress = advance
         yield
         for file in files:
             file.reached(1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import crossdock as cd
+from crossdock import extend
 from crossdock_files import _formats, _options, _targets
 from crossdock_files._errors import reason
 from crossdock_files._finding import Path, as_text
@@ -19,10 +20,15 @@ def write(
     storage_options: dict[str, Any] | None = None,
     **options: Any,
 ) -> None:
-    """Write a value, or a stream of chunks, to a file or URL. It replaces the old file whole or not at all.
+    """Write `value`, or a stream of chunks, to the file or URL `path`, which is replaced whole or not at all.
 
-    The name tells the format and the compression, unless `format` is given. The options are the format's.
-    With `dataset=`, an HDF5 file keeps its other datasets.
+    The name tells the format and the compression, unless `format` is given. `storage_options` go to fsspec,
+    and the other `options` are the format's. With `dataset=`, an HDF5 file keeps its other datasets.
+
+    >>> import crossdock_files
+    >>> crossdock_files.write(np.arange(3), "numbers.npy.gz")
+    >>> crossdock_files.read("numbers.npy.gz")
+    array([0, 1, 2])
     """
     import pyarrow as pa
 
@@ -53,4 +59,5 @@ def write(
         from crossdock_files._formats.hdf5.merging import keep_others
 
         merge = keep_others
-    _targets.create(target, fill, storage_options, merge)
+    with extend.progress.shown(f"writing {base_name(target)}"):
+        _targets.create(target, fill, storage_options, merge)

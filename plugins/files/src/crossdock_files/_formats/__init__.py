@@ -5,12 +5,13 @@ from __future__ import annotations
 import importlib
 import os
 import re
+import zipfile
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import crossdock as cd
 from crossdock_files import _extras
-from crossdock_files._compression import split_suffix
+from crossdock_files._compression import WORKBOOK, split_suffix
 from crossdock_files._files import File
 from crossdock_files._urls import base_name
 
@@ -18,17 +19,22 @@ from crossdock_files._urls import base_name
 class Format(NamedTuple):
     name: str
     reader: str  # the module with open_NAME(files, *, ...) -> Content
-    writer: str  # the module with write_NAME(value, path, *, ...)
+    writer: str | None  # the module with write_NAME(value, path, *, ...)
     suffixes: str
     signature: bytes | None = None
     extra: str | None = None  # which brings its library
 
     def function(self, verb: str) -> Callable[..., Any]:
+        if verb == "write" and self.writer is None:
+            return self._refuse_writing
         if self.extra:
             _extras.require(self.extra, f"the format {self.name}")
         module = importlib.import_module(f"{__name__}.{self.reader if verb == 'open' else self.writer}")
         function: Callable[..., Any] = getattr(module, f"{verb}_{self.name}")
         return function
+
+    def _refuse_writing(self, value: Any, path: str) -> None:
+        raise cd.ConversionError("crossdock only reads that format. Use CSV or Parquet.")
 
 
 FORMATS = [
@@ -44,19 +50,23 @@ FORMATS = [
     Format("hdf5", "hdf5.reader", "hdf5.writer", "hdf5 h5 hdf he5", rb"\x89HDF", "hdf5"),
     Format("libsvm", "libsvm.reader", "libsvm.writer", "libsvm svm svmlight", extra="libsvm"),
     Format("mtx", "matrix_market", "matrix_market", "mtx mm", rb"%%MatrixMarket", "sparse"),
+    Format("xlsx", "xlsx.reader", None, "xlsx xlsm", rb"PK\x03\x04", "xlsx"),
+    Format("lines", "plain", None, ""),
+    Format("files", "plain", None, ""),
 ]
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}
+_BY_NAME = _BY_SUFFIX | {format.name: format for format in FORMATS}
 _NAMES = ", ".join(format.name for format in FORMATS)
 
 
 def named(name: str) -> Format:
     key = re.sub(r"[\W_]", "", str(name).lower())
     key = {"matrixmarket": "mtx", "jsonlines": "jsonl", "arrowipc": "arrow"}.get(key, key)
-    if key not in _BY_SUFFIX:
+    if key not in _BY_NAME:
         raise cd.ArgumentValueError(
-            f"there is no format {name!r}.{cd.did_you_mean(key, _BY_SUFFIX)} Formats: {_NAMES}."
+            f"there is no format {name!r}.{cd.did_you_mean(key, _BY_NAME)} Formats: {_NAMES}."
         )
-    return _BY_SUFFIX[key]
+    return _BY_NAME[key]
 
 
 def of_target(path: str) -> Format:
@@ -92,6 +102,9 @@ def _by_name(path: str) -> Format | None:
 
 def _by_content(file: File) -> Format | None:
     head = file.head(16)
+    if head.startswith(b"PK\x03\x04"):
+        with file.reading("a zip archive"), zipfile.ZipFile(file.path) as archive:
+            return _BY_NAME["xlsx" if WORKBOOK in archive.namelist() else "npz"]
     return next((format for format in FORMATS if format.signature and re.match(format.signature, head)), None)
 
 

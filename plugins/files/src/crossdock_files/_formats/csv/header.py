@@ -67,6 +67,15 @@ def _counts(cells: Sequence[str]) -> bool:
     return len(numbers) > 1 and all(later == number + 1 for number, later in itertools.pairwise(numbers))
 
 
+def refuse_data(file: File, header: Row, below: Sequence[Row]) -> None:
+    if is_data(header, below):
+        raise file.error(
+            f"{shown(header.text)} looks like data, not like column names. Pass header=False (with names=, "
+            "if you like), or header=True.",
+            header.line,
+        )
+
+
 def is_data(row: Row, below: Sequence[Row]) -> bool:
     if (all(row.quotes) and not (below and all(below[0].quotes))) or _names_values(row, below):
         return False

@@ -18,9 +18,9 @@ from crossdock_files._formats.csv.header import (
     Row,
     agreement,
     count_titles,
-    is_data,
     is_value,
     lacks_first_name,
+    refuse_data,
     trails_a_delimiter,
     without_numpys_mark,
 )
@@ -105,12 +105,8 @@ def find_layout(file: File, preferred: str, given: Options, most_fields: int) ->
         list(_tentative(delimiter, quoting).whole_records([record], longest_line))
         if wary:
             refuse_swallowed(_tentative(delimiter, quoting), len(row.cells), record, 1)
-    if header is None and is_data(first, data):
-        raise file.error(
-            f"{shown(first.text)} looks like data, not like column names. Pass header=False (with names=, "
-            "if you like), or header=True.",
-            first.line,
-        )
+    if header is None:
+        refuse_data(file, first, data)
     width = max(widest, len(names or ())) if pad_rows else len(first.cells)
     cells = [""] * width if header is False else first.cells
     if header is not False:
@@ -126,18 +122,18 @@ def find_layout(file: File, preferred: str, given: Options, most_fields: int) ->
             raise file.error(f"names= has {len(names)} names for {len(cells)} columns.", first.line)
         cells = [*names, *[""] * (len(cells) - len(names))]
     spaced = delimiter != " " and _is_spaced(rows[titles:], delimiter)
-    distinct = _distinct(cells)
-    unnamed = {name for name, cell in zip(distinct, cells, strict=True) if not cell}
+    unique = distinct(cells)
+    unnamed = {name for name, cell in zip(unique, cells, strict=True) if not cell}
     # pandas and R leave the header empty above an index.
-    nameless = len(list(itertools.takewhile(unnamed.__contains__, distinct))) * (header is not False)
-    levels = distinct[: nameless if row_names is None else row_names]
+    nameless = len(list(itertools.takewhile(unnamed.__contains__, unique))) * (header is not False)
+    levels = unique[: nameless if row_names is None else row_names]
     index = {name: None if name in unnamed else name for name in levels}
-    quoted, text, unseen = _quoted_columns(distinct, first, rows if header is False else data, delimiter)
+    quoted, text, unseen = _quoted_columns(unique, first, rows if header is False else data, delimiter)
     before = sample.line - 1 if header is False else first.last_line
     repeatable = first.text if header is None and first.filled > 1 else None
     return Layout(
         Dialect(delimiter, quoting, spaced),
-        distinct,
+        unique,
         unnamed,
         before,
         repeatable,
@@ -251,7 +247,7 @@ def _quoted_columns(
     return (quoted, digits, unseen) if chosen else (quoted, set(), set())
 
 
-def _distinct(cells: Sequence[str]) -> list[str]:
+def distinct(cells: Sequence[str]) -> list[str]:
     names: dict[str, None] = {}
     given = set(cells)
     numbers: dict[str, Iterator[int]] = collections.defaultdict(lambda: itertools.count(2))

@@ -46,12 +46,16 @@ def refusing_totals(blocks: Iterable[Block]) -> Iterator[Block]:
         return
     end = len(filled.data.rstrip(b" \t\r\n,;|"))
     start = max(filled.data.rfind(b"\n", 0, end), filled.data.rfind(b"\r", 0, end)) + 1
-    if _TOTAL.match(filled.data, start, end):
-        count = last.line_at(len(last.data.rstrip())) - filled.line_at(start) + 1
-        raise filled.error(
-            f"{shown(filled.data[start:end])} looks like totals. Pass skip_footer={count} to drop it, or "
-            "skip_footer=0 if it is data.",
-            start,
+    count = last.line_at(len(last.data.rstrip())) - (line := filled.line_at(start)) + 1
+    refuse_totals(filled.file, filled.data[start:end], line, count)
+
+
+def refuse_totals(file: File, last_row: bytes, line: int, count: int) -> None:
+    if _TOTAL.match(last_row):
+        raise file.error(
+            f"{shown(last_row)} looks like totals. Pass skip_footer={count} to drop it, or skip_footer=0 if "
+            "it is data.",
+            line,
         )
 
 
