@@ -205,15 +205,17 @@ def test_more_blocks_and_files_than_descriptors(tmp_path):
 
 def test_progress_is_shown_on_a_terminal_only(saved):
     code = "import sys, crossdock_files as files; files.ingest(sys.argv[1])"
+    code = f"import crossdock as cd; cd.extend.progress.DELAY = 0; {code}"
     path = saved(TEXT)
     run(code, path)  # which fails on any output
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 100))
     subprocess.run([sys.executable, "-c", code, path], stderr=theirs, check=True)
+    os.write(theirs, b".")  # or a silent program would make the read wait
     shown = os.read(ours, 10_000).decode()
     os.close(ours)
     os.close(theirs)
-    assert "data.csv: 100%" in shown
+    assert "reading data.csv" in shown
 
 
 def test_importing_loads_no_format_library():

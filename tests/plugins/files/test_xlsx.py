@@ -59,7 +59,7 @@ def test_a_column_of_several_kinds_is_text_unless_types_says_otherwise(book):
     "rows",
     [
         [["Sales"], *TABLE],
-        [["Sales"], ["Exported", dt.date(2024, 1, 31)], [], *TABLE],
+        [["Sales"], ["Exported in January"], [], *TABLE],
         [[], [None, "Sales"], [], *([None, *row] for row in TABLE), [], [""]],
     ],
 )

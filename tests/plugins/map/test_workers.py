@@ -48,7 +48,7 @@ def test_each_worker_makes_the_class_once_and_rows_keep_their_order(store, numbe
     assert len(set(table["made"])) == len(set(table["pid"]) - {os.getpid()}) <= 2
     assert all(map(has_ended, set(table["pid"])))
     assert [entry.name for entry in store.ls()] == [numbers]
-    with pytest.raises(cd.ArgumentTypeError, match="cannot be sent to workers.*Pass a class"):
+    with pytest.raises(cd.ArgumentTypeError, match=r"cannot be sent to workers.*Pass a class"):
         cd.map(numbers, Model(), workers=2)
 
 

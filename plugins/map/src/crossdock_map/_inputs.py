@@ -14,6 +14,7 @@ import xxhash
 
 import crossdock as cd
 from crossdock import extend
+from crossdock_map._outputs import described
 
 _BYTES_AT_ONCE = 8 << 20
 _TABLES = (pd.DataFrame, pa.Table, pa.RecordBatch)
@@ -73,16 +74,14 @@ class Source:
             if self._samples is None:
                 self._at_once = max(1, min(8 * self._at_once, _BYTES_AT_ONCE * len(now) // max(1, nbytes)))
             for start in range(0, len(now) * size, size):
-                yield _cut(block, slice(start, start + size))
+                yield _cut(block, slice(start, start + size), rows[start : start + size])
 
     def argument(self, batch: Any) -> Any:
         """What the function gets. It is a copy, which the function may change or keep."""
 
         def given(values: Any) -> Any:
             if isinstance(values, pa.ChunkedArray):
-                if not _is_numeric(values.type):
-                    return values.to_pylist()
-                values = _numbers(values)
+                return values.to_pylist()
             if isinstance(values, np.ndarray) and values.dtype.kind in "OUST":
                 return values.tolist()
             values = values.copy()
@@ -105,8 +104,21 @@ class Source:
         return dict(zip(self._names, map(_quick, own), strict=True))
 
 
-def _cut(block: Any, rows: slice) -> Any:
-    return cd.tabular.map_fields(lambda values: values[rows], block)
+def _cut(block: Any, part: slice, rows: range, name: Any = "") -> Any:
+    """Only the nulls of this batch decide whether its integers become floats."""
+    if isinstance(block, dict):
+        return {name: _cut(values, part, rows, name) for name, values in block.items()}
+    if isinstance(block, tuple):
+        return tuple(_cut(values, part, rows) for values in block)
+    if not (isinstance(block, pa.ChunkedArray) and _is_numeric(block.type)):
+        return block[part]
+    try:
+        return _numbers(block[part])
+    except pa.ArrowInvalid:
+        raise cd.ConversionError(
+            f"in {described(rows)}, column {name!r} has nulls, which come as NaN, beside integers that a "
+            "float would change. Fill the nulls, or leave the column out with columns=."
+        ) from None
 
 
 def _is_numeric(type: Any) -> bool:
@@ -135,13 +147,7 @@ def _numbers(column: Any) -> Any:
         shape.append(size)
         values = values.values[values.offset * size : (values.offset + len(values)) * size]
     if (absent is not None or values.null_count) and not pa.types.is_floating(values.type):
-        try:
-            values = values.cast(pa.float64())
-        except pa.ArrowInvalid:
-            raise cd.ConversionError(
-                "a column has nulls beside integers that a float would change. Fill the nulls, or leave "
-                "the column out with columns=."
-            ) from None
+        values = values.cast(pa.float64())
     array = values.to_numpy(zero_copy_only=False).reshape(shape if tail is None else [shape[0], *tail])
     if absent is not None and array.ndim > 1:
         array = array.copy()
@@ -154,8 +160,6 @@ def digest(batch: Any, seed: bytes) -> bytes:
     hash = xxhash.xxh3_128(seed)
     for name, values in cd.tabular.named_fields(batch):
         hash.update(name.encode())
-        if isinstance(values, pa.ChunkedArray) and _is_numeric(values.type):
-            values = _numbers(values)
         if isinstance(values, pa.ChunkedArray):
             _add_arrow(hash, values.chunk(0) if values.num_chunks == 1 else _joined(values))
         else:

@@ -97,10 +97,7 @@ class Worker:
         return [*runs, self._stored(source.store, done)] if done else runs
 
     def _call(self, source: Source, batch: Any, rows: range) -> Any:
-        try:
-            argument = source.argument(batch)
-        except cd.ConversionError as error:
-            raise cd.ConversionError(f"{described(rows)} cannot be given to the function: {error}") from error
+        argument = source.argument(batch)
         try:
             return (self._function or self._made())(argument)
         except Exception as error:
