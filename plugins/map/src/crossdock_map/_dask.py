@@ -4,28 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 import pickle
-import socket
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 import crossdock as cd
 from crossdock import extend
-from crossdock_map import _pieces, _pools, _results
+from crossdock_map import _pools
 from crossdock_map._inputs import Source
 from crossdock_map._outputs import Seen
+from crossdock_map._pieces import Run
 from crossdock_map._planning import Plan
-from crossdock_map._working import Worker
-
-_VARIABLE = "CROSSDOCK_STORE"
+from crossdock_map._working import Worker, by_token
 
 
-class _Lost(Exception):
+class Lost(Exception):
     pass
 
 
@@ -44,12 +38,6 @@ def client_for(workers: int) -> Any:
     return client
 
 
-def is_spread(node: cd.Node) -> bool:
-    if node.typename in ("crossdock::GlobalDataFrame", "crossdock::GlobalTensor"):
-        return bool(cd.Partitions(node).missing)
-    return any(is_spread(member.open()) for member in node.members.values())
-
-
 def on_workers(client: Any, plan: Plan) -> None:
     """For a source in the client's store: on the workers that can open that."""
     able = client.run(_can_open, pickle.dumps(plan.source.view))
@@ -59,15 +47,17 @@ def on_workers(client: Any, plan: Plan) -> None:
             f"no Dask worker can open the store {plan.source.store.path!r}, which has the source. Put the "
             "source as a Dask collection, so that it lies on their hosts, or call map outside for_dask()."
         )
-    with _sent(client, plan.worker, list(threads)) as sent:
+    with sent(client, plan.worker, list(threads)):
         executor = client.get_executor(workers=list(threads), pure=False)
-        submit = functools.partial(executor.submit, Worker.work, sent, plan.source)
+        submit = functools.partial(executor.submit, _work, plan.worker.token, plan.source)
         try:
-            _pools.drive(
-                plan, sum(threads.values()), submit, _Lost, functools.partial(_check, client, threads)
-            )
+            _pools.drive(plan, sum(threads.values()), submit, Lost, functools.partial(check, client, threads))
         finally:
             executor.shutdown(wait=False)
+
+
+def _work(token: str, source: Source, numbers: range, seen: Seen | None) -> list[Run]:
+    return by_token[token].work(source, numbers, seen)
 
 
 def _can_open(pickled: bytes) -> bool:
@@ -78,163 +68,54 @@ def _can_open(pickled: bytes) -> bool:
     return True
 
 
+class _Holder:
+    """An actor, since Dask would spill or drop any other copy of a Worker, with its model and pieces."""
+
+    def __init__(self, pickled: bytes) -> None:
+        weakref.finalize(self, pickle.loads(pickled).release)
+
+
 @contextlib.contextmanager
-def _sent(client: Any, worker: Worker, addresses: list[str]) -> Iterator[Any]:
-    """Dask keeps each process's Worker, with its model and pieces, until the block or the client ends."""
-    pickle.dumps(worker)  # for its error, which Dask would bury
-    (future,) = client.scatter([worker], addresses, broadcast=True, hash=False)
+def sent(client: Any, worker: Worker, addresses: list[str]) -> Iterator[None]:
+    """Each of these processes keeps its Worker until the block ends, or the client does."""
+    pickled = pickle.dumps(worker)
+    holders = [client.submit(_Holder, pickled, workers=[each], actor=True, pure=False) for each in addresses]
     try:
-        yield future
+        results(client, holders, addresses, gather=False)
+        yield
     finally:
-        future.release()
+        client.cancel(holders)
 
 
-def _check(client: Any, addresses: Iterable[str]) -> None:
-    """Dask would wait for another worker, for ever if none comes."""
-    if lost := sorted(set(addresses) - set(client.nthreads())):
-        raise _Lost(f"Dask has lost {cd.shortlist(lost)}.")
-
-
-@dataclass(frozen=True)
-class _Task:
-    """What runs beside each partition of a source that lies on several hosts."""
-
-    worker: Worker
-    store: cd.Store  # the client's
-    variable: str | None  # its CROSSDOCK_STORE
-    how: dict[str, Any]
-    offsets: list[int]
-
-    def own_store(self) -> cd.Store:
-        """The store that the plugin `dask` gives this process."""
-        has_its_own = os.environ.get(_VARIABLE, "") not in ("", self.variable)
-        return cd.connect() if has_its_own else self.store
-
-    def __call__(self, partition: Any, partition_info: Any = None, block_id: Any = None) -> _Done:
-        import distributed
-
-        at, store, job = (
-            block_id[0] if block_id else partition_info["number"],
-            self.own_store(),
-            self.worker.job,
-        )
-        self.worker.held.append(rows := store.stage(partition))
-        source = Source(store, rows, first_row=self.offsets[at], **self.how)
-        plan = Plan(self.worker, source)
-        if source.rows or self.offsets[-1] == at == 0:
-            plan.do_here()
-        self.worker.held += [run.piece.handle for run in plan.runs]
-        base = rows if job.attach and source.is_table else None
-        return _Done(distributed.get_worker().address, pickle.dumps((base, plan.runs)), plan.seen)
-
-    def __dask_tokenize__(self) -> str:
-        return self.worker.token
-
-    def settle(self, done: _Done, schema: Any) -> tuple[list[cd.Partition], list[cd.Partition]]:
-        """The partitions of the result for one of the source, and its pieces."""
-        store, (base, runs) = self.own_store(), pickle.loads(done.work)
-        partitions = pieces = _pieces.settled(store, runs, schema)
-        if base is not None:  # a view cannot be a partition, so this is its copy
-            partitions = [store.stage(store.view(base, add=_pieces.whole(store, pieces)))]
-        self.worker.held += [*pieces, *partitions]
-        return list(map(cd.Partition.of, partitions)), list(map(cd.Partition.of, pieces))
-
-    def publish(self, result: _Result, store: cd.Store | None = None) -> None:
-        store = store or self.own_store()
-        table = store.handle(store.publish(cd.Partitions.build(result.partitions, store), id=result.table))
-        store.delete(table)  # only the result holds it, but a view of it must find it by one id on all hosts
-        pieces = None if self.worker.job.name is None else cd.Partitions.build(result.pieces, store)
-        node = _results.result_node(
-            store, table, source=None, part=result.part, pieces=pieces, note=result.note
-        )
-        store.publish(node, name=result.name, id=result.id, keeper="dask")
-        if result.name is not None:
-            _pieces.forget_unfinished(store, result.name)
-
-    def host(self) -> tuple[str, str]:
-        return socket.gethostname(), self.own_store().path
-
-
-class _Done(NamedTuple):
-    address: str
-    work: bytes  # pickled Handles, which mean something only there
-    seen: Seen | None
-
-
-class _Result(NamedTuple):
-    id: str
-    table: str
-    name: str | None
-    part: str | None
-    note: str
-    partitions: list[cd.Partition]
-    pieces: list[cd.Partition]
-
-
-def on_hosts(
+def results(
     client: Any,
-    store: cd.Store,
-    handle: cd.Handle,
-    worker: Worker,
-    how: dict[str, Any],
-    name: str | None,
-    note: str,
-) -> cd.Handle:
-    """For a source with partitions on other hosts. Those of the result stay where they are made."""
+    futures: Sequence[Any],
+    addresses: list[str],
+    advance: Callable[[int], None] = lambda count: None,
+    gather: bool = True,
+) -> list[Any]:
+    """It raises at the first failure, and as soon as one of these workers is lost."""
     import distributed
 
-    if how["options"]:  # or each partition would learn its own
-        how = how | {
-            "options": how["options"] | {"like": cd.tabular.coding(handle, store=store, **how["options"])}
-        }
-    rows, addresses = store.get(handle, framework="dask"), list(client.nthreads())
-    if is_array := hasattr(rows, "chunks") and not hasattr(rows, "divisions"):
-        rows = rows.rechunk(dict.fromkeys(range(1, rows.ndim), -1))
-        lengths = rows.chunks[0]
-    else:
-        lengths = rows.map_partitions(len).compute()
-    task = _Task(worker, store, os.environ.get(_VARIABLE), how, np.cumsum([0, *lengths]).tolist())
-    if is_array:
-        tasks = rows.map_blocks(task, meta=rows._meta).to_delayed().ravel().tolist()
-    else:
-        tasks = rows.map_partitions(task, meta=rows._meta, enforce_metadata=False).to_delayed()
-    advance = extend.progress.counter("partitions", len(tasks))
-
-    def results(futures: Sequence[Any], advance: Callable[[int], None] = lambda _: None) -> list[Any]:
-        try:
-            running = list(futures)
-            while running:
-                with contextlib.suppress(TimeoutError):
-                    distributed.wait(running, 0.5, "FIRST_COMPLETED")
-                _check(client, addresses)
-                for future in [each for each in running if each.done()]:
-                    future.result()
-                    running.remove(future)
-                    advance(1)
-            return list(client.gather(futures))
-        except _Lost as error:
+    running = set(futures)
+    try:
+        while running:
+            with contextlib.suppress(TimeoutError):
+                distributed.wait(running, 0.5, "FIRST_COMPLETED")
+            check(client, addresses)
+            done = {each for each in running if each.done()}
+            client.gather([each for each in done if each.status != "finished"])
+            running -= done
+            advance(len(done))
+    except BaseException as error:
+        client.cancel(futures)
+        if isinstance(error, Lost):
             raise _pools.died(error) from None
-        finally:
-            client.cancel(futures)
+        raise
+    return list(client.gather(futures)) if gather else []
 
-    def at(address: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        return client.submit(functools.partial(function, *arguments), workers=[address], pure=False)
 
-    with _sent(client, worker, addresses):
-        done = [each for each in results(client.compute(tasks), advance) if each.seen is not None]
-        schema = functools.reduce(Seen.joined, (each.seen for each in done)).schema
-        partitions, pieces = zip(
-            *results([at(each.address, task.settle, each, schema) for each in done]), strict=True
-        )
-        ids = (f"o{os.urandom(16).hex()}" for _ in range(2))
-        part = handle.open().meta.get("part")
-        result = _Result(next(ids), next(ids), name, part, note, [*chain(*partitions)], [*chain(*pieces)])
-        task.publish(result, store)  # first, which frees the name's old object on all hosts
-        hosts = {host: address for address, host in client.run(task.host).items()}
-        hosts.pop((socket.gethostname(), store.path), None)
-        try:
-            results([at(address, task.publish, result) for address in hosts.values()])
-        except BaseException:
-            store.delete(result.id, missing_ok=True)
-            raise
-    return store.handle(result.id)
+def check(client: Any, addresses: Iterable[str]) -> None:
+    """Dask would wait for another worker, for ever if none comes."""
+    if lost := sorted(set(addresses) - set(client.nthreads())):
+        raise Lost(f"Dask has lost {cd.shortlist(lost)}.")

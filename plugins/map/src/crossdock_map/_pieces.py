@@ -89,25 +89,14 @@ def kept(store: cd.Store, name: str) -> dict[bytes, tuple[Piece, int]]:
     return found
 
 
-def common(store: cd.Store, runs: Iterable[Run]) -> Seen:
-    """The columns of all. Unfinished pieces at odds with the first rows go, or every rerun would fail."""
-    first, *others = sorted(runs, key=lambda run: run.rows.start)
-    seen, errors = first.seen, []
-    for run in others:
-        try:
-            seen = seen.joined(run.seen)
-        except cd.ConversionError as error:
-            errors.append(error)
-            store.delete(run.piece.handle, missing_ok=True)
-    if errors:
-        raise errors[0]
-    return seen
+def in_order(runs: Iterable[Run]) -> list[Run]:
+    return sorted(runs, key=lambda run: run.rows.start)
 
 
 def settled(store: cd.Store, runs: Iterable[Run], schema: Any) -> list[cd.Handle]:
     """The partitions of the result. Large pieces are linked as they are."""
     partitions = []
-    for group in _groups(sorted(runs, key=lambda run: run.rows.start)):
+    for group in _groups(in_order(runs)):
         piece = group[0].piece
         index = np.concatenate([run.piece.batches[run.batches] for run in group])
         if len(group) > 1 or len(index) < len(piece.batches) or not piece.schema.equals(schema):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import crossdock as cd
 from crossdock import extend
-from crossdock_map import _pieces
 from crossdock_map._inputs import Source, digest
 from crossdock_map._outputs import Seen
 from crossdock_map._pieces import Piece, Run
@@ -40,12 +41,9 @@ class Plan:
                 yield portion
 
     def add(self, runs: list[Run]) -> None:
-        self.runs += runs
-        try:
-            for run in runs:
-                self.seen = run.seen if self.seen is None else self.seen.joined(run.seen)
-        except ValueError:
-            self.seen = _pieces.common(self.source.store, self.runs)
+        for run in runs:
+            self.seen = run.seen if self.seen is None else self.seen.joined(run.seen)
+            self.runs.append(run)
 
     def do_here(self) -> None:
         for numbers in self.todo if self.worker.job.name is None else self.portions(1):
@@ -66,8 +64,10 @@ class Plan:
         for _, group in itertools.groupby(found(), stretch):
             (first, place), *others = group
             numbers = range(first, first + 1 + len(others))
-            if place is None:
-                self.todo.append(numbers)
-            else:
+            if place is not None:
                 piece, at = place
-                self.add([Run(source.rows_of(numbers), piece, slice(at, at + len(numbers)))])
+                # A piece that does not fit is one whose worker had not yet heard of the earlier rows.
+                with contextlib.suppress(cd.ConversionError):
+                    self.add([Run(source.rows_of(numbers), piece, slice(at, at + len(numbers)))])
+                    continue
+            self.todo.append(numbers)

@@ -12,8 +12,9 @@ import xxhash
 
 import crossdock as cd
 from crossdock import extend
-from crossdock_map import _dask, _pieces, _results
+from crossdock_map import _dask, _hosts, _pieces, _results
 from crossdock_map._inputs import Source
+from crossdock_map._outputs import Seen
 from crossdock_map._planning import Plan
 from crossdock_map._pools import on_processes
 from crossdock_map._working import Job, Worker
@@ -68,8 +69,8 @@ def map(
         if name is not None and key_text and not options and (found := _finished(store, name, note)):
             return found
         note += "+" * bool(options)
-        if client is not None and _dask.is_spread(handle.open()):
-            return _dask.on_hosts(client, store, handle, worker, how, name, note)
+        if client is not None and _hosts.is_spread(handle.open()):
+            return _hosts.on_hosts(client, store, handle, worker, how, name, note)
         pool = None
         if client is not None:
             pool = functools.partial(_dask.on_workers, client)
@@ -91,7 +92,8 @@ def _in_one_store(
     plan = Plan(worker, source)
     if plan.todo:
         (pool or Plan.do_here)(plan)
-    pieces = _pieces.settled(store, plan.runs, _pieces.common(store, plan.runs).schema)
+    seen = functools.reduce(Seen.joined, (run.seen for run in _pieces.in_order(plan.runs)))
+    pieces = _pieces.settled(store, plan.runs, seen.schema)
     table = _pieces.whole(store, pieces)
     node = _results.result_node(
         store,

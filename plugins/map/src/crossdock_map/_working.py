@@ -59,6 +59,10 @@ class Worker:
                 "__init__, or workers=0."
             ) from error
 
+    def release(self) -> None:
+        """Old tasks may refer to this for long, but must not keep a model or the store's memory."""
+        self.held, self._kept, self._function = [], None, None
+
     def kept(self, store: cd.Store) -> dict[bytes, tuple[_pieces.Piece, int]]:
         """What the store had finished when this call of `map` first looked."""
         with self._lock:
@@ -122,8 +126,8 @@ class Worker:
         return Run(range(done[0][0].start, done[-1][0].stop), piece, slice(0, len(done)))
 
 
-_workers: weakref.WeakValueDictionary[str, Worker] = weakref.WeakValueDictionary()
+by_token: weakref.WeakValueDictionary[str, Worker] = weakref.WeakValueDictionary()
 
 
 def _worker(token: str, pickled: bytes) -> Worker:
-    return _workers.setdefault(token, Worker(pickled, token))
+    return by_token.setdefault(token, Worker(pickled, token))
