@@ -36,6 +36,7 @@ nav:
       - guides/training.md
       - guides/text.md
       - guides/large.md
+      - guides/actors.md
   - Using it:
       - store.md
       - types.md
@@ -45,6 +46,7 @@ nav:
       - views.md
       - epochs.md
       - streams.md
+      - checkpoints.md
       - saving.md
       - transformers.md
       - notebooks.md
