@@ -53,7 +53,9 @@ def joined(first: Node, later: list[Node], resolvers: ResolverContext) -> Any:
         whole = frames.frame_of_blocks(parts, index, names)
     attrs = [resolvers.default(node.members["attrs"]) if "attrs" in node.members else {} for node in filled]
     whole.attrs = attrs[0] if all(each == attrs[0] for each in attrs[1:]) else {}  # as in pandas.concat
-    whole.flags.allows_duplicate_labels = not any(node.meta["unique_labels"] for node in filled)
+    whole.flags.allows_duplicate_labels = not (
+        any(n.meta["unique_labels"] for n in filled) and index.is_unique
+    )
     return whole
 
 
@@ -121,7 +123,13 @@ def concatenated(parts: list[Any]) -> Any:
 def _concat(parts: list[Any]) -> Any:
     import pandas as pd
 
-    return pd.concat([part for part in parts if len(part)] or parts[:1])
+    parts = [part for part in parts if len(part)] or parts[:1]
+    was_unique = not all(part.flags.allows_duplicate_labels for part in parts)
+    for part in parts:  # two parts may have one label
+        part.flags.allows_duplicate_labels = True
+    whole = pd.concat(parts)
+    whole.flags.allows_duplicate_labels = not (was_unique and whole.index.is_unique)
+    return whole
 
 
 def _one_categorical(columns: list[Any], what: str) -> Any:

@@ -20,10 +20,13 @@ from crossdock_tables._views.concat.pieces import FRAME, SERIES, Piece, Source, 
 from crossdock_tables._views.concat.tensors import fitted_tensors
 from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.export import arrow_table
+from crossdock_tables._views.sources import table_of
 from crossdock_tables._views.view import Added
 
 if TYPE_CHECKING:
     from crossdock import Store
+
+_ARROW = ("crossdock::Table", "crossdock::RecordBatch")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +53,7 @@ def fitted(store: Store, sources: Sequence[Source], *, appending: bool = False) 
             raise misfit(source, first, f"it is a {source.of}, not a {first.of}")
         if first.of == TENSOR and source.tail != first.tail:
             raise misfit(source, first, f"its rows have the shape {source.tail}, not {first.tail}")
+    _check_class_names(sources)
     if all(_is_alike(source, first) for source in later):
         return [source.pieces for source in sources]
     if first.of == TENSOR:
@@ -65,13 +69,27 @@ def fitted(store: Store, sources: Sequence[Source], *, appending: bool = False) 
 
 
 def _is_alike(source: Source, first: Source) -> bool:
-    """A quick answer that reads no data. Categories are no part of an outline, and need a closer look."""
+    """A quick answer that reads no data. An outline leaves out categories, and where text is kept."""
     if source.columns is not None:
         return False
     ours, theirs = (kind_of(each.last).outline(each.last) for each in (source, first))
     if ours is None or theirs is None or ours.difference(theirs):
         return False
-    return not any(word in repr(ours) for word in ("category", "ordered=1"))
+    vague = ("category", "'string'") if first.of in (FRAME, SERIES) else ("ordered=1",)
+    return not any(word in repr(ours) for word in vague)
+
+
+def _check_class_names(sources: Sequence[Source]) -> None:
+    """Hugging Face stores classes as their numbers, which may mean something else in each source."""
+    known: dict[Any, tuple[Source, list[str]]] = {}
+    for source in sources:
+        if source.pieces and source.of in _ARROW and b"huggingface" in (source.schema.metadata or ()):
+            table = table_of(source.last, source.resolvers, False)
+            for at, name in enumerate(table.names):
+                classes = table.metadata(at).class_names
+                if classes and (earlier := known.setdefault(name, (source, classes)))[1] != classes:
+                    told = f"{shortlist(classes)}, not {shortlist(earlier[1])}"
+                    raise misfit(source, earlier[0], f"the classes of column {name!r} are {told}")
 
 
 def _columns_of(value: Any) -> dict[Any, Any]:
@@ -214,7 +232,7 @@ def _changed(store: Store, table: _Table, targets: dict[Any, Field], first: Sour
 
 def _value(columns: dict[Any, Any], targets: dict[Any, Field], first: Source) -> Any:
     """A table like the first source, of these columns."""
-    if first.of not in (FRAME, SERIES):
+    if first.of in _ARROW:
         schema = first.schema
         for at, (old, new) in enumerate(zip(first.schema, targets.values(), strict=True)):
             if old.type != new.type:  # what other libraries have noted is no longer true

@@ -7,7 +7,7 @@ import numpy as np
 from crossdock import Node, Partitions
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.columns.arrays import by_piece
-from crossdock_tables._frames.partitions.pieces import is_in_pieces, pieces_of
+from crossdock_tables._frames.partitions.pieces import CONCAT, is_in_pieces, pieces_of
 from crossdock_tables._frames.typenames import GLOBALS, VIEWS
 from crossdock_tables._views.rows import positions, within
 from crossdock_tables._views.view import View
@@ -46,3 +46,13 @@ def origins(node: Node, rows: Array, *, open_windows: bool) -> tuple[Array, Arra
     numbers, places = map(np.concatenate, zip(*follow(node, rows, np.arange(len(rows))), strict=True))
     order = places.argsort(kind="stable")
     return numbers[order], places[order]
+
+
+def stored_keys(node: Node) -> set[str]:
+    """Those of all the tables that a concat of views has rows of, and of their partitions."""
+    if node.typename in VIEWS:
+        return stored_keys(View(node).source)
+    if node.typename == CONCAT:
+        return {key for member in pieces_of(node)[0] for key in stored_keys(member.open())}
+    own = [] if node.handle is None else [node.handle.key]
+    return {*own, *(Partitions(node).ids if node.typename in GLOBALS else ())}
