@@ -14,11 +14,11 @@ from crossdock_tables._batches import draws, order
 from crossdock_tables._batches.background import Background
 from crossdock_tables._batches.order import Batching
 from crossdock_tables._batches.sampling import Sampling, classes_of
-from crossdock_tables._codings.fields import gatherer
+from crossdock_tables._codings.locating import gathered, located
 from crossdock_tables._codings.padding import Padded
 from crossdock_tables._codings.threads import cores
 from crossdock_tables._frames.basics import Array
-from crossdock_tables._frames.datasets import leaves
+from crossdock_tables._frames.datasets import leaves, map_fields
 
 _SHUFFLED_AHEAD = range(1 << 16, 1 << 25)  # fewer rows do not pay for a thread, and more take over 128 MiB
 
@@ -28,8 +28,8 @@ class Rows:
 
     def __init__(self, fields: Any, batching: Batching, in_base: tuple[Any, Array] | None = None) -> None:
         """`in_base` has the fields that a part of a table shares, and its rows in them."""
-        self.fields, self.batching, self._in_base = fields, batching, in_base
-        self.arrays = list(leaves(fields))
+        self.fields, self.batching, self._in_base = map_fields(located, fields), batching, in_base
+        self.arrays = list(leaves(self.fields))
         self.count = len(self.arrays[0])
         self._shuffles: dict[Any, Array] = {}  # at most one, which was made ahead
         self._lasting: dict[Any, Any] = {}  # at most one: what a kind of order needs in every epoch
@@ -101,7 +101,7 @@ class Rows:
         # Shuffling the rows of the base saves looking each one up.
         fields, rows = self._in_base if self._in_base and batching.shuffle is True else (self.fields, None)
         with contextlib.closing(self.indices(batching, epoch, start, worker is None, rows)) as indices:
-            yield from map(gatherer(fields, convert), itertools.islice(indices, worker, None, workers))
+            yield from gathered(fields, itertools.islice(indices, worker, None, workers), convert)
 
     def indices(
         self, batching: Batching, epoch: int, start: int, is_alone: bool, rows: Array | None = None

@@ -8,18 +8,20 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from crossdock import ConversionError
 from crossdock.extend import once
-from crossdock_tables._codings.fields import Field
+from crossdock_tables._codings.locating import Located, flattened
 from crossdock_tables._codings.numbers import Target, fitted, refuse_infinity
 from crossdock_tables._frames.basics import Array, DType
 from crossdock_tables._frames.columns.arrays import Pieces, Selected, as_objects, composed, is_arrow, select
 from crossdock_tables._frames.columns.column import Column
+from crossdock_tables._frames.columns.strewn import MOST_BYTES, Strewn
 from crossdock_tables._frames.columns.table import Table, column_of
 
 
-class Padded(Field):
+class Padded(Located):
     """Arrow lists, filled to the longest that is taken, or cut and filled to the `length` of the `steps`."""
 
     def __init__(self, array: Any, name: Any, dtype: DType, fill: float, steps: Any) -> None:
@@ -31,73 +33,60 @@ class Padded(Field):
     def _width(self, longest: int) -> int:
         return self._length or longest + -longest % self._multiple
 
-    def _filled(self, items: Array, lengths: Array, width: int) -> Array:
-        """`items` are those of all lists, which have been cut to the width, end to end."""
-        padded = np.full((len(lengths), width, *items.shape[1:]), self._fill, self._dtype)
-        places = np.arange(width)[::-1] if self._is_left else np.arange(width)
-        padded[places < lengths[:, None]] = items
-        return padded
-
     def lengths(self) -> Array:
         """Of all rows, as far as they are not cut."""
         lengths = _lengths(self.array)
         return lengths if self._length is None else np.minimum(lengths, self._length)
 
     @once
-    def _chunks(self) -> tuple[Array, list[tuple[memoryview, Array]]] | None:
-        """Where each chunk starts, and its offsets and numbers, if all are plain lists of plain numbers."""
-        array = self.array
-        while isinstance(array, Selected):
-            array = array.array
-        parts = array.arrays if isinstance(array, Pieces) else [array]
-        chunks = [chunk for part in parts for chunk in getattr(part, "chunks", [part]) if len(chunk)]
-        if not all(_is_plain_lists(chunk) for chunk in chunks):
+    def _lists(self) -> _Lists | None:
+        """If all are plain lists of plain numbers."""
+        pieces, rows_of = flattened(self.array)
+        chunks = [chunk for chunk in pieces if not _is_plain_lists(chunk) or len(chunk)]
+        if not all(map(_is_plain_lists, chunks)) or len({chunk.type for chunk in chunks}) != 1:
             return None
-        from crossdock_tables._frames.columns.arrow import numbers_in
+        return _Lists(chunks, rows_of) if any(len(chunk.values) for chunk in chunks) else None
 
-        buffers = [(each.offsets.to_numpy().data, numbers_in(each.values)) for each in chunks]
-        return Pieces(chunks).starts, buffers
+    def locate(self, rows: Array) -> Callable[[slice], Array]:
+        """Each row is copied as a run of the batch's width from one end of its list, and then filled."""
+        if (lists := self._lists) is None:
+            return lambda span: self._made(select(self.array, rows[span]))
+        firsts, lengths, before, after = lists.find(rows)
+        lengths = lengths if self._length is None else np.minimum(lengths, self._length)
+        places, room = (
+            lists.places(firsts),
+            np.where(lengths, before + lengths if self._is_left else after, 0),
+        )
 
-    def __getitem__(self, rows: slice | Array) -> Array:
-        """Slicing row by row is quicker than Arrow's calls, however many chunks a batch comes from."""
-        if isinstance(rows, slice) or self._chunks is None:
-            return super().__getitem__(rows)
-        (starts, buffers), array, lists = self._chunks, self.array, []
-        while isinstance(array, Selected):
-            array, rows = array.array, np.asarray(composed(array.rows, rows))
-        if len(buffers) == 1 and (padded := self._from_windows(*buffers[0], rows)) is not None:
+        def batch(span: slice) -> Array:
+            width = self._width(int((own := lengths[span]).max(initial=0)))
+            if not 0 < width * lists.itemsize <= MOST_BYTES:
+                return self._row_by_row(lists, firsts[span], own, width)
+            starts = places[span] + (own - width) * lists.step if self._is_left else places[span]
+            if room[span].min(initial=width) >= width:
+                return self._filled(lists.items.read_runs(starts, width), own)
+            fits, padded = room[span] >= width, np.empty((len(own), width), self._dtype)
+            if fits.any():
+                padded[fits] = self._filled(lists.items.read_runs(starts[fits], width), own[fits])
+            padded[~fits] = self._row_by_row(lists, firsts[span][~fits], own[~fits], width)
             return padded
-        chunks = starts.searchsorted(rows, "right") - 1
-        for chunk, row in zip(chunks.tolist(), (rows.astype(np.intp) - starts[chunks]).tolist(), strict=True):
-            offsets, items = buffers[chunk]
-            lists.append(items[offsets[row] : offsets[row + 1]])
-        width = self._width(max(map(len, lists), default=0))
-        lists = [items[:width] for items in lists] if self._length else lists
-        items = np.concatenate(lists) if lists else np.empty(0, self._dtype)
-        return self._filled(items, np.array(list(map(len, lists))), width)
 
-    def _from_windows(self, offsets: memoryview, items: Array, rows: Array) -> Array | None:
-        """Takes as many numbers from one end of each list as a row is wide. None if they run out."""
-        bounds = np.asarray(offsets)
-        firsts = bounds[:-1][rows]
-        lengths = bounds[1:][rows] - firsts
-        width = self._width(int(lengths.max(initial=0)))
-        lengths = np.minimum(lengths, width) if self._length else lengths
-        firsts = firsts + lengths - width if self._is_left else firsts
-        if (
-            not width
-            or int(firsts.max(initial=0)) + width > len(items)
-            or (self._is_left and firsts.min(initial=0) < 0)
-        ):
-            return None
-        windows = np.ndarray((len(items) - width + 1, width), items.dtype, items.data, 0, items.strides * 2)
+        return batch
+
+    def _filled(self, runs: Array, lengths: Array) -> Array:
         # Row n of these is False n times. Copying rows is quicker than comparing each place with a length.
+        width = runs.shape[1]
         masks = np.ndarray((width + 1, width), bool, b"\0" * width + b"\1" * width, width, (-1, 1))
-        padded: Array = windows[firsts]
         is_fill = masks[lengths, ::-1] if self._is_left else masks[lengths]
-        if padded.dtype != self._dtype:  # in which the numbers of other lists may not fit
-            padded = np.where(is_fill, 0, padded).astype(self._dtype)
-        np.copyto(padded, self._fill, "unsafe", is_fill)
+        if runs.dtype != self._dtype:  # in which the numbers of other lists may not fit
+            runs = np.where(is_fill, 0, runs).astype(self._dtype)
+        np.copyto(runs, self._fill, "unsafe", is_fill)
+        return runs
+
+    def _row_by_row(self, lists: _Lists, firsts: Array, lengths: Array, width: int) -> Array:
+        padded = np.full((len(lengths), width), self._fill, self._dtype)
+        for row, first, length in zip(padded, firsts.tolist(), lengths.tolist(), strict=True):
+            row[slice(width - length, width) if self._is_left else slice(length)] = lists.run(first, length)
         return padded
 
     def _made(self, chosen: Any) -> Array:
@@ -105,10 +94,42 @@ class Padded(Field):
         width = self._width(longest := int(lengths.max(initial=0)))
         if longest > width:
             items = items[np.arange(len(items)) - np.repeat(lengths.cumsum() - lengths, lengths) < width]
-        return self._filled(items, lengths, width)
+        padded = np.full((len(lengths), width, *items.shape[1:]), self._fill, self._dtype)
+        padded[np.arange(width)[:: -1 if self._is_left else 1] < lengths[:, None]] = items
+        return padded
 
     def joiner(self) -> Callable[[Sequence[Array]], Array]:
         return functools.partial(_joined_and_padded, self._fill, self._is_left)
+
+
+class _Lists:
+    """Where the lists of some chunks lie among the items of all, which are numbered end to end."""
+
+    def __init__(self, chunks: list[Any], rows_of: Callable[[Array], Array] | None) -> None:
+        from crossdock_tables._frames.columns.arrow import numbers_in
+
+        self._rows_of, self._stops = rows_of, Pieces(chunks).starts[1:]
+        self._bounds = Strewn([[sliding_window_view(chunk.offsets.to_numpy(), 2) for chunk in chunks]])
+        self._values = [numbers_in(chunk.values) for chunk in chunks]
+        self._starts, self.itemsize = Pieces(self._values).starts, self._values[0].itemsize
+        self.items = Strewn([self._values])
+        self.step = self.itemsize // self.items.unit
+
+    def find(self, rows: Array) -> tuple[Array, Array, Array, Array]:
+        """The first item of each list, its length, and the items of its chunk before and from that item."""
+        rows = rows if self._rows_of is None else self._rows_of(rows)
+        before, stops = self._bounds.read(self._bounds.locate(rows)[:, 0]).T
+        chunks = self._stops.searchsorted(rows, "right")
+        firsts = self._starts.take(chunks) + before
+        return firsts, stops - before, before, self._starts[1:].take(chunks) - firsts
+
+    def places(self, items: Array) -> Array:
+        """An empty list at the end of a chunk has none of its own."""
+        return self.items.locate(np.minimum(items, self._starts[-1] - 1))[:, 0]
+
+    def run(self, first: int, length: int) -> Array:
+        chunk = self._starts[:-1].searchsorted(first, "right") - 1
+        return self._values[chunk][first - self._starts[chunk] :][:length]
 
 
 def _lengths(lists: Any) -> Array:
