@@ -1,4 +1,4 @@
-"""Finding the rows of views, windows and partitions in the plain arrays below them, many batches at a time."""
+"""Finding the rows of views, windows and partitions in the arrays below them, many batches at a time."""
 
 from __future__ import annotations
 
