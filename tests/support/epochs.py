@@ -32,6 +32,17 @@ def rows_of(batches, most=None):
     return rows
 
 
+def dealt(order, rest, rank, batch_size, world_size, remainder, drop_last):
+    """The batches of a rank, worked out on plain lists."""
+    if remainder == "pad":
+        rest = rest + (order * world_size)[: -len(rest) % world_size]
+    elif remainder == "drop":
+        rest = rest[: len(rest) - len(rest) % world_size]
+    mine = rest[rank::world_size]
+    batches = [mine[at : at + batch_size] for at in range(0, len(mine), batch_size)]
+    return [batch for batch in batches if len(batch) == batch_size or not drop_last]
+
+
 def plain(state):
     return json.loads(json.dumps(state))
 

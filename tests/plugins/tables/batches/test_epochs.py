@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import crossdock as cd
 from support import epochs
-from support.epochs import numbered, plain, put_numbered, rows_of
+from support.epochs import dealt, numbered, plain, put_numbered, rows_of
 
 SHUFFLES = [False, True, "blocks"]
 
@@ -33,17 +33,6 @@ JOBS = st.fixed_dictionaries(
         "steps": st.integers(0, 4),
     }
 )
-
-
-def dealt(order, rest, rank, batch_size, world_size, remainder, drop_last):
-    """The batches of a rank, worked out on plain lists."""
-    if remainder == "pad":
-        rest = rest + (order * world_size)[: -len(rest) % world_size]
-    elif remainder == "drop":
-        rest = rest[: len(rest) - len(rest) % world_size]
-    mine = rest[rank::world_size]
-    batches = [mine[at : at + batch_size] for at in range(0, len(mine), batch_size)]
-    return [batch for batch in batches if len(batch) == batch_size or not drop_last]
 
 
 @settings(max_examples=150)

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from crossdock.extend import once
-from crossdock_tables._codings.fields import Field, Gathered, gatherer
+from crossdock_tables._codings.fields import Cast, Field, Gathered, gatherer
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.columns.arrays import Pieces, Selected, composed, is_arrow, select
 from crossdock_tables._frames.columns.strewn import Strewn, layout
 from crossdock_tables._frames.datasets import leaves, map_fields
-from crossdock_tables._views import selecting
+from crossdock_tables._views.selecting import Windows
 
 _RUN = 1 << 14  # rows whose places are found together
 
@@ -35,12 +35,9 @@ def flattened(array: Any) -> Flat:
         return Flat(pieces, lambda rows: (inner or np.asarray)(composed(array.rows, rows)))
     if isinstance(array, Pieces):
         return _of_pieces(array)
-    if isinstance(array, _Windows) and (runs := _runs(array._array)) is not None:
-        return Flat(list(_windows(Pieces(runs), array._size)))
+    if isinstance(array, Windows) and (runs := _runs(array.array)) is not None:
+        return Flat(list(_windows(Pieces(runs), array.size)))
     return Flat(array.chunks if is_arrow(array) else [array])
-
-
-_Windows = selecting._Windows
 
 
 def _of_pieces(array: Pieces) -> Flat:
@@ -101,8 +98,15 @@ class Located(Field):
         return super().__getitem__(rows) if isinstance(rows, slice) else self.locate(rows)(slice(None))
 
 
-class InPieces(Located, Gathered):
+class InPieces(Located):
     """The rows of a tensor that lie in several arrays."""
+
+    def __init__(self, field: Gathered | Cast) -> None:
+        super().__init__(field.array)
+        self._field = field
+
+    def _made(self, chosen: Any) -> Array:
+        return self._field._made(chosen)
 
     @once
     def _flat(self) -> tuple[Flat, Strewn | None]:
@@ -115,17 +119,19 @@ class InPieces(Located, Gathered):
             return lambda span: self._made(select(self.array, rows[span]))
         found = rows if rows_of is None else rows_of(rows)
         if strewn is None:
-            return lambda span: select(Pieces(pieces), found[span])
+            return lambda span: self._made(select(Pieces(pieces), found[span]))
         places = strewn.locate(found)[:, 0]
+        if isinstance(self._field, Cast):
+            return lambda span: self._made(strewn.read(places[span]))
         return lambda span: strewn.read(places[span])
 
 
 def located(field: Any) -> Any:
     """The same field, but quicker if it lies in pieces."""
-    array = field.array if type(field) is Gathered else None
-    while isinstance(array, Selected | _Windows):
-        array = array.array if isinstance(array, Selected) else array._array
-    return InPieces(field.array) if isinstance(array, Pieces) else field
+    array = field.array if type(field) in (Gathered, Cast) else None
+    while isinstance(array, Selected | Windows):
+        array = array.array
+    return InPieces(field) if isinstance(array, Pieces) else field
 
 
 def gathered(fields: Any, batches: Iterator[Array], convert: Callable[[Array], Any] | None) -> Iterator[Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,8 @@ from crossdock_tables._frames.columns.table import Table, column_of
 class Padded(Located):
     """Arrow lists, filled to the longest that is taken, or cut and filled to the `length` of the `steps`."""
 
-    def __init__(self, array: Any, name: Any, dtype: DType, fill: float, steps: Any) -> None:
+    def __init__(self, array: Any, name: Any, dtype: DType, fill: float, steps: Mapping[str, Any]) -> None:
         super().__init__(array)
-        steps = steps if isinstance(steps, dict) else {"length": steps}
         self._name, self._dtype, self._fill, self._length = name, dtype, fill, steps.get("length")
         self._multiple, self._is_left = steps.get("pad_multiple", 1), steps.get("pad_side") == "left"
 

@@ -1,0 +1,127 @@
+"""`sample="uniform"` gathers a table of plain numbers from its pieces, and gives what its matrix would."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import crossdock as cd
+from crossdock_tables._batches import entry
+from crossdock_tables._frames.columns.strewn import Strewn, layout
+
+HOW = {"framework": "numpy", "batch_size": 64, "sample": "uniform", "draws": 200, "seed": 0}
+
+
+def steps(start, count):
+    at = np.arange(start, start + count)
+    return {
+        "obs": at[:, None] * np.ones(3, "f4"),
+        "act": at % 4,
+        "gain": at / 8,
+        "cost": at / 4,
+        "done": at % 3 == 0,
+    }
+
+
+def replay_buffer():
+    for start in range(0, 600, 50):
+        buffer = cd.append("buffer", steps(start, 50), max_rows=420)
+    return buffer
+
+
+def frames():
+    parts = (steps(start, count) for start, count in [(0, 7), (7, 0), (7, 1), (8, 30)])
+    return cd.connect().assemble([cd.put(pd.DataFrame(each | {"obs": each["obs"][:, 0]})) for each in parts])
+
+
+SOURCES = {
+    "buffer": replay_buffer,
+    "frames": frames,
+    "one piece": lambda: cd.append("once", steps(0, 40)),
+    "part": lambda: cd.split(replay_buffer(), [0.5, 0.5])[0],
+    "added": lambda: cd.view(frames(), rows=slice(None, None, -2), add={"more": np.arange(19.0)}),
+}
+OPTIONS = [
+    {},
+    {"label": "act", "weight": "gain", "keep": ["done"]},
+    {"label": ["gain", "act"], "dtype": "float64", "missing": "nan"},
+    {"label": "done", "data": "obs"},
+    {"inputs": {"a": ["gain", "cost"], "b": ["obs", "done"]}},
+    {"columns": ["cost", "act"], "label": "act", "stack": False},
+]
+
+
+def assert_as_the_whole(source, batches, **options):
+    samples = cd.tabular.samples(
+        cd.connect().node(source), cd.default_resolver_context, **options | {k: HOW[k] for k in list(HOW)[1:]}
+    )
+    whole, rows = cd.get(source, framework="numpy", **options), samples.order()
+    found = [dict(cd.tabular.named_fields(batch)) for batch in batches]
+    for name, field in cd.tabular.named_fields(whole):
+        np.testing.assert_array_equal(
+            np.concatenate([each[name] for each in found]), field[rows], strict=True
+        )
+    assert list(found[0]) == [name for name, _ in cd.tabular.named_fields(whole)]
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_no_matrix_is_built_and_the_batches_are_those_of_one(kind, monkeypatch):
+    source = SOURCES[kind]()
+    for options in OPTIONS:
+        with monkeypatch.context() as patch:
+            patch.setattr(entry, "prepare", None)
+            patch.setattr(entry, "prepare_part", None)
+            batches = list(pickle.loads(pickle.dumps(cd.get(source, **HOW | options))))
+        assert_as_the_whole(source, batches, **options)
+
+
+@pytest.mark.parametrize(
+    ("later", "options"),
+    [
+        ({"x": ["c", "a"]}, {}),
+        ({"y": ["c", "a"]}, {}),
+        ({"x": [None, 7]}, {"missing": "nan", "stack": False}),
+        ({"x": [np.nan, 7.5]}, {"missing": 0}),
+        ({"x": [np.nan, 7.5]}, {"missing": "nan"}),
+        ({"x": [5.0, 7.5]}, {"scale": True}),
+        ({"x": [2.0**40, 0.5]}, {}),
+    ],
+)
+def test_what_only_later_rows_show_is_coded_as_usual(later, options):
+    columns = {"x": [1, 2], "y": [0, 1]} | later
+    first = {name: values[1:] for name, values in columns.items()}
+    source = cd.concat([cd.put(pa.table(first)), cd.put(pa.table(columns))])
+    assert_as_the_whole(source, list(cd.get(source, **HOW, label="y", **options)), label="y", **options)
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "message"),
+    [
+        ("b", [0.5, 1, np.nan], "column 'b' has missing values in 1 of its rows, first in row 2"),
+        ("y", [0.5, 1, np.nan], "column 'y' has missing values"),
+        ("b", [0.5, 1, 1e300], "column 'b' holds 1e.300, which float32 cannot hold"),
+        ("b", [0, 1, 2**24 + 1], "column 'b' holds the integer 16777217"),
+    ],
+)
+def test_a_value_that_a_matrix_would_refuse_is_refused_when_it_is_drawn(column, values, message):
+    source = cd.put(pa.table({name: [0.5, 1.5, 2.5] for name in "aby"} | {column: values}))
+    with pytest.raises(cd.ConversionError, match=message):
+        list(cd.get(source, **HOW, label="y"))
+
+
+@pytest.mark.parametrize("row", [-1, 12, 2**62, -(2**62)])
+def test_no_memory_between_the_pieces_is_read(row):
+    pieces = [np.arange(10.0).reshape(5, 2), np.empty((0, 2)), 10 + np.arange(14.0).reshape(7, 2)]
+    strewn = pickle.loads(pickle.dumps(Strewn([pieces])))
+    assert strewn.read(strewn.locate(np.array([11, 0, 5, 4])))[:, 0, 1].tolist() == [23, 1, 11, 9]
+    with pytest.raises(IndexError):
+        strewn.locate(np.array([0, row]))
+
+
+def test_pieces_whose_rows_are_not_plain_memory_have_no_layout():
+    plain = np.zeros((4, 2))
+    for other in (plain[:, ::-1], plain.astype("f4"), np.zeros((2, 4)).T, np.ma.array(plain)):
+        assert layout([plain, other]) is None
+    assert layout([plain.astype(object)]) is None
