@@ -37,6 +37,10 @@ MAKERS = {
     "view": lambda store, form: store.view(
         form(BIRDS), rows=[9, 3, 3, 20, 1, 0], add={"extra": list("uvwxyz")}, columns=["extra", "mass"]
     ),
+    "join": lambda store, form: store.join(pieces(store, form), extras(store, form), on="id"),
+    "windows": lambda store, form: store.view(form(BIRDS[["id", "ring"]]), window=3, group="id"),
+    "concat": lambda store, form: store.concat([form(BIRDS[:2]), BIRDS, store.view(form(BIRDS), rows=[5])]),
+    "newest": lambda store, form: [store.append("log", form(BIRDS[:4]), max_rows=6) for _ in range(3)][-1],
     "empty": lambda store, form: store.view(form(BIRDS), rows=pc.field("id") > 99),
 }
 

@@ -7,6 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 DAY = dt.date(2024, 2, 29)
@@ -31,6 +32,7 @@ COLUMNS = [
     (pa.array([DAY, None, dt.date(2020, 1, 1)]), {"nulls": 1, "min": "2020-01-01", "max": "2024-02-29"}),
     (pa.array([Decimal("1.10"), Decimal("2.30")]), {"min": "1.10", "max": "2.30"}),
     (pa.array([[1, 2, 3], None, []]), {"nulls": 1, "of": "lengths", "min": 0, "max": 3}),
+    (pa.array([[1, None], None, [3, 8]]), {"count": 6, "nulls": 3, "of": "lists of 2:", "mean": 4.0}),
     (pa.array([b"abc", b"a"]), {"of": "bytes", "min": 1, "max": 3}),
     (pa.array([{"a": 1}, None]), {"nulls": 1, "count": 2}),
     (pa.nulls(3), {"nulls": 3}),
@@ -73,3 +75,26 @@ def test_of_heavy_rows_fewer_are_read(store):
 
 def test_a_rare_null_is_not_rounded_to_none(store):
     assert "1 (<0.1%)" in repr(store.info(store.put(pd.DataFrame({"x": [None, *range(5000)]}))))
+
+
+def test_a_view_says_how_it_was_made_and_a_join_adds_only_its_own_size(store):
+    store.put(pd.DataFrame({"id": np.arange(9000) % 3, "x": np.arange(9000.0)}), name="flights")
+    store.put(pd.DataFrame({"id": np.arange(90_000), "seats": 9}), name="planes")
+    chosen = store.view(store.join("flights", "planes", on="id"), rows=pc.field("x") >= 1000)
+    train, _ = store.split(chosen, [0.5, 0.5], stratify=np.arange(8000) % 2, names=["train", None])
+    known = store.info(train)
+    assert known["made"] == [
+        "join(right='planes', on='id')",
+        "view(rows=(x >= 1000))",
+        "split(shares=[0.5, 0.5], stratify=<8,000 values>, seed=0)",
+    ]
+    assert (known["source"], known["takes"]) == ("flights", "4,000 of 8,000 rows")
+    assert known["nbytes"] == store.ls("train")[0].size < 9000 * 8 < 90_000 * 8 < known["total_nbytes"]
+
+
+def test_a_long_history_keeps_its_latest_calls(store):
+    view = store.stage(np.arange(99))
+    for at in range(40):
+        view = store.view(view, rows=slice(0, 99 - at))
+    made = store.info(view)["made"]
+    assert (len(made), made[0], made[-1]) == (16, "...", "view(rows=slice(0, 60, None))")

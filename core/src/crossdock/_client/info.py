@@ -124,7 +124,7 @@ def _statistics(summary: Description) -> TitledTable:
             each["name"],
             each["type"],
             _nulls(each),
-            _values(each),
+            f"{each.get('of', '')} {_values(each)}".strip(),
             _number(each.get("mean")),
             Bars(each.get("histogram", ())),
         )
@@ -166,7 +166,7 @@ def _values(column: dict[str, Any]) -> str:
     if "min" not in column:
         return ", ".join(f"{name} {_share(n, present)}" for name, n in column.get("classes", {}).items())
     ends = dict.fromkeys(showing.cell_text(column[end]) for end in ("min", "max"))
-    return f"{column.get('of', '')} {' to '.join(ends)}".lstrip()
+    return " to ".join(ends)
 
 
 def _plain(value: Any) -> Any:

@@ -54,7 +54,7 @@ def cell_text(cell: Any, most: int = 40) -> str:
         return f"<{shape_text(cell.shape)}>"
     if isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim):
         more = f", ... {len(cell):,} in all" * (len(cell) > _MOST_ITEMS)
-        return f"[{printable(', '.join(cell_text(each, 20) for each in cell[:_MOST_ITEMS]), 2 * most)}{more}]"
+        return f"[{printable(', '.join(cell_text(each, 20) for each in cell[:_MOST_ITEMS]), most)}{more}]"
     try:
         return printable(cell, 60 if isinstance(cell, int | np.datetime64) else most)
     except ValueError:  # Python refuses to write an integer of thousands of digits
@@ -125,7 +125,8 @@ def body(
 ) -> TitledTable:
     """What the object holds, in the form that suits it."""
     if found.columns and "type" not in found.columns[0]:
-        return TitledTable(title, list(found.columns[0]), [list(each.values()) for each in found.columns])
+        rows = [list(each.values()) for each in found.columns]
+        return TitledTable(title, list(found.columns[0]), rows, note=found.remark)
     is_described = found != Description() or short_type(node) in ("List", "Tuple", "Dict", "Set")
     if is_described and node.typename not in CONTAINERS:
         return rows_table(found, title, most)

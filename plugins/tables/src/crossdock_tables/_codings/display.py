@@ -14,10 +14,14 @@ from crossdock_tables._codings.learned import Learned, telling_fields
 from crossdock_tables._codings.options import LEARNED
 from crossdock_tables._codings.profiles import Feature
 
+_UNSHOWN = ("dtypes", "has_boolean_label")
+
 
 def as_text(learned: Learned) -> str:
     fields = telling_fields(learned).items()
-    shown = [(name, each) for name, each in fields if name != "dtypes" and (name, each) != ("stack", True)]
+    shown = [
+        (name, each) for name, each in fields if name not in _UNSHOWN and (name, each) != ("stack", True)
+    ]
     return f"Coding({', '.join(f'{name}={each!r}' for name, each in shown)})"
 
 
@@ -29,7 +33,12 @@ def as_table(learned: Learned, title: str) -> TitledTable:
     rows += [(name, "label", shortlist(values, 8), "") for name, values in classes.items() if values]
     width = 3 + any(row[3] for row in rows)
     header = ("column", "role", "codes from 0 up", "steps")
-    return TitledTable(title, header[:width], [row[:width] for row in rows])
+    return TitledTable(title, header[:width], [row[:width] for row in rows], note=_windows(learned.windows))
+
+
+def _windows(windows: Mapping[str, Any]) -> str:
+    given = (key for key in ("window", "horizon", "group", "time", "every") if windows.get(key))
+    return f"For windows with {', '.join(f'{key}={windows[key]!r}' for key in given)}" if windows else ""
 
 
 def _described(
@@ -40,7 +49,12 @@ def _described(
     role = "text" if feature.is_text else "number" if values is None else "category"
     if name in coder.pad:
         role, length = "list", coder.steps.get("length", "the longest in the batch")
-        steps.append(f"padded with {coder.pad[name]} to {length}")
+        side, multiple = (
+            " on the left" * (coder.steps.get("pad_side") == "left"),
+            coder.steps.get("pad_multiple"),
+        )
+        rounded = f", rounded up to a multiple of {multiple}" * bool(multiple)
+        steps.append(f"padded{side} with {coder.pad[name]} to {length}{rounded}")
     elif name in coder.shapes or feature.is_uncoded:
         role = f"vector {coder.shapes[name]}" if name in coder.shapes else "uncoded"
     if name in coder.fills and policy in LEARNED:

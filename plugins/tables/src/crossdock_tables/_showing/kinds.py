@@ -6,7 +6,7 @@ from typing import Any
 
 from crossdock import Node, default_resolver_context
 from crossdock.extend import Description, Kind
-from crossdock_tables._frames.typenames import JOIN, WINDOWS
+from crossdock_tables._frames.typenames import JOIN, VIEWS, WINDOWS
 
 _PARTS = {"training": "training part", "held out": "held-out part"}
 
@@ -15,8 +15,11 @@ class Shown(Kind):
     """Of whatever can be viewed. The Node may also be a whole of such partitions."""
 
     def noun(self, node: Node) -> str | None:
-        if self.source(node) is None:
+        if node.typename not in VIEWS:
             return None
+        if self.source(node) is None:  # `concat` or `append` has linked its pieces
+            whole = "tensor" if "Tensor" in node.meta.get("of", "") else "table"
+            return _PARTS.get(node.meta.get("part", ""), whole)
         own = {JOIN: "join", WINDOWS: "windows"}.get(node.typename)
         noun = _PARTS.get(node.meta.get("part", ""), own or "view")
         noun = f"windows of a {noun}" if own == "windows" != noun else noun
@@ -49,4 +52,6 @@ class ShownCoding(Kind):
         from crossdock_tables._codings.display import as_table
 
         shown = as_table(default_resolver_context(node), "")
-        return Description([dict(zip(shown.header, map(str, row), strict=True)) for row in shown.rows])
+        return Description(
+            [dict(zip(shown.header, map(str, row), strict=True)) for row in shown.rows], remark=shown.note
+        )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crossdock import Node, Partitions, default_builder_context, default_resolver_context
+from crossdock import Node, Partitions, default_builder_context, default_resolver_context, shortlist
 from crossdock.extend import Description, Opener, describe, kind_of
 from crossdock_tables._frames.columns.arrays import as_objects
 from crossdock_tables._frames.datasets import DATASET, named_fields
@@ -134,11 +134,15 @@ def _columns_alone(node: Node) -> list[dict[str, Any]]:
 def _facts(view: View, node: Node) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     if node.typename in VIEWS:
-        facts = {key: node.meta[key] for key in ("of", "part", MADE, "window") if key in node.meta}
-        if view.window is None:
-            facts["takes"] = f"{view.shape[0]:,} of {view.base_shape[0]:,} rows"
-        if view.added:
+        facts = {key: node.meta[key] for key in ("of", "part", MADE) if key in node.meta}
+        if MADE not in facts and view.window is not None:
+            facts["window"] = node.meta["window"]
+        if MADE not in facts and view.added:
             facts["adds"] = ", ".join(str(each.name) for each in view.added.values())
+        if "source" in node.meta and view.window is None and view.shape[0] != view.base_shape[0]:
+            facts["takes"] = f"{view.shape[0]:,} of {view.base_shape[0]:,} rows"
+    if "concat" in node.meta:
+        facts["sources"] = f"{shortlist(node.meta['concat'], 10)} rows"
     if view.source.typename in GLOBALS:
         layout = Partitions(view.source)
         facts |= {"partitions": len(layout.ids), "local": len(layout.local)}

@@ -79,7 +79,7 @@ def _of_arrow(data: Any) -> dict[str, Any]:
     if _types.is_dictionary(kind):
         return _commonest(_decoded(data))
     if is_list(kind):
-        return _of_numbers(pc.list_value_length(data)) | {"of": "lengths"}
+        return _of_lists(data)
     if "binary" in str(kind).partition("<")[0]:
         return _of_numbers(pc.binary_length(data.cast(pa.large_binary()))) | {"of": "bytes"}
     if is_text(kind) or _types.is_boolean(kind):
@@ -98,6 +98,16 @@ def _of_arrow(data: Any) -> dict[str, Any]:
             if end in found
         }
     return {"count": len(data), "nulls": data.null_count}
+
+
+def _of_lists(data: Any) -> dict[str, Any]:
+    """Where all have one length, as vectors and windows do, their items tell more."""
+    lengths = _of_numbers(pc.list_value_length(data))
+    if not (length := int(lengths.get("min", 0))) or length != lengths["max"]:
+        return lengths | {"of": "lengths"}
+    found = _of_arrow(pc.list_flatten(data))
+    found |= {key: found[key] + data.null_count * length for key in ("count", "nulls")}
+    return found | {"of": f"lists of {length:,}: {found.get('of', '')}".rstrip()}
 
 
 def _decoded(data: Any) -> Any:
