@@ -14,7 +14,7 @@ import pytest
 import crossdock as cd
 from crossdock._client import background
 from crossdock._store import saved
-from support.processes import command, environment, started
+from support.processes import command, environment, eventually, started
 from support.sameness import assert_same
 
 
@@ -22,7 +22,7 @@ from support.sameness import assert_same
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
-    assert background._open == set()
+    eventually(lambda: not background._open)
 
 
 @pytest.fixture
@@ -161,6 +161,24 @@ def test_a_failure_that_nobody_saw_fails_the_process_and_keeps_the_old_file(endi
     assert (status, output, cd.load("file"), os.listdir()) == (1, "tidied\n", "old", ["file"])
     assert "file' has failed" in errors
     assert "StoreFull" in errors
+
+
+def test_the_exit_waits_for_the_callbacks_of_a_future():
+    code = (
+        """cd.save(1, "file", wait=False).add_done_callback(lambda _: time.sleep(0.2) or print("uploaded"))"""
+    )
+    assert ended(SLOW + code) == (0, "uploaded\n", "")
+
+
+def test_a_stored_object_is_saved_without_a_copy_though_it_is_replaced(store, disk):
+    store.put(weights := np.ones(1 << 20), name="weights")
+    tracemalloc.start()
+    cd.save(store.handle("weights"), "file", wait=False)
+    most = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    store.put(0, name="weights")
+    disk.set()
+    assert (most < weights.nbytes / 2, cd.load("file").sum()) == (True, 1 << 20)
 
 
 def test_neither_a_failure_that_was_seen_nor_the_parents_save_fails_a_process():

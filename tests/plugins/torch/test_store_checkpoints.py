@@ -91,8 +91,12 @@ def test_every_kind_of_value_loads_as_it_was_without_pickle(store, tmp_path, no_
 
 
 def test_a_get_has_the_keys_and_classes_that_torch_flattens_away(store):
+    class Logging(StoreWriter):
+        def set_up_storage_writer(self, *args, **kwargs):
+            super().set_up_storage_writer(*args, **kwargs)
+
     state = {"by number": {1: 2}, "empty": {}, "counts": collections.Counter({5: 1}), "list": [{}, 3]}
-    save(state)
+    dcp.save(state, storage_writer=Logging("job"))
     assert repr(store.get("job")) == repr(state)
 
 
@@ -179,6 +183,7 @@ def test_mistakes_name_their_cause(store, tmp_path):
         (lambda: load({"step": 0}, "absent"), "no object named 'absent'"),
         (lambda: load({"step": 0}, "list"), "not a dict"),
         (lambda: load({"step": 0}, path), "not a dict"),
+        (lambda: load({"step": 0}, str(path)), "For the file, pass pathlib.Path"),
         (lambda: save({"eye": torch.eye(2).to_sparse()}), "only dense tensors"),
         (lambda: save({"step": 0}, use_collectives=False), "leave out use_collectives="),
         (lambda: StoreWriter(path), "takes a name in the store"),

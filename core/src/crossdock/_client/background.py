@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import concurrent.futures
+import contextlib
 import ctypes
 import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from crossdock._store import system
 
+_THREAD = "crossdock-save"
 _MOST_AT_ONCE = 4  # each has a copy of its value, and a loop may be faster than the disk
 
 
@@ -72,9 +74,9 @@ def start(path: str, prepare: Callable[[], Callable[[], None]]) -> concurrent.fu
     begun = threading.Event()
     if _is_ending:
         work()
-        _at_exit()
+        _report([save])
     else:
-        threading.Thread(target=work, name="crossdock-save", daemon=True).start()
+        threading.Thread(target=work, name=_THREAD, daemon=True).start()
         begun.wait()
     return save
 
@@ -87,17 +89,21 @@ def _let_go_of_the_copy(error: BaseException | None) -> None:
 
 def _at_exit() -> None:
     global _is_ending
-    _is_ending, failed = True, False
-    for save in _open.copy():
-        try:
-            error = save.exception()
-        except KeyboardInterrupt as interrupt:
-            error = interrupt
+    _is_ending = True
+    with contextlib.suppress(KeyboardInterrupt):
+        for thread in threading.enumerate():
+            if thread.name == _THREAD:  # which also runs the callbacks of its Future
+                thread.join()
+    _report(_open.copy())
+
+
+def _report(saves: Iterable[_Save]) -> None:
+    errors = {save: save.exception() if save.done() else KeyboardInterrupt() for save in saves}
+    for save, error in errors.items():
         if error is not None:
             print(f"crossdock: the save to {save.path!r} has failed:", file=sys.stderr)
             traceback.print_exception(error)
-            failed = True
-    if failed:
+    if any(error is not None for error in errors.values()):
         _fail_the_process()
 
 

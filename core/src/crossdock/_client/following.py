@@ -90,6 +90,8 @@ class Follower:
 
 def _go_on(new: Any, old: Any) -> None:
     """Batches that began at epoch 0 again would repeat their order, or their draws, with each version."""
+    if new is old:  # a target of into=, which has loaded its position
+        return
     if hasattr(old, "__crossdock_next_epoch__") and hasattr(new, "set_epoch"):
         new.set_epoch(old.__crossdock_next_epoch__())
     elif type(old) is type(new) and isinstance(old, dict | list | tuple) and len(old) < PACK_FROM:

@@ -70,7 +70,7 @@ def save(
     def prepare() -> Callable[[], None]:
         builders = active.current_builders().bound(None, allow_pickle)
         node = _whole(active.build(value, Call(None, allow_pickle)), builders, {})
-        image = saved.image_of(node, copy=not wait)
+        image = saved.image_of(node, copy=not (wait or isinstance(value, Handle)))  # which never changes
         target = file if wait or os.path.isabs(file) else os.path.join(os.getcwd(), file)  # which may change
         return functools.partial(saved.write, image, target, _refuse_what_load_would)
 

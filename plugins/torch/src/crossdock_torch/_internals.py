@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import re
-import sys
+import traceback
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from typing import Any
@@ -113,7 +114,10 @@ def sparse_parts(tensor: torch.Tensor) -> dict[str, torch.Tensor]:
 
 def state_being_saved() -> Any:
     """For a StorageWriter that torch is setting up. Its interface shows only the flattened state dict."""
-    return sys._getframe(2).f_locals.get("state_dict")
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_globals.get("__name__") == "torch.distributed.checkpoint.state_dict_saver":
+            return frame.f_locals.get("state_dict")
+    return None
 
 
 def put_at(state: Any, path: Any, value: Any) -> None:

@@ -99,6 +99,10 @@ class StoreReader(StorageReader):
 
     def read_metadata(self) -> Metadata:
         if isinstance(self._source, str):
+            if os.path.isfile(self._source) and not check_store(self._store).exists(self._source):
+                raise cd.ObjectNotFound(
+                    f"there is no object named {self._source!r}. For the file, pass pathlib.Path of that."
+                )
             self._version = self._stored(self._source)
         else:
             self._version = _saved(os.path.expanduser(self._source))
