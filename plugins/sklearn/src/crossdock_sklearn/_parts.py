@@ -19,6 +19,7 @@ import crossdock as cd
 
 _LARGE = 1000  # items. skops copies an array, and is slow for each key of a vocabulary
 _KNOWN_TO_SKOPS = ("builtins", "numpy", "sklearn")
+_SCORERS = "sklearn.metrics._scorer"  # that of a search holds its estimator
 
 _loading: ContextVar[Mapping[str, Any]] = ContextVar("crossdock_sklearn_parts")
 
@@ -79,7 +80,7 @@ def take_out(value: Any, parts: dict[str, Any], twins: dict[int, Any]) -> Any:
     elif cls in (dict, Bunch):
         twin = cls()
         twin.update({key: take_out(item, parts, twins) for key, item in value.items()})
-    elif isinstance(value, BaseEstimator) and package_of(value) == "sklearn":
+    elif (isinstance(value, BaseEstimator) and package_of(value) == "sklearn") or cls.__module__ == _SCORERS:
         twin = object.__new__(cls)
         vars(twin).update({name: take_out(item, parts, twins) for name, item in vars(value).items()})
     twins[id(value)] = twin
