@@ -12,7 +12,8 @@ from support.processes import bytes_in, is_mapped
 
 def network(step):
     model = nn.Sequential(nn.Linear(512, 512), nn.Linear(512, 512))
-    nn.utils.vector_to_parameters(torch.full((2 * 513 * 512,), float(step)), model.parameters())
+    for parameter in model.parameters():
+        nn.init.constant_(parameter, step)
     return model
 
 
