@@ -48,8 +48,7 @@ class Appending:
         skipped = max(skipped, total - (self._most or total))
         pieces, skipped = self._newest(pieces, skipped)
         sizes = [piece.nbytes or piece.member.open().nbytes for piece in pieces]
-        # Rows that have gone keep their space until all of their piece has.
-        count = mergeable([piece.rows for piece in pieces], sizes, self._most and -(-self._most // 4))
+        count = mergeable([piece.rows for piece in pieces], sizes, self._most)
         if count and (one := merged(self._store, pieces[-count:], sources[0])):
             pieces[-count:], sizes[-count:] = [one], [one.nbytes or 0]
 
