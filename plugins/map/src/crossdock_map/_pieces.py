@@ -81,7 +81,7 @@ def kept(store: cd.Store, name: str) -> dict[bytes, tuple[Piece, int]]:
         if MARK in (node := store.node(name)).meta:
             whole = cd.Partitions(node.members.get(MARK, node))
             references += [each.open().handle for each in whole.local.values()]
-    found = {}
+    found: dict[bytes, tuple[Piece, int]] = {}
     for reference in references:
         with contextlib.suppress(cd.ObjectNotFound, cd.CorruptObject, KeyError):  # it can be made again
             piece = Piece.of(store.handle(reference))
