@@ -1,0 +1,186 @@
+"""map, beside datasets.map and the function alone. An argument runs one part: cheap, tokens or rerun."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import psutil
+import pyarrow as pa
+from measure import MIB, duration, medians, report, scratch_store, seconds
+
+import crossdock as cd
+
+LINES = 200_000
+BATCH = 1000
+
+
+def cheap(store):
+    import datasets
+
+    datasets.disable_progress_bars()
+    x = np.random.default_rng(0).random((500_000, 64), "float32")
+    table = pa.table({"x": pa.FixedSizeListArray.from_arrays(x.ravel(), 64)})
+    store.put(table, name="source")
+    peer = datasets.Dataset(table).with_format("numpy")
+    keys = iter(range(100))
+
+    def function(batch):
+        return {"y": batch["x"] * 2 + 1}
+
+    plain, kept, theirs, limit = medians(
+        lambda: store.map("source", function),
+        lambda: store.map("source", function, name="result", key=next(keys)),
+        lambda: peer.map(function, batched=True, batch_size=1024, new_fingerprint="any"),
+        lambda: store.stage(function({"x": x})["y"]),
+        rounds=3,
+        after=lambda: store.delete("result", missing_ok=True),
+    )
+    for how, ours in (("", plain), (" with a key", kept)):
+        detail = f"{duration(ours)} and {duration(theirs)}; the function and a put {duration(limit)}"
+        title = f"map of a cheap function over 500,000 x 64 floats{how}, speed over datasets.map"
+        report(title, theirs / ours, "x", detail, at_least=10)
+    for title, each, nbytes in (
+        ("a vector", function, x.nbytes),
+        ("one float", lambda batch: {"y": batch["x"][:, 0]}, x.nbytes / 64),
+    ):
+        before = used(store)
+        store.map("source", each, name="result", key=next(keys))
+        stored = used(store) - before
+        title = f"what a map stores for {title} in each row, over its new column"
+        report(title, stored / nbytes, "x", f"{stored / MIB:.1f} MiB", at_most=1.05)
+        store.delete("result")
+
+
+def used(store):
+    paths = [os.path.join(folder, name) for folder, _, names in os.walk(store.path) for name in names]
+    return sum({status.st_ino: status.st_blocks * 512 for status in map(os.lstat, paths)}.values())
+
+
+def corpus(count):
+    from pydoc_data.topics import topics
+
+    words, rng = np.array(" ".join(topics.values()).split()), np.random.default_rng(0)
+    return pa.table(
+        {"text": [" ".join(words[at : at + 60]) for at in rng.integers(0, len(words) - 60, count)]}
+    )
+
+
+class Tokenize:
+    def __init__(self):
+        from huggingface_hub import hf_hub_download
+        from tokenizers import Tokenizer
+
+        self.tokenizer = Tokenizer.from_file(hf_hub_download("distilbert/distilgpt2", "tokenizer.json"))
+
+    def __call__(self, batch):
+        return {"ids": [each.ids for each in self.tokenizer.encode_batch(batch["text"])]}
+
+
+def peak_of(work):
+    """The seconds of `work`, and the most private memory that this process and its children add meanwhile."""
+
+    def private():
+        total = 0
+        for each in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+            try:
+                with open(f"/proc/{each.pid}/smaps_rollup") as lines:
+                    total += sum(int(line.split()[1]) for line in lines if line.startswith("Pss_Anon"))
+            except OSError:
+                pass
+        return total * 1024
+
+    found, done = [private()], threading.Event()
+
+    def watch():
+        while not done.wait(0.5):
+            found.append(private())
+
+    threading.Thread(target=watch).start()
+    taken = seconds(work)
+    done.set()
+    return taken, max(found)
+
+
+def tokenize(way):
+    """Run in a new process."""
+    if way == "map":
+        print(*peak_of(lambda: cd.map("corpus", Tokenize, batch_size=BATCH, name="ids", key=1, workers=2)))
+    elif way == "datasets":
+        import datasets
+
+        datasets.disable_progress_bars()
+        rows = datasets.load_from_disk(f"{cd.connect().path}.datasets")
+        print(*peak_of(lambda: rows.map(Tokenize(), batched=True, batch_size=BATCH, num_proc=2)))
+    else:
+        texts, function = (
+            cd.get("corpus")["text"][int(way) * LINES // 2 :][: LINES // 2].to_pylist(),
+            Tokenize(),
+        )
+        print(
+            seconds(
+                lambda: any(
+                    not function({"text": texts[at : at + BATCH]}) for at in range(0, len(texts), BATCH)
+                )
+            )
+        )
+
+
+def tokens(store):
+    import datasets
+
+    datasets.disable_progress_bars()
+    store.put(table := corpus(LINES), name="corpus")
+    datasets.Dataset(table).save_to_disk(f"{store.path}.datasets")
+
+    def run(*ways):
+        variables = os.environ | {"TOKENIZERS_PARALLELISM": "false"}
+        commands = ([sys.executable, __file__, "tokenize", way] for way in ways)
+        processes = [subprocess.Popen(each, stdout=subprocess.PIPE, env=variables) for each in commands]
+        return max([*map(float, each.communicate()[0].split())] for each in processes)
+
+    (ours, memory), (theirs, their_memory), (limit,) = run("map"), run("datasets"), run("0", "1")
+    title = f"tokenizing {LINES:,} lines on two processes"
+    detail = f"{duration(ours)} and {duration(limit)}; datasets.map {duration(theirs)}"
+    report(f"{title}, speed over the tokenizer alone", limit / ours, "x", detail, at_least=0.9)
+    detail = f"{memory / MIB:.0f} and {their_memory / MIB:.0f} MiB, of the caller and its workers"
+    report(
+        f"{title}, private memory over that of datasets.map", memory / their_memory, "x", detail, at_most=0.5
+    )
+
+
+def rerun(store):
+    """The function is made to take a minute for all rows, which only those that are appended wait for."""
+    rows, delay = corpus(LINES), 0
+
+    def function(batch):
+        time.sleep(delay * len(batch["text"]))
+        return {"letters": [len(text) for text in batch["text"]]}
+
+    def run():
+        return store.map("source", function, name="result", key=1, workers=2)
+
+    store.put(rows, name="source")
+    run()
+    delay = 2 * 60 / LINES
+    same = seconds(run)
+    store.put(rows, name="source")
+    again = seconds(run)
+    store.append("source", corpus(LINES + LINES // 100)[LINES:])
+    for title, taken, most in (
+        ("a rerun of a map", same, 1),
+        ("the same after its source was put anew", again, 1),
+        ("the same after 1% is appended", seconds(run), 10),
+    ):
+        report(f"{title}, share of a minute", 100 * taken / 60, "%", duration(taken), at_most=most)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["tokenize"]:
+        tokenize(sys.argv[2])
+    else:
+        for part in sys.argv[1:] or ("cheap", "tokens", "rerun"):
+            with scratch_store() as scratch:
+                globals()[part](scratch)
