@@ -78,7 +78,8 @@ def test_a_rerun_after_a_blow_gives_the_result_of_an_unbroken_run(store, numbers
 
     result = cd.map(numbers, square, batch_size=2, name="squares", key=1)
     assert cd.get(result)["square"].to_pylist() == [n * n for n in range(100)]
-    assert again == [*range(60, 100)]
+    assert again[-40:] == [*range(60, 100)]
+    assert len(again) <= 40 + 60 // 4
     assert [entry.name for entry in store.ls()] == [numbers, "squares"]
 
 

@@ -16,7 +16,7 @@ import crossdock as cd
 from crossdock import extend
 from crossdock_map._outputs import described
 
-_BYTES_AT_ONCE = 8 << 20
+_BYTES_AT_ONCE = 16 << 20
 _TABLES = (pd.DataFrame, pa.Table, pa.RecordBatch)
 _COLUMNS = (pd.Series, pa.Array, pa.ChunkedArray)
 
@@ -72,7 +72,7 @@ class Source:
             block = self._read(range(rows.start - self._first_row, rows.stop - self._first_row))
             nbytes = sum(getattr(each, "nbytes", 0) for _, each in cd.tabular.named_fields(block))
             if self._samples is None:
-                self._at_once = max(1, min(8 * self._at_once, _BYTES_AT_ONCE * len(now) // max(1, nbytes)))
+                self._at_once = max(1, min(16 * self._at_once, _BYTES_AT_ONCE * len(now) // max(1, nbytes)))
             for start in range(0, len(now) * size, size):
                 yield _cut(block, slice(start, start + size), rows[start : start + size])
 
@@ -130,9 +130,12 @@ def _is_numeric(type: Any) -> bool:
 
 
 def _quick(column: Any) -> Any:
-    """Plain numbers are quicker to cut and to hash in numpy."""
-    is_plain = _is_numeric(column.type) and pa.types.is_primitive(column.type) and not column.null_count
-    return column.to_numpy() if is_plain else column
+    """Numbers and vectors without nulls are quicker to cut in numpy."""
+    inner = column
+    while pa.types.is_fixed_size_list(inner.type) and not inner.null_count:
+        inner = pc.list_flatten(inner)
+    is_plain = _is_numeric(inner.type) and pa.types.is_primitive(inner.type) and not inner.null_count
+    return _numbers(column) if is_plain else column
 
 
 def _numbers(column: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -14,7 +15,8 @@ from crossdock_map._outputs import Seen
 from crossdock_map._pieces import Piece, Run
 from crossdock_map._working import Worker
 
-_SHARE = 16  # a kill loses about one part in so many of what was done
+# A kill loses about one part in so many of what was done. In the first second, that may be more.
+_SHARE, _EARLY_SHARE = 16, 4
 
 
 class Plan:
@@ -32,10 +34,11 @@ class Plan:
 
     def portions(self, workers: int) -> Iterator[range]:
         """They grow with the work done, so that quick functions pay for few, and shrink towards the end."""
-        done, left = 0, sum(map(len, self.todo))
+        done, left, late = 0, sum(map(len, self.todo)), time.monotonic() + 1
         for numbers in self.todo:
             while numbers:
-                size = max(1, min(done // (_SHARE * workers), left // (2 * workers) if workers > 1 else left))
+                share = _SHARE if time.monotonic() > late else _EARLY_SHARE
+                size = max(1, min(done // (share * workers), left // (2 * workers - 1)))
                 portion, numbers = numbers[:size], numbers[size:]
                 done, left = done + len(portion), left - len(portion)
                 yield portion
