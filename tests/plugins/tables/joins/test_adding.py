@@ -71,9 +71,10 @@ def test_a_stored_table_must_line_up_with_the_rows():
     assert columns_of(cd.view(TABLE, rows=[2, 0, 1], add=cd.put(other)))["x"] == [1, 2, 3]
 
 
-def test_embeddings_cost_only_themselves_and_the_rows_of_the_part_that_is_got(store, as_kind):
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_embeddings_cost_only_themselves_and_the_rows_of_the_part_that_is_got(store, as_kind, is_stored):
     vectors = np.random.default_rng(0).random((2000, 256), np.float32)
-    stored = store.stage(vectors)
+    stored = store.stage(vectors) if is_stored else vectors
     table = cd.view(as_kind(pd.DataFrame({"id": range(2000)})), add={"vector": stored})
     valid = cd.split(table, [0.8, 0.2])[1]
     x, y = cd.get(valid, framework="numpy", label="id")

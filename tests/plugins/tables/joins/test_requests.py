@@ -1,5 +1,6 @@
 """One function serves the training table and a request, with the same numbers."""
 
+import datetime as dt
 import json
 import re
 import subprocess
@@ -106,7 +107,20 @@ def test_the_index_is_built_once_for_all_processes_and_goes_with_its_table(store
     assert bytes_in(store.path) == 0
 
 
+def test_times_in_an_expression_need_no_cast_where_their_zone_is_known_or_does_not_matter():
+    at, later = pc.field("at"), pa.scalar(pd.Timedelta("1h"), pa.duration("s"))
+    assert cd.view({"at": "2024-03-10T03:00"}, add={"h": pc.hour(at)})["h"] == 3
+    assert cd.view({"at": HOURS[2]}, add={"h": pc.hour(at)})["h"] == 3
+    assert cd.view({"at": None}, add={"h": pc.hour(at)})["h"] is None
+    assert cd.view({"at": "2024-03-10"}, add={"n": pc.utf8_length(at)})["n"] == 10
+    assert cd.view({"at": "2024-03-10T07:00Z"}, add={"at": at + later}) == {"at": "2024-03-10T08:00:00+00:00"}
+
+
+NOON = dt.datetime.fromisoformat("2024-03-10T12:00Z")
+LOCAL = pc.field("t").cast(pa.timestamp("us", "America/New_York"))
 REFUSED = [
+    (lambda: cd.view({"t": NOON}, add={"m": pc.month(pc.field("t"))}), "zone or the unit of 't'"),
+    (lambda: cd.view({"t": "2024-03-10T03:00"}, add={"h": pc.hour(LOCAL)}), "expected a zone offset"),
     (lambda: cd.join({"plan": "a"}, "planes", on="plane"), "the key 'plane' is absent"),
     (lambda: cd.join({"plane": 1}, "planes", on="plane"), "'plane' takes text, not the int 1"),
     (lambda: cd.join({"seats": "55"}, "planes", on="seats"), "'seats' takes numbers, not the str '55'"),

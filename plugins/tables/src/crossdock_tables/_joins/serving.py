@@ -6,6 +6,7 @@ import bisect
 import functools
 import os
 import threading
+import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -89,27 +90,22 @@ def _server(store: Store, right: Any, terms: Terms) -> _Server:
     key = store.path, store.allow_pickle, reference, terms
     server = _servers.get(key)
     # An object is listed until its name is deleted or means another.
-    if server is None or (isinstance(right, str) and not store.exists(server.id)):
-        is_watched = _servers.pop(key, None) is not None
+    if server is None or (isinstance(right, str) and right != server.id and not store.exists(server.id)):
         server = _servers[key] = _Server(store, right, terms)
-        if not is_watched:
-            _watch(key)
+        threading.Thread(target=_let_go, args=(key, server), name="crossdock-join", daemon=True).start()
     server.is_used = True
     return server
 
 
-def _watch(key: tuple[Any, ...]) -> None:
-    server = _servers.get(key)
-    if server is None or not server.is_used:
+def _let_go(key: tuple[Any, ...], server: _Server) -> None:
+    while server.is_used:
+        server.is_used = False
+        time.sleep(_IDLE)
+    if _servers.get(key) is server:
         _servers.pop(key, None)
-        return
-    server.is_used = False
-    timer = threading.Timer(_IDLE, _watch, [key])
-    timer.daemon = True
-    timer.start()
 
 
-os.register_at_fork(after_in_child=_servers.clear)  # a child has no timers
+os.register_at_fork(after_in_child=_servers.clear)  # a child has no thread that would let go
 
 
 def joined(store: Store, requests: Any, right: Any, terms: Terms) -> Any:

@@ -45,7 +45,7 @@ class Terms(NamedTuple):
             raise ArgumentValueError(
                 f'how= takes "left" or "inner", not {how!r:.80}. For other joins, use DuckDB or Polars.'
             )
-        chosen = None if columns is None else _names(columns, "columns")
+        chosen = None if columns is None else listed(columns, "columns")
         terms = Terms(keys, times[0] if times else None, gap, within, chosen, prefix, how == "inner")
         try:
             hash(terms)
@@ -77,10 +77,10 @@ def _pairs(given: Any, option: str) -> tuple[Pair, ...]:
         return ((given, given),)
     if isinstance(given, Mapping):
         return tuple(given.items())
-    return () if given is None else tuple((name, name) for name in _names(given, option))
+    return () if given is None else tuple((name, name) for name in listed(given, option))
 
 
-def _names(given: Any, option: str) -> tuple[Any, ...]:
+def listed(given: Any, option: str) -> tuple[Any, ...]:
     if isinstance(given, list):
         return tuple(given)
     if isinstance(given, Set | Mapping):

@@ -29,7 +29,9 @@ def about_source(source: Node, name: str | None) -> dict[str, Any]:
         return {key: source.meta[key] for key in ("of", "part") if key in source.meta} | own
     if source.typename in VIEWS:
         return {
-            key: source.meta[key] for key in ("of", "source", "name", "part", "made") if key in source.meta
+            key: source.meta[key]
+            for key in ("of", "source", "name", "part", "fold", "made")
+            if key in source.meta
         }
     shape = shape_of(source)
     if not shape or (source.typename == "crossdock::SparseMatrix" and len(shape) != 2):
