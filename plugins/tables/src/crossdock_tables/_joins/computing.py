@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import datetime as dt
 import itertools
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -73,7 +74,8 @@ def _readings(values: list[Any], name: str, text: str, widened: Callable[[Any], 
     times = _as_times(values, name) if is_text else column
     if times is None or not pa.types.is_timestamp(times.type):
         return [_Reading(widened(column))]
-    if text.count(name) == text.count(f"cast({name}, {{to_type=timestamp"):
+    uncast = re.sub(rf"cast\({re.escape(name)}, {{to_type=timestamp[^}}]*}}", "", text)
+    if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", uncast):
         # The expression names its type. Arrow refuses text without an offset for a type with a zone.
         return [_Reading(times if times.type.tz else column)]
     is_known = times.type.tz is None or not (is_text or any(map(_has_only_offset, values)))

@@ -10,6 +10,7 @@ from crossdock_tables._codings.learning.remote import remote_table
 from crossdock_tables._frames.columns.arrays import Pieces, select
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._views.arguments import whole_table_for
+from crossdock_tables._views.concat.origins import stored_keys
 from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.view import View
 from crossdock_tables._views.viewing import Viewing
@@ -38,9 +39,8 @@ class Side:
     @property
     def origins(self) -> set[Any]:
         """What all views and versions of one table have in common."""
-        source, layout, about = self.view.source, self.view.layout, self.viewing.about
-        names = [("name", about["name"])] if "name" in about else []
-        return {source.handle and source.handle.key, *(layout.ids if layout else ()), *names} - {None}
+        about = self.viewing.about
+        return {*stored_keys(self.view.source), *([("name", about["name"])] if "name" in about else [])}
 
 
 class _Fetched(Table):

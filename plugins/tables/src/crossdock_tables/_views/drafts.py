@@ -16,6 +16,8 @@ from crossdock_tables._frames.typenames import JOIN, VIEW, VIEWS, WINDOWS
 from crossdock_tables._views.rows import Rows, encode_rows, narrow, same, within
 from crossdock_tables._views.view import HELD_OUT, MOST_LEVELS, TRAINING, Added, View, Window, shape_of
 
+_INHERITED = ("of", "source", "name", "part", "fold", "made")
+
 
 def link(member: Node | Handle) -> Node | Handle:
     return member if isinstance(member, Handle) else member.handle or member
@@ -23,16 +25,13 @@ def link(member: Node | Handle) -> Node | Handle:
 
 def about_source(source: Node, name: str | None) -> dict[str, Any]:
     """The meta that a view of `source` starts with. It raises unless that can be viewed."""
-    if source.typename in VIEWS and ("concat" in source.meta or "appended" in source.meta):
+    if source.typename in VIEWS:
+        about = {key: source.meta[key] for key in _INHERITED if key in source.meta}
+        if "concat" not in source.meta and "appended" not in source.meta:
+            return about
         assert source.handle is not None  # it has many sources, so it stands for them itself
         own = {"source": source.handle.id} | ({} if name is None else {"name": name})
-        return {key: source.meta[key] for key in ("of", "part") if key in source.meta} | own
-    if source.typename in VIEWS:
-        return {
-            key: source.meta[key]
-            for key in ("of", "source", "name", "part", "fold", "made")
-            if key in source.meta
-        }
+        return {key: about[key] for key in ("of", "part") if key in about} | own
     shape = shape_of(source)
     if not shape or (source.typename == "crossdock::SparseMatrix" and len(shape) != 2):
         remedy = "Read it to its end, and put or assemble its chunks." if "Stream" in source.typename else ""

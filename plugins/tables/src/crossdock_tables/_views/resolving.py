@@ -8,6 +8,8 @@ from typing import Any
 
 from crossdock import Node, ResolverContext
 from crossdock.extend import Converter
+from crossdock_tables._frames.partitions.pieces import CONCAT
+from crossdock_tables._frames.typenames import GLOBAL_FRAME, GLOBAL_TENSOR, TENSOR
 from crossdock_tables._views.copies import as_copy, copy_value
 from crossdock_tables._views.view import View
 
@@ -26,7 +28,10 @@ def resolve_view(node: Node, resolvers: ResolverContext, *, local: bool | None =
     view = View(node, resolvers)
     with_local = options if local is None else {**options, "local": local}
     is_in_batches = local is not None and options.get("batch_size") is not None  # a Tensor takes no local=
-    converter = resolvers.converter(view.source.typename if is_in_batches else view.copy_typename)
+    whole = view.source.typename
+    if whole == CONCAT:
+        whole = GLOBAL_TENSOR if view.copy_typename == TENSOR else GLOBAL_FRAME
+    converter = resolvers.converter(whole if is_in_batches else view.copy_typename)
     if isinstance(converter.function, TakesViews) and (local is None or converter.takes("local")):
         return resolvers.run(converter, node, **with_local)
     converter, local = resolvers.converter(view.copy_typename), False if local is None else local
