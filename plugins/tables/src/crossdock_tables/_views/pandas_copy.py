@@ -11,12 +11,13 @@ import pandas as pd
 
 from crossdock import Node, ResolverContext
 from crossdock.extend import checked, inline
-from crossdock_tables._frames.basics import Array, object_array
+from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.columns.arrays import by_piece, select
 from crossdock_tables._frames.columns.nulls import places_of, with_nulls
 from crossdock_tables._frames.pandas.columns import exact_dtype, read_values
 from crossdock_tables._frames.pandas.frames import SERIES, frame_of_columns, read_frame
 from crossdock_tables._frames.pandas.indexes import read_index
+from crossdock_tables._frames.pandas.objects import chosen_objects
 from crossdock_tables._frames.partitions.frames import concatenated
 from crossdock_tables._frames.partitions.pieces import CONCAT, pieces_of
 from crossdock_tables._frames.typenames import GLOBAL_FRAME, ITEMS, VIEWS
@@ -141,11 +142,8 @@ def _finished(value: Any, attrs: dict[Any, Any], unique_labels: bool) -> Any:
 
 def _values(node: Node, rows: Any, resolvers: ResolverContext, name: str) -> Any:
     items = node.members[name].open().members.get("items")
-    if isinstance(items, Node) and items.meta.get("layout") == "inline":
-        # The objects of other rows are not made, since one may be a pickle.
-        encoded = object_array(inline.load_json(items.buffers["json"]))[rows].tolist()
-        own = Node(ITEMS, items.meta, {"json": inline.dump_json(encoded)}, items.members)
-        return object_array(resolvers.default(own))
+    if isinstance(items, Node) and items.typename == ITEMS:
+        return chosen_objects(items, rows, resolvers)
     values = read_values(node, name, resolvers)
     if isinstance(values, pd.arrays.ArrowExtensionArray) and not isinstance(rows, slice):
         return values.dtype.__from_arrow__(select(values.__arrow_array__(), rows))
