@@ -32,8 +32,8 @@ def _worded(value: Any, depth: int = 0) -> str:
         text = f"[{', '.join(_worded(each, depth + 1) for each in value)}]"
     elif isinstance(value, str | range | Handle):
         text = repr(str(value) if isinstance(value, str) else value)
-    elif isinstance(value, Sized) and getattr(value, "ndim", 1):
+    elif isinstance(value, Sized) and getattr(value, "ndim", None) != 0:
         text = f"<{len(value):,} values>"
     else:
-        text = str(value) if type(value).__str__ is not object.__str__ else repr(value)
+        text = str(value)
     return text if len(text) <= _MOST_LETTERS else f"{text[:_MOST_LETTERS]}..."
