@@ -15,7 +15,6 @@ from crossdock_tables._frames.columns.arrays import select
 from crossdock_tables._frames.columns.table import BLOCK_BYTES, canonical
 from crossdock_tables._frames.partitions.frames import with_all_categories
 from crossdock_tables._views.arguments import (
-    as_timedelta,
     for_each_row,
     position_of,
     whole_table_for,
@@ -25,7 +24,6 @@ from crossdock_tables._views.export import in_one_order
 from crossdock_tables._views.rows import narrow
 from crossdock_tables._views.view import View
 
-_as_timedelta = as_timedelta
 _BINS = 10
 _LEAST_ROWS = 1 << 19
 

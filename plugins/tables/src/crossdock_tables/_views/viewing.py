@@ -59,7 +59,7 @@ class Viewing:
     ) -> Handle:
         builders = current_builders().bound(self._store, self._store.allow_pickle)
         added = list(add) if isinstance(add, Mapping | pd.DataFrame) else None
-        about = _noted(self.about, "view", rows=rows, add=added, columns=columns, flatten=flatten, **windows)
+        about = noted(self.about, "view", rows=rows, add=added, columns=columns, flatten=flatten, **windows)
         with progress.shown("making a view"):
             draft = with_rows(ViewDraft.same_as(self.source, about), rows, self.resolvers)
             draft = with_added(draft, add, self.resolvers, builders)
@@ -71,7 +71,7 @@ class Viewing:
     def split(
         self, shares: Any, at: Any, by: Mapping[str, Any], gap: Any, seed: Any, named: list[Any] | None
     ) -> list[Handle]:
-        about = _noted(
+        about = noted(
             self.about,
             "split",
             shares=shares,
@@ -94,7 +94,7 @@ class Viewing:
         return parts
 
     def folds(self, k: Any, by: Mapping[str, Any], gap: Any, seed: Any) -> list[tuple[Handle, Handle]]:
-        about = _noted(self.about, "folds", k=k, **by, gap=gap, seed=None if by["time"] is not None else seed)
+        about = noted(self.about, "folds", k=k, **by, gap=gap, seed=None if by["time"] is not None else seed)
         with progress.shown("splitting"):
             pairs = Splitter(self.source, about, by, gap, seed, self.resolvers).folds(k)
             return [(self.stored(train, None), self.stored(valid, None)) for train, valid in pairs]
@@ -108,14 +108,6 @@ class Viewing:
             return self._store.handle(published)
         except ObjectNotFound:  # another process has taken the name already
             return self.stored(node, None)
-
-
-def _noted(about: dict[str, Any], verb: str, **arguments: Any) -> dict[str, Any]:
-    """A range may stand for more than `len` can hold."""
-    told = {
-        name: slice(a.start, a.stop, a.step) if isinstance(a, range) else a for name, a in arguments.items()
-    }
-    return noted(about, verb, **told)
 
 
 def listed_names(given: Any) -> list[Any] | None:
