@@ -50,7 +50,7 @@ def test_any_table_is_a_source(store, made, source):
 @pytest.mark.parametrize("framework", ["torch", "tensorflow", "jax"])
 def test_batches_and_requests_are_those_of_numpy(made, framework):
     windows, options, (x, y) = made
-    assert_rows(cd.get(windows, framework=framework, batch_size=50, **options), (x, y))
+    assert_rows(cd.get(windows, framework=framework, batch_size=50, stack=True, **options), (x, y))
     assert (
         np.asarray(options["like"].transform(SALES[:-2], framework=framework)).tobytes()
         == x[[96, 193]].tobytes()

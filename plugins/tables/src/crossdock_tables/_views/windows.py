@@ -17,7 +17,7 @@ from crossdock.extend import inline
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.columns.table import canonical
 from crossdock_tables._frames.partitions.pieces import CONCAT
-from crossdock_tables._frames.typenames import FLATTENED, GLOBAL_TENSOR, TENSOR
+from crossdock_tables._frames.typenames import TENSOR
 from crossdock_tables._views import neighbours, split_keys
 from crossdock_tables._views.arguments import position_of, table_for, whole_number, whole_table_for
 from crossdock_tables._views.concat.origins import origins
@@ -27,7 +27,7 @@ from crossdock_tables._views.rows import Rows, narrow, positions, same, within
 from crossdock_tables._views.timeline import Timeline
 from crossdock_tables._views.view import View, Window
 
-_TENSORS = (TENSOR, "crossdock::MaskedTensor", GLOBAL_TENSOR, FLATTENED)
+_TENSORS = (TENSOR, "crossdock::MaskedTensor")
 _OF_TABLES = ("horizon", "group", "time", "every")
 
 
@@ -45,7 +45,7 @@ def with_windows(
     horizon = 0 if given["horizon"] is None else whole_number(given["horizon"], "horizon", 1)
     step = (1 if horizon else size) if given["step"] is None else whole_number(given["step"], "step", 1)
     view = View(draft.node(), resolvers)
-    if view.source.typename in _TENSORS:
+    if view.copy_typename in _TENSORS:
         if wrong := [name for name in _OF_TABLES if name in asked]:
             raise ArgumentValueError(f"{wrong[0]}= is for the windows of a table, and this is a tensor.")
         return _of_tensor(draft, Window(size, step))
