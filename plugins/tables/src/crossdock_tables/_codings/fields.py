@@ -87,12 +87,30 @@ def taken(field: Array | Field, rows: slice | Array) -> Array:
     return chosen
 
 
+def _taker(field: Any) -> Callable[[Array], Any]:
+    chosen = field.array if type(field) is Gathered else None
+    if isinstance(chosen, Selected) and type(chosen.array) is type(chosen.rows) is np.ndarray:
+        take, places = _taker(chosen.array), np.asarray(chosen.rows)
+        return lambda rows: take(places.take(rows).astype(np.intp))
+    if type(field) is not np.ndarray:
+        return field.__getitem__  # type: ignore[no-any-return]
+    if field.flags.c_contiguous and field.flags.aligned:
+        return functools.partial(field.take, axis=0)
+    dtype, shape = field.dtype, field.shape[1:]
+    if dtype.kind not in "biufc" or not (
+        shape and 0 < field[:1].nbytes < 2**31 and field[:1].flags.c_contiguous
+    ):
+        return field.__getitem__
+    # Such as windows that overlap. numpy copies one item of many bytes twice as fast as a row of numbers.
+    items = field.reshape(len(field), -1).view(f"V{field[:1].nbytes}")[:, 0]
+    return lambda rows: items[rows].view(dtype).reshape(len(rows), *shape)
+
+
 def gatherer(fields: Any, convert: Callable[[Array], Any] | None) -> Callable[[Array], Any]:
     """A function from positions to those rows of `fields`. It runs for each batch, so it decides nothing."""
 
     def of_field(field: Any) -> Callable[[Array], Any]:
-        is_plain = type(field) is np.ndarray and field.flags.c_contiguous and field.flags.aligned
-        take = functools.partial(field.take, axis=0) if is_plain else field.__getitem__
+        take = _taker(field)
         return take if convert is None else lambda rows: convert(take(rows))
 
     def of_several(inner: Any) -> Callable[[Array], Any]:

@@ -74,6 +74,8 @@ class Series(ViewTable):
             rows = range(starts[0] + offset, starts[-1] + offset + length)
             return rows, range(0, len(starts) * starts.step, starts.step)
         starts, total = positions(starts) + offset, self.whole.base_shape[0]
+        if length == 1 and (starts[1:] > starts[:-1]).all():
+            return starts, range(len(starts))
         ends = np.zeros(total, np.min_scalar_type(total))
         ends[starts] = starts + length
         is_in = np.maximum.accumulate(ends) > np.arange(total, dtype=ends.dtype)

@@ -59,7 +59,7 @@ def _by_stratum(codes: Array, strata: int, seed: int) -> tuple[Array, Array]:
     """The rows, shuffled within their strata, and the order in which those follow each other."""
     order, turns = shuffled(len(codes), seed), shuffled(strata, seed, 1)
     ranks = _dealt(np.arange(strata, dtype=codes.dtype), turns)
-    return order[ranks[codes[order]].argsort(kind="stable")], turns
+    return order.take(ranks.take(codes).take(order).argsort(kind="stable")), turns
 
 
 def in_turn(sizes: Array, codes: Array, counts: Array, seed: int) -> Array:

@@ -131,9 +131,10 @@ def _factorized(array: Any, what: str, start: int, keeps_order: bool) -> tuple[A
     is_null = np.ones(len(values) + 1, bool)
     # A nullable column of floats can hold a NaN that is not a null.
     is_null[:-1] = values.dtype.kind == "f" and np.isnan(values.to_numpy(float))
-    if len(nulls := np.flatnonzero(is_null[codes])):
+    if is_null[:-1].any() or codes.min(initial=0) < 0:
         raise ArgumentValueError(
-            f"{what} has a null in row {start + int(nulls[0]):,}. Fill the nulls, or leave those rows out."
+            f"{what} has a null in row {start + int(is_null[codes].argmax()):,}. Fill the nulls, or leave "
+            "those rows out."
         )
     if isinstance(values, pd.CategoricalIndex) and not (values.ordered and keeps_order):
         values = values.categories.take(values.codes)  # or each block would bring the categories of all

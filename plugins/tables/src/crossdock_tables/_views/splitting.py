@@ -155,6 +155,8 @@ class Splitter:
             dealt = dealing.at_random(sizes, self._seed)
         elif len(strata) == 1 and (ranks := split_keys.ranks_of(strata[0])) is not None:
             dealt = dealing.by_rank(sizes, ranks, self._seed)
+        elif len(strata) == 1:
+            dealt = stratified(sizes, strata[0].codes, strata[0].counts, self._seed)
         else:
             codes = split_keys.combined(list(map(split_keys.classes_of, strata)))
             dealt = stratified(sizes, codes, np.bincount(codes), self._seed)

@@ -96,7 +96,7 @@ class Viewing:
     def folds(self, k: Any, by: Mapping[str, Any], gap: Any, seed: Any) -> list[tuple[Handle, Handle]]:
         about = noted(self.about, "folds", k=k, **by, gap=gap, seed=None if by["time"] is not None else seed)
         with progress.shown("splitting"):
-            pairs = Splitter(self.source, about, by, gap, seed, self.resolvers).folds(k)
+            pairs = Splitter(self.source, about | {"fold": True}, by, gap, seed, self.resolvers).folds(k)
             return [(self.stored(train, None), self.stored(valid, None)) for train, valid in pairs]
 
     def stored(self, node: Node, name: str | None) -> Handle:
