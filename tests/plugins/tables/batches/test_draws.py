@@ -16,28 +16,8 @@ from hypothesis import strategies as st
 import crossdock as cd
 from crossdock_tables._batches.draws import alias_table
 from crossdock_tables._batches.mixing import Mixture
+from support.draws import KINDS, sources, table
 from support.epochs import dealt
-
-KINDS = {
-    "uniform": {"sample": "uniform"},
-    "balanced": {"sample": "balanced"},
-    "shares": {"sample": [0.5, 0.3, 0.2]},
-    "weights": {"sample": pc.field("weight")},
-    "length": {"shuffle": "length"},
-}
-
-
-def table(labels, first=0, lengths=None):
-    rows = first + np.arange(len(labels))
-    lengths = 1 + rows * 7 % 5 if lengths is None else lengths
-    ids = pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths)), rows.repeat(lengths))
-    return pa.table({"ids": ids, "row": rows, "weight": rows % 3, "y": labels})
-
-
-def sources(*sizes):
-    starts = np.cumsum([0, *sizes])
-    tables = [table(np.arange(size) ** 2 % 5, start) for size, start in zip(sizes, starts, strict=False)]
-    return cd.concat([cd.put(each) for each in tables])
 
 
 def get(source, **options):

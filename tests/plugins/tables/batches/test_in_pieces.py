@@ -60,9 +60,9 @@ def assert_as_the_whole(source, batches, **options):
     whole, rows = cd.get(source, framework="numpy", **options), samples.order()
     found = [dict(cd.tabular.named_fields(batch)) for batch in batches]
     for name, field in cd.tabular.named_fields(whole):
-        np.testing.assert_array_equal(
-            np.concatenate([each[name] for each in found]), field[rows], strict=True
-        )
+        drawn = np.concatenate([each[name] for each in found])
+        assert (drawn.dtype, drawn.shape[1:]) == (field.dtype, field.shape[1:])
+        np.testing.assert_array_equal(drawn, field[rows])
     assert list(found[0]) == [name for name, _ in cd.tabular.named_fields(whole)]
 
 
