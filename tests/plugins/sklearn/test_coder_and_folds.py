@@ -57,7 +57,7 @@ def test_it_passes_the_further_checks_for_transformers(check):
 def test_it_gives_the_numbers_of_a_get_for_any_table(boats):
     cd.put(boats, name="boats")
     expected, _ = cd.get("boats", framework="numpy", label="sold", **STEPS)
-    for table in (boats, pa.table(boats), "boats", cd.view("boats")):
+    for table in (boats, pa.table(boats), "boats", cd.view("boats"), boats.to_dict("records")):
         with cd.for_pandas():
             np.testing.assert_array_equal(Coder(**STEPS).fit_transform(table), expected)
     coder = Coder(**STEPS).fit(boats)

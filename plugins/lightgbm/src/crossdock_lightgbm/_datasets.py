@@ -146,7 +146,8 @@ def _pandas_categories(table: Matrix) -> list[list[Any]]:
     """
     kinds = table.columns.frame(table.x[:0]).dtypes
     found = [kinds.iloc[at].categories.tolist() for at in table.columns.categories]
-    return found if all(isinstance(each, str | int | float) for values in found for each in values) else []
+    own = (each for values in table.coding.categories.values() for each in values)
+    return found if {type(each) for each in own} <= {str, int, float} else []
 
 
 def refuse_dataset(dataset: lightgbm.Dataset, builders: cd.BuilderContext) -> cd.Node:

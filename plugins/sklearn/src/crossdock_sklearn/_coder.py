@@ -17,8 +17,8 @@ class Coder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns a table into a matrix of numbers. In a Pipeline it learns anew in each fold.
 
     `features`, `exclude`, `missing`, `unknown`, `dtype`, `scale`, `rare`, `onehot`, `categorical` and `times`
-    are the options of `crossdock.tabular.coding`. It takes any table, or the name or Handle of a stored one.
-    The columns of an array are named `x0`, `x1` and so on.
+    are the options of `crossdock.tabular.coding`. It takes any table, its name or Handle, or a list of
+    dicts. The columns of an array are named `x0`, `x1` and so on.
 
     >>> from crossdock_sklearn import Coder
     >>> boats = pd.DataFrame({"length": [4, None, 8], "port": ["Kiel", "Oslo", "Kiel"]})
@@ -51,6 +51,7 @@ class Coder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None) -> Coder:
         """Learn the categories, means and other steps from the table `X`. `y` is not used."""
         options = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
+        X = pd.DataFrame(X) if _are_dicts(X) else X
         if _is_stored(X):
             X = cd.connect().handle(X) if isinstance(X, str) else X
             names = list(X.columns)
@@ -65,12 +66,11 @@ class Coder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Any:
-        """The matrix of `X`, which may also be a list of dicts. Its columns are found by their names."""
+        """The matrix of `X`. Its columns are found by their names."""
         check_is_fitted(self)
         if _is_stored(X):
             return cd.get(X, framework="numpy", like=self.coding_, stack=True)[0]
-        are_dicts = isinstance(X, list) and all(isinstance(row, dict) for row in X)
-        by_name = are_dicts or (_is_table(X) and self._columns is not None)
+        by_name = _are_dicts(X) or (_is_table(X) and self._columns is not None)
         rows = X if by_name else self._of_array(X, reset=False)
         return self.coding_.transform(rows, framework="numpy")
 
@@ -101,6 +101,10 @@ class Coder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 def _is_stored(X: Any) -> bool:
     return isinstance(X, str | cd.Handle)
+
+
+def _are_dicts(X: Any) -> bool:
+    return isinstance(X, list) and all(isinstance(row, dict) for row in X)
 
 
 def _is_table(X: Any) -> bool:

@@ -39,7 +39,8 @@ def test_only_those_columns_come_in_that_order(store, as_kind, shape):
     for framework in FRAMEWORKS:
         got = cd.get(source, framework=framework, columns=["c", "b"])
         (got,) = got if shape == "stream" else [got]
-        assert list(pa.table(got).to_pydict().items()) == list(TABLE[["c", "b"]].to_dict("list").items())
+        got = pa.Table.from_pandas(got, preserve_index=False) if isinstance(got, pd.DataFrame) else got
+        assert list(got.to_pydict().items()) == list(TABLE[["c", "b"]].to_dict("list").items())
     got = cd.get(source, framework="numpy", columns=["c", "y", "a"], label="y")
     ((x, y),) = got if shape == "stream" else [got]
     assert (x.tolist(), y.tolist()) == (TABLE[["c", "a"]].to_numpy().tolist(), [0, 1, 0, 1])
@@ -93,7 +94,7 @@ def test_the_training_table_is_narrowed_too_and_the_matrix_is_shared(store):
 
 @pytest.mark.parametrize("framework", [*FRAMEWORKS, "numpy"])
 def test_a_wrong_name_is_an_error_that_offers_the_right_one(store, framework):
-    with pytest.raises(ValueError, match=r"'cc'.*Did you mean 'c'"):
+    with pytest.raises(ValueError, match=r"columns= .*'cc'.*Did you mean 'c'"):
         cd.get(store.put(TABLE), framework=framework, columns=["a", "cc"])
 
 

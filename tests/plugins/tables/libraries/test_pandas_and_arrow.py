@@ -86,6 +86,8 @@ AWKWARD = {
     "twice": pa.DictionaryArray.from_arrays([0, 1], ["a", "a"]),
     "null word": pa.DictionaryArray.from_arrays([0, 1], ["a", None]),
     "clock": pa.array([1, None], pa.time64("ns")),
+    "far": pa.array([10**8, None], pa.date32()),
+    "visit": pa.array([{"at": 1}, None], pa.struct({"at": pa.timestamp("ns")})),
     "nothing": pa.nulls(2),
 }
 
@@ -160,9 +162,28 @@ def test_later_rows_and_requests_get_the_columns_of_training(store):
     pd.testing.assert_frame_equal(coding.transform(later.iloc[0].to_dict(), framework="pandas"), X)
 
 
-def test_a_value_that_is_named_like_other_stays_apart_from_it():
-    (X,) = cd.convert(pd.DataFrame({"a": ["(other)", "(other)", "b"]}), framework="pandas", rare=2)
-    assert X["a"].tolist() == ["(other)", "(other)", "((other))"]
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [(["(other)", "b"], ["(other)", "((other))"]), ([-1, 7], [-1, -2]), ([True, False], ["True", "(other)"])],
+)
+def test_other_is_of_the_kind_of_the_categories_and_is_none_of_them(values, expected):
+    (X,) = cd.convert(pd.DataFrame({"a": pd.Categorical(values[:1] + values)}), framework="pandas", rare=2)
+    assert X["a"].tolist() == expected[:1] + expected
+
+
+def test_a_column_of_tensors_comes_as_arrays_and_like_leaves_a_tensor_of_a_dict_alone(store):
+    table = pa.table({"v": pa.FixedShapeTensorArray.from_numpy_ndarray(np.eye(2))})
+    assert cd.get(store.put(table), framework="pandas")["v"][1].tolist() == [0, 1]
+    got = cd.get(store.put({"t": table, "w": np.ones(3)}), framework="pandas", like=cd.tabular.coding(table))
+    assert (list(got["t"][0]), got["w"].tolist()) == (["v_0", "v_1"], [1, 1, 1])
+
+
+@pytest.mark.parametrize("horizon", [1, 2])
+def test_the_rows_of_a_window_lie_side_by_side(store, horizon):
+    table = pd.DataFrame({"v": [1.0, 2, 3, 4], "shop": list("abba")})
+    X, y = cd.get(store.view(table, window=2, horizon=horizon), framework="pandas", label="v")
+    assert X.iloc[0].to_dict() == {"v@-1": 1, "shop@-1": "a", "v@-0": 2, "shop@-0": "b"}
+    assert y.iloc[0].tolist() == (3 if horizon == 1 else [3, 4])
 
 
 def test_several_labels_weights_and_kept_columns(store):

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from crossdock import ArgumentTypeError, ArgumentValueError, Node, ResolverContext
-from crossdock.extend import Converter
+from crossdock import ArgumentTypeError, ArgumentValueError, Node, ResolverContext, default_resolver_context
+from crossdock.extend import Converter, kind_of
 from crossdock_tables._batches import entry
 from crossdock_tables._batches.epochs import Batches, SizedBatches
 from crossdock_tables._codings.framework import Framework, ProcessGroup
@@ -78,8 +78,10 @@ def register(
     dataset = dataset or functools.partial(_rows, framework)
     stream = stream or (dataset if to_tensor is None else functools.partial(_stream, framework))
 
-    def telling_unseeded(resolver: Resolver) -> Resolver:
+    def checking(resolver: Resolver) -> Resolver:
         def resolve(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
+            if options.get("columns") is not None:  # or a wrong name would be blamed on features=
+                kind_of(node).choose(node, default_resolver_context, options["columns"])
             is_random = options.get("shuffle") or options.get("sample") is not None
             if is_random and options.get("seed") is None:
                 options["unseeded"] = True
@@ -92,7 +94,7 @@ def register(
 
     def tensor_or_batches(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
         if options.get("batch_size") is not None:
-            return telling_unseeded(dataset)(node, resolvers, **options)
+            return checking(dataset)(node, resolvers, **options)
         for name in options.keys() - _own(tensor) if options else ():
             if options[name] is not None and options[name] is not False:
                 raise ArgumentValueError(f"for a tensor, {name}= needs batch_size=.")
@@ -101,9 +103,7 @@ def register(
 
     def add(typenames: Iterable[str], resolver: Resolver, *options: str) -> None:
         for typename in typenames:
-            resolvers.register(
-                typename, TakesViews(telling_unseeded(resolver)), options={*_own(resolver), *options}
-            )
+            resolvers.register(typename, TakesViews(checking(resolver)), options={*_own(resolver), *options})
 
     resolvers.provide(framework)
     of_tables = _OF_ONE_MATRIX if to_tensor is None else DatasetOptions.__annotations__

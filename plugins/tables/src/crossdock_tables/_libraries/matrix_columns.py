@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -134,12 +135,19 @@ def _categorical(numbers: Array, values: list[Any]) -> Any:
     import pandas as pd
 
     if values and values[-1] is _OTHER:
-        name = repr(_OTHER)
-        while name in values:
-            name = f"({name})"
-        values = [*values[:-1], name]
+        values = _with_other(values[:-1])
     numbers = np.ascontiguousarray(numbers)
     with np.errstate(invalid="ignore"):
         codes = numbers.astype(np.int32)
     codes[(codes != numbers) | (codes < 0) | (codes >= len(values))] = -1
     return pd.Categorical.from_codes(codes, pd.Index(values, tupleize_cols=False))
+
+
+def _with_other(values: list[Any]) -> list[Any]:
+    """Models take only categories of one kind, so among numbers *other* is a number."""
+    if values and all(type(each) in (int, float) for each in values):
+        return [*values, next(each for each in itertools.count(-1, -1) if each not in values)]
+    texts, name = list(map(str, values)), repr(_OTHER)
+    while name in texts:
+        name = f"({name})"
+    return [*(texts if len(set(texts)) == len(texts) else values), name]

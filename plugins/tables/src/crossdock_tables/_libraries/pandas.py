@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from crossdock import ArgumentTypeError, Node, ResolverContext, hookimpl
+from crossdock.extend import Converter
 from crossdock_tables._batches.adapter import register
 from crossdock_tables._codings.coding import Coding
 from crossdock_tables._frames.basics import Array, object_array
@@ -27,7 +28,9 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
     register(resolvers, None, dataset=_resolve, default_missing="nan")
     for typename in COLUMNS:
         resolvers.register(typename, TakesViews(_plain), options=["local"])
-    resolvers.register(TENSOR, _resolve_tensor)
+    # In a container, like= is meant for the tables.
+    plain = Converter(lambda node, resolvers: resolvers.default(node), TENSOR)
+    resolvers.register(TENSOR, _resolve_tensor, as_member=plain)
 
 
 def _resolve(node: Node, resolvers: ResolverContext, *, keep: Any = None, **options: Any) -> Any:
@@ -62,9 +65,9 @@ def _fields(matrix: Matrix, options: Mapping[str, Any]) -> tuple[Any, ...]:
 
 
 def _target(values: Array, name: Any) -> Any:
-    if values.ndim == 1:
-        return pd.Series(values, name=name, copy=False)
-    values = values.reshape(len(values), np.prod(values.shape[1:]))
+    values = values.reshape(len(values), math.prod(values.shape[1:]))
+    if values.shape[1] == 1 and not isinstance(name, list):
+        return pd.Series(values[:, 0], name=name, copy=False)
     are_names = isinstance(name, list | tuple) and len(name) == values.shape[1]
     names = name if are_names else [f"{name}_{at}" for at in range(values.shape[1])]
     return pd.DataFrame(values, columns=list(names), copy=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,29 @@ import pyarrow as pa
 
 from crossdock_tables._frames.pandas.frames import frame_of_columns
 
+_FAILURES = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _MOST_IN_PLACE = 90  # columns. Each is a block of its own, and pandas warns of a frame that has over 100
 
 
 def frame_of_arrow(table: Any, *, in_place: bool) -> Any:
     """With `in_place`, columns of plain numbers view the table's memory, which a write then changes."""
-    noted = table.schema.pandas_metadata or {}
-    in_index = [name for name in noted.get("index_columns", ()) if isinstance(name, str)]
-    positions = [at for at, name in enumerate(table.schema.names) if name not in in_index]
-    odd = {at for at in positions if not _suits_pandas(table.column(at))}
-    empty = pa.schema([f.with_type(pa.null()) if at in odd else f for at, f in enumerate(table.schema)])
-    like = _converted(empty.with_metadata(table.schema.metadata or {}).empty_table())
+    # Inside a struct, Arrow would make integers of such times.
+    odd = {at for at, kind in enumerate(table.schema.types) if re.search(r"struct<.*\[ns", str(kind))}
+    try:
+        return _frame(table, odd, in_place)
+    except _FAILURES:
+        return _frame(table, odd | {at for at, each in enumerate(table.columns) if _fails(each)}, in_place)
+
+
+def _frame(table: Any, odd: set[int], in_place: bool) -> Any:
+    """The `odd` columns stay in Arrow."""
+    noted, empty = table.schema.pandas_metadata or {}, table.slice(0, 0)
+    for at in odd:
+        empty = empty.set_column(at, table.field(at).name, pa.nulls(0))
+    like = _converted(empty)
+    positions = [
+        at for at, name in enumerate(table.schema.names) if name not in noted.get("index_columns", ())
+    ]
     viewed: set[int] | None = set() if in_place and len(positions) <= _MOST_IN_PLACE else None
     own = {
         at: pd.arrays.ArrowExtensionArray(table.column(at))
@@ -36,26 +49,18 @@ def frame_of_arrow(table: Any, *, in_place: bool) -> Any:
     return frame_of_columns(columns, rest.index, like.columns)
 
 
-def _converted(table: Any) -> Any:
+def _converted(data: Any) -> Any:
     """Arrow would make floats of the integers beside a null, also inside lists and structs."""
-    return table.to_pandas(integer_object_nulls=True)
+    return data.to_pandas(integer_object_nulls=True)
 
 
-def _suits_pandas(column: Any) -> bool:
-    """Whether pandas has a type of its own for it."""
-    kind = column.type
-    if pa.types.is_dictionary(kind):
-        values = [chunk.dictionary for chunk in column.chunks]
-        return not kind.value_type.num_fields and all(
-            not each.null_count and len(each.unique()) == len(each) for each in values
-        )
-    if pa.types.is_date(kind) or pa.types.is_timestamp(kind) or pa.types.is_primitive(kind):
-        return kind != pa.time64("ns")
+def _fails(column: Any) -> bool:
+    """Such as for a date beyond the year 9999, or a null among categories."""
     try:
-        column.slice(0, 0).to_pandas()
-    except pa.ArrowException:
-        return False
-    return True
+        _converted(column)
+    except _FAILURES:
+        return True
+    return False
 
 
 def _own(column: Any, dtype: Any, viewed: set[int] | None) -> Any:
