@@ -212,6 +212,7 @@ def _finished(
     dataset.coding, dataset.set_epoch = coding, feed.set_epoch
     dataset.state_dict, dataset.load_state_dict = feed.state_dict, feed.load_state_dict
     dataset.__crossdock_next_epoch__ = feed.__crossdock_next_epoch__
+    dataset.__crossdock_follows__ = feed.__crossdock_follows__
     dataset._crossdock_batched = batched  # for when it is put again
     return dataset
 
