@@ -34,7 +34,10 @@ nav:
   - concepts.md
   - Guides:
       - guides/training.md
+      - guides/flights.md
+      - guides/forecast.md
       - guides/text.md
+      - guides/photos.md
       - guides/large.md
       - guides/actors.md
   - Using it:
@@ -44,6 +47,9 @@ nav:
       - pandas.md
       - codings.md
       - views.md
+      - growing.md
+      - joins.md
+      - windows.md
       - epochs.md
       - streams.md
       - checkpoints.md
@@ -65,6 +71,7 @@ nav:
       - plugins/polars.md
       - plugins/datasets.md
       - plugins/dask.md
+      - plugins/map.md
       - plugins/loader.md
       - plugins/files.md
       - plugins/mpi.md

@@ -47,7 +47,7 @@ def describe_class(name, cls):
     ours = [base for base in cls.__mro__ if base.__module__.startswith("crossdock")]
     members = {key for base in ours for key in (*vars(base), *vars(base).get("__annotations__", ()))}
     if name == "crossdock.Store":
-        members.update(registry.verbs())
+        members.update(set(registry.verbs()) - {"map"})  # which is listed with its plugin
     is_made_by_users = "__init__" in members and not name.endswith(MADE_BY_CROSSDOCK)
     yield name + signature(cls) if is_made_by_users else name
     fields = {field.name for field in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else set()
@@ -61,6 +61,7 @@ MADE_BY_CROSSDOCK = (
     ".Value",
     "Context",
     ".Draft",
+    ".Follower",
     ".Partition",
     ".Samples",
     ".SampleStream",

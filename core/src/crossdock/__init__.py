@@ -75,14 +75,18 @@ if _typing.TYPE_CHECKING:
     from crossdock._types.partitions.partition import Partition
     from crossdock._types.streams.writer import StreamWriter
 
+    append = connect().append
     cached = connect().cached
+    concat = connect().concat
     delete = connect().delete
     exists = connect().exists
     follow = connect().follow
     folds = connect().folds
     get = connect().get
     info = connect().info
+    join = connect().join
     ls = connect().ls
+    map = connect().map
     put = connect().put
     split = connect().split
     view = connect().view
@@ -114,8 +118,10 @@ __all__ = [
     "StoreFull",
     "StreamError",
     "StreamWriter",
+    "append",
     "builder_context",
     "cached",
+    "concat",
     "connect",
     "convert",
     "default_builder_context",
@@ -145,6 +151,7 @@ __all__ = [
     "get",
     "hookimpl",
     "info",
+    "join",
     "load",
     "ls",
     "pair_into",

@@ -26,6 +26,7 @@ from crossdock._types.shortcuts import Layout
 if _typing.TYPE_CHECKING:
     from crossdock._client.arguments import check_name
     from crossdock._client.caching import building
+    from crossdock._client.updating import update
     from crossdock._kernel.hints import install_hint
     from crossdock._store.mapping import will_need
     from crossdock._types.streams.reader import Chunks
@@ -68,6 +69,7 @@ __all__ = [
     "statistics",
     "tensor_node",
     "tensor_part",
+    "update",
     "will_need",
 ]
 

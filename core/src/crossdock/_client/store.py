@@ -31,10 +31,13 @@ from crossdock._store.writing import Image
 if TYPE_CHECKING:
     import os
 
+    import crossdock_map
     from crossdock._client.following import Follower
     from crossdock._kernel.resolvers import ResolverContext
     from crossdock._types.streams.writer import StreamWriter
     from crossdock_tables import signatures, verbs
+    from crossdock_tables._joins import joining
+    from crossdock_tables._views.concat import verbs as growing
 
 
 class _WithVerbs(type):
@@ -236,7 +239,11 @@ class Store(metaclass=_WithVerbs):
         return self.publish(assemble(held, grid), name=name)
 
     if TYPE_CHECKING:
+        append = growing.append
+        concat = growing.concat
         folds = verbs.folds
+        join = joining.join
+        map = crossdock_map.map
         split = verbs.split
         view = verbs.view
     else:

@@ -6,8 +6,10 @@ stranger's plugin may have any. A test holds them to `DatasetOptions`.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal
+
+from pyarrow.compute import Expression
 
 from crossdock import Handle, Store
 from crossdock_tables._codings.options import Policy
@@ -42,9 +44,13 @@ def get(
     inputs: Mapping[Any, Any] | None = None,
     pad: float | Mapping[Any, float] | None = None,
     length: int | None = None,
+    pad_side: Literal["left", "right"] | None = "right",
+    pad_multiple: int | None = None,
     keep: Any = None,
     batch_size: int | None = None,
-    shuffle: bool | Literal["blocks"] = False,
+    shuffle: bool | Literal["blocks", "length"] = False,
+    sample: Literal["uniform", "balanced"] | Sequence[float] | Expression | None = None,
+    draws: int | None = None,
     seed: int | None = None,
     drop_last: bool = False,
     rank: int | Literal["auto"] | None = None,
