@@ -28,15 +28,18 @@ import crossdock as cd
 from crossdock_torch import StoreReader, StoreWriter
 
 WEIGHTS = 256 * MIB
-WARM_UP, ROUNDS = 2, 7
+WARM_UP, ROUNDS = 2, 11
 FORK = torch.multiprocessing.get_context("fork")
 
 
-def following(answers):
+def following(answers, name):
+    """With `into=`, or else with the very load that Ray's followers make, which checks less."""
     before, model = private_bytes(), empty_network()
-    policy = cd.follow("policy", framework="torch", into={"model": model})
+    policy = cd.follow(name, framework="torch", **{"into": {"model": model}} if name == "into" else {})
     answers.put(None)
     while policy.refresh(timeout=None):
+        if name != "into":
+            model.load_state_dict(policy.value["model"], assign=True)
         step = policy.value["step"]
         answers.put((acknowledge(model, step, step % 2), private_bytes() - before))
 
@@ -66,8 +69,8 @@ def with_ray():
 def handover(store):
     """In every second round the followers also run the model once, which reads every weight."""
 
-    def put(step):
-        store.put({"model": model, "step": step}, name="policy")
+    def put(name):
+        return lambda step: store.put({"model": model, "step": step}, name=name)
 
     def send(step):  # through one shared copy that is used again, so that no page is new
         for key, weight in model.state_dict().items():
@@ -76,9 +79,10 @@ def handover(store):
             queue.put((shared, step))
 
     answers, queues = FORK.SimpleQueue(), [FORK.SimpleQueue() for _ in range(FOLLOWERS)]
-    model = network()
-    put(-1)
-    followers = [FORK.Process(target=following, args=(answers,), daemon=True) for _ in queues]
+    model, into, assign = network(), put("into"), put("assign")
+    into(-1), assign(-1)
+    names = ["into", "assign"] * FOLLOWERS
+    followers = [FORK.Process(target=following, args=(answers, name), daemon=True) for name in names]
     followers += [FORK.Process(target=queueing, args=(answers, queue), daemon=True) for queue in queues]
     for follower in followers:
         follower.start()
@@ -86,7 +90,7 @@ def handover(store):
     torch.set_num_threads(os.cpu_count())
     model = network()  # of which the forks share no page
     shared = {key: weight.clone().share_memory_() for key, weight in model.state_dict().items()}
-    times, private = {put: [[], []], send: [[], []]}, {}
+    times, private = {way: [[], []] for way in (into, assign, send)}, {}
     for step in range(2 * (WARM_UP + ROUNDS)):
         for way, taken in times.items():
             change(model, step)
@@ -97,13 +101,14 @@ def handover(store):
             private[way] = sum(grown)
     for follower in followers:
         follower.kill()
-    sides = zip(("have them", "have run the model once"), times[put], times[send], with_ray(), strict=True)
+    sides = zip(("have them", "have run the model once"), *times.values(), with_ray(), strict=True)
     for what, *rounds in sides:
-        ours, queue, ray = (Median(each[WARM_UP:]) for each in rounds)
-        work = f"put 256 MiB until three followers {what}, speed over the better of Ray and torch's queue"
-        detail = f"{duration(ours)}; Ray {duration(ray)}; queue {duration(queue)}"
-        report(work, min(queue, ray) / ours, "x", detail, at_least=1.5 if what == "have them" else None)
-    copies = (store.ls("policy")[0].total_nbytes + private[put]) / WEIGHTS
+        *ours, queue, ray = (Median(each[WARM_UP:]) for each in rounds)
+        for how, taken in zip(("`into=`", "`load_state_dict(assign=True)`"), ours, strict=True):
+            work = f"put 256 MiB until three followers with {how} {what}, speed over the better peer"
+            detail = f"{duration(taken)}; Ray {duration(ray)}; torch's queue {duration(queue)}"
+            report(work, min(queue, ray) / taken, "x", detail, at_least=1.5 if what == "have them" else None)
+    copies = (store.ls("into")[0].total_nbytes + private[into]) / WEIGHTS
     detail = (
         f"with the queue {1 + private[send] / WEIGHTS:.2f}; the pool keeps earlier versions for the next put"
     )

@@ -13,7 +13,7 @@ from crossdock_torch._placing import Weight, equal, fill, not_tied, steps
 def is_shared(target: Any) -> bool:
     """Whether other processes may see its memory, as after share_memory()."""
     on_the_cpu = isinstance(target, torch.Tensor) and target.is_cpu and target.layout == torch.strided
-    return bool(on_the_cpu and target.is_shared())
+    return bool(on_the_cpu and target.untyped_storage().is_shared())
 
 
 def stays(target: Any, device: torch.device) -> bool:
