@@ -44,7 +44,12 @@ def completed(directory: Directory, entry: Entry, sizes: Sizes, node: Node | Non
 
 
 def as_json(entry: Entry) -> dict[str, Any]:
-    known = {"name": entry.name, "id": entry.id, "typename": entry.typename, "shape": entry.shape}
+    known: dict[str, Any] = {
+        "name": entry.name,
+        "id": entry.id,
+        "typename": entry.typename,
+        "shape": entry.shape,
+    }
     known |= {"nbytes": entry.size, "total_nbytes": entry.total_nbytes, "created": entry.created}
     return known | ({"source": entry.source} if entry.source else {})
 

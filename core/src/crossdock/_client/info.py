@@ -57,7 +57,7 @@ def of_file(path: str, rows: int) -> Info:
     with about(path), verifying():
         header, node = saved.read(path)
         shape = checked(showing.shape_of)(node)
-        known = {"file": os.path.abspath(path), "typename": node.typename, "shape": shape}
+        known: dict[str, Any] = {"file": os.path.abspath(path), "typename": node.typename, "shape": shape}
         known |= {"nbytes": header.size, "created": time_of(header)}
         return _described(node, known, showing.headline(node, repr(os.path.basename(path))), rows)
 
@@ -95,7 +95,9 @@ def _summary(node: Node) -> Description:
 
 def _facts(known: dict[str, Any]) -> list[tuple[str, str]]:
     size, total = known["nbytes"], known.get("total_nbytes", 0)
-    lines = [(key, str(known[key])) for key in ("file", "id", "source") if key in known]
+    lines: list[tuple[str, str]] = [
+        (key, str(known[key])) for key in ("file", "id", "source") if key in known
+    ]
     lines.append(("size", size_text(size) + f" of its own, {size_text(total)} in total" * (total > size)))
     lines.append(("created", f"{known['created']:%Y-%m-%d %H:%M:%S} UTC, {age_text(known['created'])} ago"))
     said = {

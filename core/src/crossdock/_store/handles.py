@@ -204,7 +204,7 @@ class StoredHandle(Handle):
 
     def _repr_html_(self) -> str | None:
         table = self._glance(showing.MOST_COLUMNS)
-        return table and table.html()
+        return None if table is None else table.html()
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """IPython's text. In a list, each Handle takes one line."""

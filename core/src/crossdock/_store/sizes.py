@@ -53,7 +53,9 @@ class Sizes:
         return sum(map(self._size_of, reached([view], below)))
 
     def _parts(self, object_id: str) -> set[str]:
-        return {*ids_in(f"{self._directory.kids}/{object_id}")} - derived_from(self._directory, object_id)
+        return set[str](ids_in(f"{self._directory.kids}/{object_id}")) - derived_from(
+            self._directory, object_id
+        )
 
     def _size(self, object_id: str) -> int:
         try:
