@@ -25,6 +25,7 @@ FORMS = {
     "pandas": frame,
     "arrow": lambda start, stop: pa.table(frame(start, stop)),
     "records": lambda start, stop: frame(start, stop).to_dict("records"),
+    "generator": lambda start, stop: (row for row in frame(start, stop).to_dict("records")),
     "lists": lambda start, stop: frame(start, stop).to_dict("list"),
     "view": lambda start, stop: cd.view(frame(0, 100), rows=slice(start, stop)),
     "sources": lambda start, stop: [frame(start, start + 1), frame(start + 1, stop)],
@@ -47,7 +48,7 @@ def test_rows_of_every_form_follow_the_old_ones(first, store):
     for at, make in enumerate([*FORMS.values()] * 3, 1):
         made = cd.append("t", make(3 * at, 3 * at + 3))
     assert made.id == store.handle("t").id
-    got, expected = cd.get("t"), frame(0, 57)
+    got, expected = cd.get("t"), frame(0, 66)
     if first == "arrow":
         assert got.schema == FORMS["arrow"](0, 3).schema
         assert got.to_pydict() == expected.to_dict("list")
@@ -169,6 +170,21 @@ def test_a_wider_type_widens_the_old_rows_and_a_null_keeps_integers_exact():
     got = cd.get(cd.append("t", [{"n": 1, "id": None}]))
     assert got["n"].tolist() == [1] * 10 + [300, 1]
     assert got["id"].tolist() == [2**62 + 1] * 10 + [2, pd.NA]
+
+
+@pytest.mark.parametrize("text", [pa.string(), pa.string_view()])
+def test_categories_take_new_values_as_text_or_as_other_categories(text):
+    def coded(words, codes):
+        return pa.table(
+            {"c": pa.DictionaryArray.from_arrays(pa.array(range(len(words)), codes), pa.array(words, text))}
+        )
+
+    many = [f"word {at}" for at in range(300)]
+    cd.append("t", coded(["b"], pa.int8()))
+    for _ in range(8):
+        cd.append("t", [{"c": "a"}, {"c": None}])
+    got = cd.get(cd.append("t", coded(many, pa.uint32())))["c"]
+    assert (got.type, got.to_pylist()) == (pa.dictionary(pa.int32(), text), ["b", *["a", None] * 8, *many])
 
 
 def test_a_tensor_grows_by_arrays_and_by_lists():

@@ -1,6 +1,7 @@
 """A concat gives what its copy would, copies nothing that fits, and changes no value."""
 
 import datetime as dt
+import json
 from os.path import getsize
 
 import numpy as np
@@ -249,3 +250,27 @@ def test_overlapping_windows_are_not_split_and_those_of_a_part_span_no_gap():
     assert sorted(cd.get(each)[0, 0] for each in parts) == [0, 100]
     train = cd.concat([cd.split(np.arange(at, at + 40), [0.8, 0.2])[0] for at in (0, 100)])
     assert (np.diff(cd.get(cd.view(train, window=2, step=1))) == 1).all()
+
+
+def test_class_numbers_that_mean_something_else_are_an_error():
+    def labelled(*names):
+        features = {"info": {"features": {"y": {"_type": "ClassLabel", "names": names}}}}
+        return pa.table({"y": [0, 1]}, metadata={"huggingface": json.dumps(features)})
+
+    assert len(cd.get(cd.concat([labelled("no", "yes")] * 2))) == 4
+    with pytest.raises(cd.ConversionError, match="the classes of column 'y' are 'yes', 'no'"):
+        cd.concat([labelled("no", "yes"), labelled("yes", "no")])
+
+
+def test_text_that_pandas_keeps_in_two_ways_is_one_column():
+    both = cd.concat(
+        [pd.DataFrame({"x": pd.array([way], f"string[{way}]")}) for way in ("pyarrow", "python")]
+    )
+    assert cd.get(both)["x"].dtype == "string[pyarrow]"
+    assert cd.tabular.coding(both, features=["x"]).categories == {"x": ["pyarrow", "python"]}
+
+
+def test_frames_that_each_forbid_a_label_twice_can_be_read_together():
+    first, later = (frame(0, stop).set_flags(allows_duplicate_labels=False) for stop in (2, 3))
+    for sources in ([first, later], [first, cd.view(later, rows=slice(None))]):
+        assert cd.get(cd.concat(sources)).index.tolist() == [0, 1, 0, 1, 2]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from crossdock_tables._frames.columns.arrow import is_list
 _types = pa.types
 _TEXTS = (pa.string(), pa.large_string(), pa.string_view())
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+_TAKEN = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}  # Arrow sorts no views
 _PROMOTED = (_types.is_timestamp, _types.is_duration, _types.is_date, _types.is_time, _types.is_decimal)
 _OFFSET = r"[T ].*(Z|[+-]\d\d(:?\d\d)?)$"
 
@@ -35,8 +37,9 @@ def common_type(first: Any, later: Any, *, parse: bool = False, untyped: bool = 
     if _types.is_null(first):
         return later
     if _types.is_dictionary(first):
-        values = inner(first.value_type, getattr(later, "value_type", later) if _is_coded(later) else later)
-        codes = inner(first.index_type, later.index_type) if _is_coded(later) else first.index_type
+        values = inner(first.value_type, later.value_type if _is_coded(later) else later)
+        is_narrow = _is_coded(later) and first.index_type.bit_width < min(later.index_type.bit_width, 32)
+        codes = pa.int32() if is_narrow else first.index_type
         return None if values is None else pa.dictionary(codes, values, first.ordered)
     if _is_coded(later):
         return inner(first, later.value_type)
@@ -103,7 +106,9 @@ def _cast(array: Any, kind: Any, order: Any = None) -> Any:
     if source == kind:
         return array
     if _is_coded(source):
-        return _cast(array.dictionary_decode(), kind)
+        values = array.dictionary
+        values = values.cast(_TAKEN.get(values.type, values.type))
+        return _cast(values.take(array.indices), kind)
     if isinstance(kind, pa.FixedShapeTensorType):
         return pa.ExtensionArray.from_storage(kind, _cast(array, kind.storage_type))
     if _types.is_struct(source):  # by name, which Arrow's own cast does not go by
@@ -132,11 +137,13 @@ def _infinities(array: Any) -> int:
 
 def _categories(array: Any, kind: Any, order: Any) -> Any:
     if order is None and _is_coded(array.type):
-        return array.cast(kind)
-    values = _cast(array, kind.value_type)
-    known = values.drop_null().unique().sort() if order is None else order.cast(kind.value_type)
+        with contextlib.suppress(pa.ArrowInvalid):  # it declares more than the codes count, but may use fewer
+            return array.cast(kind)
+    values = _cast(array, _TAKEN.get(kind.value_type, kind.value_type))
+    known = values.drop_null().unique().sort() if order is None else order.cast(values.type)
     codes = pc.index_in(values, known)
     if codes.null_count > values.null_count:
         odd = values.filter(pc.and_(codes.is_null(), values.is_valid()))[0].as_py()
         raise ValueError(f"{odd!r:.80} is none of the ordered categories, so its place among them is unknown")
-    return pa.DictionaryArray.from_arrays(codes.cast(kind.index_type), known, ordered=kind.ordered)
+    codes, known = codes.cast(kind.index_type), known.cast(kind.value_type)
+    return pa.DictionaryArray.from_arrays(codes, known, ordered=kind.ordered)

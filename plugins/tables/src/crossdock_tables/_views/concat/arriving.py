@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from crossdock import ArgumentValueError, ConversionError, ResolverContext
+from crossdock import ArgumentValueError, ConversionError, ResolverContext, convert
 from crossdock_tables._frames.arrow.exact import exact_column
 from crossdock_tables._frames.partitions.widening import cast, common_type
 from crossdock_tables._views.concat.pieces import Source
@@ -53,12 +53,12 @@ def _column(values: Any, name: Any) -> Any:
         raise ConversionError(
             f"column {name!r} is one value, not a list of values. To append one row, put its dict in a list."
         )
-    if hasattr(values, "__dlpack__") and not isinstance(
-        values, np.ndarray | pa.Array
-    ):  # a framework's tensor
-        values = np.asarray(values.detach() if hasattr(values, "detach") else values)
-    elif isinstance(values, list) and values and all(getattr(each, "ndim", 0) > 1 for each in values):
-        values = np.stack(values)  # Arrow makes lists only of arrays with one dimension
+    values = _as_numpy(values)
+    if isinstance(values, list) and any(hasattr(each, "__dlpack__") for each in values):
+        values = list(map(_as_numpy, values))
+        shape, *others = {np.shape(each) if isinstance(each, np.ndarray) else () for each in values}
+        if len(shape) > 1 and not others:  # Arrow makes lists only of arrays with one dimension
+            values = np.stack(values)
     if isinstance(values, np.ndarray) and values.ndim > 1:  # a vector for each row
         column = exact_column(values.reshape(-1), name)
         for size in values.shape[:0:-1]:
@@ -66,6 +66,14 @@ def _column(values: Any, name: Any) -> Any:
     else:
         column = exact_column(values, name)
     return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+
+
+def _as_numpy(value: Any) -> Any:
+    """A tensor of any framework as an array, or with no dimensions as a number."""
+    if not hasattr(value, "__dlpack__") or isinstance(value, pa.Array):
+        return value
+    array = value if isinstance(value, np.ndarray) else convert(value, framework="default")
+    return array if array.ndim else array[()]
 
 
 def as_tensor(rows: Any, dtype: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Generator, Iterable, Mapping, Set
 from typing import Any
 
 from crossdock import ArgumentTypeError, Handle, Node, Store, default_resolver_context
@@ -65,6 +65,7 @@ def _arrived(store: Store, rows: Any) -> Source | list[Any]:
     resolvers = default_resolver_context.bound(store, store.allow_pickle)
     if isinstance(rows, Mapping):
         return arriving.of_columns(rows, resolvers)
+    rows = list(rows) if isinstance(rows, Generator | map) else rows
     if not isinstance(rows, list | tuple):
         return source_of(Viewing(store, rows).source, arriving.NEW, resolvers)
     if not rows or arriving.is_numbers(rows):

@@ -1,0 +1,34 @@
+"""Names that grow, and concats, with the frameworks at both ends."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import torch
+
+import crossdock as cd
+
+
+def test_tensors_of_a_framework_are_appended_as_columns_and_in_rows():
+    seen = torch.ones(2, 3, requires_grad=True)
+    cd.append("steps", {"seen": seen * 2, "reward": torch.zeros(2)})
+    cd.append("steps", [{"seen": seen[0], "reward": torch.tensor(0.5)}])
+    x, y = cd.get("steps", framework="torch", label="reward")[:]
+    assert (x.tolist(), y.tolist()) == ([[2] * 3, [2] * 3, [1] * 3], [0, 0, 0.5])
+
+
+def test_a_polars_table_grows_by_any_rows():
+    first = pl.DataFrame({"word": ["a"], "kind": ["z"], "size": ["low"]})
+    first = first.cast({"kind": pl.Categorical, "size": pl.Enum(["low", "high"])})
+    row = {"word": "b", "kind": "y", "size": "high"}
+    for rows in [first, [row], pd.DataFrame([row])] * 3:
+        cd.append("t", rows)
+    got = cd.get("t", framework="polars")
+    assert (got.schema, got.to_dicts()) == (first.schema, [*first.to_dicts(), row, row] * 3)
+
+
+def test_dask_reads_a_full_buffer_and_a_concat_of_views():
+    for start in range(0, 30, 3):
+        cd.append("buffer", pd.DataFrame({"n": np.arange(start, start + 3)}), max_rows=10)
+    both = cd.concat([cd.view("buffer", rows=[0, 9]), "buffer", pd.DataFrame({"n": [0.5]})])
+    for source, expected in (("buffer", [*range(20, 30)]), (both, [20, 29, *range(20, 30), 0.5])):
+        assert cd.get(source, framework="dask")["n"].compute(scheduler="sync").tolist() == expected
