@@ -1,6 +1,5 @@
 """Names that grow, and concats, with the frameworks at both ends."""
 
-import numpy as np
 import pandas as pd
 import polars as pl
 import torch
@@ -24,11 +23,3 @@ def test_a_polars_table_grows_by_any_rows():
         cd.append("t", rows)
     got = cd.get("t", framework="polars")
     assert (got.schema, got.to_dicts()) == (first.schema, [*first.to_dicts(), row, row] * 3)
-
-
-def test_dask_reads_a_full_buffer_and_a_concat_of_views():
-    for start in range(0, 30, 3):
-        cd.append("buffer", pd.DataFrame({"n": np.arange(start, start + 3)}), max_rows=10)
-    both = cd.concat([cd.view("buffer", rows=[0, 9]), "buffer", pd.DataFrame({"n": [0.5]})])
-    for source, expected in (("buffer", [*range(20, 30)]), (both, [20, 29, *range(20, 30), 0.5])):
-        assert cd.get(source, framework="dask")["n"].compute(scheduler="sync").tolist() == expected

@@ -34,6 +34,7 @@ class Staged:
     def __init__(self, directory: Directory, place: Place, taken: tuple[int, str] | None = None) -> None:
         """`taken` is the locked descriptor and the path of a file to write over."""
         self.place = place
+        self._path: str | None
         self.descriptor, self._path = taken or (-1, None)
         if taken:
             return

@@ -51,7 +51,7 @@ def joined(first: Node, later: list[Node], resolvers: ResolverContext) -> Any:
         require(len(names) == first.meta["shape"][1], "its labels do not fit its shape")
         require(all(part.shape[-1] == len(index) for part, _ in parts), "its columns differ in length")
         whole = frames.frame_of_blocks(parts, index, names)
-    attrs = [resolvers.default(node.members["attrs"]) if "attrs" in node.members else {} for node in filled]
+    attrs: list[Any] = [resolvers.default(n.members["attrs"]) if "attrs" in n.members else {} for n in filled]
     whole.attrs = attrs[0] if all(each == attrs[0] for each in attrs[1:]) else {}  # as in pandas.concat
     whole.flags.allows_duplicate_labels = not (
         any(n.meta["unique_labels"] for n in filled) and index.is_unique

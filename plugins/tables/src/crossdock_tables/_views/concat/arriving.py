@@ -79,12 +79,13 @@ def _as_numpy(value: Any) -> Any:
 def as_tensor(rows: Any, dtype: Any) -> Any:
     """Lists of numbers as an array, of `dtype` if they are of its kind."""
     try:
+        np.array(rows, complex)  # which refuses text, and in every numpy rows of several lengths
         array = np.array(rows)
         kind = None if dtype is None else pa.from_numpy_dtype(dtype)
         if kind is None or common_type(kind, pa.from_numpy_dtype(array.dtype), untyped=True) is None:
             return array
         return cast(pa.chunked_array([array.ravel()]), kind).to_numpy().reshape(array.shape)
-    except (pa.ArrowException, ValueError) as error:
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise ConversionError(
             f"the new rows make no array{'' if dtype is None else f' of {dtype}'}: {str(error).rstrip('.')}."
         ) from error

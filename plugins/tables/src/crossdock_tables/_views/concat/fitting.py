@@ -128,11 +128,11 @@ def _table(source: Source, first: Source, rows_before: int) -> _Table:
         if ours != theirs:
             raise misfit(source, first, f"its index is named {ours}, not {theirs}. Rename or reset it")
         return _Table(source, {name: field_of(c) for name, c in _columns_of(source.sample).items()}, None)
-    fields = []
+    declared = []
     for at, each in enumerate(source.schema):
         order = field_of(pa.table(source.sample)[at]).order if getattr(each.type, "ordered", False) else None
-        fields.append(Field(each.type, None, order, each.nullable))
-    return _Table(source, _by_name(source.schema.names, fields), None)
+        declared.append(Field(each.type, None, order, each.nullable))
+    return _Table(source, _by_name(source.schema.names, declared), None)
 
 
 def _with_index(columns: dict[Any, Any], sample: Any, rows_before: int) -> dict[Any, Any]:
