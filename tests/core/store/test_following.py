@@ -213,6 +213,26 @@ def test_followed_batches_go_on_with_the_next_epoch(store, member):
         assert followed.refresh()
 
 
+@pytest.mark.parametrize("column", ["kind", "y"])
+def test_followed_batches_never_give_a_value_another_number(store, column):
+    def put(*values):
+        columns = {"kind": ["b", "c", "b"], "y": ["b", "c", "b"], column: values}
+        return store.put(pd.DataFrame(columns), name="rows")
+
+    put("b", "c", "b")
+    options = {"framework": "numpy", "label": "y", "batch_size": 3}
+    followed = store.follow("rows", **options)
+    last = put("b", "c", "d")
+    assert followed.refresh()
+    pinned = store.follow("rows", like=followed.value.coding, **options)
+    put("c", "d", "c")
+    with pytest.raises(cd.ConversionError, match=r"0 stood for 'b', and would stand for 'c'.*like="):
+        followed.refresh()
+    assert (followed.id, pinned.refresh()) == (last, True)
+    ((x, y),) = pinned.value
+    assert (y if column == "y" else x[:, 0]).tolist() == [1, 2, 1]
+
+
 def test_mistakes_name_their_cause(store):
     oid = store.put(1, name="step")
     for work, error, message in [

@@ -92,8 +92,8 @@ def _go_on(new: Any, old: Any) -> None:
     """Batches that began at epoch 0 again would repeat their order, or their draws, with each version."""
     if new is old:  # a target of into=, which has loaded its position
         return
-    if hasattr(old, "__crossdock_next_epoch__") and hasattr(new, "set_epoch"):
-        new.set_epoch(old.__crossdock_next_epoch__())
+    if hasattr(new, "__crossdock_follows__") and hasattr(old, "__crossdock_follows__"):
+        new.__crossdock_follows__(old)
     elif type(old) is type(new) and isinstance(old, dict | list | tuple) and len(old) < PACK_FROM:
         keys = old.keys() & new.keys() if isinstance(old, dict) else range(min(len(old), len(new)))
         for key in keys:

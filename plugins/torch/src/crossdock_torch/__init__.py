@@ -50,8 +50,8 @@ def crossdock_register_builders(builders: cd.BuilderContext) -> None:
         builders.register(cls, _checkpoints.build_state, subclasses=True)
     for kind in _shards.KINDS:
         builders.register_check(kind, _shards.refuse_put)
-    for cls, builder in _values.BUILDERS.items():
-        builders.register(cls, builder)
+    for plain, builder in _values.BUILDERS.items():
+        builders.register(plain, builder)
 
 
 @cd.hookimpl
