@@ -32,15 +32,21 @@ def of_store(directory: Directory) -> TitledTable:
 def completed(directory: Directory, entry: Entry, sizes: Sizes, node: Node | None = None) -> Entry:
     shape = source = None
     with contextlib.suppress(CorruptObject, PluginError):  # verify or a get will say more
-        if node is None and (file := reading.open_any(directory, entry.id)):
-            node = handles.read_node(file)
         if node is not None:
-            shape, found = checked(shape_of)(node), str(kind_of(node).source(node))
-            source = found if ID_PATTERN.fullmatch(found) else None
+            shape, source = _shape_and_source(node)
+        elif file := reading.open_any(directory, entry.id):
+            with contextlib.closing(file):
+                shape, source = handles.use_node(file, *file.contents(), _shape_and_source)
     total = max(sizes.with_parts(entry.id), entry.nbytes)
     size = total if source is None else max(sizes.added(entry.id, source), entry.nbytes)
     source = source and (names.name_at(f"{directory.objects}/{source}") or source)
     return dataclasses.replace(entry, total_nbytes=total, source=source, shape=shape, size=size)
+
+
+@checked
+def _shape_and_source(node: Node) -> tuple[tuple[int, ...] | None, str | None]:
+    source = str(kind_of(node).source(node))
+    return shape_of(node), source if ID_PATTERN.fullmatch(source) else None
 
 
 def as_json(entry: Entry) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from crossdock.extend import Description, Opener, describe, kind_of
 from crossdock_tables._frames.columns.arrays import as_objects
 from crossdock_tables._frames.datasets import DATASET, named_fields
 from crossdock_tables._frames.history import MADE
-from crossdock_tables._frames.typenames import GLOBALS, TABLES, VIEWS
+from crossdock_tables._frames.typenames import GLOBAL_FRAME, GLOBALS, TABLES, VIEWS
 from crossdock_tables._views.copies import copy_value
 from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.rows import Rows, within
@@ -87,7 +87,8 @@ def described(node: Node, count: int | None) -> Description:
     if count is None or not _is_plain(node, Opener()):
         return Description(_columns_alone(node), facts=facts)
     here = rows_here(view)
-    value = take(node, within(here, range(min(count, len(here)))))
+    first = _first_partition(node, count) or node
+    value = take(first, within(here, range(min(count, len(here)))) if first is node else range(count))
     if view.is_pandas or view.is_arrow or view.source.typename == DATASET:
         fields = fields_of(value)
         found = Description([{"name": each.name, "type": each.type} for each in fields])
@@ -101,6 +102,15 @@ def described(node: Node, count: int | None) -> Description:
     if len(here) < view.shape[0]:
         found.remark = f"Only {len(here):,} of its rows are in this store."
     return found
+
+
+def _first_partition(node: Node, rows: int) -> Node | None:
+    """If it has that many rows. Through the whole, pandas would ask every other for its categories."""
+    if node.typename != GLOBAL_FRAME:
+        return None
+    layout = Partitions(node)
+    at, member = next(iter(layout.local.items()))
+    return member.open() if layout.shapes[at][0] >= rows else None
 
 
 def _cells(values: Any) -> Any:

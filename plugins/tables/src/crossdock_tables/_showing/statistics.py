@@ -10,16 +10,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossdock import Node, default_resolver_context
+from crossdock import Node, Partitions
+from crossdock import default_resolver_context as resolve
 from crossdock.extend import Description, statistics
 from crossdock_tables._frames.columns.arrays import as_objects, is_arrow, select
 from crossdock_tables._frames.columns.arrow import is_list, is_text
+from crossdock_tables._frames.typenames import GLOBAL_FRAME
 from crossdock_tables._showing.rows import as_view, fields_of, rows_here, take
 from crossdock_tables._views.rows import within
 from crossdock_tables._views.sources import table_of
 from crossdock_tables._views.view import View
 
 _COMMONEST = 16
+_WEIGHED = 16  # partitions, which stand for all
+_OBJECT = 100  # bytes, about: pandas has a Python object for each item of a window
 _types = pa.types
 
 
@@ -34,11 +38,17 @@ def summarized(node: Node) -> Description:
 
 
 def _row_bytes(node: Node, view: View) -> int:
-    if view.is_pandas or view.is_arrow:
-        table = table_of(node, default_resolver_context, local=True)
-        return max(table.nbytes // max(table.rows, 1), 8 * len(table.names))
-    first = take(node, rows_here(view)[:1])
-    return sum(each.values.itemsize * math.prod(each.values.shape[1:]) for each in fields_of(first))
+    if not (view.is_pandas or view.is_arrow):
+        first = take(node, rows_here(view)[:1])
+        return sum(each.values.itemsize * math.prod(each.values.shape[1:]) for each in fields_of(first))
+    if node.typename == GLOBAL_FRAME:  # to open all its partitions would take longer than the rest
+        local = list(Partitions(node).local.values())
+        tables = [table_of(each.open(), resolve, True) for each in local[:: len(local) // _WEIGHED + 1]]
+    else:
+        tables = [table_of(node, resolve, True)]
+    stored = sum(table.nbytes for table in tables) // max(sum(table.rows for table in tables), 1)
+    cells = len(tables[0].names) * (1 if view.window is None else view.window.size)
+    return max(stored, cells * (_OBJECT if view.window and view.is_pandas else 8))
 
 
 def _of_values(values: Any) -> dict[str, Any]:
@@ -64,7 +74,8 @@ def _of_values(values: Any) -> dict[str, Any]:
 
 
 def _as_arrow(values: Any) -> Any:
-    array = pa.array(values, from_pandas=True)
+    is_objects = values.dtype == object  # in whose arrays from_pandas would look at every number
+    array = pa.array(as_objects(values)) if is_objects else pa.array(values, from_pandas=True)
     if isinstance(array, pa.ExtensionArray):  # periods and intervals, which read best as text
         array = pa.array([each if each is None else str(each) for each in as_objects(values)], pa.string())
     return array.combine_chunks() if is_arrow(array) else array
