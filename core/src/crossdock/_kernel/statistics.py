@@ -15,6 +15,7 @@ _ALL_UP_TO = 1_000_000  # rows
 _SAMPLE = 100_000
 _RUNS = 1000  # single rows would each cost a page fault, or a seek on a disk
 _BINS = 16
+_BLOCK = 1 << 16  # numbers that are widened at once
 
 
 def sample(total: int, row_bytes: int, word: str = "rows") -> tuple[range | Array, str]:
@@ -42,29 +43,32 @@ def of_numbers(values: Array, nulls: int = 0) -> dict[str, Any]:
     values = values.compressed() if isinstance(values, np.ma.MaskedArray) else np.ravel(values)
     if values.dtype.kind == "V" and values.dtype.name.startswith(("bfloat", "float")):  # from ml_dtypes
         values = values.astype(np.float32)
-    if values.dtype.kind in "fcmM":
-        values = values[values == values]
+    if values.dtype.kind in "fcmM" and not (present := values == values).all():
+        values = values[present]
     found: dict[str, Any] = {"count": count, "nulls": count - values.size}
     if not values.size or values.dtype.kind not in "biufmM":
         return found
-    low, high = values.min(), values.max()
-    found |= {"min": low, "max": high}
+    found |= {"min": values.min(), "max": values.max()}
     with np.errstate(all="ignore"):
-        numbers = (values.astype(np.int64) if is_time else values).astype(np.float64)
         if not is_time:
-            found["mean"] = float(numbers.mean())
-        if (finite := numbers[np.isfinite(numbers)]).size:
-            found["histogram"] = _histogram(finite, values.dtype.kind in "biu")
+            found["mean"] = float(values.mean(dtype=np.float64))
+        finite = values[np.isfinite(values)] if np.isinf([found["min"], found["max"]]).any() else values
+        if finite.size:
+            found["histogram"] = _histogram(finite.astype(np.int64) if is_time else finite, is_time)
     return found
 
 
-def _histogram(numbers: Array, are_whole: bool) -> list[int]:
+def _histogram(numbers: Array, is_time: bool) -> list[int]:
     """Each bin of integers has as many of them as the others, or an even spread would look like a comb."""
-    halves = numbers / 2 - numbers.min() / 2  # the whole difference may overflow
-    if not (span := halves.max()):
+    low = float(numbers.min()) / 2  # all is halved, since a whole difference may overflow
+    if not 0 < (span := float(numbers.max()) / 2 - low) < np.inf:
         return [len(numbers)]
-    if are_whole or (span < 1000 and (numbers == numbers.round()).all()):
-        bins = halves * 2 // np.ceil((span * 2 + 1) / _BINS)
-    else:
-        bins = halves / span * _BINS
-    return np.bincount(np.minimum(bins, _BINS - 1).astype(np.intp)).tolist()  # type: ignore[no-any-return]
+    blocks = np.split(numbers, range(_BLOCK, len(numbers), _BLOCK))
+    are_whole = numbers.dtype.kind != "f" or all((block == block.round()).all() for block in blocks)
+    width = np.ceil((span * 2 + 1) / _BINS) / 2 if are_whole and span < 1e6 and not is_time else None
+    counts = np.zeros(_BINS, np.int64)
+    for block in blocks:
+        halves = block.astype(np.float64) / 2 - low
+        bins = halves / width if width else halves / span * _BINS
+        counts += np.bincount(np.minimum(bins, _BINS - 1).astype(np.intp), minlength=_BINS)
+    return np.trim_zeros(counts, "b").tolist()  # type: ignore[no-any-return]
