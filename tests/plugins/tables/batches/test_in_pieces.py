@@ -111,13 +111,17 @@ def test_a_value_that_a_matrix_would_refuse_is_refused_when_it_is_drawn(column, 
         list(cd.get(source, **HOW, label="y"))
 
 
-@pytest.mark.parametrize("row", [-1, 12, 2**62, -(2**62)])
-def test_no_memory_between_the_pieces_is_read(row):
+@pytest.mark.parametrize("repeats", [1, 600])
+@pytest.mark.parametrize("row", [-1, 12, 13, 14, 2**62, -(2**62)])
+def test_no_memory_between_the_pieces_is_read(row, repeats):
     pieces = [np.arange(10.0).reshape(5, 2), np.empty((0, 2)), 10 + np.arange(14.0).reshape(7, 2)]
     strewn = pickle.loads(pickle.dumps(Strewn([pieces])))
-    assert strewn.read(strewn.locate(np.array([11, 0, 5, 4])))[:, 0, 1].tolist() == [23, 1, 11, 9]
+    assert (
+        strewn.read(strewn.locate(np.array([11, 0, 5, 4] * repeats)))[:, 0, 1].tolist()
+        == [23, 1, 11, 9] * repeats
+    )
     with pytest.raises(IndexError):
-        strewn.locate(np.array([0, row]))
+        strewn.locate(np.array([0, row] * repeats))
 
 
 def test_pieces_whose_rows_are_not_plain_memory_have_no_layout():

@@ -21,6 +21,7 @@ from crossdock import ConversionError, CrossdockError, Node
 from crossdock_tables._codings.coder import Coder
 from crossdock_tables._codings.coding import coder_of
 from crossdock_tables._codings.fields import Field
+from crossdock_tables._codings.locating import Located
 from crossdock_tables._codings.matrix import reading
 from crossdock_tables._codings.matrix.integers import are_integers
 from crossdock_tables._codings.matrix.prepare import prepare
@@ -147,58 +148,70 @@ def _spans(chunks: list[Any]) -> Iterator[tuple[int, int]]:
     return (span for span in zip(itertools.accumulate([0, *lengths]), lengths, strict=False) if span[1])
 
 
-class _SideBySide(Field):
+class _SideBySide(Located):
     """Columns as one array. Neighbours that lie alike are gathered in one call."""
 
     def __init__(self, columns: list[Any], targets: list[Target], shape: tuple[int, ...], rows: int) -> None:
         super().__init__(range(rows))
-        self._shape, self._dtype, self._groups = shape, targets[0].dtype, []
+        self._shape, self._dtype = shape, targets[0].dtype
 
         def alike(at: int) -> Any:
             views, pieces = columns[at]
             return layout(pieces) or at, [rows if isinstance(rows, range) else id(rows) for rows in views]
 
-        for _, run in itertools.groupby(range(len(columns)), alike):
-            group = list(run)
-            gather = _gatherer([columns[at][1] for at in group])
-            self._groups.append((columns[group[0]][0], gather, [targets[at] for at in group]))
+        runs = (list(run) for _, run in itertools.groupby(range(len(columns)), alike))
+        self._groups = [_Group(columns[run[0] : run[-1] + 1], targets[run[0] : run[-1] + 1]) for run in runs]
 
     def __getitem__(self, rows: slice | Array) -> Array:
         return self._made(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows)
 
     def _made(self, chosen: Any) -> Array:
-        parts = []
-        for views, gather, targets in self._groups:
-            rows = chosen
-            for each in views:
-                rows = composed(each, rows)
-            values = gather(rows)
-            _check(values, targets, chosen)
-            parts.append(values.reshape(len(chosen), math.prod(values.shape[1:])))
-        joined = (
-            parts[0] if len(parts) == 1 else np.concatenate(parts, 1, dtype=self._dtype, casting="unsafe")
-        )
-        return joined.astype(self._dtype, copy=False).reshape(len(chosen), *self._shape)
+        return self.locate(chosen)(slice(None))
+
+    def locate(self, rows: Array) -> Callable[[slice], Array]:
+        groups = [group.locate(rows) for group in self._groups]
+
+        def batch(span: slice) -> Array:
+            parts = [group(span) for group in groups]
+            if len(parts) > 1:
+                parts = [part.reshape(len(part), math.prod(part.shape[1:])) for part in parts]
+                parts = [np.concatenate(parts, 1, dtype=self._dtype, casting="unsafe")]
+            return parts[0].astype(self._dtype, copy=False).reshape(len(parts[0]), *self._shape)
+
+        return batch
 
 
-def _gatherer(columns: list[list[Array]]) -> Callable[[Array], Array]:
-    """From rows to an array of (rows, columns, ...)."""
-    if len(columns) == 1 and (len(columns[0]) == 1 or layout(columns[0]) is None):
-        array = columns[0][0] if len(columns[0]) == 1 else Pieces(columns[0])
-        return lambda rows: select(array, rows)[:, None]
-    strewn = Strewn(columns)
-    return lambda rows: strewn.read(strewn.locate(rows))
+class _Group:
+    def __init__(self, columns: list[Any], targets: list[Target]) -> None:
+        (self._views, pieces), self._targets = columns[0], targets
+        self._strewn = Strewn([each for _, each in columns]) if layout(pieces) else None
+        self._pieces = Pieces(pieces)  # for a single column that has no layout
+        self._strictest = dataclasses.replace(targets[0], is_integers=lambda: True)
 
+    def locate(self, rows: Array) -> Callable[[slice], Array]:
+        """It gives arrays of (rows, columns, ...)."""
+        found: Any = rows
+        for view in self._views:
+            found = composed(view, found)
+        if (strewn := self._strewn) is None:
+            return lambda span: self._checked(select(self._pieces, found[span])[:, None], rows[span])
+        if len(self._targets) > 1:  # whose places would take as much memory as many batches
+            return lambda span: self._checked(strewn.read(strewn.locate(found[span])), rows[span])
+        places = strewn.locate(found)
+        return lambda span: self._checked(strewn.read(places[span]), rows[span])
 
-def _check(values: Array, targets: list[Target], rows: Array) -> None:
-    """As when a matrix is built, a NaN is missing, and a cast must keep the values."""
-    with contextlib.suppress(ConversionError):  # all columns at once, as strictly as any could be
-        fitted(Column("number", values), dataclasses.replace(targets[0], is_integers=lambda: True))
-        return
-    for column, target in zip(values.swapaxes(0, 1), targets, strict=True):
-        try:
-            fitted(Column("number", column), target)
-        except ConversionError:  # which has counted the rows of the batch
-            for at, row in enumerate(rows.tolist()):
-                fitted(Column("number", column[at : at + 1]), dataclasses.replace(target, first_row=row))
-            raise
+    def _checked(self, values: Array, rows: Array) -> Array:
+        """As when a matrix is built, a NaN is missing, and a cast must keep the values."""
+        is_same = values.dtype == self._strictest.dtype
+        if is_same and (values.dtype.kind in "biu" or not np.isnan(values.min(initial=0))):
+            return values
+        with contextlib.suppress(ConversionError):  # all columns at once
+            return fitted(Column("number", values), self._strictest)
+        for column, target in zip(values.swapaxes(0, 1), self._targets, strict=True):
+            try:
+                fitted(Column("number", column), target)
+            except ConversionError:  # which has counted the rows of the batch
+                for at, row in enumerate(rows.tolist()):
+                    fitted(Column("number", column[at : at + 1]), dataclasses.replace(target, first_row=row))
+                raise
+        return values

@@ -107,7 +107,7 @@ class _Lists:
     def __init__(self, chunks: list[Any], rows_of: Callable[[Array], Array] | None) -> None:
         from crossdock_tables._frames.columns.arrow import numbers_in
 
-        self._rows_of, self._stops = rows_of, Pieces(chunks).starts[1:]
+        self._rows_of = rows_of
         self._bounds = Strewn([[sliding_window_view(chunk.offsets.to_numpy(), 2) for chunk in chunks]])
         self._values = [numbers_in(chunk.values) for chunk in chunks]
         self._starts, self.itemsize = Pieces(self._values).starts, self._values[0].itemsize
@@ -118,7 +118,7 @@ class _Lists:
         """The first item of each list, its length, and the items of its chunk before and from that item."""
         rows = rows if self._rows_of is None else self._rows_of(rows)
         before, stops = self._bounds.read(self._bounds.locate(rows)[:, 0]).T
-        chunks = self._stops.searchsorted(rows, "right")
+        chunks = self._bounds.pieces_of(rows)
         firsts = self._starts.take(chunks) + before
         return firsts, stops - before, before, self._starts[1:].take(chunks) - firsts
 

@@ -8,15 +8,18 @@ mapped: that array never leaves this module, and only the places that `locate` g
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from crossdock.extend import once
 from crossdock_tables._frames.basics import Array
 
 MOST_BYTES = 1 << 15  # of a row. Beyond that the size of the array could overflow, and calls no longer count
+_BUCKET_BITS = 13
+_FEW = 512  # rows, for which further calls cost more than the search
 
 
 def layout(pieces: Sequence[Any]) -> tuple[Any, ...] | None:
@@ -46,36 +49,52 @@ class Strewn:
         interface = {"version": 3, "typestr": "|u1", "data": (low, True)}
         interface["shape"] = (int(ends.max()) - low + nbytes,)
         self._memory = np.asarray(SimpleNamespace(__array_interface__=interface, owner=columns)).data
-        rows = self._all(self._shape)
-        # take is the faster of the two, but first copies all of an array that is not contiguous or aligned.
-        is_plain = rows.flags.c_contiguous and rows.flags.aligned
-        self._take = (lambda places: rows.take(places, axis=0)) if is_plain else rows.__getitem__
+        self._take = self._taker(nbytes)
+
+    @once
+    def _buckets(self) -> tuple[Any, Array]:
+        """A shift that gives a row's bucket, and the piece of each bucket, or -1 if it has several."""
+        shift = np.uint64(max(int(self._stops[-1]).bit_length() - _BUCKET_BITS, 1))
+        edges = np.arange((int(self._stops[-1]) >> int(shift)) + 2, dtype=np.uint64) << shift
+        first, last = (
+            self._stops.searchsorted(each, "right") for each in (edges[:-1], edges[1:] - np.uint64(1))
+        )
+        return shift, np.where(first == last, first, -1)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Strewn, (self._columns,)
 
-    def _all(self, shape: tuple[int, ...]) -> Array:
-        """A row of this shape at every place."""
-        row = np.empty(shape, self._dtype)
-        places = (len(self._memory) - row.nbytes) // self.unit + 1
-        return np.ndarray((places, *shape), self._dtype, self._memory, 0, (self.unit, *row.strides))
+    def _taker(self, nbytes: int) -> Callable[[Array], Array]:
+        """From places to so many bytes at each, as one item."""
+        places = (len(self._memory) - nbytes) // self.unit + 1
+        items: Array = np.ndarray(places, (np.void, nbytes), self._memory, 0, (self.unit,))
+        # take is the faster of the two, but first copies all of an array that is not contiguous.
+        return items.take if nbytes == self.unit else items.__getitem__
+
+    def pieces_of(self, rows: Array) -> Array:
+        """The piece of each row, of those that have rows. For a row out of bounds it is one past the last."""
+        unsigned = rows.astype(np.int64, copy=False).view(np.uint64)
+        if len(rows) < _FEW:
+            return self._stops.searchsorted(unsigned, "right")
+        shift, buckets = self._buckets  # a search for each row would take as long as its copy
+        pieces: Array = buckets.take((unsigned >> shift).view(np.int64))
+        unsure = np.flatnonzero(pieces < 0)
+        pieces[unsure] = self._stops.searchsorted(unsigned[unsure], "right")
+        return pieces
 
     def locate(self, rows: Array) -> Array:
-        """The places of these rows, with one for each column."""
-        rows = rows.astype(np.int64, copy=False)
-        # As unsigned, a negative row lies beyond the last piece too, for which `take` raises IndexError.
-        pieces = self._stops.searchsorted(rows.view(np.uint64), "right")
-        places: Array = self._steps.take(pieces, axis=0)
-        places *= rows[:, None]
+        """The places of these rows, with one for each column. A row out of bounds is an IndexError."""
+        places: Array = self._steps.take(pieces := self.pieces_of(rows), axis=0)
+        places *= rows.astype(np.int64, copy=False)[:, None]
         places += self._origins.take(pieces, axis=0)
         return places
 
     def read(self, places: Array) -> Array:
         """A copy of the rows at `places`."""
-        rows: Array = self._take(places)
-        return rows
+        return np.ndarray(places.shape + self._shape, self._dtype, self._take(places))
 
     def read_runs(self, places: Array, width: int) -> Array:
         """Of contiguous numbers, `width` from each place on. Each run must end within its piece."""
-        runs: Array = self._all((width,))[places]
-        return runs
+        return np.ndarray(
+            (len(places), width), self._dtype, self._taker(width * self._dtype.itemsize)(places)
+        )
