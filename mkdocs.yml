@@ -18,12 +18,15 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
-          paths: [core/src, plugins/tables/src]
+          paths: [core/src, plugins/*/src]
           options:
-            preload_modules: [crossdock_tables]
+            extensions: [tools/reference.py]
+            preload_modules: [crossdock_tables, crossdock_map]
+            heading_level: 3
             filters: ["!^_", "!^test_"]
             inherited_members: true
             members_order: source
+            separate_signature: true
             show_if_no_docstring: true
             show_root_heading: true
             show_signature_annotations: true

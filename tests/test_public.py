@@ -46,6 +46,10 @@ def describe_class(name, cls):
         return
     ours = [base for base in cls.__mro__ if base.__module__.startswith("crossdock")]
     members = {key for base in ours for key in (*vars(base), *vars(base).get("__annotations__", ()))}
+    # The methods by which another library calls a class are that library's to explain.
+    members = {each for each in members if not each.endswith("_request")}
+    if name.endswith((".StoreReader", ".StoreWriter")):
+        members = {"__init__"}
     if name == "crossdock.Store":
         members.update(set(registry.verbs()) - {"map"})  # which is listed with its plugin
     is_made_by_users = "__init__" in members and not name.endswith(MADE_BY_CROSSDOCK)
