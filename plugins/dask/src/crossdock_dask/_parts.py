@@ -89,7 +89,8 @@ def cut(
 ) -> Any:
     """Arrow has no index, so its rows are numbered from `first_row`."""
     if node.typename == "crossdock::Tensor":
-        return np.asarray(resolve(node))[(*region, ...)]
+        array: Any = np.asarray(resolve(node))
+        return array[(*region, ...)]
     rows, positions = region[0] if region else slice(None), None
     if node.typename in _frames.ARROW:  # unified first, or a code would mean something else in each slice
         table = pa.table(resolve(node) if columns is None else resolve(node).select(columns))

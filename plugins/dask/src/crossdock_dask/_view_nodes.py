@@ -38,7 +38,7 @@ def region_of(
     """The copy of a run of the view's rows, as far as they are in this store."""
     length, *tail = shape_of(node)
     run = range(length)[rows]
-    meta = {"shape": [len(run), *tail], "range": [run.start, 1]}
+    meta: dict[str, Any] = {"shape": [len(run), *tail], "range": [run.start, 1]}
     if columns is not None:
         meta |= {"shape": [len(run), len(columns)], "columns": [[at, at + 1] for at in columns]}
     return resolve(cd.Node(VIEW, meta, members={"base": node}), local=True)

@@ -28,7 +28,7 @@ def matches(ours, theirs, **how):
 
 def test_a_join_that_matches_every_row_is_what_merge_gives():
     left = FLIGHTS.iloc[[0, 2, 4]]
-    expected = left.merge(PLANES[:2], on="plane").set_axis(left.index)
+    expected = left.merge(PLANES[:2], on="plane", how="left").set_axis(left.index)
     pd.testing.assert_frame_equal(cd.get(cd.join(left, PLANES, on="plane")), expected)
     pd.testing.assert_frame_equal(cd.get(cd.join(FLIGHTS, PLANES, on="plane", how="inner")), expected)
 

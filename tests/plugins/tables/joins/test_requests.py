@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,14 @@ def test_the_keys_of_a_request_are_read_as_transform_reads_them(tables):
     assert cd.join({"span": 0.1}, "planes", on="span")["plane"] == "a"
     assert cd.join({"seats": 182.0}, "planes", on="seats")["plane"] == "b"
     assert cd.join({"0": 7}, pd.DataFrame([[7, "x"]]), on=0) == {"0": 7, 1: "x"}
+
+
+def test_keys_with_one_checksum_are_told_apart():
+    assert zlib.crc32(b"plumless") == zlib.crc32(b"buckeroo")
+    requests = [{"word": "buckeroo"}, {"word": "plumless"}]
+    for words, expected in [(["plumless", "buckeroo"], [1, 0]), (["plumless"], [None, 0])]:
+        right = pa.table({"word": words, "n": range(len(words))})
+        assert [row["n"] for row in cd.join(requests, right, on="word")] == expected
 
 
 def test_a_request_sees_the_newest_version_at_once(tables):

@@ -21,7 +21,7 @@ from crossdock_tables._views.expressions import names_in, project, widening
 
 _OF_NULLS = pa.float64(), pa.string(), pa.timestamp("us", "UTC"), pa.timestamp("us"), pa.bool_(), pa.int64()
 _MOST_TRIES = 256
-_OUTER_ZONES = "-12:01", "+14:01"  # all real ones lie between them
+_ANY_ZONE = "Etc/GMT+12", "Etc/GMT-14", "Asia/Kathmandu"  # the two ends of the day, and other minutes
 _NEW_YEAR = dt.datetime(2024, 1, 1)  # a Monday, so that every part of it differs in the first of those
 
 
@@ -55,7 +55,7 @@ def computed_for(rows: list[Any], expression: Any, what: str) -> list[Any]:
                     f"{what} depends on the zone or the unit of {name!r}, which a request does not tell. "
                     f'Name both, as in pc.field({name!r}).cast(pa.timestamp("us", "UTC")).'
                 )
-        if any(each.zones == _OUTER_ZONES for each in readings):  # a later step must not trust their zone
+        if any(each.zones == _ANY_ZONE for each in readings):  # a later step must not trust their zone
             return [each.isoformat() if isinstance(each, dt.datetime) else each for each in values]
         return values
     raise failures[0]
@@ -79,7 +79,7 @@ def _readings(values: list[Any], name: str, text: str, widened: Callable[[Any], 
         # The expression names its type. Arrow refuses text without an offset for a type with a zone.
         return [_Reading(times if times.type.tz else column)]
     is_known = times.type.tz is None or not (is_text or any(map(_has_only_offset, values)))
-    return [_Reading(times, (times.type.tz,) if is_known else _OUTER_ZONES), *[_Reading(column)] * is_text]
+    return [_Reading(times, (times.type.tz,) if is_known else _ANY_ZONE), *[_Reading(column)] * is_text]
 
 
 def _as_times(values: list[Any], name: str) -> Any:

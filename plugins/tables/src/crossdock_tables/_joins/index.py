@@ -8,6 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ import pyarrow as pa
 from crossdock import ConversionError, Handle, Node
 from crossdock.extend import build_tensor, tensor_part
 from crossdock_tables._codings.times import USUAL, timestamp
+from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._joins.keys import BYTES, DURATIONS, NUMBERS, TEXT, ZONED, Key, latest
 from crossdock_tables._joins.matching import Groups, keys_of, places_in, row_of_each, times_of
@@ -25,26 +27,23 @@ from crossdock_tables._views.rows import narrow
 
 _VERSION = "crossdock.join 1"  # releases may share a store, so raise it with any change of the layout
 _EPOCHS = dt.datetime(1970, 1, 1), dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_NUMBERS: Any = int | float | numbers.Real | Decimal | np.bool_
 _MICROSECOND = dt.timedelta(microseconds=1)
 
 
 def _build(right: Table, terms: Terms) -> Node:
-    """The rows in the order of their keys and times. Each key has its sorted values, and a place in those."""
+    """The rows in the order of their keys and times. A key has its distinct values, and places in those."""
     keys, time = keys_of(right, terms)
     if time is None:
         row_of_each(Groups(keys, right.rows), right, terms)  # which refuses a key that is there twice
-    arrays, by, is_valid = {}, {}, np.ones(right.rows, bool)
+    arrays: dict[str, Array] = {}
+    by, is_valid = {}, np.ones(right.rows, bool)
     for at, key in enumerate(keys):
-        values = key.values.unique().drop_null().sort()
+        values, own = _in_order(key.values.unique().drop_null())
         places = key.for_rows(places_in(key.values, values), -1)
         is_valid &= places >= 0
         by[f"places{at}"] = narrow(places, len(values))
-        if pa.types.is_primitive(values.type):
-            arrays[f"values{at}"] = values.to_numpy()
-        else:
-            _, ends, data = values.cast(pa.large_binary()).buffers()
-            arrays[f"ends{at}"] = np.frombuffer(ends, np.int64, len(values) + 1)
-            arrays[f"values{at}"] = np.frombuffer(data or b"", np.uint8)
+        arrays |= {f"{name}{at}": array for name, array in own.items()}
     if time is not None:
         by["times"], has_time = times_of(time)
         is_valid &= has_time
@@ -53,6 +52,20 @@ def _build(right: Table, terms: Terms) -> Node:
     arrays |= {name: each[rows] for name, each in by.items()} | {"rows": narrow(rows, right.rows)}
     meta = {"keys": [[key.kind, key.tick, key.zone, key.precision] for key in (*keys, time) if key]}
     return Node("crossdock::JoinIndex", meta, members={name: build_tensor(a) for name, a in arrays.items()})
+
+
+def _in_order(distinct: Any) -> tuple[Any, dict[str, Array]]:
+    """Text goes by its checksum, which is quicker to search. Its bytes lie end to end."""
+    if pa.types.is_primitive(distinct.type):
+        return (distinct := distinct.sort()), {"sorted": distinct.to_numpy()}
+    sums = np.fromiter(map(crc32, distinct.cast(pa.large_binary()).to_numpy(False)), np.uint32, len(distinct))
+    distinct = distinct.take(order := sums.argsort())
+    _, ends, data = distinct.cast(pa.large_binary()).buffers()
+    text: dict[str, Array] = {
+        "ends": np.frombuffer(ends, np.int64, len(sums) + 1),
+        "bytes": np.frombuffer(data or b"", np.uint8),
+    }
+    return distinct, {"sorted": sums[order], **text}
 
 
 class Index:
@@ -69,7 +82,11 @@ class Index:
             for name, (kind, *rest) in zip(self.names, node.meta["keys"], strict=True)
         ]
         self._finders = [
-            (key, _finder(arrays[f"values{at}"], arrays.get(f"ends{at}")), arrays[f"places{at}"])
+            (
+                key,
+                _finder(*(arrays.get(f"{name}{at}") for name in ("sorted", "ends", "bytes"))),
+                arrays[f"places{at}"],
+            )
             for at, key in enumerate(self._keys[: len(terms.on)])
         ]
         self._rows, self._times = arrays["rows"], arrays.get("times")
@@ -111,14 +128,17 @@ class Index:
         return self._rows[at]
 
 
-def _finder(values: Any, ends: Any) -> Callable[[Any], int | None]:
-    """The place of a value among the sorted ones. Text has its bytes in `values`, up to each of `ends`."""
-    item = values.__getitem__ if ends is None else lambda at: values[ends[at] : ends[at + 1]].tobytes()
-    places = range(len(values) if ends is None else len(ends) - 1)
+def _finder(ordered: Any, ends: Any, text: Any) -> Callable[[Any], int | None]:
+    """The place of a value among those of a key."""
 
     def find(value: Any) -> int | None:
-        at = bisect_left(places, value, key=item)
-        return at if at < len(places) and item(at) == value else None
+        sought = value if ends is None else crc32(value)
+        for at in range(bisect_left(ordered, sought), len(ordered)):
+            if ordered[at] != sought:
+                break
+            if ends is None or text[ends[at] : ends[at + 1]] == value:
+                return at
+        return None
 
     return find
 
@@ -132,7 +152,7 @@ def _read(value: Any, key: Key) -> Any:
         return None
     if kind is None:
         return None
-    if kind == NUMBERS and isinstance(value, int | numbers.Real | Decimal | np.bool_):
+    if kind == NUMBERS and isinstance(value, _NUMBERS):
         if key.precision != "float64" and abs(value) <= float(np.finfo(key.precision).max):
             return float(np.dtype(key.precision).type(value))
         is_whole = isinstance(value, numbers.Integral) or (isinstance(value, Decimal) and value % 1 == 0)
