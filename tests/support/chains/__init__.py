@@ -7,10 +7,10 @@ To cover something new, add it to a table: the dtypes in `values`, `SOURCES` and
 import os
 from random import Random
 
-from support.chains import joining, operations
+from support.chains import growing, joining, operations
 
 SOURCES = operations.SOURCES
-STEPS = [*operations.STEPS, *joining.STEPS]
+STEPS = [*operations.STEPS, *joining.STEPS, *growing.STEPS]
 
 
 def seeds(count):

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError, did_you_mean
+from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError
+from crossdock_tables._codings.serving.dicts import value_in
 from crossdock_tables._joins.computing import computed_for
 from crossdock_tables._joins.terms import listed
 from crossdock_tables._views.arguments import as_array
@@ -57,13 +58,6 @@ def viewed(request: Any, add: Any, columns: Any, **others: Any) -> Any:
         names = listed(columns, "columns")
         rows = list(each_row(lambda row: {name: value_in(row, name) for name in names}, rows))
     return rows[0] if is_one else rows
-
-
-def value_in(row: Row, name: Any) -> Any:
-    # JSON has only text for keys.
-    if name in row or (not isinstance(name, str) and (name := str(name)) in row):
-        return row[name]
-    raise ConversionError(f"the key {name!r} is absent.{did_you_mean(name, row)} For a null, give None.")
 
 
 def _column(rows: list[Any], value: Any, what: str) -> list[Any]:

@@ -14,10 +14,11 @@ import numpy as np
 import pandas as pd
 
 from crossdock import ConversionError, Handle
+from crossdock_tables._codings.serving.dicts import value_in
 from crossdock_tables._frames.columns.arrays import Pieces, Selected, is_arrow, select
 from crossdock_tables._frames.columns.nulls import OrNull
 from crossdock_tables._joins.index import Index, is_null
-from crossdock_tables._joins.requests import each_row, value_in
+from crossdock_tables._joins.requests import each_row
 from crossdock_tables._joins.sides import Side
 from crossdock_tables._joins.terms import Terms, on_both_sides
 
