@@ -1,7 +1,8 @@
 """Random chains of a source, views and splits, which must give what plain pandas, pyarrow and numpy give.
 
 To cover something new, add it to a table: the dtypes in `values`, `SOURCES` and `STEPS` in `operations`, or
-`READERS` in `readers`. `tests/integration/test_chains.py` adds those that need a plugin.
+`READERS` in `readers`. `joining` and `growing` have more steps, and `windows` one more reader.
+`tests/integration/test_chains.py` adds those that need a plugin.
 """
 
 import os

@@ -60,13 +60,25 @@ def test_a_stored_whole_is_added_without_a_copy(store, as_kind, form):
     assert x[-1].tolist() == [99_998, 12_499.75]
 
 
+def test_linked_columns_of_a_frame_can_be_edited_like_any_other():
+    times = pd.date_range("2024", periods=3, tz="UTC")
+    other = pa.table(
+        {"i": [1, 2, 3], "x": [0.5, 1, 2], "m": [1, 2, None], "z": times, "t": times.tz_localize(None)}
+    )
+    both = cd.view(TABLE, add=cd.put(other))
+    frame = cd.get(both)
+    for name in other.column_names:
+        frame.loc[0, name] = frame.loc[1, name]
+        assert frame.loc[0, name] != cd.get(both).loc[0, name]
+
+
 def test_a_stored_table_must_line_up_with_the_rows():
     other = pd.DataFrame({"x": [1, 2, 3]}, index=[2, 0, 1])
     with pytest.raises(cd.ArgumentValueError, match="has 2 rows for 3"):
         cd.view(TABLE, add=cd.put(other[:2]))
     with pytest.raises(cd.ArgumentValueError, match="index is not that of the rows"):
         cd.view(TABLE, add=cd.put(other))
-    with pytest.raises(cd.ArgumentValueError, match="several of the columns to add are named 'x'"):
+    with pytest.raises(cd.ConversionError, match="'x', and several columns have that name"):
         cd.view(TABLE, add=cd.put(pa.table([[1, 2, 3]] * 2, ["x", "x"])))
     assert columns_of(cd.view(TABLE, rows=[2, 0, 1], add=cd.put(other)))["x"] == [1, 2, 3]
 

@@ -57,6 +57,14 @@ def test_arrow_columns_come_to_pandas_in_dtypes_that_are_the_same_for_any_rows()
         assert got["kind"].cat.categories.tolist() == ["u", "v"]
 
 
+def test_pandas_columns_come_to_arrow_in_types_that_are_the_same_for_any_rows():
+    right = PLANES[:2].assign(span=pd.interval_range(0, 2), tags=[None, ["x"]])
+    joined = cd.join(pa.table({"plane": ["x", "a", "b"]}), right, on="plane")
+    assert cd.get(joined)["tags"].to_pylist() == [None, None, ["x"]]
+    for rows in (slice(0), [0], [1], [2]):
+        assert cd.get(cd.view(joined, rows=rows)).schema == cd.get(joined).schema
+
+
 def test_keys_may_have_other_names_and_the_matched_time_can_be_kept():
     right = pd.DataFrame({"tail": ["b", "b", "b"], "at": [9, 4, 4], "note": list("pqr")})
     how = {"on": {"plane": "tail"}, "asof": {"hour": "at"}}
@@ -117,7 +125,7 @@ def test_a_join_and_a_view_of_it_store_row_numbers_once_for_all_columns(store):
     sizes = {entry.name: entry.nbytes for entry in store.ls()}
     assert sizes["joined"] < 4 * rows + 4096
     assert sizes["third"] < 4 * rows / 3 + rows / 8 + 4096
-    assert joined.open().typename == "crossdock::Join"
+    assert {each.open().typename for each in (joined, *cd.split(joined, [0.5, 0.5]))} == {"crossdock::Join"}
 
 
 def test_a_join_keeps_both_sides_alive_and_frees_them(store, tmp_path):
@@ -183,12 +191,15 @@ def test_a_table_that_is_joined_with_itself_needs_a_gap():
 
 
 TIMED = pd.DataFrame({"plane": ["a"], "hour": [DAY], "seats": [1]})
+TWO_LEVELS = FLIGHTS.set_axis(pd.MultiIndex.from_tuples([("plane", ""), ("seats", "")]), axis=1)
 REFUSED = [
     ({"right": PLANES.assign(plane=list("abbc"))}, "several rows with 'plane' = 'b'"),
     ({"right": PLANES.assign(plane=range(4))}, "'plane' holds text on the left, but 'plane' holds numbers"),
     ({"right": PLANES.assign(hour=1)}, "both sides of the join have a column 'hour'"),
     ({"right": PLANES.assign(plane=[[1]] * 4)}, "the key 'plane' holds list"),
     ({"right": PLANES.assign(plane=["a", 1, 2, 3])}, "column 'plane' holds text"),
+    ({"left": pa.table({"plane": ["a"]}), "right": PLANES.assign(z=1j)}, "column 'z' has no Arrow type"),
+    ({"left": TWO_LEVELS, "on": {("plane", ""): "plane"}}, "have a column ('seats', '')"),
     ({"right": np.zeros(3)}, "the right side of a join needs named columns"),
     ({"on": "plain"}, "on the left, on= names the column 'plain'"),
     ({"on": "hour"}, "on the right, on= names the column 'hour'"),

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+import uuid
 import zlib
 
 import numpy as np
@@ -81,6 +82,9 @@ def test_the_keys_of_a_request_are_read_as_transform_reads_them(tables):
     assert cd.join({"at": "2024-03-10T07:00:00.000000001Z"}, "weather", on="at")["temp"] is None
     assert cd.join({"span": 0.1}, "planes", on="span")["plane"] == "a"
     assert cd.join({"seats": 182.0}, "planes", on="seats")["plane"] == "b"
+    key = uuid.UUID(int=7)
+    right = pa.table({"id": pa.array([key.bytes], pa.uuid()), "n": [1]})
+    assert [row["n"] for row in cd.join([{"id": key}, {"id": str(key)}], right, on="id")] == [1, 1]
     assert cd.join({"0": 7}, pd.DataFrame([[7, "x"]]), on=0) == {"0": 7, 1: "x"}
 
 
@@ -133,6 +137,7 @@ REFUSED = [
     (lambda: cd.join({"plan": "a"}, "planes", on="plane"), "the key 'plane' is absent"),
     (lambda: cd.join({"plane": 1}, "planes", on="plane"), "'plane' takes text, not the int 1"),
     (lambda: cd.join({"seats": "55"}, "planes", on="seats"), "'seats' takes numbers, not the str '55'"),
+    (lambda: cd.join({"seats": 10**400}, "planes", asof="seats"), "'seats' takes numbers, not the int 1000"),
     (lambda: cd.join({"plane": ["a"]}, "planes", on="plane"), "'plane' takes text, not the list"),
     (lambda: cd.join([{"plane": "a"}, 5], "planes", on="plane"), "in row 1, a row is a dict"),
     (lambda: cd.join({"plane": "a", "seats": 1}, "planes", on="plane"), "have a column 'seats'"),

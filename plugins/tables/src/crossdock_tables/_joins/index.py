@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime as dt
 import numbers
+import uuid
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from decimal import Decimal
@@ -19,9 +21,9 @@ from crossdock.extend import build_tensor, tensor_part
 from crossdock_tables._codings.times import USUAL, timestamp
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.columns.table import Table
-from crossdock_tables._joins.keys import BYTES, DURATIONS, NUMBERS, TEXT, ZONED, Key, latest
+from crossdock_tables._joins.keys import BYTES, DURATIONS, NAIVE, NUMBERS, TEXT, UUIDS, ZONED, Key, latest
 from crossdock_tables._joins.matching import Groups, keys_of, places_in, row_of_each, times_of
-from crossdock_tables._joins.terms import TICKS, Reach, Terms
+from crossdock_tables._joins.terms import Reach, Terms, nanoseconds
 from crossdock_tables._views.arguments import as_timedelta
 from crossdock_tables._views.rows import narrow
 
@@ -144,28 +146,27 @@ def _finder(ordered: Any, ends: Any, text: Any) -> Callable[[Any], int | None]:
 
 
 def _read(value: Any, key: Key) -> Any:
-    """As bytes, a number or nanoseconds. JSON has only text for bytes and times, and one kind of float."""
+    """As bytes, a number or nanoseconds. JSON has only text for what is no number, and one kind of float."""
     kind = key.kind
-    if type(value) is str and kind in (TEXT, BYTES):
+    if kind is None or (type(value) is not str and type(value) is not int and is_null(value)):
+        return None
+    if kind in (TEXT, BYTES) and isinstance(value, str):
         return value.encode(errors="surrogatepass")
-    if type(value) is not str and type(value) is not int and is_null(value):
-        return None
-    if kind is None:
-        return None
-    if kind == NUMBERS and isinstance(value, _NUMBERS):
-        if key.precision != "float64" and abs(value) <= float(np.finfo(key.precision).max):
-            return float(np.dtype(key.precision).type(value))
-        is_whole = isinstance(value, numbers.Integral) or (isinstance(value, Decimal) and value % 1 == 0)
-        return int(value) if is_whole else float(value)
-    if kind in (TEXT, BYTES) and isinstance(value, str | bytes if kind == BYTES else str):
-        return value.encode(errors="surrogatepass") if isinstance(value, str) else bytes(value)
+    if kind in (ZONED, NAIVE):
+        return _nanoseconds(value, key)
+    with contextlib.suppress(ValueError, OverflowError):
+        if kind == NUMBERS and isinstance(value, _NUMBERS):
+            near = float(value)
+            if key.precision != "float64" and abs(near) <= float(np.finfo(key.precision).max):
+                return float(np.dtype(key.precision).type(near))
+            return int(value) if not isinstance(value, float) and near.is_integer() else near
+        if kind == UUIDS and isinstance(value, str | uuid.UUID):
+            return uuid.UUID(str(value)).bytes
+    if kind == BYTES and isinstance(value, bytes):
+        return value
     if kind == DURATIONS and (length := as_timedelta(value)) is not None:
-        return int(length.asm8.view(np.int64)) * TICKS[length.unit]
-    if kind in (NUMBERS, TEXT, BYTES, DURATIONS):
-        raise ConversionError(
-            f"the key {key.name!r} takes {kind}, not the {type(value).__name__} {value!r:.80}."
-        )
-    return _nanoseconds(value, key)
+        return nanoseconds(length)
+    raise ConversionError(f"the key {key.name!r} takes {kind}, not the {type(value).__name__} {value!r:.80}.")
 
 
 def is_null(value: Any) -> bool:
@@ -187,4 +188,4 @@ def _nanoseconds(value: Any, key: Key) -> int:
         )
     if time.tzinfo is None and is_zoned:  # where clocks change, it is read as before the change
         time = time.tz_localize(key.zone, ambiguous=True, nonexistent=dt.timedelta(hours=1))
-    return int(time.asm8.view(np.int64)) * TICKS[time.unit]
+    return nanoseconds(time)

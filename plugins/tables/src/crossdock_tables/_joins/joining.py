@@ -15,9 +15,9 @@ from crossdock_tables._joins import requests, serving
 from crossdock_tables._joins.matching import matched
 from crossdock_tables._joins.sides import Side
 from crossdock_tables._joins.terms import Terms, on_both_sides
-from crossdock_tables._views.adding import appended
+from crossdock_tables._views.adding import appended, linked_columns
 from crossdock_tables._views.drafts import ViewDraft
-from crossdock_tables._views.view import Added
+from crossdock_tables._views.view import View
 
 
 def join(
@@ -70,12 +70,10 @@ def join(
 def _joined(left: Side, right: Side, terms: Terms) -> ViewDraft:
     added = terms.added(right.table)
     rows, draft = matched(left.table, right.table, terms), left.draft
-    for name in added:
-        if name in left.table:
-            raise on_both_sides(name)
     is_found = rows < right.table.rows
     has_unmatched = not is_found.all()
     if has_unmatched and terms.is_inner:
         rows, draft, has_unmatched = rows[is_found], draft.taking(np.flatnonzero(is_found)), False
     member = dataclasses.replace(right.draft, rows=rows, about={}, has_unmatched=has_unmatched).node()
-    return appended(draft, left.view, left.table, [Added(name, member, at) for name, at in added.items()])
+    columns = linked_columns(left.view, View(member, left.view.resolvers), added)
+    return appended(draft, left.view, left.table, columns, on_both_sides)

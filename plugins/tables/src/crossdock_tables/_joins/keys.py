@@ -18,7 +18,7 @@ from crossdock_tables._joins.terms import TICKS
 from crossdock_tables._views.arguments import without_views
 from crossdock_tables._views.crossing import as_arrow, chunked
 
-TEXT, BYTES, NUMBERS, DURATIONS = "text", "bytes", "numbers", "durations"
+TEXT, BYTES, UUIDS, NUMBERS, DURATIONS = "text", "bytes", "UUIDs", "numbers", "durations"
 ZONED, NAIVE = "times with a zone", "times without a zone"
 _types, _INT64 = pa.types, np.iinfo(np.int64)
 
@@ -64,8 +64,8 @@ def read_key(array: Any, name: Any, *, is_time: bool = False) -> Key:
     key = _plain(column, name)
     if is_time and key.kind == TEXT:
         key = dataclasses.replace(_plain(_as_times(column, name), name), precision=TEXT)
-    if is_time and key.kind == BYTES:
-        raise ConversionError(f"asof= needs times or numbers, and {name!r} holds bytes.")
+    if is_time and key.kind in (BYTES, UUIDS):
+        raise ConversionError(f"asof= needs times or numbers, and {name!r} holds {key.kind}.")
     is_null = _types.is_null(column.type) or 0 < key.values.null_count == len(key.values)
     return dataclasses.replace(key, codes=codes, kind=None if is_null else key.kind)
 
@@ -73,7 +73,8 @@ def read_key(array: Any, name: Any, *, is_time: bool = False) -> Key:
 def _plain(column: Any, name: Any) -> Key:
     kind = column.type
     if isinstance(kind, pa.UuidType):
-        column = pa.chunked_array([each.storage for each in column.chunks], kind := kind.storage_type)
+        storage = pa.chunked_array([each.storage for each in column.chunks], kind.storage_type)
+        return Key(name, UUIDS, storage.cast(pa.large_binary()))
     if _types.is_string(kind) or _types.is_large_string(kind):
         return Key(name, TEXT, column)
     if _types.is_binary(kind) or _types.is_large_binary(kind) or _types.is_fixed_size_binary(kind):
@@ -123,7 +124,7 @@ def check_kinds(left: Key, right: Key) -> None:
 
 def values_like(left: Key, right: Key) -> Any:
     """Those of `left` in the type of `right`, with a null for each that this type does not have."""
-    if left.kind in (TEXT, BYTES) or (left.values.type, left.tick) == (right.values.type, right.tick):
+    if left.kind == TEXT or (left.values.type, left.tick) == (right.values.type, right.tick):
         return left.values
     values, is_valid = left.numbers()
     if left.kind != NUMBERS:

@@ -16,6 +16,7 @@ from crossdock_tables._views.adding import is_saved_index
 from crossdock_tables._views.arguments import as_timedelta, position_of
 
 Pair = tuple[Any, Any]  # the name of a column in `left`, and in `right`
+TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}  # in nanoseconds
 
 
 class Terms(NamedTuple):
@@ -61,7 +62,7 @@ class Terms(NamedTuple):
             names = tuple(name for name in right.names if name not in keys and not is_saved_index(name))
         added = {f"{self.prefix}{n}" if self.prefix else n: position_of(right, n, "columns") for n in names}
         if len(added) < len(names):
-            twice = next(name for name in names if names.count(name) > 1 or len(set(names)) == len(names))
+            twice = max(names, key=names.count)
             raise ArgumentValueError(f"columns= takes each name once, and has {twice!r} twice.")
         return added
 
@@ -126,10 +127,12 @@ def _span(given: Any, option: str, name: Any, is_time: bool) -> float | None:
             f"{name!r} holds times, so {option}= takes a timedelta or text such as '6h', not {given!r:.80}."
         )
     else:
-        span = int(length.asm8.view(np.int64)) * TICKS[length.unit]
+        span = nanoseconds(length)
     if not span >= 0 or (span == math.inf and option == "gap"):
         raise ArgumentValueError(f"{option}= takes zero or more, not {given!r}.")
     return span
 
 
-TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}  # in nanoseconds
+def nanoseconds(time: Any) -> int:
+    """Of a Timestamp or a Timedelta, whose `value` would overflow in distant years."""
+    return int(time.asm8.view(np.int64)) * TICKS[time.unit]

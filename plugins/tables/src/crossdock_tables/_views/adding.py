@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,11 +36,12 @@ from crossdock_tables._views.arguments import (
     table_for,
     whole_table_for,
 )
-from crossdock_tables._views.crossing import as_arrow, chunked, to_pandas
+from crossdock_tables._views.crossing import as_arrow, chunked, to_arrow, to_pandas
 from crossdock_tables._views.drafts import ViewDraft, about_source
 from crossdock_tables._views.expressions import computed
 from crossdock_tables._views.pandas_copy import pandas_copy
 from crossdock_tables._views.rows import positions
+from crossdock_tables._views.sources import columns_of
 from crossdock_tables._views.tensors import arrays_of
 from crossdock_tables._views.view import Added, View, shape_of
 
@@ -67,8 +68,9 @@ def with_added(draft: ViewDraft, add: Any, resolvers: ResolverContext, builders:
         added = [_column(name, value, view, builders) for name, value in add.items()]
     else:
         other = _linked(add, view, "add=")
-        added = [Added(name, other.node, at) for at, name in enumerate(table_for(other, "add=").names)]
-        added = [each for each in added if not is_saved_index(each.name)]
+        theirs = table_for(other, "add=")
+        names = [name for name in theirs.names if not is_saved_index(name)]
+        added = linked_columns(view, other, {name: position_of(theirs, name, "add") for name in names})
     return appended(draft, view, table, added)
 
 
@@ -77,24 +79,37 @@ def is_saved_index(name: Any) -> bool:
     return isinstance(name, str) and name.startswith("__index_level_")
 
 
-def appended(draft: ViewDraft, view: View, table: Table, added: list[Added]) -> ViewDraft:
-    """`view` and `table` are those of `draft`. A column whose name it has takes that one's place."""
+def appended(
+    draft: ViewDraft,
+    view: View,
+    table: Table,
+    added: list[Added],
+    clash: Callable[[Any], Exception] | None = None,
+) -> ViewDraft:
+    """`view` and `table` are those of `draft`. A name that it has is a `clash`, or else replaces a column."""
     columns: list[int | Added] = list(draft.columns or range(len(table.names)))
     levels = 1
     if view.is_pandas and all(isinstance(name, tuple) for name in table.names):
         levels = pandas_copy(view, range(0), []).columns.nlevels
-    seen = set()
     for each in added:
         name = _label(each.name, view, levels)
-        if name in seen:
-            raise ArgumentValueError(f"several of the columns to add are named {name!r}. Rename them.")
-        seen.add(name)
+        if name in table and clash is not None:
+            raise clash(name)
         if name in table:
             at = position_of(table, name, "add")
             columns[at] = each._replace(name=table.names[at])
         else:
             columns.append(each._replace(name=name))
     return dataclasses.replace(draft, columns=columns)
+
+
+def linked_columns(view: View, other: View, positions: Mapping[Any, int]) -> list[Added]:
+    """Those of `other` under these names. What Arrow cannot take is refused now, and not by each get."""
+    if view.is_arrow and other.is_pandas:
+        table = columns_of(other, is_lazy=True)
+        for name, at in positions.items():
+            to_arrow(table.array(at), name, slice(0, 0))
+    return [Added(name, other.node, at) for name, at in positions.items()]
 
 
 def _linked(source: Handle | str, view: View, what: str) -> View:

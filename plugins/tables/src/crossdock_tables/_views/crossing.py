@@ -40,7 +40,7 @@ def as_arrow(chosen: Any, name: Any) -> Any:
 
 def to_arrow(array: Any, name: Any, rows: slice | Array = EVERY_ROW) -> Any:
     """These rows of any array for `select`."""
-    if getattr(select(array, slice(0, 0)), "dtype", None) == np.dtype(object):
+    if not is_arrow(none := select(array, slice(0, 0))) and none.dtype.kind == "O":
         array = _all_as_arrow(array, name)  # objects have only their values to tell their type by
     return as_arrow(select(array, rows), name)
 
@@ -54,7 +54,9 @@ def _all_as_arrow(array: Any, name: Any) -> Any:
 
 
 def to_pandas(array: Any, rows: slice | Array = EVERY_ROW) -> Any:
-    """These rows of an Arrow column or a tensor. It gets an ArrowDtype only if pandas has no other."""
+    """These rows of an Arrow column or a tensor. They can be edited, and get an ArrowDtype only if
+    pandas has no other.
+    """
     chosen = select(array, rows)
     if not is_arrow(chosen):
         return object_array(list(chosen)) if chosen.ndim > 1 else chosen
@@ -66,12 +68,12 @@ def to_pandas(array: Any, rows: slice | Array = EVERY_ROW) -> Any:
             return pd.Categorical.from_codes(column.values, column.categories, kind.ordered)
     elif _types.is_integer(kind) or _types.is_boolean(kind):
         if any(each.null_count for each in _stored(array)):
-            return pd.array(np.empty(0, kind.to_pandas_dtype())).dtype.__from_arrow__(chosen)
-        return chosen.to_numpy()
+            return pd.array(np.empty(0, kind.to_pandas_dtype())).dtype.__from_arrow__(chosen).copy()
+        return np.require(chosen.to_numpy(), requirements="W")
     elif _types.is_floating(kind) or _types.is_timestamp(kind) or _types.is_duration(kind) or is_text(kind):
         is_view = kind == pa.string_view()
         series = (chosen.cast(pa.large_string()) if is_view else chosen).to_pandas()
-        return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+        return np.array(series) if isinstance(series.dtype, np.dtype) else series.array.copy()
     return pd.arrays.ArrowExtensionArray(chosen)
 
 

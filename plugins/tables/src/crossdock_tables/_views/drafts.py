@@ -59,6 +59,7 @@ class ViewDraft:
     stored_rows: dict[str, Node | Handle] | None = None  # the member of another view that has the same rows
     earlier: Node | Handle | None = None  # of a later part in time: a View of the base's rows before it
     has_unmatched: bool = False
+    is_over_join: bool = False  # then it is one too, or a released reader would call it damaged
 
     @staticmethod
     def over(source: Node, about: dict[str, Any]) -> ViewDraft:
@@ -69,7 +70,7 @@ class ViewDraft:
             raise ConversionError(
                 f"windows and splits can be nested {MOST_LEVELS} deep. Put this view, and use its copy."
             )
-        return ViewDraft(link(source), shape, range(shape[0]), about)
+        return ViewDraft(link(source), shape, range(shape[0]), about, is_over_join=source.typename == JOIN)
 
     @staticmethod
     def same_as(source: Node, about: dict[str, Any], opener: Opener | None = None) -> ViewDraft:
@@ -83,7 +84,7 @@ class ViewDraft:
         ]
         stored = {name: link(each) for name, each in view.node.members.items() if name in ("rows", "mask")}
         earlier = link(source.members["earlier"]) if "earlier" in source.members else None
-        how = view.window, columns, stored, earlier, view.has_unmatched
+        how = view.window, columns, stored, earlier, view.has_unmatched, view.base.typename == JOIN
         return ViewDraft(link(view.base), view.base_shape, view.rows, about, *how)
 
     def taking(self, rows: Rows) -> ViewDraft:
@@ -126,7 +127,7 @@ class ViewDraft:
         if self.has_unmatched:
             meta["unmatched"], total = True, total + 1
         linked = (each.column is not None for each in self.columns or () if isinstance(each, Added))
-        if self.has_unmatched or any(linked):
+        if self.has_unmatched or self.is_over_join or any(linked):
             typename = JOIN
         if self.window is not None:
             meta["window"], total = list(self.window[:2]), self.window.count(total)
