@@ -120,7 +120,11 @@ def _copy(node: Node, rows: Rows, wanted: Wanted, resolvers: ResolverContext) ->
         return pandas_copy(View(node, resolvers), rows, wanted)
     chosen = indexer(rows)
     index = read_index(node, "index", resolvers)
-    index = index[chosen] if isinstance(chosen, slice) else index.take(chosen)
+    if isinstance(index, pd.RangeIndex) and not isinstance(chosen, slice):
+        # Before pandas 2.1, `take` first makes every label.
+        index = pd.Index(index.start + chosen * index.step, name=index.name)
+    else:
+        index = index[chosen] if isinstance(chosen, slice) else index.take(chosen)
     read = functools.partial(_values, node, chosen, resolvers)
     if node.typename == SERIES:
         values = read("values")
