@@ -232,6 +232,10 @@ def _recipe(
     options = {name: list(each) if hasattr(each, "__next__") else each for name, each in options.items()}
     if framework.wants_matrix:
         options.setdefault("stack", True)
+    if (only := options.get("columns")) is not None and label not in (
+        [only] if isinstance(only, str) else only
+    ):
+        label = None
     if label is not None and is_free(label, options, getattr(like, "features", ())) and label in columns():
         options["label"] = label
     settings = read_settings(

@@ -63,7 +63,7 @@ class Samples:
         def coding() -> Any:
             return self.coding
 
-        table = self._source and rows_table(self._source, default_resolver_context, local=True)
+        table = None if self._source is None else rows_table(self._source, default_resolver_context, True)
         if table is not None and in_pieces.KEY in prepared.meta:
             return Rows(in_pieces.fields_in_pieces(prepared, table, coding), batching)
         if isinstance(table, Series):

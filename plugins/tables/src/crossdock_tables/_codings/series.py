@@ -59,7 +59,9 @@ class Series(ViewTable):
 
     def _view_of(self, rows: Rows) -> View:
         whole = self.whole
-        about = {key: whole.node.meta[key] for key in ("part", "name") if key in whole.node.meta}
+        about: dict[str, Any] = {
+            key: whole.node.meta[key] for key in ("part", "name") if key in whole.node.meta
+        }
         draft = dataclasses.replace(ViewDraft.over(whole.base, about), rows=rows, columns=whole.columns)
         return View(draft.node(), whole.resolvers)
 

@@ -72,7 +72,8 @@ class Timeline:
             start = pd.to_datetime(start, format="ISO8601") if isinstance(start, str) else start
         except ValueError:
             start = None
-        if not isinstance(start, dt.date | np.datetime64) or pd.isna(start := pd.Timestamp(start)):
+        start = pd.Timestamp(start if isinstance(start, dt.date | np.datetime64) else None)
+        if pd.isna(start):
             raise ArgumentTypeError(
                 f"time= has dates or times, so at= takes those or ISO 8601 text, not {given!r:.80}."
             )

@@ -202,7 +202,8 @@ class _Series:
             columns = [at for at in found if isinstance(at, int)]  # an added one tells nothing of other rows
             if view.inner is None or not view.inner.is_part:
                 break
-            view, rows = view.inner, within(view.inner.rows, rows)
+            view = view.inner
+            rows = within(view.rows, rows)
         if view.base.typename == CONCAT:
             return origins(view.base, positions(rows), open_windows=False)[0]
         source = View(ViewDraft.over(view.base, {}).node(), self._resolvers)

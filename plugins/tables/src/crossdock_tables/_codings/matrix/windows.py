@@ -55,7 +55,7 @@ def prepare_windows(series: Series, settings: Settings, coder: Coder, *, is_flat
 
 
 def _last_rows(series: Series) -> Rows:
-    return positions(series.whole.rows) + (series.windows["window"] - 1)
+    return positions(series.whole.rows) + (int(series.windows["window"]) - 1)
 
 
 def fields_of_windows(prepared: Node, series: Series, get_coding: Callable[[], Learned]) -> Any:

@@ -96,8 +96,10 @@ def _numbers(values: Any, name: Any, dtype: DType) -> list[Any]:
 def _number(value: Any, name: Any, dtype: DType) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return _numbers(value, name, dtype) if np.iterable(value) else value.item()
-    if isinstance(value, numbers.Number | np.bool_):  # JSON writes a whole float as an integer
-        return float(value) if dtype.kind == "f" and type(value) is int and abs(value) < 2**1023 else value
+    if type(value) is int and dtype.kind == "f" and abs(value) < 2**1023:  # as JSON writes a whole float
+        return float(value)
+    if isinstance(value, numbers.Number | np.bool_):
+        return value
     if _is_null(value):
         return None
     raise ConversionError(f"column {name!r} takes numbers, not the {type(value).__name__} {value!r:.80}.")
