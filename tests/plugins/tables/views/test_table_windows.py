@@ -81,7 +81,8 @@ def hours(*numbers):
 @pytest.mark.parametrize(
     ("times", "every"),
     [
-        (hours(0, 1, 2, 4, 5), "1h"),
+        (hours(0, 1, 2, 4, 5), "h"),
+        (pd.to_datetime(["2020", "2021", "2022", "2024", "2025"]), pd.offsets.YearBegin()),
         (hours(0, 1, 2, 4, 5).tz_localize("Asia/Tokyo"), dt.timedelta(minutes=60)),
         ([f"{each.isoformat()}Z" for each in hours(0, 1, 2, 4, 5)], np.timedelta64(1, "h")),
         (hours(0, 1, 2, 4, 5) - hours(0)[0], "1h"),
@@ -196,3 +197,20 @@ def test_windows_are_split_only_where_they_share_no_row(store):
     assert sorted(map(sorted, shops)) == [["a"], ["b"]]
     train, valid = cd.split(windows, time="day", at=[6], gap=2)
     assert (np.max(lists(train, "day")), np.min(lists(valid, "day"))) == (4, 5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_each_label_of_a_part_is_its_own_and_none_that_has_a_past_is_lost(store, seed):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"sold": random.permutation(np.add.outer([0, 100, 200], range(20)).ravel())[:54]})
+    table = table.assign(shop=table["sold"] // 100, day=table["sold"] % 100)
+    size, horizon = random.integers(1, 4, 2).tolist()
+    for at, part in enumerate(cd.split(table, time="day", at=[8, 14], gap=seed % 2)):
+        own = set(cd.get(part)["sold"])
+        known = set(table["sold"]) if at else own
+        expected = [
+            rows
+            for rows in runs(size + horizon, *range(220))
+            if known.issuperset(rows) and own.issuperset(rows[size:])
+        ]
+        assert sorted(lists(cd.view(part, window=size, horizon=horizon, **HOW))) == expected

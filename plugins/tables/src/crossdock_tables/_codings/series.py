@@ -9,6 +9,7 @@ import numpy as np
 
 from crossdock import ConversionError, Node, ResolverContext
 from crossdock.extend import checked, inline
+from crossdock_tables._codings.options import Settings
 from crossdock_tables._frames.columns.table import Table, canonical
 from crossdock_tables._frames.typenames import WINDOWS
 from crossdock_tables._views.drafts import ViewDraft
@@ -26,6 +27,17 @@ def rows_table(node: Node, resolvers: ResolverContext, local: bool) -> Table:
 def windows_in(table: Table) -> dict[str, Any]:
     """What a Coding of it has as `windows`."""
     return table.windows if isinstance(table, Series) else {}
+
+
+def check_windows(trained: dict[str, Any], windows: dict[str, Any], settings: Settings) -> None:
+    # Without a horizon, the label's past would hold the label itself.
+    has_other_y = settings.label is not None and bool(trained["horizon"]) != bool(windows.get("horizon"))
+    if has_other_y or any(trained[name] != windows.get(name) for name in ("window", "every")):
+        given = (f"{name}={each!r}" for name, each in trained.items() if each and name != "zone")
+        raise ConversionError(
+            f"like= was made for {'other ' * bool(windows)}windows. Make these as those were made, with "
+            f"crossdock.view(table, {', '.join(given)})."
+        )
 
 
 class Series(ViewTable):

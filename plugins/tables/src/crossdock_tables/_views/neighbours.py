@@ -25,18 +25,23 @@ _CALENDAR = {
     "YS": pd.offsets.YearBegin(),
     "YE": pd.offsets.YearEnd(),
 }
+_UNITS = ("D", "h", "min", "s", "ms", "us", "ns")
 _DAY = pd.Timedelta(days=1)
 CLOSER, NEIGHBOURS, GAP = -1, 0, 1
 
 
 def read_every(given: Any) -> int | float | str:
     """`every=` as a number, or as text that reads the same in every release of pandas."""
+    if isinstance(given, pd.DateOffset):
+        given = next((f"{given.n}{name}" for name, one in _CALENDAR.items() if one == given.base), given)
     if _offset(given) is not None:
-        return str(given)
+        return str(given).removeprefix("1") if _offset(given).n == 1 else str(given)
     if (number := as_number(given)) is not None and 0 < number < math.inf:
         return number if isinstance(number, int) else float(number)
-    if number is None and (length := as_timedelta(given)) is not None and length > pd.Timedelta(0):
-        return str(length)
+    length = as_timedelta(f"1{given}" if isinstance(given, str) and given in _UNITS else given)
+    if length is not None and length > pd.Timedelta(0):
+        unit = next(unit for unit in _UNITS if not length % pd.Timedelta(1, unit))
+        return f"{length // pd.Timedelta(1, unit)}{unit}"
     raise ArgumentValueError(
         f"every= takes a positive number, a timedelta, text such as '1h', or one of {', '.join(_CALENDAR)}, "
         f"not {given!r:.80}."

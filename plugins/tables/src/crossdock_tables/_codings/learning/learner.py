@@ -30,7 +30,7 @@ from crossdock_tables._codings.selection import (
     listed,
     refuse_label_as_feature,
 )
-from crossdock_tables._codings.series import windows_in
+from crossdock_tables._codings.series import check_windows, windows_in
 from crossdock_tables._codings.threads import for_each
 from crossdock_tables._frames.columns.arrays import is_arrow, select
 from crossdock_tables._frames.columns.column import RAGGED
@@ -65,19 +65,9 @@ def make_coding(
         except ConversionError as error:
             raise ConversionError(f"in the table that like= names, {error}") from None
     if like.windows:
-        _check_windows(like.windows, windows, settings)
+        check_windows(like.windows, windows, settings)
     check_agrees(table, settings, like.features, like.data, has_horizon=bool(windows.get("horizon")))
     return dataclasses.replace(like, windows=windows) if windows and not like.windows else like
-
-
-def _check_windows(trained: dict[str, Any], windows: dict[str, Any], settings: Settings) -> None:
-    names = ["window", "every", *["horizon"] * (settings.label is not None)]
-    if any(trained[name] != windows.get(name) for name in names):
-        given = (f"{name}={each!r}" for name, each in trained.items() if each and name != "zone")
-        raise ConversionError(
-            f"like= was made for {'other ' * bool(windows)}windows. Make these as those were made, with "
-            f"crossdock.view(table, {', '.join(given)})."
-        )
 
 
 class _Learner:
@@ -101,6 +91,8 @@ class _Learner:
             raise ArgumentValueError("length= needs pad=, the number to fill shorter lists with.")
         has_horizon = bool(self._windows.get("horizon"))
         columns = feature_columns(table, settings, has_horizon=has_horizon)
+        if (time := self._windows.get("time")) in columns and len(columns) > 1 and self._only_orders(time):
+            columns.remove(time)
         refuse_label_as_feature(table, settings, columns, has_horizon=has_horizon)
         parts, zones = self._times(columns)
         coding = Coding(
@@ -140,6 +132,13 @@ class _Learner:
                 else:
                     held[name] = value
         return coding
+
+    def _only_orders(self, time: Any) -> bool:
+        """Whether the `time=` of windows would be a feature only by default, and has no numbers for that."""
+        parts = self._steps.get("times")
+        has_parts = time in parts if isinstance(parts, dict) else parts is not None
+        is_asked_for = has_parts or are_named(self._settings) or not self._settings.stack
+        return not is_asked_for and self._profile(Feature(time, time)).kind != "number"
 
     def _each(self, step: str, function: Callable[[Feature], Any]) -> list[Any]:
         def counted(feature: Feature) -> Any:
