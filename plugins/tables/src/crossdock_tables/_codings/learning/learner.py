@@ -91,7 +91,8 @@ class _Learner:
             raise ArgumentValueError("length= needs pad=, the number to fill shorter lists with.")
         has_horizon = bool(self._windows.get("horizon"))
         columns = feature_columns(table, settings, has_horizon=has_horizon)
-        if (time := self._windows.get("time")) in columns and len(columns) > 1 and self._only_orders(time):
+        time = self._windows.get("time")
+        if time is not None and time in columns and len(columns) > 1 and self._only_orders(time):
             columns.remove(time)
         refuse_label_as_feature(table, settings, columns, has_horizon=has_horizon)
         parts, zones = self._times(columns)
