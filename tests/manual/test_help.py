@@ -23,7 +23,7 @@ def test_help(name, tmp_path, monkeypatch):
     parameters = inspect.signature(function).parameters.values()
     arguments = [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
     named = re.findall(r"`(\w+)=?`", text)
-    assert [each for each in arguments[".Store." in name :] if each not in named] == []
+    assert [each for each in arguments[arguments[:1] in (["self"], ["store"]) :] if each not in named] == []
 
     assert example
     monkeypatch.chdir(tmp_path)

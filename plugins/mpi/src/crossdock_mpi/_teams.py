@@ -132,6 +132,12 @@ def raise_together(comm: MPI.Intracomm | None = None) -> Iterator[None]:
     """A block that all ranks enter. If it raises on one of them, it raises on all.
 
     It may hold this plugin's collective calls on `comm`, but no other call that waits for a rank.
+
+    >>> import crossdock_mpi
+    >>> with crossdock_mpi.raise_together():
+    ...     raise ValueError("no rows on this rank")
+    Traceback (most recent call last):
+    ValueError: no rows on this rank...
     """
     with team_of(comm).step("the end of raise_together"):
         yield
