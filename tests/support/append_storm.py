@@ -9,16 +9,13 @@ import mmap
 import os
 import random
 import signal
-import sys
-import traceback
 import warnings
 
 import numpy as np
 import pandas as pd
 
 import crossdock as cd
-from support.processes import files_in
-from support.storm import kill_me_in
+from support.storm import assert_nothing_is_left, kill_me_in, start
 
 WORKERS = 3
 ROUND = 300  # kills, after which everything is audited and the store emptied
@@ -95,17 +92,6 @@ class Worker:
                 self.stores[0].gc()
 
 
-def _start(worker, seed, seconds):
-    if pid := os.fork():
-        return pid
-    try:
-        worker.live(seed, seconds)
-    except BaseException:
-        traceback.print_exc()
-        sys.stderr.flush()
-    os._exit(1)
-
-
 def _audit(store, workers, spill):
     """With every worker dead: each append is there once after a retry, and deleting leaves nothing."""
     for worker in workers:
@@ -116,11 +102,9 @@ def _audit(store, workers, spill):
         found, expected = counts_in(store, name), {each.number: each.done[at] for each in workers}
         assert found.items() <= expected.items() if name == "buffer" else found == expected, f"lost: {name}"
     assert store.verify() == [], "wrong: a damaged object"
-    for worker, name in itertools.product(workers, NAMES):
+    assert_nothing_is_left(store, spill)
+    for worker in workers:
         worker.done[:] = 0
-        store.delete(name, missing_ok=True)
-    store.gc()
-    assert files_in(store.path) == files_in(spill) == [], "wrong: files are left"
 
 
 def main(kills, spill):
@@ -141,7 +125,7 @@ def main(kills, spill):
         while running or (left and not failed):
             while idle and left and not failed:
                 worker, left = idle.pop(), left - 1
-                running[_start(worker, next(seeds), seconds)] = worker, int(worker.tally[0])
+                running[start(worker, next(seeds), seconds)] = worker, int(worker.tally[0])
             pid, status = os.wait()
             worker, finished = running.pop(pid)
             idle.append(worker)

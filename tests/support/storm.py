@@ -199,7 +199,7 @@ STEPS |= {"write_stream": 1, "recycle": 1, "collect": 0.5}
 _STEPS = [getattr(Worker, name) for name in STEPS]
 
 
-def _start(worker, seed, seconds):
+def start(worker, seed, seconds):
     if pid := os.fork():
         return pid
     try:
@@ -211,7 +211,7 @@ def _start(worker, seed, seconds):
 
 
 def _audit(stores, workers, spill):
-    """With every worker dead: all is whole, the ledger is right, and deleting leaves nothing."""
+    """With every worker dead: all is whole."""
     store = stores[-1]
     store.put(array_of(1), name="repairs")
     for worker in workers:
@@ -220,6 +220,11 @@ def _audit(stores, workers, spill):
     assert store.verify() == [], "wrong: a damaged object"
     for name in LASTING:
         mark_of(store.get(name))
+    assert_nothing_is_left(store, spill)
+
+
+def assert_nothing_is_left(store, spill):
+    """The ledger is right, and deleting every object leaves no file."""
     with open(f"{store.path}/ledger", "rb") as ledger:
         (counted,) = struct.unpack_from("<q", ledger.read(), 16)
     files = [
@@ -264,7 +269,7 @@ def main(kills, spill):
         while running or (left and not failed):
             while idle and left > len(running) and not failed:
                 worker = idle.pop()
-                running[_start(worker, next(seeds), seconds)] = worker, int(worker.state[1])
+                running[start(worker, next(seeds), seconds)] = worker, int(worker.state[1])
             pid, status = os.wait()
             worker, finished = running.pop(pid)
             idle.append(worker)
