@@ -127,3 +127,14 @@ def test_a_workbook_is_known_by_its_content(book, saved):
 def test_a_far_cell_is_refused(book):
     with pytest.raises(cd.ConversionError, match="limit"):
         files.read(book([*TABLE, *[[]] * 700, {"XFD": 1}]))
+
+
+def test_types_reads_what_people_typed_as_text(book):
+    path = book([["price", "day"], ["1.234,5", "01/02/2024"], [1.125, "02/02/2024"]])
+    types = {"price": float, "day": "date"}
+    with pytest.raises(cd.ConversionError, match="dayfirst="):
+        files.read(path, types=types, decimal=",")
+    assert files.read(path, types=types, decimal=",", dayfirst=True).to_pydict() == {
+        "price": [1234.5, 1.125],
+        "day": [dt.date(2024, 2, 1), dt.date(2024, 2, 2)],
+    }

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
-from support.processes import bytes_in, files_in
+from support.processes import bytes_in, files_in, private_bytes
 
 
 def batches_of(source, **options):
@@ -215,3 +215,31 @@ def test_only_the_new_columns_are_stored_and_they_go_with_the_result(store):
     cd.delete("source")
     cd.delete("result")
     assert files_in(store.path) == []
+
+
+def test_joins_and_concats_are_sources_and_info_tells_of_the_map(numbers):
+    def double(batch):
+        return {"twice": batch["w"] * 2}
+
+    weights = pa.table({"n": np.arange(100)[::-1], "w": np.arange(100)})
+    result = cd.map(cd.concat([cd.join(numbers, weights, on="n")] * 2), double, batch_size=33)
+    assert cd.get(result)["twice"].to_pylist() == [*range(198, -1, -2)] * 2
+    assert "map(double)" in str(cd.info(result))
+
+
+def test_parts_with_rows_of_their_own_never_get_other_codes():
+    frame = pd.DataFrame({"day": range(6), "y": list("abcbcc")})
+    parts = cd.split(frame, [3, 3], time="day")
+    train, valid = (cd.map(part, lambda batch: batch, attach=False) for part in parts)
+    cd.get(train, framework="numpy", label="y")
+    with pytest.raises(cd.CrossdockError, match="like="):
+        cd.get(valid, framework="numpy", label="y")
+
+
+def test_source_and_result_may_be_larger_than_memory(memory_path, tmp_path):
+    store = cd.connect(f"{memory_path}/small", limit="20MiB", spill=tmp_path)
+    source = store.view(np.ones(200_000), window=128, step=1)  # 200 MB of rows
+    peaks = []
+    result = store.map(source, lambda x: peaks.append(private_bytes()) or {"x": x})
+    assert result.shape == (200_000 - 127, 1)
+    assert max(peaks) - peaks[0] < 100e6

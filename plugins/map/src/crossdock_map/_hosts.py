@@ -37,6 +37,7 @@ class _Task:
     worker: Worker
     store: cd.Store  # the client's
     variable: str | None  # its CROSSDOCK_STORE
+    is_personal: bool  # whether it is the default store, whose path differs between users
     how: dict[str, Any]
     offsets: list[int]
     __name__ = "map"  # of its tasks
@@ -44,7 +45,8 @@ class _Task:
     def own_store(self) -> cd.Store:
         """The store that the plugin `dask` gives this process."""
         has_its_own = os.environ.get(_VARIABLE, "") not in ("", self.variable)
-        return cd.connect() if has_its_own else self.store
+        store = cd.connect() if has_its_own or self.is_personal else self.store
+        return self.store if store.path == self.store.path else store  # the former has the limit and spill
 
     def __call__(self, partition: Any, partition_info: Any = None, block_id: Any = None) -> _Done:
         import distributed
@@ -81,7 +83,13 @@ class _Task:
         store.delete(table)  # only the result holds it, but a view of it must find it by one id on all hosts
         pieces = None if self.worker.job.name is None else cd.Partitions.build(result.pieces, store)
         node = _results.result_node(
-            store, table, source=None, part=result.part, pieces=pieces, note=result.note
+            store,
+            table,
+            source=None,
+            part=result.part,
+            pieces=pieces,
+            note=result.note,
+            function=self.worker.job.function,
         )
         store.publish(node, name=result.name, id=result.id, keeper="dask")
         if result.name is not None:
@@ -127,7 +135,9 @@ def on_hosts(
         lengths = rows.chunks[0]
     else:
         lengths = rows.map_partitions(len).compute()
-    task = _Task(worker, store, os.environ.get(_VARIABLE), how, np.cumsum([0, *lengths]).tolist())
+    variable = os.environ.get(_VARIABLE) or None
+    is_personal = variable is None and cd.connect().path == store.path
+    task = _Task(worker, store, variable, is_personal, how, np.cumsum([0, *lengths]).tolist())
     if is_array:
         tasks = rows.map_blocks(task, meta=rows._meta).to_delayed().ravel().tolist()
     else:

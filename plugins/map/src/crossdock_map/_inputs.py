@@ -96,7 +96,8 @@ class Source:
             return taken[0] if isinstance(taken, tuple) and len(taken) == 1 else taken
         view = self.store.view(self.view, rows=slice(rows.start, rows.stop))
         if not (self.is_table or self._is_column):
-            return self.store.get(view, framework="default")
+            values = self.store.get(view, framework="default")
+            return values.tocsr() if hasattr(values, "tocsr") else values  # other formats cannot be cut
         table = cd.tabular.to_arrow(view, cd.default_resolver_context)
         if self._is_column:
             return _quick(table.column(0))

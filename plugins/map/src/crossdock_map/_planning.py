@@ -49,8 +49,9 @@ class Plan:
             self.runs.append(run)
 
     def do_here(self) -> None:
+        batches = itertools.chain.from_iterable(map(self.source.batches, self.todo))
         for numbers in self.todo if self.worker.job.name is None else self.portions(1):
-            self.add(self.worker.work(self.source, numbers, self.seen, self.advance))
+            self.add(self.worker.work(self.source, numbers, self.seen, self.advance, batches))
 
     def _compare(self, kept: Mapping[bytes, tuple[Piece, int]]) -> None:
         source, advance = self.source, extend.progress.counter("comparing", len(self.source))

@@ -21,7 +21,8 @@ def result_node(
     source: cd.Handle | None,
     part: str | None,
     pieces: cd.Node | cd.Handle | None,
-    note: Any,
+    note: str,
+    function: Any,
 ) -> cd.Node:
     """`table` as further columns of `source`, or alone as that `part`. It links `pieces` for the next run."""
     if source is not None:
@@ -30,6 +31,9 @@ def result_node(
         node = (table if part is None else store.view(table)).open()
     members = {name: _link(member) for name, member in node.members.items() if name != MARK}
     meta = node.meta | ({} if part is None else {"part": part})
+    if "made" in meta:  # the calls that `info` shows, of which the last is the view above
+        function = getattr(function, "func", function)
+        meta["made"] = [*meta["made"][:-1], f"map({getattr(function, '__name__', type(function).__name__)})"]
     if pieces is not None:
         meta[MARK] = note
         if pieces is not table or source is not None or part is not None:

@@ -102,6 +102,7 @@ def _in_one_store(
         part=handle.open().meta.get("part"),
         pieces=None if job.name is None else table,
         note=note,
+        function=job.function,
     )
     result = _results.stored(store, node, name)
     if name is not None:

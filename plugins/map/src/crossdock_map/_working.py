@@ -7,7 +7,7 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,13 +76,14 @@ class Worker:
         numbers: range,
         seen: Seen | None,
         advance: Callable[[int], None] = lambda rows: None,
+        batches: Iterator[Any] | None = None,
     ) -> list[Run]:
-        """Do these batches. `seen` is what others have returned."""
+        """Do these batches. `seen` is what others have returned. `batches` may have been read ahead."""
         job, runs = self.job, list[Run]()
         done: list[tuple[range, bytes, Any]] = []
         nbytes, due = 0, time.monotonic() + _PIECE_SECONDS
         try:
-            for number, batch in zip(numbers, source.batches(numbers), strict=True):
+            for number, batch in zip(numbers, batches or source.batches(numbers), strict=False):
                 rows = source.rows_of(range(number, number + 1))
                 table = as_table(self._call(source, batch, rows), rows, job.attach)
                 own = Seen(table.schema, rows, not table.num_rows)

@@ -16,12 +16,14 @@ from crossdock_files._formats.csv import readings
 from crossdock_files._formats.csv.columns import NULL_WORDS, Column, resolve_doubts
 
 
-def as_text(cell: Any) -> str | None:
+def as_text(cell: Any, decimal: str | None = None) -> str | None:
     if isinstance(cell, CellError):
         return cell.value
     if isinstance(cell, bool):
         return str(cell).upper()
-    return None if cell is None else repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", decimal or ".")
+    return None if cell is None else str(cell)
 
 
 def typed_columns(
@@ -30,6 +32,7 @@ def typed_columns(
     columns: Mapping[str, list[Any]],
     wanted: Collection[str] | None,
     types: Mapping[str, Any],
+    conventions: readings.Conventions,
     null_values: Sequence[str] | None,
 ) -> dict[str, Any]:
     """As in CSV, a word such as NA is null among values, and in text only if it is so among values too."""
@@ -58,9 +61,11 @@ def typed_columns(
                     "others. Pass null_values=['NA'] for a null, or null_values=[] for a code.",
                     lines[cells.index("NA")],
                 )
-            values = pa.array([None if cell in nulls else as_text(cell) for cell in cells], pa.string())
+            values = pa.array(
+                [None if cell in nulls else as_text(cell, conventions.decimal) for cell in cells], pa.string()
+            )
         if name in types:
-            column = Column(name, readings.of_type(types[name], readings.Conventions(".", None, ())), ())
+            column = Column(name, readings.of_type(types[name], conventions), ())
             values, _ = column.convert(values, lambda row: place(file.name, lines[row]))
             resolve_doubts([column], semicolons=False)
         arrays[name] = values

@@ -18,6 +18,7 @@ from crossdock_files._files import File
 from crossdock_files._formats.columnar.reader import Columnar
 from crossdock_files._formats.csv.header import Row, count_titles, refuse_data
 from crossdock_files._formats.csv.layout import distinct
+from crossdock_files._formats.csv.readings import Conventions
 from crossdock_files._formats.csv.rows import EmptyRows, refuse_totals
 from crossdock_files._formats.xlsx.cells import as_text, typed_columns
 from crossdock_files._row_ids import with_index
@@ -41,6 +42,8 @@ class _Options:
     skip_footer: int | None = None
     keep_empty_rows: bool | None = None
     null_values: Sequence[str] | None = None
+    decimal: str | None = None
+    dayfirst: bool | None = None
     block_size: int | None = None
 
 
@@ -71,7 +74,10 @@ class _Workbooks(Columnar, _Options):
         require_columns(file, types, names, "types")
         columns = {name: found[at] for name, at in zip(names, used, strict=True)}
         numbers = [number for number, _ in lines]
-        table = pa.table(typed_columns(file, numbers, columns, self.columns, types, self.null_values))
+        conventions = Conventions(self.decimal or ".", self.dayfirst, ())
+        table = pa.table(
+            typed_columns(file, numbers, columns, self.columns, types, conventions, self.null_values)
+        )
         is_index = not cells[0] and self.header is not False and self.names is None  # as pandas writes it
         self._tables[file] = with_index(table, {names[0]: None}) if is_index else table
         return self._tables[file].schema
