@@ -13,7 +13,7 @@ from measure import MIB, duration, medians, report, scratch_store, seconds
 
 import crossdock as cd
 
-LINES = 100_000
+LINES = 60_000
 BATCH = 1000
 
 

@@ -59,6 +59,10 @@ def _column(values: Any, name: str) -> Any:
     if getattr(values, "shape", None) == ():
         raise cd.ConversionError("it is one number, and not one for each row.")
     if isinstance(values, np.ndarray):
+        if (
+            values.dtype.isbuiltin == 2 and "float" in values.dtype.name
+        ):  # such as bfloat16, which Arrow lacks
+            values = values.astype(np.float32)
         column = cd.tabular.arrow_column(np.asanyarray(getattr(values, "A", values)).flatten(), name)
         for size in values.shape[:0:-1]:
             column = pa.FixedSizeListArray.from_arrays(column, size)
