@@ -50,7 +50,15 @@ CURSOR: ContextVar[Cursor | None] = ContextVar("crossdock_loader_cursor", defaul
 
 
 def rng() -> np.random.Generator:
-    """The generator of the sample that is being loaded. Outside a loader, a new and unseeded one."""
+    """The generator of the sample that is being loaded. Outside a loader, a new and unseeded one.
+
+    >>> from crossdock_loader import Loader, rng
+    >>> def noisy(index, item):
+    ...     return item + rng().normal()
+    >>> one, other = (next(iter(Loader([1.0], seed=0, transform=noisy))) for _ in range(2))
+    >>> bool(one == other)
+    True
+    """
     cursor = CURSOR.get()
     return np.random.default_rng() if cursor is None else cursor.generator()
 

@@ -14,7 +14,11 @@ _NUMBERS = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.comple
 
 
 def stack_samples(samples: Iterable[Any]) -> Any:
-    """The fields of `samples`: numpy arrays, numbers or text, or nested tuples and dicts of those."""
+    """The fields of `samples`: numpy arrays, numbers or text, or nested tuples and dicts of those.
+
+    >>> cd.tabular.stack_samples([(np.zeros(2), 0), (np.ones(2), 1)])[1].tolist()
+    [0, 1]
+    """
     # Copied as they come, since a dataset may yield the same buffer every time.
     copies = [map_fields(_copied, sample) for sample in samples]
     if not copies:
