@@ -114,7 +114,7 @@ def _per_row(floats: Array, rows: int, what: str) -> Array:
 def of_queries(values: Array, groups: Array, rows: Array) -> Array:
     """The weight of each query, from those of its `rows`."""
     values = weights(values, len(values))
-    firsts = values[np.cumsum(groups) - groups]
+    firsts: Array = values[np.cumsum(groups) - groups]
     if (differs := np.repeat(firsts, groups) != values).any():
         raise cd.ConversionError(
             f"XGBoost weighs whole queries, but row {rows[differs.argmax()]} has another weight than the "

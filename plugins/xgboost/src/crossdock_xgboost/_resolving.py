@@ -62,7 +62,7 @@ def resolve_table(
         matrix.set_group(table.groups)
         matrix.rows = table.rows
         if options.get("weight") is not None:
-            weights = (
+            weights: Any = (
                 [table.weight] if is_whole else [table.take(at, at + step)[2] for at in range(0, rows, step)]
             )
             matrix.set_weight(_numbers.of_queries(np.concatenate(weights), table.groups, table.rows))

@@ -54,8 +54,8 @@ def register(
 
     Call it with the `resolvers` of your hook. `to_tensor` turns a numpy array into the framework's tensor.
     With None, the framework takes one whole matrix: `dataset` then resolves tables and streams, for which
-    `Matrix` and `samples` give all rows at once. `process_group()` gives `(rank, world_size)`, or None.
-    `default_missing` is what a null becomes where `missing=` says nothing.
+    `Matrix` and `samples` give all rows at once. Calling `process_group` gives `(rank, world_size)`, or
+    None. `default_missing` is what a null becomes where `missing=` says nothing.
 
     The last four replace what is returned. Each is a resolver, which may declare options of its own and
     passes the others on to `samples` or `stream`. `tensor` is used where no batches are asked for, and

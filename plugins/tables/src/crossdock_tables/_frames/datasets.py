@@ -16,7 +16,11 @@ DATASET = "crossdock::Dataset"
 def map_fields(
     function: Callable[[Any], Any], fields: Any, *, pack: Callable[[Any], Any] | None = None
 ) -> Any:
-    """`fields` with `function` applied to each array in it, and then `pack` to each new tuple and dict."""
+    """`fields` with `function` applied to each array in it, and then `pack` to each new tuple and dict.
+
+    >>> cd.tabular.map_fields(len, (np.ones(2), {"id": np.ones(2)}))
+    (2, {'id': 2})
+    """
     mapped: Any
     if isinstance(fields, tuple):
         mapped = tuple([map_fields(function, field, pack=pack) for field in fields])
@@ -28,7 +32,11 @@ def map_fields(
 
 
 def named_fields(fields: Any, where: str = "") -> Iterator[tuple[str, Any]]:
-    """All that is not a tuple, list or dict, after `where` and the subscripts that lead to it: `[0]['x']`."""
+    """All in `fields` that is no tuple, list or dict, after `where` and the subscripts that lead to it.
+
+    >>> list(cd.tabular.named_fields(({"x": 1}, 2), "batch"))
+    [("batch[0]['x']", 1), ('batch[1]', 2)]
+    """
     if isinstance(fields, tuple | list | dict):
         for key, field in fields.items() if isinstance(fields, dict) else enumerate(fields):
             yield from named_fields(field, f"{where}[{key!r}]")
@@ -43,7 +51,14 @@ def leaves(fields: Any) -> Iterator[Any]:
 
 
 def build_dataset(fields: Any, builders: BuilderContext) -> Node:
-    """A Dataset Node of `fields`: a numpy array, or nested tuples and dicts of arrays of equal length."""
+    """A Dataset Node of `fields`: a numpy array, or nested tuples and dicts of arrays of equal length.
+
+    Call it in a builder, with its `builders`.
+
+    >>> node = cd.tabular.build_dataset((np.ones((3, 2)), np.arange(3)), cd.default_builder_context)
+    >>> cd.convert(node)[1].tolist()
+    [0, 1, 2]
+    """
     arrays = list(leaves(fields))
     for array in arrays:
         if not isinstance(array, np.ndarray) or not array.ndim:

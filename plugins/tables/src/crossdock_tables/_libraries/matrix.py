@@ -27,6 +27,7 @@ class Matrix:
 
     coding: Coding
     columns: MatrixColumns
+    _order: Array | None
     groups: Array | None
     """The number of rows in each query, or None without `qid`."""
 
@@ -37,8 +38,9 @@ class Matrix:
             if isinstance(qid, Iterable) and not isinstance(qid, str | tuple):
                 raise ArgumentTypeError(f"qid= takes the name of one column, not {qid!r:.80}.")
             options["keep"] = [qid]
+        options["stack"] = True
         try:
-            self._samples = samples(node, resolvers, **options | {"stack": True})
+            self._samples = samples(node, resolvers, **options)
         except ConversionError as error:
             if qid is not None:  # the user has not passed keep=
                 error.args = tuple(each.replace("keep=", "qid=") for each in error.args)
