@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import xgboost
 
 import crossdock as cd
-from crossdock.tabular import Coding
-from crossdock_xgboost._categories import Categories
+from crossdock.tabular import Coding, MatrixColumns
+from crossdock_xgboost._categories import Categories, of_columns
 
 _ATTRIBUTE = "crossdock"
 
@@ -29,6 +29,19 @@ def carry(booster: xgboost.Booster, training: Training) -> None:
 def carried_by(booster: xgboost.Booster) -> Training | None:
     text = booster.attr(_ATTRIBUTE)
     return None if text is None else _read(text)
+
+
+def has_codes_of(booster: xgboost.Booster, coding: Coding | None) -> bool:
+    """Whether its trees use the very numbers that this Coding gives."""
+    text = booster.attr(_ATTRIBUTE)
+    return text is not None and _read(text).coding == coding and _has_own_codes(text)
+
+
+@functools.lru_cache(maxsize=4)
+def _has_own_codes(text: str) -> bool:
+    coding, categories = _read(text)
+    own = {} if coding is None else of_columns(MatrixColumns(coding))
+    return own.keys() == categories.keys() and all(own[at].equals(categories[at]) for at in own)
 
 
 def coding_of(like: Any, ref: Any) -> Any:

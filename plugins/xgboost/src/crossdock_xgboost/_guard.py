@@ -10,6 +10,8 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
+import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -22,7 +24,7 @@ from xgboost.core import XGBoostError
 import crossdock as cd
 from crossdock.tabular import Coding, MatrixColumns
 from crossdock_xgboost._bins import Bins
-from crossdock_xgboost._carrying import Training, carried_by, carry
+from crossdock_xgboost._carrying import Training, carried_by, carry, has_codes_of
 from crossdock_xgboost._categories import Categories, held_by
 from crossdock_xgboost._numbers import Array
 
@@ -30,6 +32,9 @@ _USES = {
     inspect.unwrap(getattr(xgboost.Booster, name)).__code__: name
     for name in ("predict", "eval_set", "update", "boost")
 }
+_PLAIN: Any = xgboost.DMatrix
+_NEED_NO_NAMES = {each.__code__ for each in (_PLAIN.num_row, _PLAIN.feature_names.fget, _PLAIN.__del__)}
+_replacing = threading.Lock()
 _REMEDY = "Get the table with like= the training table, its .coding or the model"
 
 
@@ -41,11 +46,26 @@ class DMatrix(xgboost.DMatrix):
 
     _categories: Categories | None = None
     _self_coded = False  # it came from a table without like=, so its codes mean nothing to another's model
+    _in_full: Callable[[], DMatrix] | None = None  # of a request that has only codes so far
+    _replaced: DMatrix | None = None
 
     @property
     def handle(self) -> Any:
         if "handle" not in vars(self):
             raise AttributeError("handle")
+        if (in_full := self._in_full) is not None:
+            caller = sys._getframe(1)
+            is_predict = _USES.get(caller.f_code) == "predict"
+            if caller.f_code in _NEED_NO_NAMES or (
+                is_predict and has_codes_of(caller.f_locals["self"], self.coding)
+            ):
+                return vars(self)["handle"]
+            made = in_full()
+            with _replacing:
+                if self._in_full is not None:
+                    self._replaced = made  # which keeps the old handle, since another thread may be using it
+                    vars(made)["handle"], vars(self)["handle"] = vars(self)["handle"], vars(made)["handle"]
+                    self._categories, self._in_full = made._categories, None
         if self._is_coded or isinstance(self, _Binned):
             caller = sys._getframe(1)
             # A comprehension, or a function inside the method, has a frame of its own.
@@ -124,6 +144,18 @@ class DMatrix(xgboost.DMatrix):
                 f"names from a slice such as booster[:10], and with save_best=True. {_REMEDY}."
             )
         return known or own
+
+
+def for_request(
+    x: Array, coding: Coding, names: list[str], kinds: list[str], in_full: Callable[[], DMatrix]
+) -> DMatrix:
+    """Naming the categories takes ten predictions' time, and a model with the same codes needs no names.
+
+    For any other use, the matrix becomes what `in_full` makes.
+    """
+    matrix = DMatrix(x, feature_names=names, feature_types=kinds, enable_categorical=True, nthread=1)
+    matrix.coding, matrix._in_full = coding, in_full
+    return matrix
 
 
 class _Binned(DMatrix):

@@ -11,13 +11,14 @@ import xgboost
 
 import crossdock as cd
 from crossdock.tabular import Coding, Matrix, MatrixColumns
-from crossdock_xgboost import _categories, _numbers
+from crossdock_xgboost import _categories, _guard, _numbers
 from crossdock_xgboost._carrying import coding_of
 from crossdock_xgboost._matrices import Binning, Contents, make_matrix
 from crossdock_xgboost._numbers import Array, accepts_rounding
 from crossdock_xgboost._storing import MARK, stored_contents
 
 _WHOLE_CELLS = 64 << 20  # a larger table is binned piece by piece, so that no copy of it all is made
+_REQUEST_CELLS = 1 << 14
 _PIECE_CELLS = 8 << 20
 _FORBIDDEN = {"[": "(", "]": ")", "<": "_lt_", "\0": "_"}
 
@@ -151,8 +152,12 @@ def resolve_array(
 ) -> xgboost.DMatrix:
     binning = Binning(quantile, max_bin, ref)
     x = _numbers.features(_array(node, resolvers, local), may_round=_only_float32("dtype", dtype))
-    if like is not None and not (isinstance(like, Coding) and len(MatrixColumns(like)) == x.shape[1]):
+    columns = MatrixColumns(like) if isinstance(like, Coding) else None
+    if like is not None and (columns is None or len(columns) != x.shape[1]):
         raise cd.ConversionError(f"for an array, like= takes the Coding that gave its {x.shape[1]} columns.")
+    is_request = isinstance(x, np.ndarray) and 0 < x.size <= _REQUEST_CELLS and not np.isinf(x).any()
+    if is_request and like and columns and label is None and weight is None and not quantile:
+        return _request(x.copy(), like, columns, binning)
     contents = (
         stored_contents(x, node, resolvers) if like is None else _table_contents(x, {}, like, {"like": like})
     )
@@ -163,6 +168,14 @@ def resolve_array(
         round_label=_only_float32("label_dtype", label_dtype),
     )
     return make_matrix(contents, binning)
+
+
+def _request(x: Array, like: Coding, columns: MatrixColumns, binning: Binning) -> xgboost.DMatrix:
+    def in_full() -> _guard.DMatrix:
+        return make_matrix(_table_contents(x, {}, like, {"like": like}), binning)
+
+    kinds = ["c" if at in columns.categories else "float" for at in range(x.shape[1])]
+    return _guard.for_request(x, like, columns.names(_FORBIDDEN), kinds, in_full)
 
 
 def resolve_dataset(
