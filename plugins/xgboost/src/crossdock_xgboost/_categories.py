@@ -15,6 +15,8 @@ from crossdock_xgboost._numbers import Array
 Categories = dict[int, Any]
 """For the position of each categorical feature, an Arrow array: the name at index i has the code i."""
 
+_BLOCK = 4096  # rows that stay in the cache while all their codes are read
+
 
 def of_columns(columns: MatrixColumns) -> Categories:
     categories = {at: _names(values) for at, values in columns.categories.items()}
@@ -62,14 +64,23 @@ def named(matrix: Array, categories: Categories) -> Any:
     """`matrix`, whose categories are codes, as a table: XGBoost learns their names in no other way."""
     arrow = any(map(_need_arrow, categories.values()))
     columns: dict[str, Any] = {str(at): column for at, column in enumerate(matrix.T)}
-    for at, names in categories.items():
-        values = np.ascontiguousarray(matrix[:, at])
-        with np.errstate(invalid="ignore"):
-            codes = values.astype(np.int32)
-        codes[(codes != values) | (codes < 0) | (codes >= len(names))] = -1  # which is missing
+    for (at, names), codes in zip(categories.items(), _codes(matrix, categories), strict=True):
         if arrow:  # XGBoost reads the buffers of the names as if they had no offset and no padding
             indices, names = pa.array(codes, mask=codes < 0), pa.array(names.to_pylist(), pa.string())
             columns[str(at)] = pa.DictionaryArray.from_arrays(indices, names)
         else:
             columns[str(at)] = pd.Categorical.from_codes(codes, names.to_numpy(zero_copy_only=False))
     return pa.table(columns) if arrow else pd.DataFrame(columns, copy=False)
+
+
+def _codes(matrix: Array, categories: Categories) -> Array:
+    """A row of codes for each categorical feature. Whatever is no category's code is -1, for missing."""
+    positions, most = list(categories), max(map(len, categories.values()))
+    codes = np.empty((len(positions), len(matrix)), np.min_scalar_type(-most - 1))
+    counts = np.array([[len(names)] for names in categories.values()], codes.dtype)
+    for start in range(0, len(matrix), _BLOCK):
+        block, out = matrix[start : start + _BLOCK, positions].T, codes[:, start : start + _BLOCK]
+        with np.errstate(invalid="ignore"):
+            out[:] = block
+        out[(out != block) | (out < 0) | (out >= counts)] = -1
+    return codes
