@@ -74,9 +74,11 @@ def _as_stored(mark: Any, own: np.dtype[Any], stored: np.dtype[Any]) -> Any:
         return next((gap.view(stored) for gap in fitting), None)
 
 
-def _unpack(name: str, dtype: Any, gaps: Array, rules: tuple[Any, ...], block: Array, floats: bool) -> Array:
+def _unpack(
+    name: str, dtype: np.dtype[Any], gaps: Array, rules: tuple[Any, ...], block: Array, floats: bool
+) -> Array:
     scale, offset, least, most = rules
-    stored = block.astype(block.dtype.newbyteorder("="), copy=False).view(dtype)
+    stored: Array = block.astype(block.dtype.newbyteorder("="), copy=False).view(dtype)
     is_gap = np.isin(stored, gaps)
     if least is not None:
         is_gap |= stored < least
@@ -89,7 +91,7 @@ def _unpack(name: str, dtype: Any, gaps: Array, rules: tuple[Any, ...], block: A
         kept = stored[~is_gap]
         if max(int(kept.max(initial=0)), -int(kept.min(initial=0))) > 2**53:
             raise ConversionError(f"{name!r} has integers that a float would change. Pass unpack=False.")
-    values = stored.astype(
+    values: Array = stored.astype(
         np.result_type(dtype, np.float32, *factors) if factors or dtype.kind != "f" else dtype
     )
     values[is_gap] = np.nan
