@@ -96,6 +96,11 @@ def test_a_repr_says_which_part_of_what_it_is(store):
         "<'later': held-out part of 'flights', 500 x 2>",
     ]
     assert repr(store.view(BIRDS, rows=[1])) == "<view of a DataFrame, 1 x 4>"
+    assert (
+        repr(store.join("flights", pd.DataFrame({"b": [1], "c": 2}), on="b"))
+        == "<join of 'flights', 2,000 x 3>"
+    )
+    assert repr(store.concat(["flights"] * 2, name="both")) == "<'both': table, 4,000 x 2>"
     assert repr(store.handle("flights")) == "<DataFrame 'flights', 2,000 x 2>"
 
 

@@ -86,7 +86,9 @@ def _sentences(parts: Sequence[str]) -> str:
 def members_table(node: Node, title: str, limits: Sequence[int]) -> TitledTable:
     """As of a checkpoint: its members, and the first few of each that has some."""
     header = ("member", "type", "shape", "size", "holds")
-    return without_empty_columns(title, header, list(_members(node, "", limits)), _total(node))
+    buffers = itertools.islice(node.lazy_buffers.items(), limits[0])
+    rows = [(name, "bytes", "", size_text(data.nbytes), "") for name, data in buffers]
+    return without_empty_columns(title, header, [*rows, *_members(node, "", limits)], _total(node))
 
 
 def _members(node: Node, indent: str, limits: Sequence[int]) -> Iterator[tuple[str, ...]]:

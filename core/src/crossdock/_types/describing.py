@@ -18,7 +18,8 @@ def is_known(node: Node) -> bool:
 def of_piece(piece: Node | None, rows: int | None, **facts: object) -> Description:
     """For an object in pieces: the description of one."""
     found = Description() if piece is None else describe(piece, rows)
-    found.remark = found.remark or "From the first partition or chunk that is here." * bool(found.rows)
+    if found.rows and not found.remark:
+        found.remark = f"From the first {'chunk' if 'chunks' in facts else 'partition'} that is here."
     found.facts |= facts
     return found
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from crossdock import Node, default_resolver_context
 from crossdock.extend import Description, Kind
-from crossdock_tables._frames.typenames import JOIN, VIEWS, WINDOWS
+from crossdock_tables._frames.history import MADE
+from crossdock_tables._frames.typenames import VIEWS, WINDOWS
 
 _PARTS = {"training": "training part", "held out": "held-out part"}
 
@@ -20,9 +21,13 @@ class Shown(Kind):
         if self.source(node) is None:  # `concat` or `append` has linked its pieces
             whole = "tensor" if "Tensor" in node.meta.get("of", "") else "table"
             return _PARTS.get(node.meta.get("part", ""), whole)
-        own = {JOIN: "join", WINDOWS: "windows"}.get(node.typename)
-        noun = _PARTS.get(node.meta.get("part", ""), own or "view")
-        noun = f"windows of a {noun}" if own == "windows" != noun else noun
+        part = _PARTS.get(node.meta.get("part", ""))
+        if node.typename == WINDOWS:
+            noun = f"windows of a {part}" if part else "windows"
+        else:  # the typename of a join is also that of a view with linked columns
+            noun = part or (
+                "join" if any(call.startswith("join(") for call in node.meta.get(MADE, ())) else "view"
+            )
         of = repr(node.meta["name"]) if "name" in node.meta else f"a {node.meta['of'].rpartition('::')[2]}"
         return f"{noun} of {of}"
 
