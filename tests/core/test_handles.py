@@ -75,7 +75,7 @@ def test_a_number_of_rows_is_checked(store, n, error):
 def test_a_repr_says_what_it_is(store):
     store.put({"w": np.ones((2000, 3)), "step": 1}, name="a\nb")
     assert repr(store.handle("a\nb")) == r"<Dict 'a\nb', 2 items>"
-    assert repr(store.node("a\nb").members["w"].handle) == r"""<Tensor 'a\nb'["w"], 2,000 x 3>"""
+    assert repr(store.node("a\nb").members["w"].handle) == r"<Tensor 'a\nb'['w'], 2,000 x 3>"
     assert repr(handle := store.stage(np.ones(1))) == f"<Tensor {handle.id}, 1 row>"
 
 

@@ -154,7 +154,7 @@ def test_whatever_takes_a_name_takes_a_handle(store):
 @pytest.mark.parametrize("call", [cd.exists, cd.delete, lambda handle: cd.delete(handle, missing_ok=True)])
 def test_the_handle_of_a_member_does_not_stand_for_its_parent(store, call):
     member = store.node(store.put({"a": np.ones(3)}, name="x")).members["a"].handle
-    with pytest.raises(cd.ArgumentValueError, match=r"\['a'\]> is a member"):
+    with pytest.raises(cd.ArgumentValueError, match=r"\['a'\], 3 rows> is a member"):
         call(member)
     assert store.exists("x")
 

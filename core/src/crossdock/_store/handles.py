@@ -221,8 +221,9 @@ class StoredHandle(Handle):
 
 
 def headline(handle: Handle, node: Node) -> str:
-    name, path = handle.name, handle.key.removeprefix(handle.id)
-    return showing.headline(node, None if name is None else f"{abridged(repr(name), 100)}{path}", handle.key)
+    steps = handle._reference[1] if isinstance(handle, StoredHandle) else ()
+    name, path = handle.name, "".join(f"[{abridged(repr(step), 100)}]" for step in steps)
+    return showing.headline(node, name and f"{abridged(repr(name), 100)}{path}", f"{handle.id}{path}")
 
 
 def row_count(rows: object, taker: str) -> int:
