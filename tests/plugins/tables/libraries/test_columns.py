@@ -41,7 +41,7 @@ def test_only_those_columns_come_in_that_order(store, as_kind, shape):
         (got,) = got if shape == "stream" else [got]
         got = pa.Table.from_pandas(got, preserve_index=False) if isinstance(got, pd.DataFrame) else got
         assert list(got.to_pydict().items()) == list(TABLE[["c", "b"]].to_dict("list").items())
-    got = cd.get(source, framework="numpy", columns=["c", "y", "a"], label="y")
+    got = cd.get(source, framework="numpy", columns=iter(["c", "y", "a"]), label="y")
     ((x, y),) = got if shape == "stream" else [got]
     assert (x.tolist(), y.tolist()) == (TABLE[["c", "a"]].to_numpy().tolist(), [0, 1, 0, 1])
 

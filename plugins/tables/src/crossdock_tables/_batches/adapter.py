@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,8 @@ def register(
 
     def checking(resolver: Resolver) -> Resolver:
         def resolve(node: Node, resolvers: ResolverContext, **options: Any) -> Any:
+            if isinstance(options.get("columns"), Iterator):
+                options["columns"] = list(options["columns"])
             if options.get("columns") is not None:  # or a wrong name would be blamed on features=
                 kind_of(node).choose(node, default_resolver_context, options["columns"])
             is_random = options.get("shuffle") or options.get("sample") is not None
