@@ -54,6 +54,7 @@ nav:
       - joins.md
       - windows.md
       - epochs.md
+      - drawing.md
       - streams.md
       - checkpoints.md
       - saving.md
