@@ -63,6 +63,7 @@ from crossdock_tables._frames.typenames import (
     VIEWS,
 )
 from crossdock_tables._views.copies import copied_view
+from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.sources import ViewTable, kind_of
 from crossdock_tables._views.tensors import shared_rows
 from crossdock_tables._views.view import View
@@ -300,6 +301,8 @@ def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching, wants
 def _of_arrays(node: Node, resolvers: ResolverContext, local: bool, batches: Batching, dtype: Any) -> Samples:
     if node.meta.get("shape") == []:
         raise ConversionError("a tensor with no dimensions has no rows.")
+    if node.typename == GLOBAL_TENSOR and batches.sampling is not None:  # a view is read from its pieces
+        node = ViewDraft.over(node, {"of": TENSOR}).node()
     if node.typename in VIEWS:
         View(node).check_here(local)
     elif node.typename == GLOBAL_TENSOR:

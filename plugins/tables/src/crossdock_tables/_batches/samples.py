@@ -13,6 +13,7 @@ from crossdock.extend import TitledTable, once
 from crossdock_tables._batches import in_pieces, order
 from crossdock_tables._batches.order import Batching, check_share
 from crossdock_tables._batches.rows import Rows
+from crossdock_tables._batches.sharing import all_rows
 from crossdock_tables._codings.coding import Coding
 from crossdock_tables._codings.display import as_table
 from crossdock_tables._codings.fields import Cast, Field, as_field, gatherer, rows_of
@@ -109,7 +110,7 @@ class Samples:
     @once
     def arrays(self) -> Any:
         """Every row: `(x, y)`, `(x, y, weight)`, `(x,)` or `{column: values}`. Numbers are not copied."""
-        return map_fields(lambda field: field[:] if isinstance(field, Field) else field, self._rows.fields)
+        return all_rows(self._rows.fields, self._source, self._prepared)
 
     @property
     def in_place(self) -> Any:
