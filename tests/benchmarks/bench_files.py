@@ -53,29 +53,34 @@ def compare_speed(store, title, path):
         files.ingest(path, store=store, name="table", progress=False)
 
     def forget():
-        if store.exists("table"):
-            store.delete("table")
+        store.delete("table", missing_ok=True)
 
     ingest()
     assert store.get("table").equals(bare(path))
     forget()
-    repeated = medians(ingest, lambda: bare(path), after=forget)
-    rounds = [[in_new_process("time", way, path) for way in ("ingest", "bare")] for _ in range(5)]
-    first = [Median(times) for times in zip(*rounds, strict=True)]
-    for when, (ours, theirs) in (("in a new process", first), ("repeated in one process", repeated)):
-        report(
-            f"ingest of {os.path.getsize(path) / MIB:.0f} MiB of {title} {when}, speed over pyarrow's read",
-            theirs / ours,
-            "x",
-            f"{duration(ours)} and {duration(theirs)}",
-            at_least=0.8,
-        )
-    ours, whole = medians(ingest, lambda: store.put(bare(path), name="table"), after=forget)
+    ours, theirs, limit = medians(
+        ingest, lambda: bare(path), lambda: store.put(bare(path), name="table"), after=forget
+    )
     report(
-        f"ingest of that {title}, speed over pyarrow's read of all of it and a put",
-        whole / ours,
+        f"ingest of {os.path.getsize(path) / MIB:.0f} MiB of {title}, speed over pyarrow's repeated read",
+        theirs / ours,
         "x",
-        f"{duration(ours)} and {duration(whole)}",
+        f"{duration(ours)} and {duration(theirs)}",
+        at_least=0.8,
+    )
+    report("its limit: the same for pyarrow's read and a put", theirs / limit, "x", duration(limit))
+
+
+def compare_first_read(title, path):
+    rounds = [[in_new_process("time", way, path) for way in ("ingest", "bare")] for _ in range(5)]
+    ours, theirs = (Median(times) for times in zip(*rounds, strict=True))
+    detail = f"{duration(ours)} and {duration(theirs)}"
+    report(
+        f"ingest of that {title} in a new process, speed over pyarrow's read",
+        theirs / ours,
+        "x",
+        detail,
+        at_least=0.8,
     )
 
 
@@ -147,8 +152,10 @@ def main():
     with scratch_store() as store, tempfile.TemporaryDirectory() as folder:
         pyarrow.csv.write_csv(table, f"{folder}/table.csv")
         compare_speed(store, "CSV", f"{folder}/table.csv")
+        compare_first_read("CSV", f"{folder}/table.csv")
         pyarrow.parquet.write_table(table, f"{folder}/table.parquet")
         compare_speed(store, "Parquet", f"{folder}/table.parquet")
+        compare_first_read("Parquet", f"{folder}/table.parquet")
         measure_memory(table.slice(0, len(table) * SMALL_BYTES // table.nbytes), folder)
 
 

@@ -52,8 +52,10 @@ def utf8_chunks(file: File, size: int, encoding: str | None, *, lenient: bool = 
     is_utf8 = codecs.lookup(encoding).name == "utf-8"
     try:
         for chunk in file.chunks(size):
-            text = decoder.decode(chunk)
-            yield chunk if is_utf8 else text.encode()
+            if not (is_utf8 and chunk.isascii() and not decoder.getstate()[0]):  # which is sound as it is
+                text = decoder.decode(chunk)
+                chunk = chunk if is_utf8 else text.encode()
+            yield chunk
         yield decoder.decode(b"", final=True).encode()
     except UnicodeError as error:
         line = 1

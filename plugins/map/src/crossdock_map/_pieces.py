@@ -77,7 +77,7 @@ def forget_unfinished(store: cd.Store, name: str) -> None:
 def kept(store: cd.Store, name: str) -> dict[bytes, tuple[Piece, int]]:
     """Where the store has each batch that was finished for this name, by the hash of its input."""
     references: list[Any] = [entry.id for entry in unfinished(store, name)]
-    with contextlib.suppress(cd.ObjectNotFound, cd.CorruptObject):
+    with contextlib.suppress(cd.ObjectNotFound, cd.CorruptObject, cd.ConversionError):
         if MARK in (node := store.node(name)).meta:
             whole = cd.Partitions(node.members.get(MARK, node))
             references += [each.open().handle for each in whole.local.values()]
