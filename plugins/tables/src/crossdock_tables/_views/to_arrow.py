@@ -8,9 +8,13 @@ from crossdock import Handle, Node, ResolverContext
 
 
 def to_arrow(node: Node | Handle, resolvers: ResolverContext, /, *, local: bool = False) -> Any:
-    """A table or a column, whole, in partitions or a view, as a `pyarrow.Table`, in place if it can be.
+    """The table, column, partitions or view `node` as a `pyarrow.Table`, in place if it can be.
 
-    With `local`, the partitions in this store are enough.
+    `resolvers` are those that a resolver is given. With `local`, the partitions in this store are enough.
+
+    >>> table = cd.connect().stage(pd.DataFrame({"n": [1, 2]}))
+    >>> cd.tabular.to_arrow(table, cd.default_resolver_context).to_pydict()
+    {'n': [1, 2]}
     """
     from crossdock_tables._views.export import arrow_table  # pyarrow is slow to import
 
@@ -18,9 +22,12 @@ def to_arrow(node: Node | Handle, resolvers: ResolverContext, /, *, local: bool 
 
 
 def arrow_column(values: Any, name: object, /) -> Any:
-    """A list, an iterable, or an array of numpy or pandas as an Arrow Array or ChunkedArray.
+    """`values` (any iterable, or an array of numpy or pandas) as an Arrow Array or ChunkedArray.
 
-    If Arrow would change a value, as it cuts a datetime beside a date, an error names the column.
+    If Arrow would change a value, as it cuts a datetime beside a date, an error names the column `name`.
+
+    >>> cd.tabular.arrow_column([2**62 + 1, None], "id").to_pylist()
+    [4611686018427387905, None]
     """
     from crossdock_tables._frames.arrow.exact import exact_column
 
