@@ -204,6 +204,14 @@ def test_a_key_is_taken_once_however_many_follow_and_whatever_rows_go():
     assert numbers(cd.append("other", [{"n": 5}], key=0)) == [5]
 
 
+def test_a_retry_needs_neither_room_nor_its_source(store):
+    cd.put(frame(0, 3), name="today")
+    made = cd.append("t", "today", key="today")
+    store.delete("today")
+    assert cd.append("t", "today", key="today") == made
+    assert cd.connect(limit=0, spill=False).append("t", frame(0, 3), key="today") == made
+
+
 def test_no_rows_take_a_key_and_a_put_forgets_the_keys():
     cd.append("t", frame(0, 0))
     cd.append("t", [], key=1)

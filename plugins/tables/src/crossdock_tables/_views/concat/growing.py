@@ -28,10 +28,12 @@ _APPENDED = "appended"  # in the meta of a version: the bytes of each piece, and
 
 
 class Appending:
-    def __init__(self, store: Store, name: str, new: Source | list[Any], key: Any, most: int | None) -> None:
+    def __init__(
+        self, store: Store, name: str, new: Source | list[Any], digest: Any, most: int | None
+    ) -> None:
         """`new` may be lists of numbers, or no rows at all."""
         self._store, self._name, self._new, self._most = store, name, new, most
-        self._digest = None if key is None else keys.digest_of(key)
+        self._digest = digest
         self._resolvers = default_resolver_context.bound(store, store.allow_pickle)
 
     def next_version(self, version: Node | None) -> Node | None:

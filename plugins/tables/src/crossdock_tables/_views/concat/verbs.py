@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Generator, Iterable, Mapping, Set
-from typing import Any
+from typing import Any, cast
 
-from crossdock import ArgumentTypeError, Handle, Node, Store, default_resolver_context
+from crossdock import ArgumentTypeError, Handle, Node, ObjectNotFound, Store, default_resolver_context
 from crossdock.extend import check_name, progress, update
 from crossdock_tables._views.arguments import whole_number
-from crossdock_tables._views.concat import arriving
+from crossdock_tables._views.concat import arriving, keys
 from crossdock_tables._views.concat.fitting import fitted
 from crossdock_tables._views.concat.growing import Appending
 from crossdock_tables._views.concat.pieces import Source, common_part, finished, linked, source_of
@@ -55,9 +56,13 @@ def append(store: Store, name: str, rows: Any, *, key: Any = None, max_rows: int
     [1, 2, 3]
     """
     most = None if max_rows is None else whole_number(max_rows, "max_rows", 1)
-    made = update(store, name, Appending(store, name, _arrived(store, rows), key, most).next_version)
-    assert made is not None
-    return made
+    digest = None if key is None else keys.digest_of(key)
+    if digest is not None and store.exists(name):  # a retry needs no room for its rows, nor their source
+        with contextlib.suppress(ObjectNotFound):
+            if keys.has_taken(version := store.node(name), digest):
+                return cast(Handle, version.handle)
+    made = update(store, name, Appending(store, name, _arrived(store, rows), digest, most).next_version)
+    return cast(Handle, made)
 
 
 def _arrived(store: Store, rows: Any) -> Source | list[Any]:
