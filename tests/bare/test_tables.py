@@ -69,7 +69,7 @@ def test_a_call_says_what_to_install(store, tmp_path, call):
 def test_info_shows_their_members(store):
     shown = cli("info", "trips")
     assert shown.returncode == 0
-    assert re.search(r"crossdock::DataFrame.*block0 +Tensor +1 x 30", shown.stdout, re.DOTALL)
+    assert re.search(r"DataFrame .trips..*block0 +\w+\d+ +1 x 30", shown.stdout, re.DOTALL)
 
 
 def test_verify_says_what_went_unchecked(store, tmp_path):

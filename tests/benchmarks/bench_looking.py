@@ -1,5 +1,7 @@
 """What a look costs: `info` and a notebook's display of 100 million rows, and a listing."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -22,44 +24,23 @@ def piece(rows):
     )
 
 
+def look(store, what, handle):
+    info, shown = medians(functools.partial(store.info, handle), handle._repr_html_, rounds=3)
+    report(f"`info` of {what}", info, " s", f"its display takes {duration(shown)}", at_most=1)
+
+
 def main(store):
     million = piece(1_000_000)
-    tables = {
-        "an Arrow table": lambda: store.stage(pa.concat_tables([million] * (ROWS // len(million)))),
-        "100 pandas partitions": lambda: store.handle(
-            store.assemble([store.stage(frame) for _ in range(100)])
-        ),
-    }
-    frame = million.to_pandas()
-    small = store.stage(million[:1000])
-    for name, make in tables.items():
-        table = make()
-        for what, handle in (
-            (name, table),
-            (f"every third row of {name}", store.view(table, rows=slice(0, None, 3))),
-        ):
-            info, shown, few = medians(
-                lambda h=handle: store.info(h), handle._repr_html_, small._repr_html_, rounds=3
-            )
-            report(f"`info` of 100M rows and 5 columns: {what}", info, " s", duration(info), at_most=1)
-            report(
-                "its display, over that of 1,000 rows",
-                shown / few,
-                "x",
-                f"{duration(shown)} and {duration(few)}",
-            )
-        if store.exists(table):
-            store.delete(table)
-        del table, handle
+    table = store.stage(pa.concat_tables([million] * (ROWS // len(million))))
+    look(store, "100M rows and 5 columns in an Arrow table", table)
+    look(store, "a view of every third of those rows", store.view(table, rows=slice(0, None, 3)))
+    del table
+    for count in (100, 1000):
+        frame = million[: ROWS // count].to_pandas()
+        whole = store.assemble([store.stage(frame) for _ in range(count)])
+        look(store, f"those rows in {count:,} pandas partitions", store.handle(whole))
+        store.delete(whole)
 
-    oid = store.put(frame)
-    ours, theirs = medians(lambda: store.info(oid), lambda: frame.describe(include="all"), rounds=3)
-    report(
-        "speed of `info` of 1M rows, over pandas' `describe`",
-        theirs / ours,
-        "x",
-        f"{duration(ours)} and {duration(theirs)}",
-    )
     for at in range(1000):
         store.put(pd.DataFrame({"a": [at]}), name=str(at))
     (listing,) = medians(store.ls, rounds=3)
