@@ -258,8 +258,10 @@ class Registry:
         for package in packages.intersection(_FROM_TABLES["package"]):
             self.need_tables(f"a value of {package}")
         for plugin in installed:
-            claims = (plugin.containers, sys.modules) if cls is Container else (plugin.packages, packages)
-            if plugin.name not in self._loaded and _is_claimed(*claims, cls):
+            claims, known = (
+                (plugin.containers, sys.modules) if cls is Container else (plugin.packages, packages)
+            )
+            if plugin.name not in self._loaded and _is_claimed(claims, known, cls):
                 self._load(plugin.name)
 
     def _load_for_typename(self, typename: str) -> None:
