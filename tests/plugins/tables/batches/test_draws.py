@@ -313,3 +313,24 @@ def test_sources_that_have_no_such_draw_say_why():
     for how in KINDS.values():
         with pytest.raises(cd.ConversionError, match="chunk after chunk"):
             get("flow", **how)
+
+
+def test_windows_of_a_table_are_drawn_by_their_last_input_row():
+    frame = pd.DataFrame({"row": np.arange(9), "y": [0, 0, 0, 0, 1, 0, 0, 0, 0]})
+    windows, how = cd.view(cd.put(frame), window=3, step=1), {"features": ["row"], "pad": None, "draws": 8}
+    ((x, _),) = get(windows, sample=pc.field("row") == 5, **how)
+    assert x[:, :, 0].tolist() == [[3, 4, 5]] * 8
+    ((_, y),) = get(windows, sample="balanced", **how)
+    assert y.sum() == 4
+
+
+@pytest.mark.parametrize("kind", ["uniform", "balanced", "weights", "length"])
+def test_joined_columns_are_drawn_from_like_any_others(kind):
+    right = cd.put(table([0, 1, 1, 1, 0]))
+    joined = cd.join(cd.put(pa.table({"row": [4, 2, 2, 7, 1]})), right, on="row", how="inner")
+    copy, how = cd.put(cd.get(joined)), KINDS[kind] | {"batch_size": 2}
+    assert listed_fields(get(joined, **how)) == listed_fields(get(copy, **how)) != []
+
+
+def listed_fields(batches):
+    return [cd.tabular.map_fields(np.ndarray.tolist, batch) for batch in batches]

@@ -33,8 +33,10 @@ from crossdock_tables._codings.options import whole
 from crossdock_tables._codings.padding import Padded
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.columns.table import Table
-from crossdock_tables._frames.typenames import GLOBAL_FRAME, TABLES
+from crossdock_tables._frames.typenames import GLOBAL_FRAME, TABLES, WINDOWS
 from crossdock_tables._views.sources import kind_of, table_of
+from crossdock_tables._views.view import View
+from crossdock_tables._views.window_lists import last_inputs
 
 _WORDS = ("uniform", "balanced")
 _FORMS = "'uniform', 'balanced', a list of shares or a pyarrow.compute expression of weights"
@@ -138,7 +140,9 @@ def _aliases(node: Node, expression: Any, resolvers: ResolverContext, local: boo
         raise ConversionError(
             f"an expression in sample= needs the columns of a table, not a {kind_of(node)}."
         )
-    table = table_of(node, resolvers, local)
+    # A window has the weight of its last input row, as with weight=.
+    rows = last_inputs(View(node, resolvers)).node() if node.typename == WINDOWS else node
+    table = table_of(rows, resolvers, local)
 
     def build() -> Node:
         return default_builder_context(alias_table(_weights(expression, table)))

@@ -141,6 +141,7 @@ def read_settings(
     default_stack: bool,
     default_missing: Policy = "error",
     uncoded: Uncodable,
+    has_horizon: bool = False,
 ) -> Settings:
     """`like` is what like= names. Only a Coding has a say here."""
     label, data, weight = options.get("label"), options.get("data"), options.get("weight")
@@ -161,7 +162,7 @@ def read_settings(
     dtype = getattr(like, "dtype", None) if options.get("dtype") is None else options["dtype"]
     return Settings(
         _names("label", label, ordered=True),
-        _features(options, like),
+        _features(options, like, has_horizon),
         _names("exclude", options.get("exclude"), ordered=False),
         _one_name("data", data),
         _one_name("weight", weight),
@@ -178,7 +179,7 @@ def read_settings(
     )
 
 
-def _features(options: Mapping[str, Any], like: Any) -> Any:
+def _features(options: Mapping[str, Any], like: Any, has_horizon: bool) -> Any:
     """Those of `columns=` that have no other role are the features, unless something else names these."""
 
     def names(given: Any, option: str) -> list[Any]:
@@ -194,7 +195,8 @@ def _features(options: Mapping[str, Any], like: Any) -> Any:
         raise ArgumentValueError(f"the input has the column {lacking[0]!r}, which columns= leaves out.")
     if named is not None or options.get("inputs") is not None:
         return features
-    others = [each for role in ("label", "weight", "keep") for each in names(options.get(role), role)]
+    roles = ("weight", "keep") if has_horizon else ("label", "weight", "keep")  # its past is then a feature
+    others = [each for role in roles for each in names(options.get(role), role)]
     return [each for each in columns if each not in others]
 
 
