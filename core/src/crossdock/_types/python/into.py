@@ -32,9 +32,9 @@ def pair_into(
 ) -> tuple[Any, list[tuple[str, Any, Any]]]:
     """A copy of `stored` with each target of `into` in the place of its state, and a list of the pairs.
 
-    Each pair is `(where, target, state)`, and loading it is left to the caller. `state_type(value)` gives the
-    class of state that a target loads, or None if `value` is no target. For an error, `expected` says what
-    targets are, and `where` is the name of `into`.
+    Each pair is `(where, target, state)`, and loading it is left to the caller. The function `state_type`
+    gives the class of state that a target loads, or None for what is no target. For an error, `expected` says
+    what targets are, and `where` is the name of `into`.
 
     With `undo`, any other value with `state_dict()` and `load_state_dict()` is a target too. It is loaded
     here, and `undo` gets the step that takes that back.
