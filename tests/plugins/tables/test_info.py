@@ -98,3 +98,12 @@ def test_a_long_history_keeps_its_latest_calls(store):
         view = store.view(view, rows=slice(0, 99 - at))
     made = store.info(view)["made"]
     assert (len(made), made[0], made[-1]) == (16, "...", "view(rows=slice(0, 60, None))")
+
+
+def test_of_very_many_partitions_some_are_read_and_named(store):
+    first, usual, last = (
+        store.stage(pa.table({"n": np.full(rows, n, "i1")})) for n, rows in enumerate([9, 5000, 7])
+    )
+    known = store.info(store.assemble([first, *[usual] * 298, last]))
+    assert known["sample"] == f"all {9 + 126 * 5000 + 7:,} rows of 128 of the 300 partitions"
+    assert known["columns"][0]["histogram"] == [9, 126 * 5000, 7]

@@ -22,6 +22,7 @@ from crossdock_tables._views.sources import table_of
 from crossdock_tables._views.view import View
 
 _COMMONEST = 16
+_MOST_PARTITIONS = 128
 _WEIGHED = 16  # partitions, which stand for all
 _OBJECT = 100  # bytes, about: pandas has a Python object for each item of a window
 _types = pa.types
@@ -31,10 +32,28 @@ def summarized(node: Node) -> Description:
     view = as_view(node)
     here = rows_here(view)
     word = "rows" if len(here) == view.shape[0] else "rows in this store"
-    rows, words = statistics.sample(len(here), _row_bytes(node, view), word)
+    row_bytes = _row_bytes(node, view)
+    rows, words = statistics.sample(len(here), row_bytes, word)
+    if len(rows) < len(here) and node.typename == GLOBAL_FRAME and (fewer := _thinned(node)):
+        word = f"rows of {_MOST_PARTITIONS} of the {len(Partitions(node).ids):,} partitions"
+        node, here = fewer, range(Partitions(fewer).shape[0])
+        rows, words = statistics.sample(len(here), row_bytes, word)
     fields = fields_of(take(node, within(here, rows)))
     columns = [{"name": each.name, "type": each.type, **_of_values(each.values)} for each in fields]
     return Description(columns, remark=words)
+
+
+def _thinned(whole: Node) -> Node | None:
+    """Of very many partitions, the first, the last and some between: each takes a millisecond to open."""
+    local = list(Partitions(whole).local)
+    if len(local) <= 2 * _MOST_PARTITIONS:
+        return None
+    between = np.random.default_rng(0).choice(local[1:-1], _MOST_PARTITIONS - 2, replace=False)
+    kept, meta = [local[0], *sorted(between.tolist()), local[-1]], whole.meta
+    listed = {key: [meta[key][at] for at in kept] for key in ("ids", "hosts")}
+    lengths = [[meta["lengths"][0][at] for at in kept], *meta["lengths"][1:]]
+    members = {str(new): whole.members[str(at)] for new, at in enumerate(kept)}
+    return Node(GLOBAL_FRAME, {"of": meta["of"], "lengths": lengths, **listed}, members=members)
 
 
 def _row_bytes(node: Node, view: View) -> int:
