@@ -13,13 +13,13 @@ class Reference(griffe.Extension):
         _fence_example(cls)
 
     def on_package(self, *, pkg: griffe.Module, **_: Any) -> None:
-        """Show `put = connect().put` as the function that it is, and no longer among the methods of Store."""
+        """Show `put = _store.put` as the function that it is, and no longer among the methods of Store."""
         if pkg.name != "crossdock":
             return
         pkg.docstring = None  # or each section would begin with it
         store = pkg["Store"].final_target
-        for name, member in list(pkg.members.items()):
-            if not member.is_alias and str(getattr(member, "value", "")) == f"connect().{name}":
+        for name in pkg["_client.defaults"].attributes:
+            if not name.startswith("_"):
                 method = store.members.pop(name)
                 if method.is_attribute:
                     method = pkg.modules_collection[method.value.canonical_path]

@@ -10,7 +10,6 @@ import typing as _typing
 from crossdock import _types
 from crossdock._client.connect import connect
 from crossdock._client.connect import on_default_store as _on_default_store
-from crossdock._client.connect import require_posix as _require_posix
 from crossdock._client.converting import convert
 from crossdock._client.frameworks import (
     for_arrow,
@@ -44,6 +43,7 @@ from crossdock._errors import (
     did_you_mean,
     shortlist,
 )
+from crossdock._errors import require_posix as _require_posix
 from crossdock._kernel import active as _active
 from crossdock._kernel.active import (
     builder_context,
@@ -64,6 +64,23 @@ from crossdock._types.python.into import pair_into
 
 if _typing.TYPE_CHECKING:
     from crossdock import extend, tabular
+    from crossdock._client.defaults import (
+        append,
+        cached,
+        concat,
+        delete,
+        exists,
+        folds,
+        follow,
+        get,
+        info,
+        join,
+        ls,
+        put,
+        split,
+        view,
+    )
+    from crossdock._client.defaults import map as map
     from crossdock._client.draft import Draft
     from crossdock._client.following import Follower
     from crossdock._client.store import Store
@@ -74,22 +91,6 @@ if _typing.TYPE_CHECKING:
     from crossdock._types.partitions.layout import Partitions
     from crossdock._types.partitions.partition import Partition
     from crossdock._types.streams.writer import StreamWriter
-
-    append = connect().append
-    cached = connect().cached
-    concat = connect().concat
-    delete = connect().delete
-    exists = connect().exists
-    follow = connect().follow
-    folds = connect().folds
-    get = connect().get
-    info = connect().info
-    join = connect().join
-    ls = connect().ls
-    map = connect().map
-    put = connect().put
-    split = connect().split
-    view = connect().view
 
 __version__ = "0.1.0"
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import sys
 from collections.abc import Iterable
 
 from crossdock._kernel import tracebacks
@@ -73,6 +75,15 @@ class ArgumentTypeError(CrossdockError, TypeError):
 
 class ArgumentValueError(CrossdockError, ValueError):
     """An argument of the right type with an unusable value."""
+
+
+def require_posix() -> None:
+    if sys.platform in ("win32", "cygwin"):
+        raise StoreError(
+            errno.ENOTSUP,
+            "a crossdock store needs POSIX file locks and links, which Windows lacks, and save and load need "
+            "its mappings. Run it under WSL 2. crossdock.convert() works without a store.",
+        )
 
 
 def locate(error: CrossdockError, step: str) -> None:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import errno
 import functools
 import inspect
 import os
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
-from crossdock._errors import ArgumentTypeError, StoreError
+from crossdock._errors import ArgumentTypeError
+from crossdock._errors import require_posix as require_posix
 
 if TYPE_CHECKING:
     from crossdock._client.store import Store
@@ -57,15 +56,6 @@ def connect(
     home.create()
     mutex.repair_if_needed(home)
     return Store(home, allow_pickle)
-
-
-def require_posix() -> None:
-    if sys.platform in ("win32", "cygwin"):
-        raise StoreError(
-            errno.ENOTSUP,
-            "a crossdock store needs POSIX file locks and links, which Windows lacks, and save and load need "
-            "its mappings. Run it under WSL 2. crossdock.convert() works without a store.",
-        )
 
 
 def _text(path: object, argument: str) -> str:
