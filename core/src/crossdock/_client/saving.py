@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from crossdock._client import converting
-from crossdock._client.connect import require_posix
 from crossdock._errors import (
     ArgumentTypeError,
     ArgumentValueError,
@@ -17,6 +16,7 @@ from crossdock._errors import (
     CorruptObject,
     CrossdockError,
     name_subject,
+    require_posix,
     shortlist,
     type_name,
 )
