@@ -14,8 +14,7 @@ from importlib import metadata
 from typing import Any, NoReturn
 
 import crossdock
-from crossdock._client.connect import require_posix
-from crossdock._errors import CrossdockError, PluginError, did_you_mean, printable, shortlist
+from crossdock._errors import CrossdockError, PluginError, did_you_mean, printable, require_posix, shortlist
 from crossdock._kernel.hints import install_hint
 
 _GROUP = "crossdock.commands"
