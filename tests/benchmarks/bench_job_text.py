@@ -35,7 +35,7 @@ class Tokenize:
         self.tokenizer = Tokenizer.from_file(os.environ["TOKENIZER"])
 
     def __call__(self, batch):
-        return {"ids": [each.ids for each in self.tokenizer.encode_batch_fast(batch["text"])]}
+        return {"ids": [np.array(each.ids, "i4") for each in self.tokenizer.encode_batch_fast(batch["text"])]}
 
 
 def prepare_with_crossdock(root):
@@ -59,7 +59,7 @@ def read_with_crossdock(rank, _):
 
 
 def pack(batch):
-    tokens = np.concatenate(batch["ids"]).astype("i4")
+    tokens = np.concatenate(batch["ids"])
     return {"ids": tokens[: len(tokens) - len(tokens) % WINDOW].reshape(-1, WINDOW)}
 
 

@@ -36,7 +36,7 @@ class Labelled:
 
 def _labels_of(source: Any) -> Any:
     if isinstance(source, Rows):
-        found = source.data[1] if isinstance(source.data, tuple) and len(source.data) > 1 else None
+        found: Any = source.data[1] if isinstance(source.data, tuple) and len(source.data) > 1 else None
         return found.toarray() if is_sparse(found) else found if isinstance(found, np.ndarray) else None
     if isinstance(source, Files):
         return None if source._labels is None else list(source._labels)

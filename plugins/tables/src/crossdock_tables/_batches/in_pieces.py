@@ -80,21 +80,10 @@ def _roles(table: Table, settings: Settings, coder: Coder) -> Iterator[list[Any]
     as_matrices = coder.inputs or settings.stack
     missing = coder.missing or settings.default_missing
     for features in coder.matrices.values() if as_matrices else ([each] for each in coder.all_features):
-        yield [
-            [table.position(each.column) for each in features],
-            settings.dtype is not None,
-            missing,
-            "dtype",
-            True,
-        ]
-    if labels := labels_of(table, settings)[0]:
-        yield [
-            list(map(table.position, labels)),
-            settings.label_dtype is not None,
-            "error",
-            "label_dtype",
-            False,
-        ]
+        positions = [table.position(each.column) for each in features]
+        yield [positions, settings.dtype is not None, missing, "dtype", True]
+    if positions := list(map(table.position, labels_of(table, settings)[0])):
+        yield [positions, settings.label_dtype is not None, "error", "label_dtype", False]
     if settings.weight is not None:
         yield [[table.position(settings.weight)], True, "error", "", False]
     for name in listed(settings.keep, table):
@@ -105,9 +94,10 @@ def fields_in_pieces(prepared: Node, table: Table, get_coding: Callable[[], Any]
     roles = iter(prepared.meta[KEY])
 
     def field(first: Array) -> Field:
-        positions, *how = next(roles)
+        positions, may_round, missing, option, is_feature = next(roles)
+        alike = Target(None, first.dtype, may_round, missing, option, is_feature)
         targets = [
-            Target(name, first.dtype, *how, is_integers=functools.partial(are_integers, table, name))
+            dataclasses.replace(alike, name=name, is_integers=functools.partial(are_integers, table, name))
             for name in (table.names[at] for at in positions)
         ]
         return _SideBySide([_numbers(table, at) for at in positions], targets, first.shape[1:], table.rows)
@@ -130,7 +120,7 @@ def _numbers(table: Table, position: int) -> tuple[list[Any], list[Array]] | Non
             yield column_of(array) if isinstance(array, np.ndarray) else Column("other", None)
 
     def find() -> tuple[list[Any], list[Array]] | None:
-        array, views = table.array(position), []
+        array, views = table.array(position), list[Any]()
         while isinstance(array, Selected):
             array, views = array.array, [*views, array.rows]
         found = list(pieces_of(array))

@@ -59,7 +59,7 @@ class Rows:
             raise ArgumentValueError(
                 "shuffle='length' needs a table with a column of lists, and pad= for it."
             )
-        lengths = np.sum(padded, axis=0)
+        lengths: Array = np.sum(padded, axis=0)
         return lengths.astype(np.min_scalar_type(lengths.max(initial=0)))  # which sorts much faster
 
     def _drawn(self, sampling: Sampling, count: int, seed: int, epoch: int) -> Any:

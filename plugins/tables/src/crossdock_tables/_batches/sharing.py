@@ -16,7 +16,7 @@ _LEAST_BYTES = 1 << 20  # a smaller copy is quicker to make than to share
 
 def all_rows(fields: Any, source: Node | None, prepared: Node | None) -> Any:
     part = source.handle if source and prepared and prepared.meta.get("of_base") else None
-    matrix, numbers = prepared and prepared.handle, itertools.count()
+    matrix, numbers = prepared.handle if prepared else None, itertools.count()
 
     def whole(field: Array | Field) -> Any:
         family = f"rows of field {next(numbers)}"

@@ -26,7 +26,7 @@ class Flat(NamedTuple):
     """Arrays end to end, and where the rows of another array lie in them."""
 
     pieces: list[Any]
-    rows_of: Callable[[Array], Any] | None = None  # None: where they lie in that array
+    rows_of: Callable[[Any], Any] | None = None  # None: where they lie in that array
 
 
 def flattened(array: Any) -> Flat:

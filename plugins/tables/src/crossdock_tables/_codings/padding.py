@@ -30,7 +30,7 @@ class Padded(Located):
         self._multiple, self._is_left = steps.get("pad_multiple", 1), steps.get("pad_side") == "left"
 
     def _width(self, longest: int) -> int:
-        return self._length or longest + -longest % self._multiple
+        return int(self._length or longest + -longest % self._multiple)
 
     def lengths(self) -> Array:
         """Of all rows, as far as they are not cut."""
