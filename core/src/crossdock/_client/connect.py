@@ -8,8 +8,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
-from crossdock._errors import ArgumentTypeError
-from crossdock._errors import require_posix as require_posix
+from crossdock._errors import ArgumentTypeError, require_posix
 
 if TYPE_CHECKING:
     from crossdock._client.store import Store
