@@ -172,6 +172,8 @@ def test_types_widen_where_no_value_changes(key):
         ({"a": [0.5, 1]}, {"a": [1, 2**53 + 1]}, "rows 2 to 3.*'a'.*would change"),
         ({"a": [1, 2**53 + 1]}, {"a": [0.5, 1]}, "rows 0 to 1.*'a'.*would change"),
         ({"a": [1, 2]}, {"a": [1, "x"]}, "rows 2 to 3.*'a'"),
+        ({"a": [1, 2]}, {"a": pd.Series([2, 1]).sort_values()}, "rows 2 to 3.*'a' with an index"),
+        ({"a": pd.Series([1, 2])}, pd.DataFrame({"a": [1, 2]})[::-1], "rows 2 to 3.*'a' with an index"),
         ({"a": [1, 2]}, {"a": 3}, "rows 2 to 3.*'a'"),
         ({"a": [1, 2]}, [1, 2], "rows 2 to 3.*a list. It must return a dict"),
     ],
@@ -180,6 +182,14 @@ def test_any_other_change_names_the_rows_and_the_column(store, first, second, me
     with pytest.raises(cd.ConversionError, match=message):
         cd.map(np.arange(4), returning(first, second), batch_size=2, name="result")
     assert store.ls() == []
+
+
+def test_without_attach_series_may_have_any_index_but_only_one():
+    a = pd.Series([2, 1])
+    result = cd.map(np.arange(2), lambda x: {"a": a.sort_values(), "b": -a[::-1]}, attach=False)
+    assert cd.get(result).to_pydict() == {"a": [1, 2], "b": [-1, -2]}
+    with pytest.raises(cd.ConversionError, match="'b' with an index"):
+        cd.map(np.arange(2), lambda x: {"a": a.sort_values(), "b": a}, attach=False)
 
 
 def test_a_failure_names_its_rows_and_keeps_its_cause(numbers):

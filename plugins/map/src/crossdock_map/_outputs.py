@@ -44,6 +44,15 @@ def as_table(result: Any, rows: range, attach: bool) -> Any:
             raise cd.ConversionError(
                 f"{where} {len(column)} values in column {name!r}, but {len(columns[first])} in {first!r}."
             )
+    series = {name: values.index for name, values in result.items() if isinstance(values, pd.Series)}
+    order = pd.RangeIndex(len(rows)) if attach else next(iter(series.values()), None)
+    for name, index in series.items():
+        if not index.equals(order):
+            raise cd.ConversionError(
+                f"{where} column {name!r} with an index unlike that of "
+                f"{'its batch, 0, 1, 2 and so on' if attach else 'its other columns'}. Values are matched "
+                "by position, so call sort_index() or, if they are in order, to_numpy()."
+            )
     return pa.table(columns)
 
 
