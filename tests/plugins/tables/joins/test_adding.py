@@ -35,6 +35,23 @@ def test_expressions_read_the_chosen_rows_of_the_source(as_kind):
     }
 
 
+def test_a_division_by_zero_names_its_row_and_remedies_that_work():
+    table, a, b = pd.DataFrame({"a": 6, "b": [2, 1, 0, 0]}), pc.field("a"), pc.field("b")
+    with pytest.raises(cd.ConversionError, match=r"in row 2: divide by zero.*if_else\(b == 0, None, b\)"):
+        cd.view(table, add={"c": a / b})
+    add = {"null": a / pc.if_else(b == 0, None, b), "infinite": pc.divide(a, b)}
+    expected = {"a": 6, "b": 0, "null": None, "infinite": np.inf}
+    assert {name: values[2] for name, values in columns_of(cd.view(table, add=add)).items()} == expected
+    assert cd.view({"a": 6, "b": 0}, add=add) == expected
+
+
+def test_a_column_that_is_named_by_a_number_is_never_taken_for_a_position():
+    table, add = pd.DataFrame([[1, 10, 5, 6]], columns=[1, 0, "a", "a"]), {"e": pc.field("0") + 2}
+    assert cd.get(cd.view(table, add=add))["e"].tolist() == [cd.view({0: 10}, add=add)["e"]] == [12]
+    with pytest.raises(cd.ConversionError, match="Write the name as text"):
+        cd.view(table, add={"e": pc.field(0) + 2})
+
+
 def test_an_expression_gives_a_pandas_table_what_assign_does():
     frame = TABLE.set_axis([5, 5, 1])
     got = cd.get(cd.view(frame, add={"g": pc.field("f") * 2, "big": pc.field("n") > 5}))

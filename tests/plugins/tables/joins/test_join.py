@@ -200,6 +200,8 @@ REFUSED = [
     ({"right": PLANES.assign(plane=["a", 1, 2, 3])}, "column 'plane' holds text"),
     ({"left": pa.table({"plane": ["a"]}), "right": PLANES.assign(z=1j)}, "column 'z' has no Arrow type"),
     ({"left": TWO_LEVELS, "on": {("plane", ""): "plane"}}, "have a column ('seats', '')"),
+    ({"right": PLANES.set_index("plane")}, "call reset_index()"),
+    ({"right": PLANES.set_axis(["plane", "a", "a"], axis=1)}, "right side has several columns named 'a'"),
     ({"right": np.zeros(3)}, "the right side of a join needs named columns"),
     ({"on": "plain"}, "on the left, on= names the column 'plain'"),
     ({"on": "hour"}, "on the right, on= names the column 'hour'"),

@@ -17,7 +17,7 @@ from crossdock_tables._codings.times import timestamp
 from crossdock_tables._frames.arrow.exact import exact_column
 from crossdock_tables._frames.basics import object_array
 from crossdock_tables._views.crossing import as_arrow, chunked
-from crossdock_tables._views.expressions import names_in, project, widening
+from crossdock_tables._views.expressions import mentions, names_in, project, widening
 
 _OF_NULLS = pa.float64(), pa.string(), pa.timestamp("us", "UTC"), pa.timestamp("us"), pa.bool_(), pa.int64()
 _MOST_TRIES = 256
@@ -39,8 +39,9 @@ def computed_for(rows: list[Any], expression: Any, what: str) -> list[Any]:
     if "FieldPath" in text:
         raise ConversionError(f"{what} refers to a column by its position, which a request has none of.")
     known = [name for name in rows[0] if all(name in row for row in rows)]
-    names = names_in(text, known)
-    choices = [_readings([row[name] for row in rows], name, text, widened) for name in names]
+    keys = {str(name): name for name in names_in(text, known)}
+    names = list(keys)
+    choices = [_readings([row[key] for row in rows], name, text, widened) for name, key in keys.items()]
     failures = []
     for readings in itertools.islice(itertools.product(*choices), _MOST_TRIES):
         columns = {name: each.column for name, each in zip(names, readings, strict=True)}
@@ -75,7 +76,7 @@ def _readings(values: list[Any], name: str, text: str, widened: Callable[[Any], 
     if times is None or not pa.types.is_timestamp(times.type):
         return [_Reading(widened(column))]
     uncast = re.sub(rf"cast\({re.escape(name)}, {{to_type=timestamp[^}}]*}}", "", text)
-    if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", uncast):
+    if not mentions(uncast, name):
         # The expression names its type. Arrow refuses text without an offset for a type with a zone.
         return [_Reading(times if times.type.tz else column)]
     is_known = times.type.tz is None or not (is_text or any(map(_has_only_offset, values)))

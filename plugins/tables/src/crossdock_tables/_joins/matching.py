@@ -26,7 +26,8 @@ def array_of(table: Table, name: Any, option: str, side: str) -> Any:
     try:
         return table.array(position_of(table, name, option))
     except ConversionError as error:
-        raise ConversionError(f"on the {side}, {error}") from None
+        hint = "" if name in table else " An index is no column: call reset_index() first."
+        raise ConversionError(f"on the {side}, {error}{hint}") from None
 
 
 def keys_of(right: Table, terms: Terms) -> tuple[list[Key], Key | None]:

@@ -60,6 +60,11 @@ class Terms(NamedTuple):
         if names is None:
             keys = [name for _, name in (*self.on, *filter(None, [self.asof]))]
             names = tuple(name for name in right.names if name not in keys and not is_saved_index(name))
+            if len(set(names)) < len(names):
+                raise ConversionError(
+                    f"the right side has several columns named {max(names, key=names.count)!r}. Rename them, "
+                    "or choose others with columns=."
+                )
         added = {f"{self.prefix}{n}" if self.prefix else n: position_of(right, n, "columns") for n in names}
         if len(added) < len(names):
             twice = max(names, key=names.count)

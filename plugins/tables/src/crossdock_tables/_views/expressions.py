@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -19,7 +21,11 @@ _DIVIDES = re.compile(r"\b(divide|power)(_checked)?\(")
 
 def names_in(text: str, names: Iterable[Any]) -> list[Any]:
     """Those that an expression may read. Arrow does not say which it does, but its text has them all."""
-    return [name for name in names if "FieldPath" in text or (isinstance(name, str) and name in text)]
+    return [name for name in names if "FieldPath" in text or mentions(text, str(name))]
+
+
+def mentions(text: str, name: str) -> bool:
+    return name in text and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))
 
 
 def evaluated(
@@ -28,6 +34,12 @@ def evaluated(
     """A ChunkedArray for each slice of `table`. Each column goes through `read` first."""
     text = str(expression)
     names = names_in(text, table.names)
+    if "FieldPath" in text and any(type(name) is int and name != at for at, name in enumerate(names)):
+        raise ConversionError(
+            f"{option} has a field that is a number, which Arrow takes for a position, but columns are named "
+            'by numbers too. Write the name as text, as in pc.field("0").'
+        )
+    names = [name for name in names if isinstance(name, str) or str(name) not in table or "FieldPath" in text]
     for block in table.slices():
         columns = {str(name): _column(block, name, option, read) for name in names}
         if "FieldPath" in text and any(column is None for column in columns.values()):
@@ -35,7 +47,7 @@ def evaluated(
                 f"{option} refers to a column by its position, but Arrow cannot take all columns. "
                 "Use its name."
             )
-        yield project(expression, columns, block.rows, option, table.names)
+        yield project(expression, columns, block.rows, option, table.names, block.first_row)
 
 
 def _column(block: Table, name: Any, option: str, read: Callable[[Any], Any]) -> Any:
@@ -47,12 +59,32 @@ def _column(block: Table, name: Any, option: str, read: Callable[[Any], Any]) ->
     return read(without_views(array))
 
 
-def project(expression: Any, columns: Mapping[str, Any], rows: int, option: str, names: list[Any]) -> Any:
+def project(
+    expression: Any, columns: Mapping[str, Any], rows: int, option: str, names: list[Any], first_row: int = 0
+) -> Any:
     """A column is None if Arrow has no type for it. `names` has those of all, for an error."""
-    from pyarrow import acero
-
     usable = {name: column for name, column in columns.items() if column is not None}
     source = pa.table(usable or {"": pa.nulls(rows)})  # an expression of no column has a value for each row
+    found = _projected(expression, source)
+    if not isinstance(found, Exception):
+        return found
+    problem, where = str(found).partition("\n")[0], ""
+    if problem.startswith("No match for"):
+        problem = f"{problem.partition(') in ')[0]}) among {shortlist(names)}"
+        if unusable := columns.keys() - usable.keys():
+            problem += f", of which Arrow has no type for {shortlist(unusable)}"
+    elif not isinstance(_projected(expression, source[:0]), Exception):  # so a value is to blame
+        fails = functools.partial(_fails_up_to, expression, source)
+        where = f" in row {first_row + bisect.bisect_left(range(rows), True, key=fails):,}"
+    if problem == "divide by zero":
+        problem += ". For a null there, divide by pc.if_else(b == 0, None, b). For infinity, use pc.divide"
+    raise ConversionError(f"{option} cannot evaluate {expression!s:.200}{where}: {problem}.")
+
+
+def _projected(expression: Any, source: Any) -> Any:
+    """Or the error."""
+    from pyarrow import acero
+
     steps = [
         acero.Declaration("table_source", acero.TableSourceNodeOptions(source)),
         acero.Declaration("project", acero.ProjectNodeOptions([expression])),
@@ -60,12 +92,11 @@ def project(expression: Any, columns: Mapping[str, Any], rows: int, option: str,
     try:
         return acero.Declaration.from_sequence(steps).to_table(use_threads=False).column(0)
     except (pa.ArrowException, TypeError) as error:
-        problem = str(error).partition("\n")[0]
-        if problem.startswith("No match for"):
-            problem = f"{problem.partition(') in ')[0]}) among {shortlist(names)}"
-            if unusable := columns.keys() - usable.keys():
-                problem += f", of which Arrow has no type for {shortlist(unusable)}"
-        raise ConversionError(f"{option} cannot evaluate {expression!s:.200}: {problem}.") from None
+        return error.with_traceback(None)
+
+
+def _fails_up_to(expression: Any, source: Any, row: int) -> bool:
+    return isinstance(_projected(expression, source[: row + 1]), Exception)
 
 
 def widening(expression: Any) -> Callable[[Any], Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from crossdock import ConversionError, Node, ResolverContext
 from crossdock.extend import once
-from crossdock_tables._frames.columns.arrays import Selected, is_arrow, select
+from crossdock_tables._frames.columns.arrays import Selected, select
 from crossdock_tables._frames.columns.nulls import OrNull
 from crossdock_tables._frames.columns.stored import StoredTable
 from crossdock_tables._frames.columns.table import ColumnMetadata, Table, canonical
@@ -83,15 +83,8 @@ class ViewTable(Table):
         is_stored = None not in (view.node.handle, view.base.handle)
         if not (view.is_part and is_plain and is_stored):
             return False
-        # A matrix of all rows would store added vectors a second time. Only folds need each row so often.
-        return "fold" in view.node.meta or not self._adds_vectors()
-
-    def _adds_vectors(self) -> bool:
-        for at in self.view.added or ():
-            none = select(self.array(at), slice(0, 0))
-            if hasattr(none.type, "list_size") if is_arrow(none) else none.ndim > 1:
-                return True
-        return isinstance(self.base, ViewTable) and self.base._adds_vectors()
+        # Added columns, such as embeddings, are not stored for all rows again. Only folds read each so often.
+        return "fold" in view.node.meta or view.inner is None or view.inner.added is None
 
     @property
     def _is_partial(self) -> bool:

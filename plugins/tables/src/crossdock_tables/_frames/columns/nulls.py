@@ -22,6 +22,8 @@ class OrNull:
     def __getitem__(self, rows: slice | Array) -> Any:
         rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         is_found = rows < len(self.array)
+        if getattr(self.array, "num_chunks", 0) == 1:  # which needs no step between
+            return with_nulls(self.array, np.where(is_found, rows.astype(np.intp), -1))
         return with_nulls(select(self.array, rows[is_found]), places_of(is_found))
 
 
