@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -18,6 +18,39 @@ from crossdock_tables._joins.terms import Terms, on_both_sides
 from crossdock_tables._views.adding import appended, linked_columns
 from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.view import View
+
+
+@overload
+def join(
+    store: Store,
+    left: Mapping[Any, Any] | list[Any],
+    right: Any,
+    *,
+    on: Any = None,
+    asof: Any = None,
+    gap: Any = None,
+    within: Any = None,
+    columns: Sequence[Any] | None = None,
+    prefix: str = "",
+    how: Literal["left", "inner"] = "left",
+) -> Any: ...
+
+
+@overload
+def join(
+    store: Store,
+    left: Any,
+    right: Any,
+    *,
+    on: Any = None,
+    asof: Any = None,
+    gap: Any = None,
+    within: Any = None,
+    columns: Sequence[Any] | None = None,
+    prefix: str = "",
+    how: Literal["left", "inner"] = "left",
+    name: str | None = None,
+) -> Handle: ...
 
 
 def join(
