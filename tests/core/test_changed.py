@@ -19,7 +19,7 @@ TABLES = "plugins/tables/src/crossdock_tables"
         ("core/src/crossdock/_kernel/context.py", "tests/core/test_contexts.py"),
         (f"{TABLES}/_batches/epochs.py", "tests/plugins/tables/batches/test_epochs.py"),
         (f"{TABLES}/_codings/serving/transform.py", "tests/plugins/tables/codings/test_transform.py"),
-        (f"{TABLES}/_views/splitting.py", "tests/plugins/tables/views/test_splits.py"),
+        (f"{TABLES}/_views/splitting.py", "tests/plugins/tables/views/test_split_at.py"),
         (f"{TABLES}/_frames/arrow/exact.py", "tests/plugins/tables/frames/test_exact_arrow.py"),
         ("plugins/torch/src/crossdock_torch/_pinning.py", "tests/plugins/torch/test_pinning.py"),
         ("tests/core/test_display.py", "tests/core/test_display.py"),
