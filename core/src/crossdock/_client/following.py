@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from crossdock._client import getting
 from crossdock._errors import ArgumentTypeError, ArgumentValueError, CorruptObject, abridged, name_subject
+from crossdock._kernel import followed
 from crossdock._node import ID_PATTERN, ObjectID
 from crossdock._store import names, reading
 from crossdock._store.directory import Directory
@@ -36,7 +37,8 @@ class Follower:
         except CorruptObject as error:
             name_subject(error, repr(name))
             raise
-        self._current: tuple[ObjectID, Any] = file.id, resolve(file)
+        self._kept: dict[Any, Any] = {}
+        self._current: tuple[ObjectID, Any] = file.id, self._value_of(file)
 
     @property
     def value(self) -> Any:
@@ -77,9 +79,18 @@ class Follower:
             if file is not None and file.id == self.id:
                 file.close()
             elif file is not None:
-                value = self._resolve(file)
+                value = self._value_of(file)
                 _go_on(value, self.value)
                 self._current = file.id, value
+
+    def _value_of(self, file: reading.OpenFile) -> Any:
+        token = followed.kept.set(kept := dict(self._kept))  # a version that is refused leaves nothing
+        try:
+            value = self._resolve(file)
+        finally:
+            followed.kept.reset(token)
+        self._kept = kept
+        return value
 
     def __reduce__(self) -> NoReturn:
         raise ArgumentTypeError("a Follower cannot be pickled or copied. Call follow() in each process.")
