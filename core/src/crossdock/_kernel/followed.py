@@ -9,5 +9,5 @@ kept: ContextVar[dict[Any, Any] | None] = ContextVar("crossdock_followed", defau
 
 
 def followed() -> dict[Any, Any] | None:
-    """While a Follower gets a version, a dict in which a resolver may leave values for the next. Else None."""
+    """While a Follower gets a version, a dict in which resolvers leave values for the next. Else None."""
     return kept.get()
