@@ -25,13 +25,14 @@ def act(seed, episodes):
 
 
 def with_crossdock(scale):
-    from peers.actors import ACTORS, BATCH, EPISODES, ROUNDS, Work
+    from peers.actors import ACTORS, BATCH, BUFFER, EPISODES, ROUNDS, Work
 
     cd.put((work := Work(ACTORS)).net, name="policy")
+    cd.append("replay", work.play(), max_rows=BUFFER)
     with ProcessPoolExecutor(ACTORS, multiprocessing.get_context("fork")) as pool:
         actors = [pool.submit(act, seed, int(EPISODES * scale)) for seed in range(ACTORS)]
         options = {"batch_size": BATCH, "sample": "uniform", "draws": 2 * BATCH}
-        replay = cd.follow("replay", framework="torch", timeout=60, **options)
+        replay = cd.follow("replay", framework="torch", **options)
         for _ in range(int(ROUNDS * scale)):
             for batch in replay.value:
                 work.train(batch)

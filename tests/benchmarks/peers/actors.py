@@ -79,7 +79,7 @@ class _Exchange:
     def publish(self, newest):
         """Returns the next two batches, so that a round takes one call."""
         self.newest = newest
-        draws = [self.random.integers(min(self.count, BUFFER), size=BATCH) for _ in range(2) if self.count]
+        draws = [self.random.integers(min(self.count, BUFFER), size=BATCH) for _ in range(2)]
         return [{name: column[rows] for name, column in self.columns.items()} for rows in draws]
 
 
@@ -109,10 +109,9 @@ def main(scale):
     with tempfile.TemporaryDirectory(prefix="crossdock-bench-") as folder, Objects.server(folder):
         work, remote = Work(ACTORS), ray.remote(num_cpus=0)
         exchange, first = remote(_Exchange).remote(), weights()
-        ray.get(exchange.publish.remote(first))
+        exchange.add.remote(work.play())
+        batches = ray.get(exchange.publish.remote(first))
         actors = [remote(_act).remote(exchange, first, seed, int(EPISODES * scale)) for seed in range(ACTORS)]
-        while not (batches := ray.get(exchange.publish.remote(first))):
-            time.sleep(0.05)
         for _ in range(int(ROUNDS * scale)):
             for batch in batches:
                 work.train({name: torch.from_numpy(values) for name, values in batch.items()})
