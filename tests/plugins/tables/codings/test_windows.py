@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import crossdock as cd
@@ -68,6 +69,16 @@ def test_dates_that_only_order_the_rows_are_no_feature(store):
     for table in (WEATHER, WEATHER.astype({"time": str})):
         windows = cd.view(table, **HOW, horizon=1)
         assert cd.tabular.coding(windows, label="temp").features == ["site", "temp", "wind", "sky"]
+
+
+def test_columns_and_drawn_rows_mean_what_they_do_for_x(store):
+    windows = cd.view(WEATHER.assign(w=1.0 * (WEATHER.index == 10)), **HOW, horizon=1)
+    x, y = cd.get(windows, **NUMPY, label="temp", columns=["site", "temp"])
+    drawn = cd.get(
+        windows, **NUMPY, label="temp", columns=["site", "temp"], batch_size=2, sample=pc.field("w")
+    )
+    assert x.shape == (52, 4, 2)
+    assert next(iter(drawn))[1].tolist() == y[[2, 2]].tolist()
 
 
 def test_a_label_is_filled_as_a_feature_but_never_as_y(store):

@@ -49,7 +49,7 @@ from crossdock_tables._codings.options import (
 from crossdock_tables._codings.parts import prepare_part
 from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._codings.selection import is_free
-from crossdock_tables._codings.series import Series, rows_table
+from crossdock_tables._codings.series import Series, has_horizon, rows_table
 from crossdock_tables._frames.columns.stored import not_a_table
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._frames.datasets import DATASET, build_dataset, leaves, map_fields
@@ -94,7 +94,8 @@ def coding(
     """
     refuse_unknown(options, [*_CodingOptions.__annotations__], "coding()")
     node, like = _node_of(table, store), _like(options, store)
-    recipe = Recipe.of(read_settings(options, like, default_stack=True, uncoded="data"), like)
+    settings = read_settings(options, like, default_stack=True, uncoded="data", has_horizon=has_horizon(node))
+    recipe = Recipe.of(settings, like)
     if node.typename == STREAM:
         made = coding_of_stream(node, recipe.settings, recipe.coding_of_like())
     elif kind_of(node) in _TABLES:
@@ -154,7 +155,7 @@ def samples(
         return _of_arrays(node, resolvers, local, batches, options.get("dtype"))
     table = rows_table(node, resolvers, local)
     label = None if is_column else default_label
-    recipe = _recipe(options, resolvers, lambda: table.names, default_missing, label, default_stack)
+    recipe = _recipe(node, options, resolvers, lambda: table.names, default_missing, label, default_stack)
     if options.get("like") is None and not is_column:
         recipe.siblings = Siblings.of(given, resolvers)
     return _of_table(node, table, recipe, batches, framework_of(resolvers).wants_matrix)
@@ -189,7 +190,7 @@ def stream(
     batches = batching(options, framework_of(resolvers).process_group, False, unseeded)
     chunks = Chunks(node, resolvers)
     defaults = default_missing, default_label, default_stack
-    recipe = _recipe(options, resolvers, lambda: column_names(chunks) or [], *defaults)
+    recipe = _recipe(node, options, resolvers, lambda: column_names(chunks) or [], *defaults)
     settings, fixed = recipe.settings, recipe.coding_of_like()
     if fixed is None and (option := settings.needs_all_rows):
         if chunks.bounded or chunks.is_parallel or chunks.state() != "ended":
@@ -220,6 +221,7 @@ def _option_names(kind: str, is_column: bool) -> list[str]:
 
 
 def _recipe(
+    node: Node,
     options: Mapping[str, Any],
     resolvers: ResolverContext,
     columns: Callable[[], list[Any]],
@@ -246,6 +248,7 @@ def _recipe(
         default_missing=framework.default_missing if missing is None else missing,
         # With no framework to make tensors for, as in a Loader, data= can name any column.
         uncoded="data" if resolvers.framework == "default" else "fields",
+        has_horizon=has_horizon(node),
     )
     recipe = Recipe.of(settings, like)
     steps = (recipe.like or settings).steps

@@ -24,6 +24,10 @@ def rows_table(node: Node, resolvers: ResolverContext, local: bool) -> Table:
     return Series(View(node, resolvers)) if node.typename == WINDOWS else table_of(node, resolvers, local)
 
 
+def has_horizon(node: Node) -> bool:
+    return node.typename == WINDOWS and lengths_of(View(node))[1] > 0
+
+
 def windows_in(table: Table) -> dict[str, Any]:
     """What a Coding of it has as `windows`."""
     return table.windows if isinstance(table, Series) else {}
