@@ -32,7 +32,7 @@ CLOSER, NEIGHBOURS, GAP = -1, 0, 1
 
 def read_every(given: Any) -> int | float | str:
     """`every=` as a number, or as text that reads the same in every release of pandas."""
-    if isinstance(given, pd.DateOffset):
+    if isinstance(given, pd.offsets.BaseOffset):
         given = next((f"{given.n}{name}" for name, one in _CALENDAR.items() if one == given.base), given)
     if _offset(given) is not None:
         return str(given).removeprefix("1") if _offset(given).n == 1 else str(given)
