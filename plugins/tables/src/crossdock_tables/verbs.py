@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, overload
 
 from crossdock import Handle, Store
 from crossdock.extend import check_name
@@ -11,6 +11,31 @@ from crossdock_tables._joins import requests
 from crossdock_tables._views.viewing import Viewing, listed_names
 
 
+@overload
+def view(
+    store: Store,
+    source: Mapping[Any, Any] | list[Any],
+    *,
+    add: Any = None,
+    columns: Iterable[Any] | None = None,
+) -> Any: ...
+@overload
+def view(
+    store: Store,
+    source: Any,
+    *,
+    rows: Any = None,
+    add: Any = None,
+    columns: Iterable[Any] | None = None,
+    flatten: Any = None,
+    window: int | None = None,
+    step: int | None = None,
+    horizon: int | None = None,
+    group: Any = None,
+    time: Any = None,
+    every: Any = None,
+    name: str | None = None,
+) -> Handle: ...
 def view(
     store: Store,
     source: Any,

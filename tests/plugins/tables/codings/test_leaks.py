@@ -146,3 +146,19 @@ def test_the_coding_of_the_source_is_refused_for_its_parts(step):
             get(part, label="paid", like=cd.get(cd.put(whole)))
     assert len(get("visits", label="paid", like=whole)[0]) == 6
     assert len(get(parts[1], label="paid", like=cd.tabular.coding(parts[0], label="paid", **step))[0]) == 2
+
+
+def test_no_concat_or_whole_that_has_held_out_rows_is_learned_from(store):
+    table = store.stage(VISITS[["load", "day"]])
+    train, valid = cd.split(table, [4, 2], time="day")
+    more = VISITS[["load", "day"]] + 1
+    options = {"framework": "numpy", "label": "day", "scale": True}
+    for like in (
+        cd.concat([train, valid]),
+        cd.concat([more, table]),
+        cd.view(table, columns=["load", "day"]),
+    ):
+        with pytest.raises(cd.ConversionError, match="holds out"):
+            cd.get(valid, like=like, **options)
+    x, _ = cd.get(valid, like=cd.concat([train, train]), **options)
+    assert x[0, 0] == pytest.approx((1000 - 1.5) / np.std([0, 1, 2, 3]))

@@ -151,7 +151,7 @@ def test_what_a_library_noted_of_a_replaced_column_is_dropped():
         (FRAME, {"columns": {"n"}}, "A set has no order"),
         (FRAME, {"columns": [["n"]]}, "takes names of columns"),
         (FRAME[["n", "n"]], {"columns": ["n"]}, "several columns have that name"),
-        (FRAME, {"window": 2}, "window= needs a tensor"),
+        (pd.Series([1, 2, 3]), {"window": 2}, "window= needs a tensor or a table"),
         (np.arange(5), {"window": 6}, "longer than the 5 rows"),
         (np.arange(5), {"window": 0}, "from 1 up"),
         (np.arange(5), {"window": 2.0}, "whole number"),

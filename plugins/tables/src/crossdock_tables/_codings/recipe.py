@@ -20,10 +20,11 @@ from crossdock_tables._codings.matrix import codes
 from crossdock_tables._codings.options import LEARNED, Settings
 from crossdock_tables._codings.series import rows_table
 from crossdock_tables._frames.columns.table import Table
+from crossdock_tables._frames.partitions.pieces import CONCAT
 from crossdock_tables._frames.typenames import STREAM
-from crossdock_tables._views.rows import Rows, positions, within
+from crossdock_tables._views.concat.origins import origins
 from crossdock_tables._views.sources import ViewTable
-from crossdock_tables._views.view import View
+from crossdock_tables._views.view import shape_of
 
 # Releases may share a store. Raise this whenever the same options would prepare something else.
 _VERSION = "crossdock.tabular 4"
@@ -90,12 +91,10 @@ class Recipe:
 def _refuse_held_out(part: ViewTable, like: Node, like_table: object, option: str | None) -> None:
     if option is None:
         return
-    view = part.view
-    if isinstance(like_table, ViewTable) and like_table.view.source.handle == view.source.handle:
-        learned, own = (positions(_in_source(each)) for each in (like_table.view, view))
-        leaks = not view.is_training and bool(np.isin(own, learned).any())
-    else:
-        leaks = sample(like) in identity(view.node).sources
+    view, other = part.view, like_table.view.node if isinstance(like_table, ViewTable) else like
+    leaks = sample(like) in identity(view.node).sources or (
+        not view.is_training and _share_rows(view.node, other)
+    )
     if leaks:
         raise ConversionError(
             f"like= names a table that has the rows which this split holds out, and {option} would learn "
@@ -103,8 +102,12 @@ def _refuse_held_out(part: ViewTable, like: Node, like_table: object, option: st
         )
 
 
-def _in_source(view: View) -> Rows:
-    return view.rows if view.inner is None else within(_in_source(view.inner), view.rows)
+def _share_rows(first: Node, second: Node) -> bool:
+    """Whether a stored row is in both, through any views, partitions and concats."""
+    lengths = [(shape_of(node) or (0,))[0] for node in (first, second)]
+    both = Node(CONCAT, {"shape": [sum(lengths)], "lengths": lengths}, members={"0": first, "1": second})
+    rows, places = origins(both, np.arange(sum(lengths)), open_windows=True)
+    return bool(np.isin(rows[places < lengths[0]], rows[places >= lengths[0]]).any())
 
 
 def _as_asked(like: Coding, settings: Settings) -> Coding:
