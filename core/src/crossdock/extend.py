@@ -14,6 +14,7 @@ from crossdock._kernel.collector import paused_for
 from crossdock._kernel.converter import Converter, refuse_unknown
 from crossdock._kernel.describing import describe
 from crossdock._kernel.display import TitledTable
+from crossdock._kernel.followed import followed
 from crossdock._kernel.kinds import Description, Kind, Outline
 from crossdock._kernel.once import once
 from crossdock._store.opener import Opener
@@ -52,6 +53,7 @@ __all__ = [
     "count",
     "current_builders",
     "describe",
+    "followed",
     "in_full",
     "inline",
     "install_hint",
