@@ -43,7 +43,7 @@ def tests_of(changed: Iterable[Path]) -> list[str]:
         elif path.name.startswith("test_") and (ROOT / path).exists():
             ranks[path.as_posix()] = 0
         elif path.suffix == ".py" and (folder := _folder_of_tests(path)):
-            found = [*(ROOT / folder).glob("test_*.py")] or (ROOT / folder).glob("*/test_*.py")
+            found = (ROOT / folder).glob("**/test_*.py" if path.parts[0] == "plugins" else "test_*.py")
             for test in (each.relative_to(ROOT) for each in found):
                 rank = 1 if path.stem.strip("_")[:5] in test.stem else 2
                 ranks[test.as_posix()] = min(rank, ranks.get(test.as_posix(), rank))

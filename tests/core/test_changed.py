@@ -39,4 +39,4 @@ def test_the_other_tests_of_its_folder_follow_and_no_others():
 
 def test_a_file_at_the_top_of_tables_leads_to_the_tests_of_all_its_folders():
     folders = {Path(test).parent.name for test in find([Path(TABLES, "hooks.py")])}
-    assert folders == {"batches", "codings", "frames", "views"}
+    assert folders == {"tables", "batches", "codings", "frames", "growing", "joins", "libraries", "views"}
