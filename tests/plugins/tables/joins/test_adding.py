@@ -52,6 +52,17 @@ def test_a_column_that_is_named_by_a_number_is_never_taken_for_a_position():
         cd.view(table, add={"e": pc.field(0) + 2})
 
 
+def test_ordered_categories_are_never_compared_by_the_alphabet(as_kind):
+    levels = pd.Categorical(["lo", "hi", "mid"], ["lo", "mid", "hi"], ordered=True)
+    table = as_kind(pd.DataFrame({"level": levels, "n": pd.Categorical([1, 3, 2], ordered=True)}))
+    level = pc.field("level")
+    for expression in (level > "lo", pc.scalar("lo") <= level, pc.max_element_wise(level, "lo") == "lo"):
+        for how in ({"rows": expression}, {"add": {"z": expression}}):
+            with pytest.raises(cd.ConversionError, match="not in the order of its categories"):
+                cd.view(table, **how)
+    assert columns_of(cd.view(table, rows=level.isin(["mid", "hi"]) & (pc.field("n") > 2)))["n"] == [3]
+
+
 def test_an_expression_gives_a_pandas_table_what_assign_does():
     frame = TABLE.set_axis([5, 5, 1])
     got = cd.get(cd.view(frame, add={"g": pc.field("f") * 2, "big": pc.field("n") > 5}))
@@ -103,7 +114,7 @@ def test_a_stored_table_must_line_up_with_the_rows():
 @pytest.mark.parametrize("is_stored", [True, False])
 def test_embeddings_cost_only_themselves_and_the_rows_of_the_part_that_is_got(store, as_kind, is_stored):
     vectors = np.random.default_rng(0).random((2000, 256), np.float32)
-    stored = store.stage(vectors) if is_stored else vectors
+    stored = store.put(vectors) if is_stored else vectors
     table = cd.view(as_kind(pd.DataFrame({"id": range(2000)})), add={"vector": stored})
     valid = cd.split(table, [0.8, 0.2])[1]
     x, y = cd.get(valid, framework="numpy", label="id")

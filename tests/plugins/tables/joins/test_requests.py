@@ -138,6 +138,7 @@ REFUSED = [
     (lambda: cd.join({"plane": 1}, "planes", on="plane"), "'plane' takes text, not the int 1"),
     (lambda: cd.join({"seats": "55"}, "planes", on="seats"), "'seats' takes numbers, not the str '55'"),
     (lambda: cd.join({"seats": 10**400}, "planes", asof="seats"), "'seats' takes numbers, not the int 1000"),
+    (lambda: cd.join({"at": "2024-03-10"}, WEATHER.assign(at=HOURS.tz_convert("UTC")), on="at"), "no offset"),
     (lambda: cd.join({"plane": ["a"]}, "planes", on="plane"), "'plane' takes text, not the list"),
     (lambda: cd.join([{"plane": "a"}, 5], "planes", on="plane"), "in row 1, a row is a dict"),
     (lambda: cd.join({"plane": "a", "seats": 1}, "planes", on="plane"), "have a column 'seats'"),

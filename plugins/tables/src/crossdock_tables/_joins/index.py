@@ -30,6 +30,7 @@ from crossdock_tables._views.rows import narrow
 _VERSION = "crossdock.join 1"  # releases may share a store, so raise it with any change of the layout
 _EPOCHS = dt.datetime(1970, 1, 1), dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _NUMBERS: Any = int | float | numbers.Real | Decimal | np.bool_
+_UTC = ("UTC", "Etc/UTC", "+00:00")
 _MICROSECOND = dt.timedelta(microseconds=1)
 
 
@@ -185,6 +186,11 @@ def _nanoseconds(value: Any, key: Key) -> int:
         raise ConversionError(
             f"the key {key.name!r} has a zone or offset, but the right side has none, so its clock is "
             "unknown. Give the local time without one."
+        )
+    if time.tzinfo is None and key.zone in _UTC:
+        raise ConversionError(
+            f"the key {key.name!r} has no offset, and the right side has its times in UTC, which does not "
+            "tell the local clock. Give an offset, as in '2024-01-31T09:30:00Z'."
         )
     if time.tzinfo is None and is_zoned:  # where clocks change, it is read as before the change
         time = time.tz_localize(key.zone, ambiguous=True, nonexistent=dt.timedelta(hours=1))

@@ -20,6 +20,7 @@ from crossdock import (
     CrossdockError,
     Handle,
     Node,
+    ObjectID,
     ResolverContext,
 )
 from crossdock.extend import Unsupported, inline, locate, offered
@@ -144,6 +145,8 @@ def stored_source(store: Store, source: Handle | str) -> Node:
 
 def _column(name: Any, value: Any, view: View, builders: BuilderContext) -> Added:
     what = f"add[{name!r}]"
+    if isinstance(value, ObjectID) and view.resolvers.store is not None:
+        value = view.resolvers.store.handle(value)
     if isinstance(value, Handle) and _are_vectors(value):
         return Added(name, _linked(value, view, what).node, 0)
     if isinstance(value, pc.Expression):

@@ -41,7 +41,7 @@ def evaluated(
         )
     names = [name for name in names if isinstance(name, str) or str(name) not in table or "FieldPath" in text]
     for block in table.slices():
-        columns = {str(name): _column(block, name, option, read) for name in names}
+        columns = {str(name): _column(block, name, option, text, read) for name in names}
         if "FieldPath" in text and any(column is None for column in columns.values()):
             raise ConversionError(
                 f"{option} refers to a column by its position, but Arrow cannot take all columns. "
@@ -50,13 +50,22 @@ def evaluated(
         yield project(expression, columns, block.rows, option, table.names, block.first_row)
 
 
-def _column(block: Table, name: Any, option: str, read: Callable[[Any], Any]) -> Any:
+def _column(block: Table, name: Any, option: str, text: str, read: Callable[[Any], Any]) -> Any:
     array = select(block.array(position_of(block, name, option.rstrip("="))))
     try:
         array = as_arrow(array, name)
     except (ConversionError, ValueError):  # the expression may not read it
         return None
-    return read(without_views(array))
+    array, field = without_views(array), re.escape(str(name))
+    compares = rf"\({field} [<>]=? | [<>]=? {field}\)|_element_wise\([^()]*(?<!\w){field}(?!\w)"
+    if pa.types.is_dictionary(array.type) and array.type.ordered and re.search(compares, text):
+        for values in (chunk.dictionary for chunk in array.chunks):
+            if not values.equals(values.sort()):
+                raise ConversionError(
+                    f"{option} compares {name!r}, which Arrow would do by its values and not in the order of "
+                    f"its categories. List those that you mean, as in pc.field({name!r}).isin([...])."
+                )
+    return read(array)
 
 
 def project(
