@@ -49,7 +49,7 @@ from crossdock_tables._codings.options import (
 from crossdock_tables._codings.parts import prepare_part
 from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._codings.selection import is_free
-from crossdock_tables._codings.series import Series, has_horizon, rows_table
+from crossdock_tables._codings.series import Series, has_horizon, refuse_copy_of_windows, rows_table
 from crossdock_tables._frames.columns.stored import not_a_table
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._frames.datasets import DATASET, build_dataset, leaves, map_fields
@@ -241,6 +241,8 @@ def _recipe(
         label = None
     if label is not None and is_free(label, options, getattr(like, "features", ())) and label in columns():
         options["label"] = label
+    if options.get("label") is not None:
+        refuse_copy_of_windows(node)
     settings = read_settings(
         options,
         like,

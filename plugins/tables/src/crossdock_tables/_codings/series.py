@@ -11,7 +11,7 @@ from crossdock import ConversionError, Node, ResolverContext
 from crossdock.extend import checked, inline
 from crossdock_tables._codings.options import Settings
 from crossdock_tables._frames.columns.table import Table, canonical
-from crossdock_tables._frames.typenames import WINDOWS
+from crossdock_tables._frames.typenames import VIEWS, WINDOWS
 from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.rows import Rows, narrow, positions
 from crossdock_tables._views.sources import ViewTable, table_of
@@ -26,6 +26,14 @@ def rows_table(node: Node, resolvers: ResolverContext, local: bool) -> Table:
 
 def has_horizon(node: Node) -> bool:
     return node.typename == WINDOWS and lengths_of(View(node))[1] > 0
+
+
+def refuse_copy_of_windows(node: Node) -> None:
+    if (View(node).source if node.typename in VIEWS else node).meta.get("horizon"):
+        raise ConversionError(
+            "it is a copy of windows, whose lists end in the rows of their horizon, so x would hold the future. "
+            "Put or save their table, and make the windows of that. To keep a view, give it a name=."
+        )
 
 
 def windows_in(table: Table) -> dict[str, Any]:
