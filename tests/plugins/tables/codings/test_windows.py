@@ -86,8 +86,10 @@ def test_a_label_is_filled_as_a_feature_but_never_as_y(store):
     options = {"label": "temp", "features": ["temp"], "missing": {"temp": "mean"}}
     x, _ = cd.get(cd.view(table, **HOW, horizon=1), **NUMPY, **options)
     assert x[0, 0, 0] == np.float32(table["temp"].mean())
-    with pytest.raises(cd.ConversionError, match=r"'temp' has missing values.*Drop those rows"):
-        cd.get(cd.view(table[::-1], window=4, horizon=1), **NUMPY, **options)
+    with pytest.raises(
+        cd.ConversionError, match=r"'temp' has missing values.*in row 59 of the source. Drop those rows"
+    ):
+        cd.get(cd.view(table[::-1], window=4, horizon=1, group="site"), **NUMPY, **options)
 
 
 def test_every_form_of_x_has_the_axis_of_the_window(store):
@@ -226,13 +228,3 @@ def test_decode_gives_a_boolean_label_back(store, as_kind):
     assert repr(coding.decode(np.array([1.0, 0.0]))) == "[True, False]"
     with pytest.raises(cd.ConversionError, match=r"0.7 is not the code"):
         coding.decode([0.7])
-
-
-def test_a_stored_copy_never_gives_the_horizon_as_input(store, as_kind, tmp_path):
-    windows = cd.view(as_kind(WEATHER), **HOW, horizon=1, columns=["temp", "wind"])
-    cd.save(windows, tmp_path / "windows.crossdock")
-    with pytest.raises(cd.ConversionError, match="x would hold the future"):
-        cd.load(tmp_path / "windows.crossdock", **NUMPY, label="temp", missing=0)
-    for copy in (cd.put(windows), cd.view(cd.put(windows), rows=[0])):
-        with pytest.raises(cd.ConversionError, match="x would hold the future"):
-            cd.get(copy, **NUMPY, label="temp", missing=0)

@@ -36,6 +36,7 @@ def rows_of(times, **how):
         (pd.period_range("2024-01", periods=12, freq="M"), ["2024-05"]),
         (NAIVE - NAIVE[0], ["4h"]),
         (np.arange(12), [3.5]),
+        ((np.arange(3, 15) / 10).astype("float32"), [0.7]),
         (np.arange(12, dtype="uint64") + np.uint64(2**63), 2**63 + 4),
         (pd.Categorical(list("zyxwvutsrqpo"), list("zyxwvutsrqpo"), ordered=True), ["v"]),
     ],

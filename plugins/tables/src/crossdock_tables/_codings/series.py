@@ -31,8 +31,8 @@ def has_horizon(node: Node) -> bool:
 def refuse_copy_of_windows(node: Node) -> None:
     if (View(node).source if node.typename in VIEWS else node).meta.get("horizon"):
         raise ConversionError(
-            "it is a copy of windows, whose lists end in the rows of their horizon, so x would hold the future. "
-            "Put or save their table, and make the windows of that. To keep a view, give it a name=."
+            "it is a copy of windows, whose lists end in the rows of their horizon, so x would hold the "
+            "future. Put or save their table, and make the windows of that. To keep a view, give it a name=."
         )
 
 
@@ -88,6 +88,13 @@ class Series(ViewTable):
         }
         draft = dataclasses.replace(ViewDraft.over(whole.base, about), rows=rows, columns=whole.columns)
         return View(draft.node(), whole.resolvers)
+
+    def in_source(self, row: int) -> int:
+        """The number that a row of the series has in the first source."""
+        view = self.whole.inner
+        while view is not None:
+            row, view = int(view.rows[row]), view.inner
+        return row
 
     def table(self, rows: Rows) -> Table:
         """With these rows of the series."""

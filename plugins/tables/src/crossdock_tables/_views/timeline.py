@@ -60,6 +60,8 @@ class Timeline:
             kind, start = "a timedelta or text such as '7D'", as_timedelta(given)
         else:
             kind, start = "numbers", as_number(given)
+            if start is not None and self.times.dtype.kind == "f" and abs(start) < 1e38:
+                start = np.asarray(self.times[:1]).dtype.type(start).item()  # 0.7 is no float32
         if start is None or start != start:
             raise ArgumentTypeError(
                 f"time= has values such as {self.at(0)}, so at= takes {kind}, not {given!r:.80}."

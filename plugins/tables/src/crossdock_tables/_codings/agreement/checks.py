@@ -8,6 +8,7 @@ from typing import Any
 from crossdock import ConversionError, Node
 from crossdock_tables._codings.agreement.differences import adds_values, are_strangers, covers, difference
 from crossdock_tables._codings.agreement.precedents import Precedent, Precedents
+from crossdock_tables._codings.agreement.versions import check_followed
 from crossdock_tables._codings.coder import Coder
 from crossdock_tables._codings.coding import Coding, coder_of, coding_from_json
 from crossdock_tables._codings.options import Settings
@@ -25,6 +26,7 @@ def note_asked_for(node: Node, settings: Settings, coding: Coding) -> None:
 
 def check(node: Node, recipe: Recipe, coding: Callable[[], Any]) -> None:
     """For a get that was given no Coding. Reading `coding()` takes as long as its categories are many."""
+    check_followed(node, recipe.settings, coding)
     key = (node.handle.key, recipe.key) if node.handle and recipe.has_key else None
     if key in _passed:
         return

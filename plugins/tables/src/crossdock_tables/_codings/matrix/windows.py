@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -39,18 +40,27 @@ def prepare_windows(series: Series, settings: Settings, coder: Coder, *, is_flat
     others = Coder(features=[], classes=coder.classes, missing=missing)
     only = functools.partial(dataclasses.replace, settings, label=None, weight=None, keep=None)
     last = dataclasses.replace(settings, label=None if horizon else settings.label, stack=False)
-    try:
-        members = {
-            "inputs": prepare(series.table(series.stretches(0, size)[0]), only(), coder),
-            "last": prepare(series.table(_last_rows(series)), last, others),
-        }
-        if horizon and settings.label is not None:
-            labels = only(label=settings.label, stack=False)
-            members["next"] = prepare(series.table(series.stretches(size, horizon)[0]), labels, others)
-    except ConversionError as error:
-        raise ConversionError(f"among the rows of its windows, in their order, {error}") from None
-    for each in members.values():
-        del each.members["coding"]
+
+    def made(rows: Rows, settings: Settings, coder: Coder) -> Node:
+        def in_source(found: re.Match[str]) -> str:
+            row = int(found[1])
+            return f"in row {series.in_source(rows[row])} of the source" if row < len(rows) else found[0]
+
+        try:
+            node = prepare(series.table(rows), settings, coder)
+        except ConversionError as error:  # it counts only these rows, in the order of the windows
+            raise ConversionError(re.sub(r"in row (\d+)(?=\. )", in_source, str(error))) from None
+        del node.members["coding"]
+        return node
+
+    members = {
+        "inputs": made(series.stretches(0, size)[0], only(), coder),
+        "last": made(_last_rows(series), last, others),
+    }
+    if horizon and settings.label is not None:
+        members["next"] = made(
+            series.stretches(size, horizon)[0], only(label=settings.label, stack=False), others
+        )
     return Node(PREPARED, {"windows": True, "flat": is_flat}, members={"coding": coder.node, **members})
 
 
