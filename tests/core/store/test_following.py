@@ -213,24 +213,38 @@ def test_followed_batches_go_on_with_the_next_epoch(store, member):
         assert followed.refresh()
 
 
+@pytest.mark.parametrize("batch_size", [None, 3])
 @pytest.mark.parametrize("column", ["kind", "y"])
-def test_followed_batches_never_give_a_value_another_number(store, column):
-    def put(*values):
-        columns = {"kind": ["b", "c", "b"], "y": ["b", "c", "b"], column: values}
-        return store.put(pd.DataFrame(columns), name="rows")
+def test_no_version_gives_a_value_another_number(store, column, batch_size):
+    def put(values):
+        return store.put(
+            pd.DataFrame({"kind": list("bcb"), "y": list("bcb"), column: list(values)}), name="rows"
+        )
 
-    put("b", "c", "b")
-    options = {"framework": "numpy", "label": "y", "batch_size": 3}
+    put("bcb")
+    options = {"framework": "numpy", "label": "y", "batch_size": batch_size}
     followed = store.follow("rows", **options)
-    last = put("b", "c", "d")
+    put("bcd")
     assert followed.refresh()
-    pinned = store.follow("rows", like=followed.value.coding, **options)
-    put("c", "d", "c")
-    with pytest.raises(cd.ConversionError, match=r"0 stood for 'b', and would stand for 'c'.*like="):
-        followed.refresh()
+    pinned = store.follow("rows", like=cd.tabular.coding("rows", label="y"), **options)
+    last = put("bcc")
+    assert followed.refresh()
+    for values, fault in [("bce", "2 stands for 'e' here, and for 'd'"), ("cdc", "0 stands for 'c' here")]:
+        put(values)
+        with pytest.raises(cd.ConversionError, match=f"{fault}.*like="):
+            followed.refresh()
     assert (followed.id, pinned.refresh()) == (last, True)
-    ((x, y),) = pinned.value
+    x, y = next(iter(pinned.value)) if batch_size else pinned.value
     assert (y if column == "y" else x[:, 0]).tolist() == [1, 2, 1]
+
+
+@pytest.mark.parametrize("step", [{"scale": True}, {"missing": "median"}])
+def test_no_appended_version_learns_other_means(store, step):
+    store.append("rows", pd.DataFrame({"x": [1.0, 2.0], "y": 0.5}))
+    followed = store.follow("rows", framework="numpy", label="y", **step)
+    store.append("rows", pd.DataFrame({"x": [9.0], "y": 0.5}))
+    with pytest.raises(cd.ConversionError, match=r"'x' has .* here, and .* there.*like="):
+        followed.refresh()
 
 
 def test_mistakes_name_their_cause(store):
