@@ -250,6 +250,15 @@ def test_source_and_result_may_be_larger_than_memory(memory_path, tmp_path):
     store = cd.connect(f"{memory_path}/small", limit="20MiB", spill=tmp_path)
     source = store.view(np.ones(200_000), window=128, step=1)  # 200 MB of rows
     peaks = []
-    result = store.map(source, lambda x: peaks.append(private_bytes()) or {"x": x})
+    result = store.map(source, lambda x: peaks.append(private_bytes()) or {"x": x}, attach=False)
     assert result.shape == (200_000 - 127, 1)
     assert max(peaks) - peaks[0] < 100e6
+
+
+@pytest.mark.parametrize("how", [{"window": 4, "step": 1}, {"rows": [0, 1, 0]}])
+def test_rows_of_a_tensor_that_a_split_must_keep_together_do_not_become_plain_rows(how):
+    source = cd.view(cd.view(np.arange(20.0), **how), rows=slice(3))
+    with pytest.raises(cd.ConversionError, match="Split first"):
+        cd.map(source, lambda x: {"v": x})
+    assert len(cd.map(source, lambda x: {"v": x}, attach=False)) == 3
+    assert len(cd.map(cd.view(cd.view(np.arange(20.0), window=4), rows=[3, 0, 1]), lambda x: {"v": x})) == 3

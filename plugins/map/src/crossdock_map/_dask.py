@@ -72,7 +72,9 @@ class _Holder:
     """An actor, since Dask would spill or drop any other copy of a Worker, with its model and pieces."""
 
     def __init__(self, pickled: bytes) -> None:
-        weakref.finalize(self, pickle.loads(pickled).release)
+        worker = pickle.loads(pickled)
+        worker.is_wanted = True
+        weakref.finalize(self, worker.release)
 
 
 @contextlib.contextmanager

@@ -56,12 +56,12 @@ class _Task:
             self.own_store(),
             self.worker.job,
         )
-        self.worker.held.append(rows := store.stage(partition))
+        self.worker.hold(rows := store.stage(partition))
         source = Source(store, rows, first_row=self.offsets[at], **self.how)
         plan = Plan(self.worker, source)
         if source.rows or self.offsets[-1] == at == 0:
             plan.do_here()
-        self.worker.held += [run.piece.handle for run in plan.runs]
+        self.worker.hold(*(run.piece.handle for run in plan.runs))
         base = rows if job.attach and source.is_table else None
         return _Done(distributed.get_worker().address, pickle.dumps((base, plan.runs)), plan.seen)
 
@@ -74,7 +74,7 @@ class _Task:
         partitions = pieces = _pieces.settled(store, runs, schema)
         if base is not None:  # a view cannot be a partition, so this is its copy
             partitions = [store.stage(store.view(base, add=_pieces.whole(store, pieces)))]
-        self.worker.held += [*pieces, *partitions]
+        self.worker.hold(*pieces, *partitions)
         return list(map(cd.Partition.of, partitions)), list(map(cd.Partition.of, pieces))
 
     def publish(self, result: _Result, store: cd.Store | None = None) -> None:
@@ -125,6 +125,8 @@ def on_hosts(
     note: str,
 ) -> cd.Handle:
     """For a source with partitions on other hosts. Those of the result stay where they are made."""
+    if worker.job.attach:
+        _results.refuse_repeats(handle.open())
     if how["options"]:  # or each partition would learn its own
         how = how | {
             "options": how["options"] | {"like": cd.tabular.coding(handle, store=store, **how["options"])}

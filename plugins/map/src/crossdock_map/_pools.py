@@ -79,6 +79,7 @@ def _start(caller: int, pickled: bytes) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the caller ends it
     threading.Thread(target=_end_with, args=(caller,), daemon=True).start()
     _own[:] = pickle.loads(pickled)
+    _own[0].is_wanted = True
 
 
 def _end_with(caller: int) -> None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import crossdock as cd
 from crossdock_map._pieces import MARK
 
@@ -39,6 +41,21 @@ def result_node(
         if pieces is not table or source is not None or part is not None:
             members[MARK] = pieces
     return cd.Node(node.typename, meta, node.buffers, members)
+
+
+def refuse_repeats(node: cd.Node) -> None:
+    """For a result that is to have the rows of this source, but cannot be a view of it."""
+    if node.typename == "crossdock::View":
+        size, step = node.meta.get("window", (1, 1))
+        rows = cd.default_resolver_context(node.members["rows"]) if "rows" in node.members else ()
+        if step < size or len(np.unique(rows)) < len(rows):
+            raise cd.ConversionError(
+                "this source repeats rows, or has windows that overlap. Its result cannot be a view of it, "
+                "so a later split would not know that. Split first, and pass attach=False."
+            )
+    if not node.typename.startswith("crossdock::Global"):
+        for member in node.members.values():
+            refuse_repeats(member.open())
 
 
 def _link(member: cd.Node | cd.Handle) -> cd.Node | cd.Handle:

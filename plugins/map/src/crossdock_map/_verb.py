@@ -89,6 +89,8 @@ def _in_one_store(
     note: str,
 ) -> cd.Handle:
     job = worker.job
+    if job.attach and not source.is_table:
+        _results.refuse_repeats(handle.open())
     plan = Plan(worker, source)
     if plan.todo:
         (pool or Plan.do_here)(plan)

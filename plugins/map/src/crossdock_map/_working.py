@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import threading
 import time
 import uuid
@@ -37,7 +38,8 @@ class Worker:
     def __init__(self, job: Job | bytes, token: str | None = None) -> None:
         """A pickled job is loaded by its first task, so that a failure is that task's error."""
         self._job = job
-        self.held: list[Any] = []  # what has no name, until the caller holds it too
+        self.is_wanted = isinstance(job, Job)  # elsewhere, only while the call of `map` lasts
+        self._held: list[cd.Handle] = []
         self.token, self._lock = token or uuid.uuid4().hex, threading.Lock()
         self._kept: dict[bytes, tuple[_pieces.Piece, int]] | None = None
         self._function: Callable[..., Any] | None = None
@@ -59,9 +61,22 @@ class Worker:
                 "__init__, or workers=0."
             ) from error
 
+    def hold(self, *handles: cd.Handle) -> None:
+        """For what has no name, until the caller holds it too."""
+        self._require_wanted()
+        self._held += handles
+
     def release(self) -> None:
         """Old tasks may refer to this for long, but must not keep a model or the store's memory."""
-        self.held, self._kept, self._function = [], None, None
+        self.is_wanted = False
+        self._held, self._kept, self._function = [], None, None
+        gc.collect()  # such as the frames of a task that has failed
+
+    def _require_wanted(self) -> None:
+        if not self.is_wanted:
+            raise cd.CrossdockError(
+                "the map has ended, or this worker has joined since it began. Run it again."
+            )
 
     def kept(self, store: cd.Store) -> dict[bytes, tuple[_pieces.Piece, int]]:
         """What the store had finished when this call of `map` first looked."""
@@ -84,6 +99,7 @@ class Worker:
         nbytes, due = 0, time.monotonic() + _PIECE_SECONDS
         try:
             for number, batch in zip(numbers, batches or source.batches(numbers), strict=False):
+                self._require_wanted()
                 rows = source.rows_of(range(number, number + 1))
                 table = as_table(self._call(source, batch, rows), rows, job.attach)
                 own = Seen(table.schema, rows, not table.num_rows)
@@ -96,7 +112,7 @@ class Worker:
                     runs.append(self._stored(source.store, full))
                 advance(len(rows))
         except BaseException:
-            if done and job.name is not None:
+            if done and job.name is not None and self.is_wanted:
                 self._stored(source.store, done)
             raise
         return [*runs, self._stored(source.store, done)] if done else runs
@@ -123,7 +139,7 @@ class Worker:
         index = np.array([(hash, table.num_rows) for _, hash, table in done], _pieces.INDEX)
         tables = [widened(table, schema, rows) for rows, _, table in done]
         piece = _pieces.written(store, tables, index, self.job.name)
-        self.held.append(piece.handle)
+        self.hold(piece.handle)
         return Run(range(done[0][0].start, done[-1][0].stop), piece, slice(0, len(done)))
 
 
