@@ -56,6 +56,16 @@ def test_each_file_is_a_row_of_its_own_bytes(folder, fill, load, block_size):
     assert files.read(table["path"], format="files").to_pydict() == table
 
 
+def test_files_are_not_read_unless_their_bytes_are_wanted(folder, fill, load, monkeypatch):
+    fill({"cat/1.jpg": b"1", "dog/2.jpg": b"2"})
+    table = load(folder, format="files", columns=["bytes", "folder"]).to_pydict()
+    assert list(table.items()) == [("bytes", [b"1", b"2"]), ("folder", ["cat", "dog"])]
+    with pytest.raises(cd.ConversionError, match=r"no column 'paths'.*'path'"):
+        load(folder, format="files", columns=["paths"])
+    monkeypatch.delattr("crossdock_files._files.File.as_it_is")
+    assert load(folder, format="files", columns=["folder"]).to_pydict() == {"folder": ["cat", "dog"]}
+
+
 def test_files_of_an_archive_and_of_this_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with zipfile.ZipFile("photos.zip", "w") as archive:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from crossdock_files import _text
 from crossdock_files._content import BLOCK_SIZE
 from crossdock_files._files import File
-from crossdock_files._tables import Tables
+from crossdock_files._tables import Tables, require_columns
 from crossdock_files._text import Block
 from crossdock_files._urls import base_name, is_url
 
@@ -53,12 +53,15 @@ class _Lines(Tables[list[Block]]):
 class _Files(Tables[list[File]]):
     declared = True
 
-    def __init__(self, files: Sequence[File], *, block_size: int = 4 * BLOCK_SIZE) -> None:
-        super().__init__(files, None)
-        self._block_size = block_size
+    def __init__(
+        self, files: Sequence[File], *, columns: Sequence[str] | None = None, block_size: int = 4 * BLOCK_SIZE
+    ) -> None:
+        super().__init__(files, columns)
+        require_columns(files[0], columns or (), ["path", "folder", "bytes", *self._keys], "columns")
+        self._block_size, self._reads = block_size, columns is None or "bytes" in columns
 
     def pieces(self) -> Iterator[tuple[File, list[File]]]:
-        return _grouped(self.files, lambda file: (file, file.size), self._block_size)
+        return _grouped(self.files, lambda file: (file, file.size if self._reads else 0), self._block_size)
 
     def convert(self, file: File, files: list[File]) -> tuple[Any, object]:
         for each in files:
@@ -67,8 +70,9 @@ class _Files(Tables[list[File]]):
         columns = {
             "path": pa.array([each.name for each in files], pa.string()),
             "folder": pa.array([_folder(each.name) for each in files], pa.string()),
-            "bytes": pa.array([each.as_it_is() for each in files], pa.large_binary()),
         }
+        if self._reads:
+            columns["bytes"] = pa.array([each.as_it_is() for each in files], pa.large_binary())
         return pa.table(columns), None
 
 
