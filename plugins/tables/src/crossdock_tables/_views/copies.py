@@ -104,4 +104,7 @@ def build_copy(node: Node, builders: BuilderContext) -> Node:
     from crossdock_tables._views import leftovers
 
     without = leftovers.pandas_without_leftovers if view.is_pandas else leftovers.arrow_without_leftovers
-    return builders(without(copy_value(view), for_file))
+    copy = builders(without(copy_value(view), for_file))
+    if view.window and view.window.series and view.window.series["horizon"]:
+        copy.meta["horizon"] = view.window.series["horizon"]  # so that no model gets those rows as input
+    return copy
