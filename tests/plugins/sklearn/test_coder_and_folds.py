@@ -139,3 +139,12 @@ def test_folds_name_what_is_wrong(boats):
         next(Folds(group="onwer").split(boats))
     with pytest.raises(ValueError, match="groups= cannot be given"):
         next(Folds(group="owner").split(boats, groups=boats["port"]))
+
+
+def test_folds_of_a_handle_keep_repeated_rows_together_and_refuse_overlapping_windows():
+    table = cd.put(pd.DataFrame({"v": np.arange(20.0)}))
+    for train, valid in Folds(2).split(cd.concat([table, table])):
+        assert sorted([*train, *valid]) == list(range(40))
+        assert set(train % 20).isdisjoint(valid % 20)
+    with pytest.raises(cd.CrossdockError, match="window"):
+        list(Folds(2).split(cd.view(table, window=3, horizon=1)))

@@ -64,14 +64,19 @@ class Folds(BaseCrossValidator):  # type: ignore[misc]
             "time": self.time,
         }
         by = {option: each.array if isinstance(each, pd.Series) else each for option, each in by.items()}
-        rows = X.shape[0] if hasattr(X, "shape") else len(X)
-        # Only the columns that decide are stored, beside the number of each row.
-        named = [_columns(X, option, given) for option, given in by.items() if _is_names(given, rows)]
-        keys = pd.concat([pd.Series(np.arange(rows), name=_ROW), *named], axis=1)
-        keys = keys.loc[:, ~keys.columns.duplicated()]
-        for fold in cd.folds(keys, self.k, gap=self.gap, seed=self.seed, **by):
+        for fold in cd.folds(_numbered(X, by), self.k, gap=self.gap, seed=self.seed, **by):
             train, valid = (cd.get(part, framework="pandas", columns=[_ROW])[_ROW] for part in fold)
             yield np.array(train), np.array(valid)
+
+
+def _numbered(X: Any, by: dict[str, Any]) -> Any:
+    """A table with the columns that decide, and the number of each row."""
+    rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    if isinstance(X, cd.Handle):  # which knows what a copy would not: rows that repeat, windows that overlap
+        return cd.view(X, add={_ROW: np.arange(rows)})
+    named = [_columns(X, option, given) for option, given in by.items() if _is_names(given, rows)]
+    keys = pd.concat([pd.Series(np.arange(rows), name=_ROW), *named], axis=1)
+    return keys.loc[:, ~keys.columns.duplicated()]
 
 
 def _is_names(given: Any, rows: int) -> bool:
