@@ -198,3 +198,13 @@ def test_an_option_that_they_lack_is_refused(store):
         cd.get(store.put(BOATS), framework="arrow", label="sold")
     with pytest.raises(TypeError, match="unknown option 'batch_size'"):
         cd.get(store.put(BOATS), framework="pandas", batch_size=2)
+
+
+@pytest.mark.parametrize("index", [range(8), list("abcdefgh")])
+def test_x_and_y_pair_with_the_rows_of_a_plain_get_by_their_index(store, index):
+    frame = pd.DataFrame({"x": np.arange(8.0), "y": np.arange(8) * 10}, index=index)
+    whole = store.assemble([cd.put(frame[:3]), cd.put(frame[3:])])
+    for source in (cd.put(frame), whole, cd.split(whole, [0.5, 0.5])[1], cd.view(frame, rows=[6, 1])):
+        X, y, kept = cd.get(source, framework="pandas", label="y", keep="x", features=["x"])
+        paired = cd.get(source).assign(got_x=X["x"], got_y=y, kept=kept["x"])
+        assert paired[["got_x", "got_y", "kept"]].values.tolist() == paired[["x", "y", "x"]].values.tolist()

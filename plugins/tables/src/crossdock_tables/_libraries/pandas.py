@@ -36,7 +36,14 @@ def crossdock_register_resolvers(resolvers: ResolverContext) -> None:
 def _resolve(node: Node, resolvers: ResolverContext, *, keep: Any = None, **options: Any) -> Any:
     options = {name: each for name, each in (options | {"keep": keep}).items() if each is not None}
     if options.keys() - {"columns", "local"}:
-        return _fields(Matrix(node, resolvers, **options), options)
+        fields = _fields(matrix := Matrix(node, resolvers, **options), options)
+        # pandas pairs rows by their index, not by position. Windows have none of their own.
+        if whole_kind(node) == "crossdock::DataFrame" and not matrix.coding.windows:
+            one_column = with_only(node, resolvers, list(matrix.coding.features)[:1])
+            index = _plain(one_column, resolvers, local=options.get("local", False)).index
+            for field in fields:
+                field.index = index
+        return fields
     if node.typename == STREAM:  # whose chunks each come here
         return resolvers.fallback(node, **options)
     return _plain(with_only(node, resolvers, options.pop("columns", None)), resolvers, **options)
