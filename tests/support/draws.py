@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from hypothesis import strategies as st
 
 import crossdock as cd
 from support.epochs import plain
@@ -16,6 +17,16 @@ KINDS = {
     "weights": {"sample": pc.field("weight")},
     "length": {"shuffle": "length"},
 }
+JOBS = st.fixed_dictionaries(
+    {
+        "batch_size": st.integers(1, 9),
+        "world_size": st.integers(1, 4),
+        "remainder": st.sampled_from(["pad", "drop", "uneven"]),
+        "drop_last": st.booleans(),
+        "workers": st.integers(1, 3),
+        "steps": st.integers(0, 4),
+    }
+)
 
 
 def table(labels, first=0, lengths=None):

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import crossdock as cd
 from crossdock_tables._batches.draws import alias_table
 from crossdock_tables._batches.mixing import Mixture
-from support.draws import KINDS, sources, table
+from support.draws import JOBS, KINDS, sources, table
 from support.epochs import dealt
 
 
@@ -41,18 +41,6 @@ def assert_in_every_prefix(groups, shares):
 def assert_dealt_like_cards(drawn, rows):
     deals = [drawn[at : at + len(rows)].tolist() for at in range(0, len(drawn), len(rows))]
     assert all(len(set(deal)) == len(deal) and set(deal) <= set(rows) for deal in deals)
-
-
-JOBS = st.fixed_dictionaries(
-    {
-        "batch_size": st.integers(1, 9),
-        "world_size": st.integers(1, 4),
-        "remainder": st.sampled_from(["pad", "drop", "uneven"]),
-        "drop_last": st.booleans(),
-        "workers": st.integers(1, 3),
-        "steps": st.integers(0, 4),
-    }
-)
 
 
 @settings(max_examples=60)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import crossdock as cd
 from support import epochs
+from support.draws import JOBS
 from support.epochs import dealt, numbered, plain, put_numbered, rows_of
 
 SHUFFLES = [False, True, "blocks"]
@@ -21,18 +22,6 @@ SHUFFLES = [False, True, "blocks"]
 def get(store):
     put_numbered(store, 50)
     return functools.partial(store.get, framework="numpy", label="y")
-
-
-JOBS = st.fixed_dictionaries(
-    {
-        "batch_size": st.integers(1, 9),
-        "world_size": st.integers(1, 4),
-        "remainder": st.sampled_from(["pad", "drop", "uneven"]),
-        "drop_last": st.booleans(),
-        "workers": st.integers(1, 3),
-        "steps": st.integers(0, 4),
-    }
-)
 
 
 @settings(max_examples=150)

@@ -50,12 +50,9 @@ class Padded(Located):
         """Each row is copied as a run of the batch's width from one end of its list, and then filled."""
         if (lists := self._lists) is None:
             return lambda span: self._made(select(self.array, rows[span]))
-        firsts, lengths, before, after = lists.find(rows)
+        firsts, places, lengths, before, after = lists.find(rows)
         lengths = lengths if self._length is None else np.minimum(lengths, self._length)
-        places, room = (
-            lists.places(firsts),
-            np.where(lengths, before + lengths if self._is_left else after, 0),
-        )
+        room = np.where(lengths, before + lengths if self._is_left else after, 0)
 
         def batch(span: slice) -> Array:
             width = self._width(int((own := lengths[span]).max(initial=0)))
@@ -108,23 +105,25 @@ class _Lists:
         from crossdock_tables._frames.columns.arrow import numbers_in
 
         self._rows_of = rows_of
-        self._bounds = Strewn([[sliding_window_view(chunk.offsets.to_numpy(), 2) for chunk in chunks]])
+        self._pairs = [sliding_window_view(chunk.offsets.to_numpy(), 2) for chunk in chunks]
+        self._bounds = Strewn([self._pairs])
         self._values = [numbers_in(chunk.values) for chunk in chunks]
         self._starts, self.itemsize = Pieces(self._values).starts, self._values[0].itemsize
         self.items = Strewn([self._values])
         self.step = self.itemsize // self.items.unit
 
-    def find(self, rows: Array) -> tuple[Array, Array, Array, Array]:
-        """The first item of each list, its length, and the items of its chunk before and from that item."""
+    def find(self, rows: Array) -> tuple[Array, Array, Array, Array, Array]:
+        """Of each list: its first item, that one's place, its length, and its chunk's items either side."""
         rows = rows if self._rows_of is None else self._rows_of(rows)
+        if len(self._pairs) == 1:  # for a loader that takes one batch at a time, each call counts
+            before, stops = self._pairs[0][rows].T
+            return before, before, stops - before, before, len(self._values[0]) - before
         before, stops = self._bounds.read(self._bounds.locate(rows)[:, 0]).T
         chunks = self._bounds.pieces_of(rows)
         firsts = self._starts.take(chunks) + before
-        return firsts, stops - before, before, self._starts[1:].take(chunks) - firsts
-
-    def places(self, items: Array) -> Array:
-        """An empty list at the end of a chunk has none of its own."""
-        return self.items.locate(np.minimum(items, self._starts[-1] - 1))[:, 0]
+        # An empty list at the end of a chunk has no place of its own.
+        places = self.items.locate(np.minimum(firsts, self._starts[-1] - 1))[:, 0]
+        return firsts, places, stops - before, before, self._starts[1:].take(chunks) - firsts
 
     def run(self, first: int, length: int) -> Array:
         chunk = self._starts[:-1].searchsorted(first, "right") - 1
