@@ -15,7 +15,6 @@ from crossdock import ArgumentTypeError, ArgumentValueError
 from crossdock.extend import once, refuse_unknown, resolvers_for
 from crossdock_tables._batches import order
 from crossdock_tables._batches.block_shuffle import block_rows
-from crossdock_tables._batches.following import refuse_new_numbers
 from crossdock_tables._batches.order import Batching, batching, check_share
 from crossdock_tables._batches.rows import Rows
 from crossdock_tables._batches.samples import Samples, layout_of, rows_in
@@ -121,9 +120,7 @@ class Epochs:
         return self._next.epoch
 
     def __crossdock_follows__(self, earlier: Any) -> None:
-        """A Follower calls this on the batches of a newer version. A model is still training on `earlier`."""
-        if isinstance(self._rows, Samples):
-            refuse_new_numbers(self._rows.coding, earlier.coding)
+        """A Follower calls this on the batches of a newer version."""
         self.set_epoch(earlier.__crossdock_next_epoch__())
 
     def _move_to(self, position: _Position) -> None:

@@ -88,7 +88,8 @@ def _turns(parts: tuple[int, ...], lags: tuple[int, ...], counts: tuple[int, ...
     positions = np.arange(len(order))
     if ((positions < earliest[order]) | (positions > latest[order])).any():  # never with two sources
         order = np.array(_within_windows(order.tolist(), earliest.tolist(), latest.tolist()))
-    return sources.take(order)
+    turns: Array = sources.take(order)
+    return turns
 
 
 def _within_windows(wanted: list[int], earliest: list[int], latest: list[int]) -> list[int]:
