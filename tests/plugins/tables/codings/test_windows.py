@@ -228,3 +228,13 @@ def test_decode_gives_a_boolean_label_back(store, as_kind):
     assert repr(coding.decode(np.array([1.0, 0.0]))) == "[True, False]"
     with pytest.raises(cd.ConversionError, match=r"0.7 is not the code"):
         coding.decode([0.7])
+
+
+def test_a_stored_copy_never_gives_the_horizon_as_input(store, as_kind, tmp_path):
+    windows = cd.view(as_kind(WEATHER), **HOW, horizon=1, columns=["temp", "wind"])
+    cd.save(windows, tmp_path / "windows.crossdock")
+    with pytest.raises(cd.ConversionError, match="x would hold the future"):
+        cd.load(tmp_path / "windows.crossdock", **NUMPY, label="temp", missing=0)
+    for copy in (cd.put(windows), cd.view(cd.put(windows), rows=[0])):
+        with pytest.raises(cd.ConversionError, match="x would hold the future"):
+            cd.get(copy, **NUMPY, label="temp", missing=0)
