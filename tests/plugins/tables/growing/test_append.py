@@ -311,3 +311,18 @@ def test_an_update_is_made_again_if_another_change_comes_between(between, any_st
 
     made = cd.extend.update(any_store, "n", change)
     assert (seen, cd.get(made), cd.get("n")) == (([1, 10], 11, 11) if between == "put" else ([1, None], 1, 1))
+
+
+def test_series_whose_indexes_differ_are_not_paired_by_position():
+    first = pd.Series([1, 2], [0, 1])
+    with pytest.raises(cd.ArgumentValueError, match="'a' and 'b' have different indexes"):
+        cd.append("rows", {"a": first, "b": pd.Series([20, 10], [1, 0])})
+    assert not cd.exists("rows")
+    cd.append("rows", {"a": first, "b": first * 10})
+    assert cd.get("rows").to_pydict() == {"a": [1, 2], "b": [10, 20]}
+
+
+def test_the_records_of_a_frame_keep_the_nulls_of_its_text():
+    cd.append("rows", pd.DataFrame({"s": ["a"]}))
+    cd.append("rows", [{"s": "b"}, {"s": float("nan")}])
+    assert cd.get("rows")["s"].isna().tolist() == [False, False, True]

@@ -44,6 +44,13 @@ def of_columns(given: Mapping[Any, Any], resolvers: ResolverContext) -> Source:
     if len(lengths) != 1:
         told = " and ".join(f"{name!r} has {length:,} rows" for length, name in list(lengths.items())[:2])
         raise ArgumentValueError(f"the new rows need one or more columns of one length. {told}".strip())
+    indexed = [name for name, values in given.items() if hasattr(values, "iloc")]
+    for name in indexed[1:]:
+        if not given[name].index.equals(given[indexed[0]].index):
+            raise ArgumentValueError(
+                f"the Series {indexed[0]!r} and {name!r} have different indexes. Give a DataFrame of them to "
+                "pair their rows by index, or their .to_numpy() to pair them by position."
+            )
     untyped = {name for name, values in given.items() if not hasattr(values, "__array__")}
     return Source(NEW, "crossdock::Table", (len(columns),), [], resolvers, None, columns, untyped)
 
@@ -54,6 +61,10 @@ def _column(values: Any, name: Any) -> Any:
             f"column {name!r} is one value, not a list of values. To append one row, put its dict in a list."
         )
     values = _as_numpy(values)
+    if isinstance(values, list) and any(isinstance(each, str) for each in values):
+        values = [
+            None if isinstance(each, float) and each != each else each for each in values
+        ]  # pandas' null
     if isinstance(values, list) and any(hasattr(each, "__dlpack__") for each in values):
         values = list(map(_as_numpy, values))
         shape, *others = {np.shape(each) if isinstance(each, np.ndarray) else () for each in values}
