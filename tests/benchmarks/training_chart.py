@@ -1,4 +1,4 @@
-"""Draw docs/training.svg from the first table of docs/performance.md, so that the two cannot differ."""
+"""Draw docs/training.svg from its table in docs/performance.md, so that the two cannot differ."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from peers.chart import INK, LOSS, STYLE, TICKS, WIN
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
-section = (DOCS / "performance.md").read_text().split("\n## ")[1]
+section = (DOCS / "performance.md").read_text().split("\n## ")[2]
 rows = re.findall(r"(?m)^\| (.+?) \| (.+?) \| ([\d,.]+)x ", section.replace("`", ""))
 with mpl.rc_context(STYLE):
     figure = Figure(figsize=(10, 0.8 + 0.32 * len(rows)), layout="constrained")
