@@ -262,3 +262,21 @@ def test_rows_of_a_tensor_that_a_split_must_keep_together_do_not_become_plain_ro
         cd.map(source, lambda x: {"v": x})
     assert len(cd.map(source, lambda x: {"v": x}, attach=False)) == 3
     assert len(cd.map(cd.view(cd.view(np.arange(20.0), window=4), rows=[3, 0, 1]), lambda x: {"v": x})) == 3
+
+
+@pytest.mark.parametrize("shape", [(2,), (2, 3)])
+def test_the_vectors_of_pandas_come_as_tensors_and_ragged_arrays_as_lists(store, shape):
+    vectors = np.arange(5 * np.prod(shape), dtype="float32").reshape(5, *shape)
+    ragged = [np.ones(length) for length in (2, 2, 2, 2, 3)]
+    table = cd.put(pd.DataFrame({"own": list(vectors), "ragged": ragged}))
+    seen = []
+
+    def note(batch):
+        seen.append(batch)
+        return {"n": [0] * len(batch["own"])}
+
+    cd.map(cd.view(table, add={"linked": store.stage(vectors)}), note, batch_size=2)
+    for name in ("own", "linked"):
+        assert {batch[name].dtype for batch in seen} == {np.dtype("float32")}
+        assert np.array_equal(np.concatenate([batch[name] for batch in seen]), vectors)
+    assert {type(batch["ragged"]) for batch in seen} == {list}

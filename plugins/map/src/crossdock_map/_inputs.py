@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import pickle
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -56,6 +57,18 @@ class Source:
             whole = handle if columns is None else self.view
             self._samples = cd.tabular.samples(whole, resolvers, batch_size=batch_size, rank=0, **options)
         self._at_once = 1  # batches
+        self._shapes = dict(self._vectors()) if isinstance(empty, pd.DataFrame) and not options else {}
+
+    def _vectors(self) -> Iterator[tuple[Any, tuple[int, ...]]]:
+        """The columns of pandas that hold arrays, if all have one shape. No batch could tell that alone."""
+        first = self.store.get(self.store.view(self.view, rows=slice(0, 1)), framework="default")
+        for name, cells in first.items():
+            if any(isinstance(cell, np.ndarray) and cell.dtype.kind in "biuf" for cell in cells):
+                with contextlib.suppress(cd.ConversionError):
+                    coding = cd.tabular.coding(
+                        self.view, store=self.store, data=name, missing="nan", note=False
+                    )
+                    yield from coding.shapes.items()
 
     def __len__(self) -> int:
         """The number of batches. With no rows there is one, from which the function's columns are learned."""
@@ -98,11 +111,19 @@ class Source:
         if not (self.is_table or self._is_column):
             values = self.store.get(view, framework="default")
             return values.tocsr() if hasattr(values, "tocsr") else values  # other formats cannot be cut
-        table = cd.tabular.to_arrow(view, cd.default_resolver_context)
         if self._is_column:
-            return _quick(table.column(0))
-        own = table.columns[table.num_columns - len(self._names) :]  # after the levels of an index
-        return dict(zip(self._names, map(_quick, own), strict=True))
+            return _quick(cd.tabular.to_arrow(view, cd.default_resolver_context).column(0))
+        block = {}
+        for name, shape in self._shapes.items():
+            cells = self.store.get(view, framework="default", columns=[name])[name]
+            null = np.full(shape, np.nan, np.float32)
+            block[name] = np.stack([cell if np.ndim(cell) else null for cell in cells])
+        if others := [name for name in self._names if name not in block]:
+            rest = self.store.view(view, columns=others) if block else view
+            table = cd.tabular.to_arrow(rest, cd.default_resolver_context)
+            own = table.columns[table.num_columns - len(others) :]  # after the levels of an index
+            block.update(zip(others, map(_quick, own), strict=True))
+        return {name: block[name] for name in self._names}
 
 
 def _cut(block: Any, part: slice, rows: range, name: Any = "") -> Any:
