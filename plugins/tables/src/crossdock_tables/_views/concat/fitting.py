@@ -192,7 +192,10 @@ def _changed(store: Store, table: _Table, targets: dict[Any, Field], first: Sour
         try:
             return converted(columns[name], targets[name])
         except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
-            remedy = "To widen the type, give an array" if name in source.untyped else "Convert one of them"
+            is_python = name in source.untyped
+            remedy = (
+                "A null is None. To widen the type, give an array" if is_python else "Convert one of them"
+            )
             raise ConversionError(
                 f"{_subject(name)} of {source.title} cannot become {targets[name]} unchanged: "
                 f"{str(error).rstrip('.'):.300}. {remedy}."
