@@ -1,5 +1,6 @@
 """An error shows the user's own lines and its message, and says where the framework is the cause."""
 
+import re
 import subprocess
 import sys
 
@@ -44,7 +45,8 @@ def test_a_script_shows_its_own_lines_and_the_message(tmp_path):
 
 def test_a_debugger_and_the_development_mode_have_every_frame(tmp_path):
     assert "store.py" in files_in(printed(tmp_path, SCRIPT, "-X", "dev"))
-    assert "store.py(" in printed(tmp_path, SCRIPT, "-i", typed="import pdb; pdb.pm()\nwhere\n")
+    debugged = printed(tmp_path, SCRIPT, "-i", typed="import pdb; pdb.pm()\n")
+    assert re.search(r"> \S*crossdock_tables/\S*\.py\(\d+\)", debugged)  # where the debugger stands
 
 
 def test_a_hook_of_the_program_gets_every_frame(tmp_path):

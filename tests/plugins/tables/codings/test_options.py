@@ -334,7 +334,7 @@ def test_a_single_column(samples):
         (
             {"lable": "mass"},
             TypeError,
-            "unknown option 'lable'.*Did you mean 'label'.*batch_size, categorical, data",
+            "unknown option 'lable'.*Did you mean 'label'.*batch_size, categorical, columns, data",
         ),
         ({"label": "specis"}, cd.ConversionError, "label= names the column 'specis'.*Did you mean 'species'"),
         ({"features": ["mass", "egs"]}, cd.ConversionError, "features= names the column 'egs'"),
