@@ -21,6 +21,7 @@ READERS = {
     "libsvm": "scikit-learn",
     "safetensors": "safetensors",
     "sparse": "scipy",
+    "xlsx": "python-calamine",
 }
 FRAMEWORKS = {
     "dask": "dask",

@@ -61,7 +61,7 @@ def test_ls_of_one_name_or_id_opens_one_file(store, monkeypatch, entries_seen):
         store.put(at, name=f"model{at}")
     opened = calls_of(monkeypatch, os, "open")
     assert [[entry.id for entry in store.ls(each)] for each in ("model", unnamed)] == [[named], [unnamed]]
-    assert (len(opened), entries_seen) == (2, [])
+    assert (len(opened), entries_seen) == (4, [])  # each for its header, and for its shape
     assert store.ls(named) == store.ls("mode") == []  # a pattern is matched against the name, if there is one
     assert [len(store.ls(pattern)) for pattern in ("model?", "model[12]", "model1*")] == [10, 2, 11]
 
