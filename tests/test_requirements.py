@@ -14,7 +14,13 @@ from support.processes import ROOT, run
 PLUGINS = sorted(file.parent.name for file in ROOT.glob("plugins/*/pyproject.toml"))
 CPU_BUILDS = {"tensorflow": "tensorflow-cpu", "xgboost": "xgboost-cpu"}
 # What a plugin imports only for a user who has it, and does without otherwise.
-OPTIONAL = {"tables": {"pytest"}, "loader": {"keras", "tensorflow"}, "mpi": {"hdf5plugin"}}
+OPTIONAL = {
+    "tables": {"pytest"},
+    "lightgbm": {"sklearn"},
+    "map": {"distributed"},
+    "loader": {"keras", "tensorflow"},
+    "mpi": {"hdf5plugin"},
+}
 USE = """
     import importlib, pandas as pd
     name = sys.argv[2]

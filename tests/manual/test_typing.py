@@ -57,7 +57,8 @@ def test_pyright_flags_what_is_wrong_and_nothing_else(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("call", ["cd.get", "cd.connect().get"])
 def test_an_editor_completes_the_options_of_get(call):
-    found = jedi.Script(f"import crossdock as cd\n{call}('table', la").complete()
+    typed = f"import crossdock as cd\n{call}('table', la"
+    found = jedi.Script(typed, environment=jedi.InterpreterEnvironment()).complete()
     assert {"label=", "label_dtype="} <= {each.name for each in found}
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import h5py
 import hdf5plugin
 import numpy as np
+import openpyxl
 import pyarrow as pa
 from deltalake import write_deltalake
 from scipy import sparse
@@ -18,7 +19,7 @@ from crossdock.extend import install_hint
 from support.processes import run
 
 ROOT = Path(__file__).parents[3]
-LIBRARIES = "aiohttp deltalake h5py hdf5plugin ml_dtypes safetensors scipy sklearn"
+LIBRARIES = "aiohttp deltalake h5py hdf5plugin ml_dtypes python_calamine safetensors scipy sklearn"
 # The extra that each path needs.
 NEEDS = {
     "t.h5": "hdf5",
@@ -26,6 +27,7 @@ NEEDS = {
     "t.mtx": "sparse",
     "t.npz": "sparse",
     "t.safetensors": "safetensors",
+    "t.xlsx": "xlsx",
     "table": "delta",
     "http://127.0.0.1:9/t.csv": "http",
     "zip://t.csv::https://127.0.0.1:9/t.zip": "http",
@@ -72,6 +74,7 @@ def test_a_file_that_needs_an_extra_gives_the_command(tmp_path):
         value = sparse.csr_matrix(np.eye(2)) if NEEDS[name] == "sparse" else {"x": np.eye(2)}
         files.write(value, tmp_path / name)
     files.write((np.eye(2), np.arange(2)), tmp_path / "t.svm")
+    openpyxl.Workbook().save(tmp_path / "t.xlsx")
     write_deltalake(tmp_path / "table", pa.table({"n": [1]}))
     code = """
         errors = [error_of(files.read, path) for path in sys.argv[2:]]

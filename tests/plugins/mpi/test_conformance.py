@@ -22,4 +22,4 @@ class TestConformance(PluginConformance):
 
 def test_the_plugin_conforms(tmp_path):
     (tmp_path / "test_suite.py").write_text(SUITE)
-    assert pytest_passes(tmp_path) == 13
+    assert pytest_passes(tmp_path) == 14
