@@ -148,6 +148,28 @@ def test_the_coding_of_the_source_is_refused_for_its_parts(step):
     assert len(get(parts[1], label="paid", like=cd.tabular.coding(parts[0], label="paid", **step))[0]) == 2
 
 
+@pytest.mark.parametrize("is_named", [True, False])
+def test_the_coding_of_another_split_is_refused_where_it_learned_from_the_held_out_rows(is_named):
+    table = pd.DataFrame({"load": np.arange(3000.0) ** 2, "day": range(3000)})
+    source = cd.put(table, name="loads") if is_named else table
+    train, test = cd.split(source, [0.8, 0.2])
+    fit, stop = cd.split(train, [0.8, 0.2])
+    early, middle, late = cd.split(source, [1000] * 3, time="day")
+    (first, own), (_, other), _ = cd.folds(source, 3)
+    for learned_from, allowed, refused in [
+        (train, [test, fit], [stop, cd.split(source, [0.8, 0.2], seed=1)[1], late]),
+        (fit, [stop, test, cd.view(test, rows=[3, 1])], [middle]),
+        (first, [own], [other, cd.view(other, rows=slice(None, None, -1))]),
+        (early, [middle, cd.split(source, [0.5, 0.5], time="day")[1]], [test]),
+    ]:
+        coding = pickle.loads(pickle.dumps(cd.tabular.coding(learned_from, label="day", scale=True)))
+        for part in allowed:
+            assert len(get(part, label="day", like=coding)[0]) == len(part)
+        for part in refused:
+            with pytest.raises(cd.ConversionError, match=r"training part.* in another split.*holds out"):
+                get(part, label="day", like=coding)
+
+
 def test_no_concat_or_whole_that_has_held_out_rows_is_learned_from(store):
     table = store.stage(VISITS[["load", "day"]])
     train, valid = cd.split(table, [4, 2], time="day")

@@ -93,19 +93,23 @@ def check_like(like: Node, settings: Settings, coding: Coding) -> None:
 
 
 def check_given(part: Node, settings: Settings, coding: Coding) -> None:
-    """For like= a Coding: a part must not be given what was learned from the source of its split."""
+    """For like= a Coding: a part must not be given what was learned from rows that its split holds out."""
     if not (coding.scales or coding.fills or coding.rare):
         return
     precedents = Precedents(part, settings, coder_of(coding))
-    own = precedents.own
-    sources = [other for other in precedents if other.table.sample in own.table.sources]
-    # Means of other rows can be the same by chance, as for a constant column.
-    if any(_learned_alike(coding, each) for each in sources) and not any(
-        _learned_alike(coding, each) for each in precedents if each.table.part == TRAINING
-    ):
+    own, leak = precedents.own.table, None
+    for other in precedents:
+        is_training = other.table.part == TRAINING
+        if not (is_training or other.table.sample in own.sources) or not _learned_alike(coding, other):
+            continue
+        # Means of other rows can be the same by chance, as for a constant column.
+        if is_training and (own.part == TRAINING or not precedents.shares_rows(other)):
+            return
+        leak = f"{other.table.title} in another split" if is_training else f"all of {other.table.title}"
+    if leak:
         raise ConversionError(
-            f"like= was learned from all of {sources[0].table.title}, and so from the rows that this split "
-            "holds out. Make the Coding of the training part."
+            f"like= was learned from {leak}, and so from rows that this split holds out. Make the Coding of "
+            "this split's training part."
         )
 
 
