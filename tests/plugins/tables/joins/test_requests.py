@@ -88,6 +88,19 @@ def test_the_keys_of_a_request_are_read_as_transform_reads_them(tables):
     assert cd.join({"0": 7}, pd.DataFrame([[7, "x"]]), on=0) == {"0": 7, 1: "x"}
 
 
+@pytest.mark.parametrize("how", ["on", "asof"])
+def test_a_time_without_an_offset_is_refused_once_the_two_sides_have_had_other_zones(tables, how):
+    cd.join(FLIGHTS, "weather", **{how: "at"})
+    assert cd.join({"at": "2024-03-10T03:00"}, "weather", **{how: "at"})["temp"] == 2 / 7
+    cd.put(FLIGHTS.assign(at=HOURS.tz_convert("America/Chicago")), name="western")
+    cd.join("western", "weather", **{how: "at"})
+    cd.put(WEATHER, name="weather")
+    program = f"import crossdock as cd; cd.join({{'at': '2024-03-10T01:00'}}, 'weather', {how}='at')"
+    printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    assert re.search("no offset.*America/Chicago.*America/New_York", printed)
+    assert cd.join({"at": "2024-03-10T01:00-06:00"}, "weather", **{how: "at"})["temp"] == 2 / 7
+
+
 def test_keys_with_one_checksum_are_told_apart():
     assert zlib.crc32(b"plumless") == zlib.crc32(b"buckeroo")
     requests = [{"word": "buckeroo"}, {"word": "plumless"}]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime as dt
+import functools
 import numbers
 import uuid
 from bisect import bisect_left, bisect_right
@@ -24,13 +25,13 @@ from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._joins.keys import BYTES, DURATIONS, NAIVE, NUMBERS, TEXT, UUIDS, ZONED, Key, latest
 from crossdock_tables._joins.matching import Groups, keys_of, places_in, row_of_each, times_of
 from crossdock_tables._joins.terms import Reach, Terms, nanoseconds
+from crossdock_tables._joins.zones import check_is_known
 from crossdock_tables._views.arguments import as_timedelta
 from crossdock_tables._views.rows import narrow
 
 _VERSION = "crossdock.join 1"  # releases may share a store, so raise it with any change of the layout
 _EPOCHS = dt.datetime(1970, 1, 1), dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _NUMBERS: Any = int | float | numbers.Real | Decimal | np.bool_
-_UTC = ("UTC", "Etc/UTC", "+00:00")
 _MICROSECOND = dt.timedelta(microseconds=1)
 
 
@@ -92,6 +93,7 @@ class Index:
             )
             for at, key in enumerate(self._keys[: len(terms.on)])
         ]
+        self._read = functools.partial(_read, handle)
         self._rows, self._times = arrays["rows"], arrays.get("times")
         time = self._keys[-1]
         is_timed = terms.asof is not None and time.kind
@@ -100,7 +102,7 @@ class Index:
 
     def row(self, given: Sequence[Any]) -> int | None:
         """`given` has a value for each of `names`."""
-        values = list(map(_read, given, self._keys))
+        values = list(map(self._read, given, self._keys))
         if None in values:
             return None
         first, stop = 0, len(self._rows)
@@ -146,7 +148,7 @@ def _finder(ordered: Any, ends: Any, text: Any) -> Callable[[Any], int | None]:
     return find
 
 
-def _read(value: Any, key: Key) -> Any:
+def _read(right: Handle, value: Any, key: Key) -> Any:
     """As bytes, a number or nanoseconds. JSON has only text for what is no number, and one kind of float."""
     kind = key.kind
     if kind is None or (type(value) is not str and type(value) is not int and is_null(value)):
@@ -154,7 +156,7 @@ def _read(value: Any, key: Key) -> Any:
     if kind in (TEXT, BYTES) and isinstance(value, str):
         return value.encode(errors="surrogatepass")
     if kind in (ZONED, NAIVE):
-        return _nanoseconds(value, key)
+        return _nanoseconds(value, key, right)
     with contextlib.suppress(ValueError, OverflowError):
         if kind == NUMBERS and isinstance(value, _NUMBERS):
             near = float(value)
@@ -174,7 +176,7 @@ def is_null(value: Any) -> bool:
     return value is None or (pd.api.types.is_scalar(value) and bool(pd.isna(value)))
 
 
-def _nanoseconds(value: Any, key: Key) -> int:
+def _nanoseconds(value: Any, key: Key, right: Handle) -> int:
     is_zoned = key.kind == ZONED
     if type(value) is str and USUAL.fullmatch(value):
         try:
@@ -187,11 +189,7 @@ def _nanoseconds(value: Any, key: Key) -> int:
             f"the key {key.name!r} has a zone or offset, but the right side has none, so its clock is "
             "unknown. Give the local time without one."
         )
-    if time.tzinfo is None and key.zone in _UTC:
-        raise ConversionError(
-            f"the key {key.name!r} has no offset, and the right side has its times in UTC, which does not "
-            "tell the local clock. Give an offset, as in '2024-01-31T09:30:00Z'."
-        )
     if time.tzinfo is None and is_zoned:  # where clocks change, it is read as before the change
+        check_is_known(key, right)
         time = time.tz_localize(key.zone, ambiguous=True, nonexistent=dt.timedelta(hours=1))
     return nanoseconds(time)

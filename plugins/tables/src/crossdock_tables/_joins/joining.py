@@ -15,6 +15,7 @@ from crossdock_tables._joins import requests, serving
 from crossdock_tables._joins.matching import matched
 from crossdock_tables._joins.sides import Side
 from crossdock_tables._joins.terms import Terms, on_both_sides
+from crossdock_tables._joins.zones import note_other_zones
 from crossdock_tables._views.adding import appended, linked_columns
 from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.view import View
@@ -95,6 +96,7 @@ def join(
                 "gap=0 for the latest earlier row, or the time that it takes for a row to be known."
             )
         draft = _joined(ours, theirs, terms)
+        note_other_zones(ours, theirs, terms)
         told = {"on": on, "asof": asof, "gap": gap, "within": within, "how": how if terms.is_inner else None}
         about = noted(draft.about, "join", right=right if isinstance(right, str | Handle) else None, **told)
         return ours.viewing.stored(dataclasses.replace(draft, about=about).node(), name)
