@@ -201,7 +201,8 @@ def _find(name: str) -> _typing.Any:
     if name in _ON_FIRST_USE:
         return getattr(_importlib.import_module(f"crossdock.{_ON_FIRST_USE[name]}"), name)
     if name in _OF_THE_DEFAULT_STORE:
-        _require_posix()
+        if _sys.platform == "win32":  # a program may import it there, and only convert
+            return lambda *_, **__: _require_posix()
         return globals().setdefault(name, _on_default_store(getattr(_find("Store"), name)))
     problem = f"module 'crossdock' has no attribute {name!r}"
     if name.startswith("for_"):

@@ -165,8 +165,9 @@ def test_windows_gets_a_clear_message_and_can_still_convert():
         import crossdock as cd
         print(cd.convert([1]))
         sys.platform = "win32"
+        from crossdock import put
         try:
-            cd.put(1)
+            put(1)
         except cd.StoreError as error:
             print(error)
     """

@@ -22,33 +22,31 @@ def resolve(node: Node, context: ResolverContext, call: Call, options: Mapping[s
             node, context, call, options, checkpoints.resolve if "into" in options else None
         )
     except (ArgumentTypeError, ConversionError) as error:
-        if remark := _about_the_framework(error, node, context, options):
+        is_of_option = isinstance(error, ArgumentTypeError)
+        if context.framework == "default":
+            remark = _option_of_a_framework(node, context, options) if is_of_option else ""
+        else:
+            remark = _active_framework(error, context, options) if is_of_option or not options else ""
+        if remark:
             add_remark(error, remark)
         raise
 
 
-def _about_the_framework(
-    error: Exception, node: Node, context: ResolverContext, options: Mapping[str, Any]
-) -> str:
-    """Where the cause is a framework that the call does not show, or that there is none."""
-    is_of_option = isinstance(error, ArgumentTypeError)
-    if context.framework == "default":
-        if not is_of_option or not active.registry.knows(TABLES):
-            return ""
+def _option_of_a_framework(node: Node, context: ResolverContext, options: Mapping[str, Any]) -> str:
+    if active.registry.knows(TABLES):
         ours, theirs = (each._registered(node.typename) for each in (context, active.resolvers_for("numpy")))
-        needing = [
-            name for name in options if theirs and theirs.takes(name) and not (ours and ours.takes(name))
-        ]
-        return (
-            f'{needing[0]}= needs a framework: pass framework="numpy", or that of your model.'
-            if needing
-            else ""
-        )
-    if context is not active.current_resolvers() or (options and not is_of_option):
+        for name in options:
+            if theirs and theirs.takes(name) and not (ours and ours.takes(name)):
+                return f'{name}= needs a framework: pass framework="numpy", or that of your model.'
+    return ""
+
+
+def _active_framework(error: Exception, context: ResolverContext, options: Mapping[str, Any]) -> str:
+    """Where the call does not show it."""
+    if context is not active.current_resolvers():
         return ""
-    way_out = (
-        "" if options or "framework=" in str(error) else ' With framework="default" it comes as it was put.'
-    )
+    is_plain = not options and "framework=" not in str(error)
+    way_out = ' With framework="default" it comes as it was put.' * is_plain
     return f"The active framework is {context.framework!r}.{way_out}"
 
 

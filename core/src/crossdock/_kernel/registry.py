@@ -24,8 +24,8 @@ _CORE = "crossdock"
 _FROM_TABLES = {
     "framework": ("arrow", "numpy", "pandas"),
     "package": ("pandas", "pyarrow"),
-    "verb": ("append", "concat", "folds", "join", "split", "view"),
 }
+_VERBS = dict.fromkeys(("append", "concat", "folds", "join", "split", "view"), TABLES) | {"map": "map"}
 
 
 @dataclass(frozen=True)
@@ -91,14 +91,11 @@ class Registry:
             return None
         if owners := [plugin for plugin in self._all_installed() if name in plugin.verbs]:
             return _only(owners, f"the verb {name!r}").verbs[name].load()  # type: ignore[no-any-return]
-        if name == "map" or name in _FROM_TABLES["verb"]:
 
-            def missing(store: object, *_: object, **__: object) -> None:
-                plugin = name if name == "map" else TABLES
-                raise _not_installed(plugin, f"{name}() needs the plugin {plugin!r}, which")
+        def missing(store: object, *_: object, **__: object) -> None:
+            raise _not_installed(_VERBS[name], f"{name}() needs the plugin {_VERBS[name]!r}, which")
 
-            return missing
-        return None
+        return missing if name in _VERBS else None
 
     def verbs(self) -> list[str]:
         return [name for plugin in self._all_installed() for name in plugin.verbs]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from crossdock._kernel.active import default_resolver_context, kind_of, registry
-from crossdock._kernel.describing import describe as describe
+from crossdock._kernel.describing import describe
 from crossdock._kernel.kinds import Description, Outline
 from crossdock._node import Node
 from crossdock._types.checks import checked
