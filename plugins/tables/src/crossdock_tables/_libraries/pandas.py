@@ -19,8 +19,11 @@ from crossdock_tables._libraries.arrow import whole_kind
 from crossdock_tables._libraries.columns import with_only
 from crossdock_tables._libraries.matrix import Matrix
 from crossdock_tables._libraries.matrix_columns import MatrixColumns
+from crossdock_tables._views.drafts import ViewDraft
+from crossdock_tables._views.pandas_copy import pandas_copy
 from crossdock_tables._views.resolving import TakesViews
 from crossdock_tables._views.to_arrow import to_arrow
+from crossdock_tables._views.view import View
 
 
 @hookimpl
@@ -39,8 +42,7 @@ def _resolve(node: Node, resolvers: ResolverContext, *, keep: Any = None, **opti
         fields = _fields(matrix := Matrix(node, resolvers, **options), options)
         # pandas pairs rows by their index, not by position. Windows have none of their own.
         if whole_kind(node) == "crossdock::DataFrame" and not matrix.coding.windows:
-            one_column = with_only(node, resolvers, list(matrix.coding.features)[:1])
-            index = _plain(one_column, resolvers, local=options.get("local", False)).index
+            index = pandas_copy(View(ViewDraft.same_as(node, {}).node(), resolvers), wanted=[]).index
             for field in fields:
                 field.index = index
         return fields
