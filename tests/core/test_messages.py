@@ -69,3 +69,11 @@ def test_control_characters_that_a_library_quotes_are_escaped():
     with pytest.raises(cd.ConversionError) as caught:
         cd.get("table", framework="numpy", label="y")
     assert r"\x1b[2J\n\u202eé" in str(caught.value)
+
+
+def test_a_table_or_view_in_the_wrong_call_is_told_the_right_one(store):
+    table = pa.table({"a": [1, 2]})
+    with pytest.raises(cd.ArgumentTypeError, match=r"Put the value first, or give it to crossdock\.convert"):
+        store.get(table)
+    with pytest.raises(cd.ConversionError, match=r"use concat\(\)"):
+        store.assemble([store.view(table, rows=[1])])

@@ -210,3 +210,13 @@ def test_a_view_is_saved_without_what_it_left_out_wherever_it_stands(store, path
         cd.save(value, path)
         assert_same(cd.load(path), [store.get(view)])
         assert b"secret" not in path.read_bytes()
+
+
+def test_the_name_or_id_of_a_stored_object_is_not_saved_in_its_place(store, path):
+    cd.save("weights", path)  # which names nothing yet
+    for reference in (store.put(np.ones(3), name="weights"), "weights"):
+        with pytest.raises(
+            cd.ArgumentValueError, match=r"only the text .* Pass crossdock.connect\(\).handle"
+        ):
+            cd.save(reference, path)
+    assert cd.load(path) == "weights"

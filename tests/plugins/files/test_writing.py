@@ -105,3 +105,10 @@ def test_standard_output_is_appended_to(tmp_path):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"none/t\.csv"):
         files.write(TABLE, tmp_path / "none/t.csv")
+
+
+@pytest.mark.parametrize("name", ["t.npy", "t.npz", "t.h5", "t.csv"])
+def test_the_name_of_a_stored_object_is_not_written_in_its_place(name, tmp_path):
+    with pytest.raises(cd.ConversionError, match=r"not the text 'weights'.*handle\(name\)"):
+        files.write("weights", tmp_path / name)
+    assert not (tmp_path / name).exists()

@@ -17,7 +17,8 @@ def check_allow_pickle(allow_pickle: object) -> bool:
 
 def check_reference(reference: object) -> None:
     if not isinstance(reference, str):
-        raise ArgumentTypeError(f"an id or name is text, not a {type_name(type(reference))}.")
+        advice = " Put the value first, or give it to crossdock.convert()." * hasattr(reference, "shape")
+        raise ArgumentTypeError(f"an id or name is text, not a {type_name(type(reference))}.{advice}")
 
 
 def whole_object(reference: str | Handle, call: str) -> str:

@@ -24,7 +24,7 @@ from crossdock._kernel import active, progress
 from crossdock._kernel.builders import BuilderContext
 from crossdock._kernel.context import Call
 from crossdock._kernel.urls import shown_url
-from crossdock._node import MAX_TREE_DEPTH, Handle, Node, unchecked_node
+from crossdock._node import ID_PATTERN, MAX_TREE_DEPTH, Handle, Node, unchecked_node
 from crossdock._types.typenames import GLOBALS, PARALLEL_STREAM, STREAM
 
 if TYPE_CHECKING:
@@ -44,11 +44,14 @@ def save(
 ) -> Future[None] | None:
     """Write a `value` that `put` takes to one file. A Handle is saved with all that it links.
 
-    The file at `path` is replaced in one step, so a failure or a kill leaves the old one whole. Only with
-    `allow_pickle` are parts pickled that nothing else can hold.
+    The file at `path` is replaced in one step, so a failure or a kill leaves the old one whole. The new file
+    has the old one's owner, group, mode and access list, or else PermissionError is raised. A symbolic link
+    is followed, and a read-only file is not replaced. Only with `allow_pickle` are parts pickled that nothing
+    else can hold.
 
     With `wait` False, it copies the value, returns a Future, and writes on a thread. A failure is raised by
-    the Future, or else by the next save to that path, or else it fails the process at its exit.
+    the Future, or else by the next save to that path, or else it fails the process at its exit. Each running
+    save holds a copy, so a fifth waits until one of four has ended.
 
     >>> weights = np.zeros(2)
     >>> saving = cd.save({"weights": weights, "step": 7}, "model.crossdock", wait=False)
@@ -65,6 +68,8 @@ def save(
     file, allow_pickle = _file_path(path, "save(value, path)"), check_allow_pickle(allow_pickle)
     if not isinstance(wait, bool):
         raise ArgumentTypeError(f"wait= takes True or False, not {wait!r:.80}.")
+    if isinstance(value, str):
+        _refuse_reference(value)
     background.settle(file)
 
     def prepare() -> Callable[[], None]:
@@ -136,6 +141,19 @@ def _file_path(path: object, call: str) -> str:
             f"{call} takes the path of a file on a mounted file system, not {shown_url(text)!r:.200}."
         )
     return text
+
+
+def _refuse_reference(text: str) -> None:
+    """Other calls take a name for its object. A file of the name alone would pass for a backup."""
+    from crossdock._store.directory import Directory, default_path
+
+    path = os.path.expanduser(os.environ.get("CROSSDOCK_STORE") or default_path())
+    store = Directory(path, None, None, False)  # which makes no store, and takes no lock
+    if os.path.lexists(f"{store.objects}/{text}" if ID_PATTERN.fullmatch(text) else store.name_path(text)):
+        raise ArgumentValueError(
+            f"save() would write only the text {text!r:.200}, and not the stored object that it stands for. "
+            f"Pass crossdock.connect().handle({text!r:.200}) for the object, or a list for the text."
+        )
 
 
 def _whole(member: Node | Handle, builders: BuilderContext, done: dict[Any, Node], depth: int = 0) -> Node:

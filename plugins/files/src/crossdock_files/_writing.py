@@ -32,6 +32,11 @@ def write(
     """
     import pyarrow as pa
 
+    if isinstance(value, str):  # an array format would keep the text of a name, in place of its object
+        raise cd.ConversionError(
+            f"write(value, path) takes a value first, not the text {cd.shown_url(value)!r:.200}. "
+            "For a stored object, pass its Handle: crossdock.connect().handle(name)."
+        )
     target = as_text(path)
     chosen = _formats.of_target(target) if format is None else _formats.named(format)
     function = chosen.function("write")

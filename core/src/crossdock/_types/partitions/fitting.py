@@ -40,6 +40,8 @@ def whole_node(partitions: Sequence[Partition], local: Mapping[int, Node | Handl
         raise ConversionError(
             f"partitions are tensors with one or more dimensions, tables or streams. {first.id} is a "
             f"{first.typename}{' with none' * (typename is not None)}."
+            + " To put views end to end, use concat()."
+            * (registry.kind(first.typename).defines("source"))
         )
     for index, partition in enumerate(partitions):
         difference = partition._outline.difference(first._outline)
