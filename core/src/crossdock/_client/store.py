@@ -70,6 +70,7 @@ class Store(metaclass=_WithVerbs):
         """Store `value` and return its id. It stays until it is deleted, or another put takes its `name`.
 
         What only pickle could carry is refused without `allow_pickle`. Other options go to its builder.
+        A name has up to 100,000 characters.
 
         >>> _ = cd.put({"weights": np.ones(3), "epoch": 7}, name="checkpoint")
         >>> cd.get("checkpoint")["epoch"]
@@ -159,7 +160,10 @@ class Store(metaclass=_WithVerbs):
         """Get `name`, after a put of what `build` returns, unless it was built with this `key`.
 
         Of many processes that ask at once, one builds and the others wait. If it fails, the next takes over.
-        `allow_pickle` and the other options are those of `get`.
+        `allow_pickle` and the other options are those of `get`, and are no part of the key.
+
+        `build` may return the id of a stored object. One that it stored without a name moves to `name`, and
+        any other also stays where it is. It must itself give `name` to a stream or an object on many hosts.
 
         >>> cd.cached("squares", lambda: np.arange(4) ** 2, key="first try").tolist()
         [0, 1, 4, 9]
@@ -374,6 +378,7 @@ class Store(metaclass=_WithVerbs):
     def verify(self) -> list[CorruptObject]:
         """Read every object in full, and return an error for each that is damaged.
 
+        It checks every offset and index of Arrow and sparse arrays, which a get does only up to 64 KiB.
         Without the plugin `tables`, it warns of the tables whose structure it could not check.
 
         >>> cd.connect().verify()

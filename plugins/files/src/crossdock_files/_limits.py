@@ -1,4 +1,4 @@
-"""How much a small file may ask for. The manual states each limit."""
+"""How much a small file may ask for. Each error states its limit."""
 
 from __future__ import annotations
 

@@ -58,7 +58,7 @@ _SWITCH = _Kind({"action": argparse.BooleanOptionalAction}, "True or False", lam
 _ON = _SWITCH._replace(argument={"action": "store_const", "const": True})
 _LINES = _Kind({"type": int, "metavar": "N"}, "a number of lines", _is_count)
 _WIDTH = _Kind(_LINES.argument, "a number of columns", lambda value: _is_count(value) and value > 0)
-_BYTES = _Kind({"type": int, "metavar": "BYTES"}, "a number of bytes", _is_block_size)
+_BYTES = _Kind({"type": int, "metavar": "BYTES"}, "a number of bytes up to 1 GiB", _is_block_size)
 _NAMES = _Kind(
     {"type": methodcaller("split", ","), "metavar": "A,B"}, "a list of distinct column names", _is_names
 )

@@ -57,11 +57,18 @@ class Plan:
         return self._record("feed", callbacks, at=_placement(at))
 
     def ref(self, name: str) -> Value:
-        """The object with this name or id, as the earlier instructions leave it. Nothing is looked up yet."""
+        """The object with this name or id, as the earlier instructions leave it. Nothing is looked up yet.
+
+        The run looks in the client's store first, and then on any host.
+        """
         return self._record("ref", _text(name))
 
     def move(self, value: Value, to: Placement) -> Value:
-        """The object on one host, or its partitions spread over the placement."""
+        """The object on one host, or its partitions spread over the placement.
+
+        With another Value as `to`, the partitions are lined up with those of that one. To relocate a stored
+        object, `put` the result under its old name.
+        """
         return self._record("move", _value(value), to=_placement(to))
 
     def broadcast(self, value: Value, to: Placement | None = None) -> Value:
@@ -97,7 +104,10 @@ class Plan:
         return self._record("call", function, *args, framework=framework)
 
     def put(self, value: Value, name: str) -> None:
-        """Keep the object where it lies, in place of whatever has this name on any host."""
+        """Keep the object where it lies, in place of whatever has this name on any host.
+
+        Partitions are listed on every host, and any other object only on those that have a copy.
+        """
         if re.fullmatch("o[0-9a-f]{32}", _text(name)):
             raise PlanError(f"{name!r} cannot be a name, since it looks like an id. Choose another.")
         self._record("put", _value(value), name)
