@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
-from crossdock_tables._batches import background, block_shuffle, order, rows
+from crossdock_tables._batches import background, block_shuffle, draws, order, rows
 from support.processes import calls_of, eventually, run
 
 ROWS = 70_000
@@ -115,6 +115,19 @@ def test_the_next_order_is_made_ahead_and_used_only_for_its_seed_and_epoch(store
     assert numbers(batches) == order_of(7)
     batches.load_state_dict(batches.state_dict() | {"seed": 2})
     assert numbers(batches) == order_of(8, seed=2)
+
+
+@pytest.mark.parametrize("sample", ["uniform", "balanced", [0.7, 0.3]])
+def test_draws_are_made_ahead_too_and_are_the_same(store, monkeypatch, sample):
+    source = store.concat(
+        [pa.table({"a": np.arange(at, at + 500), "y": np.arange(500) % 7}) for at in (0, 500)]
+    )
+    how = HOW | {"shuffle": False, "sample": sample, "draws": ROWS + 1, "label": "y"}
+    ours, plain = (store.get(source, **how) for _ in range(2))
+    made_ahead = on_helpers(monkeypatch, draws.Drawn, "__getitem__")
+    for _ in range(3):
+        assert numbers(x for x, _ in ours) == numbers(x for x, _ in plain.begin(0, 1).arrays())
+    assert len(made_ahead) == 3
 
 
 def test_the_state_counts_only_the_rows_that_were_received(store, tensor):

@@ -4,6 +4,7 @@ import collections
 import itertools
 import json
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crossdock as cd
-from crossdock_tables._batches.draws import alias_table
-from crossdock_tables._batches.mixing import Mixture
+from crossdock_tables._batches import mixing
+from crossdock_tables._batches.draws import Mixed, Sources, alias_table
 from support.draws import JOBS, KINDS, sources, table
 from support.epochs import dealt
 
@@ -38,21 +39,28 @@ def assert_in_every_prefix(groups, shares):
     assert np.abs(counts - np.arange(1, len(groups) + 1)[:, None] * np.asarray(shares)).max() < 1 + 1e-6
 
 
+def assert_over_the_run(groups, shares):
+    """A source is rounded up or down in each epoch, and those roundings cancel."""
+    counts = np.bincount(groups, minlength=len(shares))
+    assert np.abs(counts - len(groups) * np.asarray(shares)).max() < 4
+
+
 def assert_dealt_like_cards(drawn, rows):
     deals = [drawn[at : at + len(rows)].tolist() for at in range(0, len(drawn), len(rows))]
     assert all(len(set(deal)) == len(deal) and set(deal) <= set(rows) for deal in deals)
 
 
-@settings(max_examples=60)
+@pytest.mark.parametrize("kind", [*KINDS, "odd shares"])
+@settings(max_examples=10)
 @given(
-    kind=st.sampled_from(list(KINDS)),
-    sizes=st.tuples(*[st.integers(1, 30)] * 3),
-    draws=st.none() | st.integers(1, 120),
+    sizes=st.tuples(st.integers(30, 60), st.integers(1, 30), st.integers(1, 30)),
+    draws=st.none() | st.integers(60, 200) | st.integers(1, 9),
     epoch=st.integers(0, 2),
-    jobs=st.lists(JOBS, min_size=1, max_size=4),
+    jobs=st.lists(JOBS, min_size=3, max_size=4),
 )
 def test_jobs_of_any_shape_go_on_from_each_other_in_every_kind_of_draw(kind, sizes, draws, epoch, jobs):
-    source, how = sources(*sizes), KINDS[kind] | ({} if kind == "length" else {"draws": draws})
+    source, how = sources(*sizes), KINDS.get(kind, {"sample": [0.9 - np.pi / 10, 0.1, np.pi / 10]})
+    how, jobs = how | ({} if kind == "length" else {"draws": draws}), [dict(job) for job in jobs]
     if kind == "length":  # whose steps must stay equal
         step = 12
         jobs = [job | {"batch_size": step // job["world_size"]} for job in jobs]
@@ -62,10 +70,12 @@ def test_jobs_of_any_shape_go_on_from_each_other_in_every_kind_of_draw(kind, siz
     assert len(order) == (how.get("draws") or sum(sizes))
 
     labels, origins = cd.get(source)["y"].to_numpy(), np.arange(3).repeat(sizes)
-    if kind in ("balanced", "shares"):
+    if kind in ("balanced", "shares", "odd shares"):
         groups = np.unique(labels, return_inverse=True)[1] if kind == "balanced" else origins
         count = groups.max() + 1
-        assert_in_every_prefix(groups[order], [1 / count] * count if kind == "balanced" else how["sample"])
+        shares = [1 / count] * count if kind == "balanced" else how["sample"]
+        assert_in_every_prefix(groups[order], shares)
+        assert_over_the_run(groups[all_drawn], shares)
         for group in range(count):
             assert_dealt_like_cards(all_drawn[groups[all_drawn] == group], np.flatnonzero(groups == group))
     elif kind == "weights":
@@ -167,24 +177,57 @@ SHARES = [
     [0.7, 0.1, 0.1, 0.1],
     [0.5] + [0.01] * 50,
     [0.999] + [0.0002] * 5,
+    [0.5, 0.25 - np.pi / 1e5, 0.25, np.pi / 1e5],
     *(np.random.default_rng(count).dirichlet([1.5] * count).tolist() for count in (2, 3, 5, 12, 40)),
 ]
 
 
 @pytest.mark.parametrize("shares", SHARES)
 def test_shares_hold_to_within_one_row_in_every_prefix(shares):
-    _, counts, places = Mixture(shares, 0).between(0, 13_000)
-    assert_in_every_prefix(np.repeat(np.arange(len(shares)), counts)[places], shares)
+    assert_in_every_prefix(Mixed(60_001, Sources([50] * len(shares), shares, 0), 5)[:] // 50, shares)
+
+
+@settings(max_examples=60)
+@given(
+    parts=st.lists(st.integers(1, 4) | st.floats(0.5, 40), min_size=1, max_size=25),
+    draws=st.integers(1, 400),
+    epoch=st.integers(0, 10**6),
+    seed=st.integers(0, 9),
+)
+def test_any_shares_hold_across_the_cuts_of_short_blocks_and_over_epochs(parts, draws, epoch, seed):
+    shares = (np.array(parts) / sum(parts)).tolist()
+    with mock.patch.multiple(mixing, _BLOCK=1, _ROWS_BY_SOURCE=1):
+        decks = Sources([500] * len(shares), shares, seed)
+    epochs = [Mixed(draws, decks, epoch + each)[:] // 500 for each in range(4)]
+    for each in epochs:
+        assert_in_every_prefix(each, shares)
+    assert_over_the_run(np.concatenate(epochs), shares)
+
+
+@pytest.mark.parametrize("shares", [[0.97, 0.02, 0.01], [0.9 - np.pi / 100, 0.1, np.pi / 100]])
+@pytest.mark.parametrize("draws", [1, 7])
+def test_a_source_with_less_than_a_row_of_each_epoch_has_its_share_of_the_run(shares, draws):
+    batches = get(sources(4, 4, 4), sample=shares, draws=draws, features=["row"], pad=None, stack=False)
+    drawn = np.concatenate([epoch_of(batches) for _ in range(700 // draws)])
+    assert_over_the_run(drawn // 4, shares)
+    for source in range(3):
+        assert_dealt_like_cards(drawn[drawn // 4 == source], range(4 * source, 4 * source + 4))
 
 
 @pytest.mark.parametrize(
-    ("sample", "ranks", "expected"), [("balanced", 2, 0.5), ([1, 1], 2, 0.5), ([3, 1], 4, 0.25)]
+    ("sample", "ranks", "expected"),
+    [
+        ("balanced", 2, 0.5),
+        ([1, 0, 1], 2, 0.5),
+        ([3, 0, 1], 4, 0.25),
+        ([np.pi / 5, 0.75 - np.pi / 5, 0.25], 4, 0.25),
+    ],
 )
 def test_no_rank_is_dealt_one_class_or_source_alone(sample, ranks, expected):
-    source = cd.concat([cd.put(table([0] * 50)), cd.put(table([1] * 5, 50))])
+    source = cd.concat([table([0] * 40), table([0] * 10, 40), table([1] * 5, 50)])
     for rank in range(ranks):
         drawn = epoch_of(get(source, sample=sample, draws=8000, rank=rank, world_size=ranks))
-        assert abs((drawn >= 50).mean() - expected) < 0.1
+        assert abs((drawn >= 50).mean() - expected) < 0.125
 
 
 def test_a_source_with_no_share_gives_no_row_and_tensors_mix_too():

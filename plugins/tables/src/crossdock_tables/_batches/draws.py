@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -103,17 +104,11 @@ class Classes:
         self.rounds = max(max(_BLOCK, _ROWS_BY_DECK * len(sizes)) // self.count, 1)
         """In a block. A round has one row of each class."""
         groups = np.split(rows, (sizes * counts).cumsum()[:-1])
-        self._decks = [
+        self.decks = [
             Deck(group.reshape(-1, size), seed, 4, size, at_once=self.rounds)
             for group, size in zip(groups, sizes.tolist(), strict=True)
         ]
-        self._turns = np.random.default_rng([seed, 5]).permutation(self.count)
-
-    def between(self, start: int, stop: int) -> Array:
-        """Those draws, counted over all epochs, when the classes take turns."""
-        first, last = start // self.count, (stop - 1) // self.count
-        by_class = np.concatenate([deck.between(first, last + 1) for deck in self._decks])
-        return by_class[self._turns].T.ravel()[start - first * self.count :][: stop - start]
+        self.turns = np.random.default_rng([seed, 5]).permutation(self.count)
 
 
 class Balanced(Drawn):
@@ -121,21 +116,27 @@ class Balanced(Drawn):
 
     def __init__(self, count: int, classes: Classes, seed: int, epoch: int) -> None:
         super().__init__(count)
-        self._classes, self._before = classes, epoch * count
+        self._decks, self._turns, self._before = _handed_on(classes), classes.turns, epoch * count
         rounds = np.arange(min(classes.rounds, count // classes.count + 1) * classes.count)
         # The blocks of an epoch share it, since a new one costs as much as a gather.
         random = np.random.default_rng([seed, epoch, 6])
         self._places = random.permuted(rounds.reshape(-1, classes.count), axis=1).ravel()
 
     def _between(self, start: int, stop: int) -> Array:
-        size, classes, found = len(self._places), self._classes.count, []
+        size, classes, found = len(self._places), len(self._turns), []
         for block in range(start - start % size, stop, size):
             low, high = max(start - start % classes, block), min(stop + -stop % classes, block + size)
             places = self._places[low - block : high - block] - (low - block)
             if high > self._count:  # the last round lacks some classes, with which the next epoch begins
                 places, high = places[places < self._count - low], self._count
-            found.append(self._classes.between(self._before + low, self._before + high).take(places))
+            found.append(self._in_turn(self._before + low, self._before + high).take(places))
         return np.concatenate(found)[start % classes :][: stop - start]
+
+    def _in_turn(self, start: int, stop: int) -> Array:
+        """Those draws, counted over all epochs, when the classes take turns."""
+        first, last = start // len(self._turns), (stop - 1) // len(self._turns)
+        by_class = np.concatenate([deck.between(first, last + 1) for deck in self._decks])
+        return by_class[self._turns].T.ravel()[start % len(self._turns) :][: stop - start]
 
 
 class Sources:
@@ -158,17 +159,34 @@ class Sources:
 
 
 class Mixed(Drawn):
-    """The sources take the same turns in every epoch, so it is known how far the earlier ones got."""
-
     def __init__(self, count: int, sources: Sources, epoch: int) -> None:
         super().__init__(count)
-        self._sources = sources
-        self._before = [epoch * each for each in sources.mixture.counts(count if epoch else 0)]
+        self._decks, self._mixture = _handed_on(sources), sources.mixture
+        self._before, after = (self._mixture.in_epochs(each, count) for each in (epoch, epoch + 1))
+        self._counts = tuple(late - early for early, late in zip(self._before, after, strict=True))
+        self._last = max(count // self._mixture.size - 1, 0)  # of the blocks
+        self._latest = -1, np.empty(0)
 
     def _between(self, start: int, stop: int) -> Array:
-        lows, highs, places = self._sources.mixture.between(start, stop)
-        dealt = zip(self._sources.decks, self._before, lows, highs, strict=True)
-        rows = [
-            deck.between(before + low, before + high)[0] for deck, before, low, high in dealt if low < high
+        size = self._mixture.size
+        first, last = (min(each // size, self._last) for each in (start, stop - 1))
+        found = [
+            self._block(at)[max(start - at * size, 0) : stop - at * size] for at in range(first, last + 1)
         ]
-        return np.concatenate(rows).take(places)
+        return found[0] if len(found) == 1 else np.concatenate(found)
+
+    def _block(self, at: int) -> Array:
+        if self._latest[0] != at:
+            mixture = self._mixture
+            lows = mixture.at_cut(at * mixture.size)
+            highs = self._counts if at == self._last else mixture.at_cut((at + 1) * mixture.size)
+            dealt = zip(self._decks, self._before, lows, highs, strict=True)
+            rows = [deck.between(ago + low, ago + high)[0] for deck, ago, low, high in dealt if low < high]
+            self._latest = at, np.concatenate(rows).take(mixture.order(lows, highs))
+        return self._latest[1]
+
+
+def _handed_on(owner: Classes | Sources) -> list[Deck]:
+    """Decks for one epoch, which begin with the last one's laps. Two epochs at once do not swap theirs."""
+    owner.decks = decks = list(map(copy.copy, owner.decks))
+    return decks

@@ -48,7 +48,8 @@ class Epochs:
 
     `rows` are Samples or a SampleStream, or anything with a length. The `options`, such as `batch_size=` and
     `rank=`, replace theirs. `order(seed, epoch)` gives the rows in place of the usual shuffle; if it has a
-    length, that counts. `framework` says whose process group `rank="auto"` asks.
+    length, that counts. `framework` says whose process group `rank="auto"` asks. `sample="balanced"` reads
+    `rows.labels`.
     """
 
     def __init__(
@@ -91,7 +92,13 @@ class Epochs:
             return None
 
     def begin(self, worker: int | None = None, workers: int = 1) -> Pass:
-        """Start the next pass. Of several `workers` of one rank, each takes a batch in turn."""
+        """Start the next pass, or one `worker`'s part of it: `workers` of one rank each take a batch in turn.
+
+        Of the result, `indices()` yields the row numbers of each batch, and `arrays(convert=None)` each batch
+        of Samples or a SampleStream. `counted(items)` yields the items, and counts each as a batch in the
+        state, so wrap what the user receives, not what is fetched ahead. Its `epoch`, `seed`, `rank`,
+        `world_size`, `worker` and `workers` say which pass it is, and `start` how many rows came before it.
+        """
         check_share(worker or 0, workers)
         start, length = self._next, self._length()
         batching = self._batching.of_pass(length and max(length - start.rows, 0))

@@ -1,4 +1,4 @@
-"""The batches of aligned fields in an epoch. The next epoch's full shuffle is made meanwhile."""
+"""The batches of aligned fields in an epoch. The next epoch's order is made meanwhile."""
 
 from __future__ import annotations
 
@@ -107,7 +107,8 @@ class Rows:
         self, batching: Batching, epoch: int, start: int, is_alone: bool, rows: Array | None = None
     ) -> Generator[Array, None, None]:
         """The rows of each batch of this rank. A full shuffle can be given the `rows` that it is to mix."""
-        how = batching.shuffle, batching.seed, batching.shuffle == "length" and batching.step, rows is None
+        kind, count = batching.sampling or batching.shuffle, batching.rows(self.count)
+        how = kind, batching.seed, kind == "length" and batching.step, rows is None
 
         def order_of(epoch: int) -> Any:
             if rows is None:
@@ -115,19 +116,14 @@ class Rows:
             return order.shuffled(rows, batching.seed, epoch)
 
         def shuffle_next() -> None:
-            self._shuffles = {(how, epoch + 1): order_of(epoch + 1)}
+            self._shuffles = {(how, epoch + 1): order_of(epoch + 1)[:]}
 
         made, self._shuffles = self._shuffles.get((how, epoch)), {}
         with Background() as background:
             batches = order.batches(order_of(epoch) if made is None else made, batching, start)
             # A loader's worker is ahead of the loop already.
-            if (
-                batching.shuffle in (True, "length")
-                and is_alone
-                and self.count in _SHUFFLED_AHEAD
-                and cores() > 1
-            ):
+            if kind not in (False, "blocks") and is_alone and count in _SHUFFLED_AHEAD and cores() > 1:
                 # Not at once, since a look at the first batches says nothing of another epoch.
-                yield from itertools.islice(batches, batching.count(max(self.count - start, 0)) // 4 + 1)
+                yield from itertools.islice(batches, max(count - start, 0) // batching.step // 4 + 1)
                 background.start(shuffle_next)
             yield from batches
