@@ -1,7 +1,8 @@
 """Fields that are gathered from a table's own columns, for `sample="uniform"`.
 
 A replay buffer is got anew after each append, and few of its rows are drawn before the next. So nothing here
-takes longer for more rows: the first row shows the dtypes, and values are checked as they are drawn.
+takes longer for more rows: the first row shows the dtypes, and values are checked as they are drawn. Nor is a
+piece read again while the batches of an earlier version have it.
 """
 
 from __future__ import annotations
@@ -35,6 +36,9 @@ from crossdock_tables._frames.columns.column import Column
 from crossdock_tables._frames.columns.strewn import Strewn, layout
 from crossdock_tables._frames.columns.table import ColumnMetadata, Table, column_of
 from crossdock_tables._frames.datasets import map_fields
+from crossdock_tables._frames.partitions.shared import Shared, SharedPartitions
+from crossdock_tables._frames.partitions.table import PartitionedTable
+from crossdock_tables._views.sources import ViewTable
 
 KEY = "in_pieces"
 
@@ -51,9 +55,23 @@ class _FirstRow(Table):
         return self._whole.metadata(position)
 
 
+def _shared(table: Table) -> Table:
+    """The same, over the partitions that this process has read already."""
+
+    def made() -> Table:
+        if isinstance(table, PartitionedTable):
+            return SharedPartitions(table)
+        assert isinstance(table, ViewTable)
+        over = ViewTable(table.view)
+        over.base = _shared(table.base)
+        return over
+
+    return table.computed(KEY, made) if isinstance(table, ViewTable | PartitionedTable) else table
+
+
 def prepared_in_pieces(table: Table, recipe: Recipe) -> Node | None:
     """What `prepare` makes of the first row, with the columns of each field. None if any needs coding."""
-    settings = recipe.settings
+    settings, table = recipe.settings, _shared(table)
     if settings.steps.keys() - {"inputs"} or settings.learns or not table.rows or table.is_column:
         return None
     try:
@@ -91,7 +109,7 @@ def _roles(table: Table, settings: Settings, coder: Coder) -> Iterator[list[Any]
 
 
 def fields_in_pieces(prepared: Node, table: Table, get_coding: Callable[[], Any]) -> Any:
-    roles = iter(prepared.meta[KEY])
+    roles, table = iter(prepared.meta[KEY]), _shared(table)
 
     def field(first: Array) -> Field:
         positions, may_round, missing, option, is_feature = next(roles)
@@ -108,29 +126,37 @@ def fields_in_pieces(prepared: Node, table: Table, get_coding: Callable[[], Any]
 def _numbers(table: Table, position: int) -> tuple[list[Any], list[Array]] | None:
     """The rows that each view takes of the next, and the pieces below them. None unless all are numbers."""
 
-    def pieces_of(array: Any) -> Iterator[Any]:
-        if isinstance(array, Pieces):
-            for each in array.arrays:
-                yield from pieces_of(each)
-        elif is_arrow(array):
-            yield from (column_of(array.slice(*span)) for span in _spans(array.chunks))
-        elif isinstance(array, Selected) and isinstance(array.rows, range) and array.rows.step == 1:
-            yield from pieces_of(select(array))
-        else:
-            yield column_of(array) if isinstance(array, np.ndarray) else Column("other", None)
-
     def find() -> tuple[list[Any], list[Array]] | None:
         array, views = table.array(position), list[Any]()
         while isinstance(array, Selected):
             array, views = array.array, [*views, array.rows]
-        found = list(pieces_of(array))
-        for each in found:
-            if each.kind != "number" or each.decimal or (each.nulls is not None and each.nulls.any()):
-                return None
-        pieces = [each.values for each in found if len(each.values)]
+        pieces = _pieces(array)
+        if any(each is None for each in pieces):
+            return None
         return (views, pieces) if len({(each.dtype, each.shape[1:]) for each in pieces}) == 1 else None
 
     return table.computed((KEY, position), find)
+
+
+def _pieces(array: Any) -> list[Any]:
+    """Those that have rows, as numpy's arrays, with None for one that has nulls or no plain numbers."""
+    if isinstance(array, Shared):
+        known = array.worked_out
+        return known[KEY] if KEY in known else known.setdefault(KEY, _pieces(array.arrays[0]))
+    if isinstance(array, Pieces):
+        return [piece for each in array.arrays for piece in _pieces(each)]
+    if isinstance(array, Selected) and isinstance(array.rows, range) and array.rows.step == 1:
+        return _pieces(select(array))
+    if is_arrow(array):
+        found = [column_of(array.slice(*span)) for span in _spans(array.chunks)]
+    elif isinstance(array, np.ndarray):
+        found = [column_of(array)]
+    else:
+        return [None]
+    for each in found:
+        if each.kind != "number" or each.decimal or (each.nulls is not None and each.nulls.any()):
+            return [None]
+    return [each.values for each in found if len(each.values)]
 
 
 def _spans(chunks: list[Any]) -> Iterator[tuple[int, int]]:

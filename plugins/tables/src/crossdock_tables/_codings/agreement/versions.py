@@ -15,9 +15,12 @@ from crossdock_tables._codings.options import Settings
 def check_followed(node: Node, settings: Settings, coding: Callable[[], Coding]) -> None:
     if (kept := followed()) is None:
         return
-    own = Precedents(node, settings, coder_of(coding())).own
     key = __name__, node.handle.key.removeprefix(node.handle.id) if node.handle else ""  # its place in a dict
     earlier: list[Precedent] = kept.get(key, [])
+    coder = coder_of(coding())
+    if earlier and earlier[0].json == coder.json:
+        return
+    own = Precedents(node, settings, coder).own
     for other in earlier:
         if found := difference(own, other):
             raise ConversionError(

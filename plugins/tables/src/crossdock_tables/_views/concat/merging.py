@@ -17,20 +17,19 @@ if TYPE_CHECKING:
     from crossdock import Store
 
 FAN_IN = 8
-_BUFFER_FAN_IN = 2  # a buffer is read anew after each append, which takes time for each piece
 MOST_BYTES = 256 << 20  # of a merged piece, which bounds the time and the spare memory that one append takes
 
 
 def mergeable(rows: list[int], sizes: list[int], max_rows: int | None) -> int:
     """How many of the last pieces to merge: as many as hold `FAN_IN` times the rows of their first."""
     # The rows that a buffer has dropped keep their space until all of their piece has gone.
-    fan_in, most_rows = (FAN_IN, math.inf) if max_rows is None else (_BUFFER_FAN_IN, max_rows / 4)
+    most_rows = math.inf if max_rows is None else max_rows / 4
     found = total = nbytes = 0
     for count, (length, size) in enumerate(zip(reversed(rows), reversed(sizes), strict=True), 1):
         total, nbytes = total + length, nbytes + size
         if nbytes > MOST_BYTES or total > most_rows:
             break
-        if count > 1 and total >= fan_in * length:
+        if count > 1 and total >= FAN_IN * length:
             found = count
     return found
 
