@@ -155,6 +155,8 @@ def test_an_unknown_name_differs_from_a_plugin_that_is_not_installed(monkeypatch
         cd.convert(1, framework="mxnett")
     with pytest.raises(AttributeError, match="no plugin named 'mxnett'"):
         cd.for_mxnett()
+    with pytest.raises(AttributeError, match="crossdock_files, of the extra 'files'"):
+        cd.ingest("trips.csv")
     with (
         pytest.raises(cd.PluginError, match=r"'mxnet' is not installed.*numpy.*pip install .*mxnet"),
         cd.for_mxnet(),

@@ -212,6 +212,8 @@ def _find(name: str) -> _typing.Any:
         problem += f": {_active.registry.unknown(plugin)}"
     elif verb := _active.registry.verb(name):
         return globals().setdefault(name, _on_default_store(verb))
+    elif name in ("ingest", "read", "write"):
+        problem += ": it is in crossdock_files, of the extra 'files'."
     raise AttributeError(problem)
 
 
