@@ -198,6 +198,32 @@ def test_workers_are_replaced_when_a_setting_of_the_source_or_transform_changes(
         assert epoch()[0] == 12
 
 
+def test_workers_are_replaced_when_data_is_written_in_place():
+    class Labelled:
+        def __init__(self):
+            self.x, self.records = np.zeros((200, 2), order="F"), [{"label": 0} for _ in range(200)]
+
+        def __len__(self):
+            return 200
+
+        def __getitem__(self, index):
+            return self.x[index, 1] + self.records[index]["label"] + shifts[index], os.getpid()
+
+    def epoch():
+        [(values, processes)] = loader
+        return values.sum(), processes[0]
+
+    source, shifts = Labelled(), np.zeros(200)
+    with Loader(source, 200, num_workers=1, mode="process") as loader:
+        assert epoch() == epoch()
+        source.x[150, 1] = 1
+        assert epoch()[0] == 1
+        source.records[150]["label"] = 10
+        assert epoch()[0] == 11
+        shifts[150] = 100
+        assert epoch()[0] == 111
+
+
 def test_large_orders_and_large_replies_do_not_block_each_other(source):
     with Loader(source(lambda index: f"{index:8}", 160_000), 40_000, num_workers=1, mode="process") as loader:
         assert [int(batch[-1]) for batch in loader] == [39_999, 79_999, 119_999, 159_999]
