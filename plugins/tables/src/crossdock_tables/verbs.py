@@ -56,12 +56,15 @@ def view(
 
     `source` is an id, a name, a Handle or a value. `rows` is a slice, positions, a boolean mask or a
     `pyarrow.compute` expression. `add` is a dict of further columns or expressions for those rows, or a
-    stored table of as many rows. `columns` chooses among all. `flatten` names a column of lists, and makes a
-    tensor of their items, end to end.
+    stored table of as many rows. A Series there must have the index of the rows or, for an Arrow table, be
+    numbered from 0 or as the rows are in the source. `columns` chooses among all. `flatten` names a column of
+    lists of numbers or vectors, and makes a tensor of their items, end to end; a null list is empty. A sparse
+    view has its source's format, but CSR for DIA.
 
     `window` makes each row that many consecutive rows, which start `step` apart. The rows of a table are
     ordered by the column `time` within each `group`, and are neighbours if they are `every` apart. No window
-    crosses a group or a gap. With `horizon`, y is the label of that many next rows.
+    crosses a group or a gap. Where clocks change, a day may have 23 or 25 hours. With `horizon`, y is the
+    label of that many next rows.
 
     The view lives while its Handle does or, with a `name`, until it is deleted. Given a request, which
     is a dict or a list of dicts, this returns one with `add` and `columns` applied, and stores nothing.
@@ -104,6 +107,14 @@ def split(
     `stratify` keeps the proportions of columns or an array, and `group` keeps equal values in one part.
     `seed` decides the rest. `time` makes the parts consecutive, and leaves out a `gap` before each later
     one. In place of shares, `at` has the times at which the later parts start. `names` names the parts.
+
+    `stratify` spreads each part evenly over the ranks of numbers with fractions, or over tenths of the ranks
+    beside other columns or groups. Whole numbers are classes, and so are fractions with no more different
+    values than the square root of the number of rows. To balance the ranks of whole numbers, pass
+    `column + 0.5`.
+
+    Windows go by their last input row. Those that overlap can be split only by `group`, or by `time` with a
+    `gap` that leaves the parts no row in common.
 
     >>> days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=10), "late": [0, 1] * 5})
     >>> train, valid = cd.split(days, [0.8, 0.2], stratify="late")

@@ -142,7 +142,8 @@ def pinned(id_or_name: str, *, store: cd.Store | None = None) -> Iterator[bool]:
     """Register the memory of the object `id_or_name` in a `store` with CUDA, for direct `get(device=)`s.
 
     Yields whether it is registered. If CUDA refuses or is absent, gets go through a staging buffer, with the
-    same results. Blocks nest, also across threads, and the last to end waits for transfers in flight.
+    same results. Blocks nest, also across threads, and the last to end waits for transfers in flight. A
+    block holds the version that it began with, and has no effect on tables and sparse tensors.
 
     >>> from crossdock_torch import pinned
     >>> with pinned(oid := cd.put(np.ones(2, "float32"))):

@@ -42,7 +42,8 @@ class _Part:
 class StoreWriter(StorageWriter):
     """The `storage_writer=` that saves a state dict, sharded or not, under `name` in a `store`.
 
-    All ranks must share that store, by default the usual one. The name changes once all have written.
+    All ranks must share that store, by default the usual one. The name changes once all have written. A
+    `checkpoint_id=` in torch's call replaces `name`.
 
     >>> import torch, torch.distributed.checkpoint as dcp
     >>> from crossdock_torch import StoreWriter

@@ -19,7 +19,8 @@ from crossdock_loader._sources.modules import import_from
 class FunctionSource:
     """`num_samples` arrays of the shape `sample_dims`, each from the numbers that `sample(index)` gives.
 
-    `num_samples` and `sample_dims` are values, or functions that give them and are called once.
+    `num_samples` and `sample_dims` are values, or functions that give them and are called once. Floats may be
+    rounded to `dtype`, but any other change of a value is an error.
     """
 
     def __init__(
@@ -52,7 +53,10 @@ class FunctionSource:
         *,
         dtype: Any = "float32",
     ) -> FunctionSource:
-        """The same from the names of three functions in `module`. With no `module_dir`, it is on sys.path."""
+        """The same from the names of three functions in `module`.
+
+        `module_dir` is appended to `sys.path`. With None, the module is on that path already.
+        """
         directory = os.path.abspath(module_dir) if module_dir else None
         names = sample_function, num_samples_function, sample_dims_function
         sample, num_samples, sample_dims = (_Named(module, directory, name) for name in names)

@@ -20,6 +20,8 @@ class Compose(ImageTransform):
     """Applies `operations`, and any functions of one image among them, in order.
 
     The image of a tuple is its first member, and that of a dict is its member `key`. The rest is kept.
+    `ToChw` takes effect after the operations that directly follow it. You can call a Compose yourself, with
+    a `seed=`.
     """
 
     def __init__(self, operations: Iterable[Callable[[Any], Any]], *, key: Hashable = None) -> None:

@@ -65,7 +65,11 @@ def _resized(image: Array, height: int, width: int) -> Array:
 
 
 class Resize(Operation):
-    """Bilinear and antialiased: to `(height, width)`, or so that the shorter side is one given number."""
+    """Bilinear and antialiased: to `(height, width)`, or so that the shorter side is one given number.
+
+    It enlarges to within 1 level of 255 of Pillow's `BILINEAR`. It reduces a photograph, to 32 pixels a side
+    or more, to within 1.5 levels on average, and 48 at a hard edge.
+    """
 
     def __init__(self, size: Size) -> None:
         self._size = _size(size) if isinstance(size, Sequence | np.ndarray) else whole("size", size, 1)

@@ -20,7 +20,11 @@ from crossdock_tables._frames.typenames import ITEMS
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Coding(Learned):
-    """How a table became numbers. Pass it as `like=` to code another table the same way."""
+    """How a table became numbers. Pass it as `like=` to code another table the same way.
+
+    Two Codings are equal if they agree in all but `missing`, `unknown`, `dtype`, `stack`, `has_boolean_label`
+    and `dtypes`. A number is one category whether it comes as a float32, a float64 or a decimal.
+    """
 
     @property
     def cardinalities(self) -> dict[Any, int]:
@@ -29,7 +33,10 @@ class Coding(Learned):
 
     @property
     def feature_names(self) -> list[str]:
-        """A name for each column of the feature matrix. A vector `v` is spread into `v_0`, `v_1`, ..."""
+        """A name for each column of the feature matrix. A vector `v` is spread into `v_0`, `v_1`, ...
+
+        A name that is already taken ends in `~2`.
+        """
         return display.feature_names(self)
 
     def transform(
