@@ -8,8 +8,9 @@ import pyarrow as pa
 import pytest
 
 import crossdock as cd
-from crossdock_tables._batches import entry
+from crossdock_tables._batches import matrices
 from crossdock_tables._frames.columns.strewn import Strewn, layout
+from support.processes import calls_of
 
 HOW = {"framework": "numpy", "batch_size": 64, "sample": "uniform", "draws": 200, "seed": 0}
 
@@ -71,8 +72,8 @@ def test_no_matrix_is_built_and_the_batches_are_those_of_one(kind, monkeypatch):
     source = SOURCES[kind]()
     for options in OPTIONS:
         with monkeypatch.context() as patch:
-            patch.setattr(entry, "prepare", None)
-            patch.setattr(entry, "prepare_part", None)
+            patch.setattr(matrices, "prepare", None)
+            patch.setattr(matrices, "prepare_part", None)
             batches = list(pickle.loads(pickle.dumps(cd.get(source, **HOW | options))))
         assert_as_the_whole(source, batches, **options)
 
@@ -109,6 +110,47 @@ def test_a_value_that_a_matrix_would_refuse_is_refused_when_it_is_drawn(column, 
     source = cd.put(pa.table({name: [0.5, 1.5, 2.5] for name in "aby"} | {column: values}))
     with pytest.raises(cd.ConversionError, match=message):
         list(cd.get(source, **HOW, label="y"))
+
+
+def wide(rows, first=0):
+    at = np.arange(first, first + rows)
+    return pa.table({f"x{each}": at + each / 8 for each in range(8)} | {"y": at % 3})
+
+
+@pytest.mark.parametrize("kind", ["table", "part", "like"])
+def test_a_wide_table_goes_over_to_its_matrix_once_that_pays(kind, monkeypatch):
+    monkeypatch.setattr(matrices, "_FEW_DRAWS", 100)
+    source, options = cd.concat([wide(3000), wide(1000, 3000)]), {"label": "y"}
+    source = cd.split(source, [0.9, 0.1])[0] if kind == "part" else source
+    options |= {"like": cd.put(wide(5))} if kind == "like" else {}
+    built, gathered = calls_of(monkeypatch, matrices, "prepare_part" if kind == "part" else "prepare"), []
+    monkeypatch.setattr(Strewn, "read", lambda *given, read=Strewn.read: gathered.append(1) or read(*given))
+    batches = pickle.loads(pickle.dumps(cd.get(source, **HOW | options)))
+    first = [list(batches) for _ in range(2)]
+    assert (bool(gathered), built) == (True, [])
+    list(batches)
+    gathered.clear()
+    batches.set_epoch(0)
+    assert_as_the_whole(source, first[0], **options)
+    assert_as_the_whole(source, list(batches), **options)
+    assert (gathered, len(built) > 0) == ([], True)
+
+    later = cd.get(source, **HOW | options)  # which finds the matrix long before it would pay
+    list(later)
+    gathered.clear()
+    assert_as_the_whole(source, (later.set_epoch(0), list(later))[1], **options)
+    assert not gathered
+
+
+def test_a_bad_row_that_is_not_drawn_does_not_end_the_draws_of_a_wide_table(monkeypatch):
+    monkeypatch.setattr(matrices, "_FEW_DRAWS", 1)
+    drawn = [x for x, _ in cd.get(cd.put(wide(500)), label="y", **HOW)]
+    bad = min(set(range(1, 500)) - set(np.concatenate(drawn)[:, 0].tolist()))
+    source = cd.put(wide(500).set_column(0, "x0", [np.where(np.arange(500) == bad, np.nan, np.arange(500))]))
+    batches = cd.get(source, label="y", **HOW)
+    assert np.array_equal(np.concatenate([x for x, _ in batches]), np.concatenate(drawn))
+    with pytest.raises(cd.ConversionError, match=f"first in row {bad}"):
+        [list(batches) for _ in range(50)]
 
 
 @pytest.mark.parametrize("repeats", [1, 600])

@@ -22,21 +22,20 @@ from crossdock import (
     connect,
     default_resolver_context,
 )
-from crossdock.extend import current_builders, offered, paused_for, progress, refuse_unknown
+from crossdock.extend import current_builders, offered, refuse_unknown
 from crossdock_tables._batches import in_pieces
+from crossdock_tables._batches.matrices import matrix_of
 from crossdock_tables._batches.order import Batching, batching
 from crossdock_tables._batches.samples import Samples
 from crossdock_tables._batches.streamed import SampleStream, column_names
 from crossdock_tables._codings.agreement import checks
 from crossdock_tables._codings.coder import CODINGS
-from crossdock_tables._codings.coding import Coding, coder_of
+from crossdock_tables._codings.coding import Coding
 from crossdock_tables._codings.framework import framework_of
 from crossdock_tables._codings.growing import coding_of_stream
 from crossdock_tables._codings.learning.remote import remote_table
 from crossdock_tables._codings.learning.siblings import Siblings
-from crossdock_tables._codings.matrix.prepare import prepare
 from crossdock_tables._codings.matrix.reading import needs_table
-from crossdock_tables._codings.matrix.windows import prepare_windows
 from crossdock_tables._codings.options import (
     BatchOptions,
     ColumnOptions,
@@ -46,7 +45,6 @@ from crossdock_tables._codings.options import (
     numeric_dtype,
     read_settings,
 )
-from crossdock_tables._codings.parts import prepare_part
 from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._codings.selection import is_free
 from crossdock_tables._codings.series import Series, has_horizon, refuse_copy_of_windows, rows_table
@@ -73,6 +71,7 @@ if TYPE_CHECKING:  # the store's modules need POSIX
 
 _ARRAYS = (DATASET, TENSOR, GLOBAL_TENSOR)
 _TABLES = (*TABLES, GLOBAL_FRAME)
+_WIDE = 8  # columns side by side, which are several times quicker to gather from a matrix
 _BATCHES = tuple(BatchOptions.__annotations__)
 
 
@@ -273,27 +272,18 @@ def _scores(options: Mapping[str, Any], like: Coding | Node | None, columns: Cal
 
 
 def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching, wants_matrix: bool) -> Samples:
-    is_flat = wants_matrix and isinstance(table, Series)
-
-    def build() -> Node:
-        if isinstance(table, Series):
-            return prepare_windows(table, recipe.settings, coder_of(recipe.coding_of(table)), is_flat=is_flat)
-        with paused_for(len(table.blocks()) if table.is_small else 0):  # such as thousands of partitions
-            return prepare(table, recipe.settings, coder_of(recipe.coding_of(table)))
-
-    asked = recipe
+    asked, prepared = recipe, None
     if not recipe.has_key:
         recipe = Recipe(recipe.settings, recipe.coding_of(table))
-    with progress.shown("building the matrix"):
-        is_drawn = batches.is_uniform and not isinstance(table, Series)
-        if is_drawn and (found := in_pieces.prepared_in_pieces(table, recipe)):
-            prepared = found
-        elif isinstance(table, ViewTable) and table.shares_matrix:
-            prepared = prepare_part(table, recipe)
-        else:
-            prepared = (
-                build() if node.handle is None else node.handle.derived(recipe.key + "flat" * is_flat, build)
-            )
+    if batches.is_uniform and not isinstance(table, Series):
+        prepared = in_pieces.prepared_in_pieces(table, recipe)
+    if prepared is None:
+        prepared = matrix_of(node, table, recipe, is_flat=wants_matrix and isinstance(table, Series))
+    elif batches.sampling and max(len(columns) for columns, *_ in prepared.meta[in_pieces.KEY]) >= _WIDE:
+        later = recipe
+        if recipe.like_table is not None or recipe.siblings is not None:  # which a pickle would copy
+            later = Recipe(recipe.settings, default_resolver_context(prepared.members["coding"]))
+        batches = dataclasses.replace(batches, sampling=dataclasses.replace(batches.sampling, matrix=later))
     like = None if isinstance(table, Series) else recipe.like  # which may have been made of single rows
     made = Samples(node if needs_table(prepared) else None, prepared, batches, coding=like)
     if asked.like is None and not table.is_column:

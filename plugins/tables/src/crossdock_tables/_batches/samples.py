@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from crossdock import Handle, Node, default_resolver_context
 from crossdock.extend import TitledTable, once
 from crossdock_tables._batches import in_pieces, order
+from crossdock_tables._batches.matrices import Deferred, matrix_of
 from crossdock_tables._batches.order import Batching, check_share
 from crossdock_tables._batches.rows import Rows
 from crossdock_tables._batches.sharing import all_rows
@@ -19,8 +21,10 @@ from crossdock_tables._codings.display import as_table
 from crossdock_tables._codings.fields import Cast, Field, as_field, gatherer, rows_of
 from crossdock_tables._codings.matrix.reading import fields_of
 from crossdock_tables._codings.matrix.windows import fields_of_windows
+from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._codings.series import Series, rows_table
 from crossdock_tables._frames.basics import Array
+from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._frames.datasets import map_fields
 from crossdock_tables._frames.typenames import VIEWS
 from crossdock_tables._views.sources import ViewTable
@@ -66,7 +70,11 @@ class Samples:
 
         table = None if self._source is None else rows_table(self._source, default_resolver_context, True)
         if table is not None and in_pieces.KEY in prepared.meta:
-            return Rows(in_pieces.fields_in_pieces(prepared, table, coding), batching)
+            fields = in_pieces.fields_in_pieces(prepared, table, coding)
+            if self._source is not None and batching.sampling and (recipe := batching.sampling.matrix):
+                read = functools.partial(_fields_of_matrix, self._source, table, recipe, batching)
+                fields = Deferred(self._source, recipe, batching, read).instead_of(fields)
+            return Rows(fields, batching)
         if isinstance(table, Series):
             return Rows(fields_of_windows(prepared, table, coding), batching)
         if not (isinstance(table, ViewTable) and prepared.meta.get("of_base")):
@@ -154,6 +162,10 @@ class Samples:
         check_share(worker, workers)
         batching = self._rows.batching.of_pass(len(self))
         yield from self._rows.batches(batching, epoch, 0, None if workers == 1 else worker, workers)
+
+
+def _fields_of_matrix(source: Node, table: Table, recipe: Recipe, batching: Batching) -> Any:
+    return Samples(source, matrix_of(source, table, copy.copy(recipe)), batching)._rows.fields
 
 
 def rows_in(samples: Samples) -> Rows:

@@ -31,6 +31,7 @@ from crossdock_tables._batches.mixing import LEAST_SHARE
 from crossdock_tables._codings.fields import Field
 from crossdock_tables._codings.options import whole
 from crossdock_tables._codings.padding import Padded
+from crossdock_tables._codings.recipe import Recipe
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._frames.typenames import GLOBAL_FRAME, TABLES, WINDOWS
@@ -51,6 +52,7 @@ class Sampling:
     draws: int | None = None
     sizes: Sequence[int] | None = None  # of a concat's sources
     aliases: Node | Handle | None = None
+    matrix: Recipe | None = None  # for uniform draws from pieces to go over to
 
     def of(self, node: Node, resolvers: ResolverContext, local: bool) -> Sampling:
         if self.kind == "shares":
