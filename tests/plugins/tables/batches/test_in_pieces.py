@@ -1,5 +1,6 @@
 """`sample="uniform"` gathers a table of plain numbers from its pieces, and gives what its matrix would."""
 
+import math
 import pickle
 
 import numpy as np
@@ -129,11 +130,12 @@ def test_a_wide_table_goes_over_to_its_matrix_once_that_pays(kind, monkeypatch):
     first = [list(batches) for _ in range(2)]
     assert (bool(gathered), built) == (True, [])
     list(batches)
+    assert len(built) == 1
     gathered.clear()
     batches.set_epoch(0)
     assert_as_the_whole(source, first[0], **options)
     assert_as_the_whole(source, list(batches), **options)
-    assert (gathered, len(built) > 0) == ([], True)
+    assert not gathered
 
     later = cd.get(source, **HOW | options)  # which finds the matrix long before it would pay
     list(later)
@@ -162,12 +164,32 @@ def test_no_memory_between_the_pieces_is_read(row, repeats):
         strewn.read(strewn.locate(np.array([11, 0, 5, 4] * repeats)))[:, 0, 1].tolist()
         == [23, 1, 11, 9] * repeats
     )
-    with pytest.raises(IndexError):
+    with pytest.raises(IndexError, match="out of bounds for 12 rows"):
         strewn.locate(np.array([0, row] * repeats))
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">i2", "f8", "c16", "M8[s]", "U3", "i1,f4"])
+@pytest.mark.parametrize("shape", [(), (1,), (2, 3)])
+def test_pieces_of_any_stride_and_alignment_are_gathered_after_their_list_has_gone(dtype, shape):
+    def piece(rows, offset):
+        values = np.arange(rows * math.prod(shape)).astype("u1").astype(dtype)
+        return np.frombuffer(bytes(offset) + values.tobytes(), dtype, offset=offset).reshape(rows, *shape)
+
+    pieces = [piece(0, 0), piece(9, 1)[::-2], piece(1, 3), piece(200_000, 0)[::1000], piece(3, 0)[:0]]
+    pieces.append(np.broadcast_to(piece(1, 2), (4, *shape)))
+    whole, strewn = np.concatenate(pieces, dtype=dtype), Strewn([pieces])
+    pieces.clear()
+    for count in (0, 5, 1000):
+        rows = np.random.default_rng(0).integers(len(whole), size=count, dtype="u2")
+        found = strewn.read(strewn.locate(rows)[:, 0])
+        assert (found.dtype, found.shape, found.flags.carray) == (whole.dtype, (count, *shape), True)
+        assert found.tobytes() == whole[rows].tobytes()
 
 
 def test_pieces_whose_rows_are_not_plain_memory_have_no_layout():
     plain = np.zeros((4, 2))
     for other in (plain[:, ::-1], plain.astype("f4"), np.zeros((2, 4)).T, np.ma.array(plain)):
         assert layout([plain, other]) is None
-    assert layout([plain.astype(object)]) is None
+    assert layout([plain.astype(object)]) is layout([plain[:0]]) is layout([]) is None
+    with pytest.raises(ValueError, match="beyond their ends"):
+        Strewn([[plain], [plain[:2]]])

@@ -285,7 +285,8 @@ def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching, wants
             later = Recipe(recipe.settings, default_resolver_context(prepared.members["coding"]))
         batches = dataclasses.replace(batches, sampling=dataclasses.replace(batches.sampling, matrix=later))
     like = None if isinstance(table, Series) else recipe.like  # which may have been made of single rows
-    made = Samples(node if needs_table(prepared) else None, prepared, batches, coding=like)
+    read = table if in_pieces.KEY in prepared.meta else None
+    made = Samples(node if needs_table(prepared) else None, prepared, batches, coding=like, table=read)
     if asked.like is None and not table.is_column:
         checks.check(node, asked, lambda: asked.made or made.coding)
     elif asked.like is not None and isinstance(table, ViewTable) and table.view.is_part:

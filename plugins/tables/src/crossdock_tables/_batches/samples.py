@@ -49,26 +49,31 @@ class Samples:
         dtype: str | None = None,
         *,
         coding: Coding | None = None,
+        table: Table | None = None,
     ) -> None:
-        """Without `prepared`, `source` is a dataset or a tensor, which is cast to `dtype`."""
+        """Without `prepared`, `source` is a dataset or a tensor, which is cast to `dtype`.
+
+        A `coding` or `table` that has been read already saves reading it again.
+        """
         self._source = None if source is None else source.open()
         self._prepared = None if prepared is None else prepared.open()
         self._dtype = dtype
-        if coding is not None:  # which saves reading it again
+        if coding is not None:
             vars(self)["coding"] = coding
         if self._prepared is not None:
-            self._rows = self._of_table(self._prepared, batching)
+            self._rows = self._of_table(self._prepared, batching, table)
         elif self._source is not None:
             is_view, resolve = self._source.typename in VIEWS, default_resolver_context
             arrays = arrays_of(View(self._source)) if is_view else resolve(self._source)
             fields = map_fields(as_field, arrays) if dtype is None else Cast(arrays, np.dtype(dtype))
             self._rows = Rows(fields, batching)
 
-    def _of_table(self, prepared: Node, batching: Batching) -> Rows:
+    def _of_table(self, prepared: Node, batching: Batching, table: Table | None) -> Rows:
         def coding() -> Any:
             return self.coding
 
-        table = None if self._source is None else rows_table(self._source, default_resolver_context, True)
+        if table is None and self._source is not None:
+            table = rows_table(self._source, default_resolver_context, True)
         if table is not None and in_pieces.KEY in prepared.meta:
             fields = in_pieces.fields_in_pieces(prepared, table, coding)
             if self._source is not None and batching.sampling and (recipe := batching.sampling.matrix):

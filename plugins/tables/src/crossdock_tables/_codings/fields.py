@@ -103,7 +103,8 @@ def _taker(field: Any) -> Callable[[Array], Any]:
         return field.__getitem__
     # Such as windows that overlap. numpy copies one item of many bytes twice as fast as a row of numbers.
     items = field.reshape(len(field), -1).view(f"V{field[:1].nbytes}")[:, 0]
-    return lambda rows: items[rows].view(dtype).reshape(len(rows), *shape)
+    row = np.dtype((dtype, shape))
+    return lambda rows: items[rows].view(row)
 
 
 def gatherer(fields: Any, convert: Callable[[Array], Any] | None) -> Callable[[Array], Any]:

@@ -24,25 +24,33 @@ _FEW = 512  # rows, for which further calls cost more than the search
 
 def layout(pieces: Sequence[Any]) -> tuple[Any, ...] | None:
     """What columns must have in common to be gathered together. None if they cannot be."""
-    if not all(type(piece) is np.ndarray and piece[:1].flags.c_contiguous for piece in pieces):
+    if not all(
+        type(each) is np.ndarray and (each.flags.c_contiguous or each[:1].flags.c_contiguous)
+        for each in pieces
+    ):
         return None
-    if len({(piece.dtype, piece.shape[1:]) for piece in pieces}) != 1 or pieces[0].dtype.hasobject:
+    if len(kinds := {(piece.dtype, piece.shape[1:]) for piece in pieces}) != 1:
         return None
-    fits = 0 < max(piece[:1].nbytes for piece in pieces) <= MOST_BYTES
-    return (pieces[0].dtype, pieces[0].shape[1:], tuple(map(len, pieces))) if fits else None
+    ((dtype, shape),), lengths = kinds, tuple(map(len, pieces))
+    fits = any(lengths) and 0 < dtype.itemsize * math.prod(shape) <= MOST_BYTES and not dtype.hasobject
+    return (dtype, shape, lengths) if fits else None
 
 
 class Strewn:
     """One or more columns, each a sequence of pieces, that have one `layout`."""
 
     def __init__(self, columns: Sequence[Sequence[Array]]) -> None:
-        self._columns, self._dtype, self._shape = columns, columns[0][0].dtype, columns[0][0].shape[1:]
+        self._columns = columns = tuple(map(tuple, columns))  # a list could let go of a piece
+        if None in (layouts := set(map(layout, columns))) or len(layouts) != 1:
+            raise ValueError("pieces of other layouts would be read beyond their ends.")
+        self._dtype = columns[0][0].dtype
+        self._row = np.dtype((self._dtype, columns[0][0].shape[1:]))
         pieces = [across for across in zip(*columns, strict=True) if len(across[0])]
         lengths = np.array([[len(across[0])] for across in pieces])
-        firsts = np.array([[piece.ctypes.data for piece in across] for across in pieces])
+        firsts = np.array([[piece.__array_interface__["data"][0] for piece in across] for across in pieces])
         steps = np.array([[piece.strides[0] for piece in across] for across in pieces]) * (lengths > 1)
         ends = np.stack([firsts, firsts + (lengths - 1) * steps])
-        low, nbytes = int(ends.min()), self._dtype.itemsize * math.prod(self._shape)
+        low, nbytes = int(ends.min()), self._row.itemsize
         self.unit = unit = math.gcd(*(firsts - low).ravel().tolist(), *steps.ravel().tolist(), nbytes)
         self._stops, self._steps = lengths.cumsum().astype(np.uint64), steps // unit
         self._origins = (firsts - low) // unit - (lengths.cumsum()[:, None] - lengths) * self._steps
@@ -84,17 +92,18 @@ class Strewn:
 
     def locate(self, rows: Array) -> Array:
         """The places of these rows, with one for each column. A row out of bounds is an IndexError."""
-        places: Array = self._steps.take(pieces := self.pieces_of(rows), axis=0)
+        try:
+            places: Array = self._steps.take(pieces := self.pieces_of(rows), axis=0)
+        except IndexError:
+            raise IndexError(f"a row is out of bounds for {self._stops[-1]} rows.") from None
         places *= rows.astype(np.int64, copy=False)[:, None]
         places += self._origins.take(pieces, axis=0)
         return places
 
     def read(self, places: Array) -> Array:
         """A copy of the rows at `places`."""
-        return np.ndarray(places.shape + self._shape, self._dtype, self._take(places))
+        return self._take(places).view(self._row)
 
     def read_runs(self, places: Array, width: int) -> Array:
         """Of contiguous numbers, `width` from each place on. Each run must end within its piece."""
-        return np.ndarray(
-            (len(places), width), self._dtype, self._taker(width * self._dtype.itemsize)(places)
-        )
+        return self._taker(width * self._dtype.itemsize)(places)[:, None].view(self._dtype)
