@@ -67,7 +67,7 @@ def test_allow_pickle_keeps_the_whole_value_where_it_can():
     ("key", "message"),
     [
         ("negative", r"into\['negative'\] was not loaded: ValueError: a total is never negative"),
-        ("step", r"into\['step'\] is a Meter, which cannot load the stored int"),
+        ("step", r"into\['step'\] is a Meter, which cannot load the stored int. .* state_dict"),
         ("nested", r"the state of into\['nested'\] is under 'meter'"),
         ("stpe", "Did you mean 'step'"),
     ],

@@ -74,7 +74,8 @@ def pair_into(
 def _load_state(target: Any, state: Any, where: str, undo: ExitStack) -> None:
     if not isinstance(state, dict):
         raise ConversionError(
-            f"{where} is a {type(target).__name__}, which cannot load the stored {type(state).__name__}."
+            f"{where} is a {type(target).__name__}, which cannot load the stored {type(state).__name__}. "
+            "It takes what its state_dict() returns, so put that in the checkpoint."
         )
     before = copy.deepcopy(target.state_dict())
     if state.keys().isdisjoint(before):  # many a load_state_dict takes any dict at all
