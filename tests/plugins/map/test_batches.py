@@ -255,13 +255,48 @@ def test_source_and_result_may_be_larger_than_memory(memory_path, tmp_path):
     assert max(peaks) - peaks[0] < 100e6
 
 
-@pytest.mark.parametrize("how", [{"window": 4, "step": 1}, {"rows": [0, 1, 0]}])
-def test_rows_of_a_tensor_that_a_split_must_keep_together_do_not_become_plain_rows(how):
-    source = cd.view(cd.view(np.arange(20.0), **how), rows=slice(3))
-    with pytest.raises(cd.ConversionError, match="Split first"):
-        cd.map(source, lambda x: {"v": x})
-    assert len(cd.map(source, lambda x: {"v": x}, attach=False)) == 3
-    assert len(cd.map(cd.view(cd.view(np.arange(20.0), window=4), rows=[3, 0, 1]), lambda x: {"v": x})) == 3
+SERIES, TABLE = np.arange(40.0), pa.table({"n": np.arange(40), "ids": [[1, 2]] * 40})
+REPEATING = {
+    "windows of a tensor": lambda: cd.view(cd.view(SERIES, window=4, step=1), rows=slice(30)),
+    "windows of a table": lambda: cd.view(TABLE, columns=["n"], window=4, step=2),
+    "rows": lambda: cd.view(TABLE, rows=[*range(30), 5]),
+    "a concat": lambda: cd.concat([cd.put(TABLE)] * 2),
+    "a part": lambda: cd.view(cd.split(TABLE, [0.8, 0.2])[0], rows=[*range(20)] * 2),
+    "flattened": lambda: cd.view(cd.view(TABLE, rows=[*range(20)] * 2), flatten="ids", window=2),
+}
+
+
+def zeros(batch):
+    return {"v": [[0, 0]] * len(batch["n"] if isinstance(batch, dict) else batch)}
+
+
+@pytest.mark.parametrize("kind", REPEATING)
+def test_rows_that_were_made_of_repeats_are_never_split(kind):
+    result = cd.map(REPEATING[kind](), zeros, attach=kind == "windows of a tensor", name="result", key=1)
+    for made in (
+        "result",
+        cd.view(result, rows=slice(1, None), add={"n": np.arange(len(result) - 1)}),
+        cd.concat([cd.put(result), result]),
+        cd.view(result, flatten="v", window=2),
+        cd.map(result, lambda batch: batch, attach=False),
+        cd.map(result, lambda batch: batch),
+    ):
+        with pytest.raises(cd.ArgumentValueError, match="Split first"):
+            cd.split(made, [0.5, 0.5])
+    with pytest.raises(cd.ArgumentValueError, match="Split first"):
+        cd.folds(result, 2)
+    assert sum(map(len, cd.split(cd.put(result), [0.5, 0.5]))) == len(result)
+
+
+def test_rows_that_were_made_of_different_rows_can_be_split():
+    table = cd.put(TABLE)
+    for source in (
+        cd.view(cd.view(SERIES, window=4), rows=[3, 0, 1, 2]),
+        cd.view(table, rows=np.arange(40) * 7 % 40),
+        cd.concat(cd.split(table, [0.5, 0.5])),
+        cd.join(cd.view(table, add={"key": [0] * 40}), pa.table({"key": [0], "same": [1]}), on="key"),
+    ):
+        assert sum(map(len, cd.split(cd.map(source, zeros, attach=False), [0.5, 0.5]))) == len(source)
 
 
 @pytest.mark.parametrize("shape", [(2,), (2, 3)])

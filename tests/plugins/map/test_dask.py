@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import types
+from pathlib import Path
 
 import dask.array as da
 import dask.dataframe as dd
@@ -92,11 +94,70 @@ def test_pieces_run_and_stay_where_their_partitions_lie(cluster, hosts, store, t
     assert ("".join(result["host"]), result["made"].nunique()) == ("a" * 20 + "b" * 20 + "a" * 20, 2)
     assert result["half"].tolist() == [n + 0.5 * (n >= 20) for n in range(60)]
     assert hosts["b"].get("result", framework="default", local=True)["n"].tolist() == [*range(20, 40)]
-    assert cd.Partitions(store.node("result")).local == {}
+    assert cd.Partitions(store.node("result").members["map"]).local == {}
 
     put_spread(cluster[0], FRAME, "source")
     assert len(cd.get(cd.map("source", Model, **options)).compute()) == 80
     assert sorted(map(int, (tmp_path / "log").read_text().split())) == [*range(80)]
+
+
+def outputs(batch):
+    n = batch["n"]
+    return {
+        "n": -n,
+        "some": [None if each == 70 else each for each in n.tolist()],
+        "odd": n % 2 == 1,
+        "text": [f"row {each}" if each % 3 else None for each in n],
+        "time": n.astype("M8[s]"),
+        "vector": np.stack([n, n], 1).astype("f4"),
+    }
+
+
+@pytest.mark.parametrize("kind", ["whole", "part of a join", "shuffled"])
+def test_a_result_on_several_hosts_is_that_of_one_store(cluster, hosts, store, kind):
+    def mapped(source):
+        if kind == "part of a join":
+            source = cd.join(source, pd.DataFrame({"kind": list("abc"), "size": [1.5, 2, 3]}), on="kind")
+            source = cd.split(source, [0.9, 0.1])[0]
+        elif kind == "shuffled":
+            source = cd.view(source, rows=np.arange(80) * 37 % 80)
+        first = cd.map(source, by_value, columns=["n"], batch_size=7)
+        return cd.map(first, lambda batch: {"twice": batch["n"] * 2.0}, columns=["n"])
+
+    by_value = types.FunctionType(outputs.__code__, {"np": np, "__name__": "__main__"})
+    with cd.resolver_context(base=cd.default_resolver_context):
+        expected = cd.get(mapped(cd.put(FRAME)))
+    put_spread(cluster[0], FRAME, "source")
+    result = mapped("source")
+    for entry in store.ls():  # the result alone keeps all that it needs
+        if entry.id != result.id:
+            store.delete(entry)
+    pd.testing.assert_frame_equal(cd.get(result).compute(), expected)
+    pd.testing.assert_frame_equal(
+        cd.get(cd.view(result, rows=[70, 3, 30])).compute(), expected.iloc[[70, 3, 30]]
+    )
+    local = pd.concat([each.get(result.id, framework="default", local=True) for each in hosts.values()])
+    pd.testing.assert_frame_equal(local.sort_index(), expected.sort_index(), check_dtype=False)
+
+
+def test_a_result_on_several_hosts_stores_only_its_new_columns(cluster, hosts, store):
+    def used():
+        files = [path for each in (store, *hosts.values()) for path in Path(each.path).rglob("*")]
+        return sum({status.st_ino: status.st_size for status in map(os.lstat, files)}.values())
+
+    cd.put(da.ones((400_000, 4), chunks=100_000).to_dask_dataframe(list("abcd")), name="source")
+    before = used()
+    result = cd.map("source", lambda batch: {"sum": batch["a"] + batch["b"]}, batch_size=50_000)
+    assert used() - before < 1.05 * 8 * 400_000
+    assert cd.get(result).sum().compute().tolist() == [400_000] * 4 + [800_000]
+
+
+def test_repeats_on_several_hosts_are_never_split(cluster, hosts):
+    put_spread(cluster[0], FRAME, "source")
+    for rows, attach in ((np.arange(80) // 2, False), (np.arange(160) * 37 % 80, True)):
+        result = cd.map(cd.view("source", rows=rows), lambda batch: {"y": batch["n"]}, attach=attach)
+        with pytest.raises(cd.ArgumentValueError, match="Split first"):
+            cd.split(result, [0.5, 0.5])
 
 
 def test_a_failure_names_the_rows_of_the_whole_and_the_rerun_goes_on(cluster, hosts):
@@ -115,6 +176,10 @@ def test_parts_codings_and_tensors_on_several_hosts(cluster, hosts):
     result = cd.map(valid, lambda x: {"code": x[:, 1]}, like=coding, name="result")
     frame = cd.get(result).compute()
     assert (len(frame), frame["code"].tolist()) == (40, (frame["n"] % 4).tolist())
+    named = cd.map("source", lambda batch: {"half": ["ba"[n // 40] for n in batch["n"]]}, name="named")
+    assert list(cd.tabular.coding(named, features=["half"]).categories["half"]) == ["a", "b"]
+    x, _ = hosts["b"].get("named", framework="numpy", features=["n", "half"], label="kind", local=True)
+    assert x.tolist() == [[n, n < 40] for n in (*range(20, 40), *range(60, 80))]
     with pytest.raises(cd.CrossdockError, match="like="):
         cd.tabular.coding(result, features=["code"], scale=True)
     cd.put(da.arange(24).reshape(6, 4).rechunk((2, 2)), name="tensor")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import uuid
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import dask.config
@@ -67,46 +67,102 @@ def _frame(node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool) -> tupl
     edges = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(rows)]
     if len(edges) > 2 * len(parts) + 1:  # the rows are shuffled, so each new partition draws on several
         edges = [*range(0, len(rows), max(lengths)), len(rows)]
-    kept, added = _columns(node, resolvers.default, is_arrow)
-    none, taken = _taken(meta, [], kept), []
-    for start, stop in itertools.pairwise(edges):
-        order, pieces = owners[start:stop].argsort(kind="stable"), []
-        runs = np.split(order, np.flatnonzero(np.diff(owners[start + order])) + 1)
-        for run in filter(len, runs):
-            at = owners[start + run[0]]
-            chosen = (rows[start + run] - offsets[at]).astype(np.min_scalar_type(lengths[at]))
-            pieces.append(delayed(_taken)(parts[at], _sent(chosen), kept))
-        back = _sent(order.argsort()) if len(pieces) > 1 else None
-        own = [(at, name, _sent(values.iloc[start:stop].copy())) for at, name, values in added]
-        taken.append(delayed(_joined)(pieces or [_sent(none)], back, own))
-    meta = _joined([none], None, [(at, name, values.iloc[:0].copy()) for at, name, values in added])
-    return taken, np.diff(edges).tolist(), meta
+    kept, added = _columns(node, resolvers, is_arrow)
+    none = _taken(meta, [], kept)
+
+    def partition(start: int, stop: int) -> Any:
+        own = [(at, name, run(start, stop)) for at, name, (_, run) in added]
+        return delayed(_joined)(*_chosen(parts, offsets, rows[start:stop], kept, none), own)
+
+    meta = _joined([none], None, [(at, name, empty) for at, name, (empty, _) in added])
+    return list(itertools.starmap(partition, itertools.pairwise(edges))), np.diff(edges).tolist(), meta
+
+
+def _chosen(
+    parts: list[Any], offsets: Any, rows: Any, columns: list[int] | None, none: Any
+) -> tuple[list[Any], Any]:
+    """These rows from each partition that has some, and the order into which they are then put."""
+    owners = offsets.searchsorted(rows, "right") - 1
+    order, pieces = owners.argsort(kind="stable"), []
+    for run in filter(len, np.split(order, np.flatnonzero(np.diff(owners[order])) + 1)):
+        at = owners[run[0]]
+        chosen = (rows[run] - offsets[at]).astype(np.min_scalar_type(offsets[at + 1] - offsets[at]))
+        pieces.append(delayed(_taken)(parts[at], _sent(chosen), columns))
+    return pieces or [_sent(none)], _sent(order.argsort()) if len(pieces) > 1 else None
+
+
+class _Column(NamedTuple):
+    empty: Any
+    run: Callable[[int, int], Any]  # gives the delayed Series from one row up to another
 
 
 def _columns(
-    node: cd.Node, resolve: Callable[..., Any], is_arrow: bool
-) -> tuple[list[int] | None, list[tuple[int, Any, Any]]]:
+    node: cd.Node, resolvers: cd.ResolverContext, is_arrow: bool
+) -> tuple[list[int] | None, list[tuple[int, Any, _Column]]]:
     """Those of its base that it keeps, and the position, name and values of each that it adds."""
     kept: list[int] = []
-    added: list[tuple[int, Any, Any]] = []
+    added: list[tuple[int, Any, _Column]] = []
     entries = node.meta.get("columns", ())
-    arrays = iter(_added(node, [entry for entry in entries if isinstance(entry, dict)], resolve, is_arrow))
+    own = [entry for entry in entries if isinstance(entry, dict)]
+    members = {name: node.members[name].open() for name in {entry["member"] for entry in own}}
+    spread = {name: _frame(each, resolvers, True) for name, each in members.items() if _is_spread(each)}
+    here = iter(_added(node, [each for each in own if each["member"] not in spread], resolvers, is_arrow))
     for entry in entries:
         if isinstance(entry, list):
             kept += range(*entry)
+            continue
+        if (name := entry["member"]) in spread:
+            column = _of_hosts(members[name], spread[name], entry["column"], resolvers, is_arrow)
         else:
-            added.append((len(kept) + len(added), inline.decode(entry["name"]), next(arrays)))
+            column = _of_client(next(here))
+        added.append((len(kept) + len(added), inline.decode(entry["name"]), column))
     return kept if "columns" in node.meta else None, added
 
 
-def _added(node: cd.Node, entries: list[Any], resolve: Callable[..., Any], is_arrow: bool) -> list[Any]:
+def _is_spread(node: cd.Node) -> bool:
+    source = source_of(node)
+    return source.typename == "crossdock::GlobalDataFrame" and bool(cd.Partitions(source).missing)
+
+
+def _of_client(values: Any) -> _Column:
+    return _Column(values.iloc[:0].copy(), lambda start, stop: _sent(values.iloc[start:stop].copy()))
+
+
+def _of_hosts(
+    view: cd.Node, frame: tuple[list[Any], list[int], Any], at: int, resolvers: Any, is_arrow: bool
+) -> _Column:
+    """A column of the Arrow table that a `map` has left beside the source's partitions."""
+    parts, lengths, meta = frame
+    offsets, none = np.cumsum([0, *lengths]), _taken(meta, [], [at])
+    dtype = none.dtypes.iloc[0]
+    if not is_arrow and isinstance(dtype, pd.ArrowDtype):  # as pandas gets it in one store
+        if dtype.kind in "iub":
+            has_nulls = resolvers(source_of(view))[none.columns[0]].isna().any().compute()
+            dtype = pd.array(np.empty(0, dtype.numpy_dtype)).dtype if has_nulls else dtype.numpy_dtype
+        elif dtype.kind in "fmU" or pa.types.is_timestamp(dtype.pyarrow_dtype):
+            dtype = pa.array([], dtype.pyarrow_dtype).to_pandas().dtype
+
+    def run(start: int, stop: int) -> Any:
+        return delayed(_series)(*_chosen(parts, offsets, np.arange(start, stop), [at], none), dtype)
+
+    return _Column(_series([none], None, dtype), run)
+
+
+def _series(pieces: list[Any], order: Any, dtype: Any) -> Any:
+    column = _joined(pieces, order, []).iloc[:, 0]
+    return (
+        column.astype(dtype) if dtype.kind in "iub" or column.dtype == dtype else pa.array(column).to_pandas()
+    )
+
+
+def _added(node: cd.Node, entries: list[Any], resolvers: cd.ResolverContext, is_arrow: bool) -> list[Any]:
     """Their values, read through a view that has only them, of a table that is here."""
     rows = node.meta["shape"][0]
     base = pa.table({"": pa.nulls(rows)}) if is_arrow else pd.DataFrame(index=pd.RangeIndex(rows))
     columns = [entry | {"name": str(at)} for at, entry in enumerate(entries)]
     meta = {"shape": [rows, len(entries)], "range": [0, 1], "columns": columns}
     members = node.members | {"base": cd.default_builder_context(base)}
-    table = resolve(cd.Node(node.typename, meta, members=members))
+    table = resolvers.default(cd.Node(node.typename, meta, members=members))
     return [column for _, column in (_frames.from_arrow(table, 0) if is_arrow else table).items()]
 
 

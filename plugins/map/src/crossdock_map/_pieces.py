@@ -105,10 +105,6 @@ def settled(store: cd.Store, runs: Iterable[Run], schema: Any) -> list[cd.Handle
     return partitions
 
 
-def whole(store: cd.Store, pieces: Iterable[cd.Handle]) -> cd.Handle:
-    return store.stage(cd.Partitions.build(list(map(cd.Partition.of, pieces)), store))
-
-
 def _groups(runs: Iterable[Run]) -> Iterator[list[Run]]:
     group: list[Run] = []
     filled = 0

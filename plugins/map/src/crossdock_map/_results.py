@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 import crossdock as cd
 from crossdock_map._pieces import MARK
@@ -16,46 +15,40 @@ class _AsItIs(NamedTuple):
     node: cd.Node
 
 
-def result_node(
-    store: cd.Store,
-    table: cd.Handle,
-    *,
-    source: cd.Handle | None,
-    part: str | None,
-    pieces: cd.Node | cd.Handle | None,
-    note: str,
-    function: Any,
-) -> cd.Node:
-    """`table` as further columns of `source`, or alone as that `part`. It links `pieces` for the next run."""
-    if source is not None:
-        node = store.view(source, add=table).open()
-    else:
-        node = (table if part is None else store.view(table)).open()
-    members = {name: _link(member) for name, member in node.members.items() if name != MARK}
-    meta = node.meta | ({} if part is None else {"part": part})
-    if "made" in meta:  # the calls that `info` shows, of which the last is the view above
+class About(NamedTuple):
+    """What a result notes of its source and its call."""
+
+    part: str | None
+    repeats: bool  # whether rows of the source belong together, which a table of its own cannot show
+    note: str
+    function: str
+
+    @staticmethod
+    def of(source: cd.Node, is_linked: bool, note: str, function: Any) -> About:
         function = getattr(function, "func", function)
-        meta["made"] = [*meta["made"][:-1], f"map({getattr(function, '__name__', type(function).__name__)})"]
-    if pieces is not None:
-        meta[MARK] = note
-        if pieces is not table or source is not None or part is not None:
-            members[MARK] = pieces
+        title = getattr(function, "__name__", type(function).__name__)
+        return About(source.meta.get("part"), not is_linked and cd.tabular.has_repeats(source), note, title)
+
+
+def whole_node(store: cd.Store, partitions: Sequence[cd.Partition], about: About) -> cd.Node:
+    node = cd.Partitions.build(partitions, store)
+    node.meta |= {"repeats": True} if about.repeats else {}
+    return node
+
+
+def result_node(store: cd.Store, table: cd.Handle, view: cd.Node | None, about: About, keep: bool) -> cd.Node:
+    """The `view` that has `table` as further columns, or else `table`. To `keep` it is for the next run."""
+    if view is None and (about.part or about.repeats):  # a concat would take a whole apart
+        view = store.view(table).open()
+    node = view or table.open()
+    members = {name: _link(member) for name, member in node.members.items() if name != MARK}
+    meta = node.meta | ({} if about.part is None else {"part": about.part})
+    if "made" in meta:  # the calls that `info` shows, of which the last is the view above
+        meta["made"] = [*meta["made"][:-1], f"map({about.function})"]
+    if keep:
+        meta[MARK] = about.note
+        members |= {} if view is None else {MARK: table}
     return cd.Node(node.typename, meta, node.buffers, members)
-
-
-def refuse_repeats(node: cd.Node) -> None:
-    """For a result that is to have the rows of this source, but cannot be a view of it."""
-    if node.typename == "crossdock::View":
-        size, step = node.meta.get("window", (1, 1))
-        rows = cd.default_resolver_context(node.members["rows"]) if "rows" in node.members else ()
-        if step < size or len(np.unique(rows)) < len(rows):
-            raise cd.ConversionError(
-                "this source repeats rows, or has windows that overlap. Its result cannot be a view of it, "
-                "so a later split would not know that. Split first, and pass attach=False."
-            )
-    if not node.typename.startswith("crossdock::Global"):
-        for member in node.members.values():
-            refuse_repeats(member.open())
 
 
 def _link(member: cd.Node | cd.Handle) -> cd.Node | cd.Handle:

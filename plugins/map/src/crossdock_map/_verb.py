@@ -12,7 +12,7 @@ import xxhash
 
 import crossdock as cd
 from crossdock import extend
-from crossdock_map import _dask, _hosts, _pieces, _results
+from crossdock_map import _dask, _hosts, _pieces, _places, _results
 from crossdock_map._inputs import Source
 from crossdock_map._outputs import Seen
 from crossdock_map._planning import Plan
@@ -69,7 +69,7 @@ def map(
         if name is not None and key_text and not options and (found := _finished(store, name, note)):
             return found
         note += "+" * bool(options)
-        if client is not None and _hosts.is_spread(handle.open()):
+        if client is not None and _places.is_spread(handle.open()):
             return _hosts.on_hosts(client, store, handle, worker, how, name, note)
         pool = None
         if client is not None:
@@ -88,24 +88,16 @@ def _in_one_store(
     name: str | None,
     note: str,
 ) -> cd.Handle:
-    job = worker.job
-    if job.attach and not source.is_table:
-        _results.refuse_repeats(handle.open())
-    plan = Plan(worker, source)
+    job, plan = worker.job, Plan(worker, source)
     if plan.todo:
         (pool or Plan.do_here)(plan)
     seen = functools.reduce(Seen.joined, (run.seen for run in _pieces.in_order(plan.runs)))
     pieces = _pieces.settled(store, plan.runs, seen.schema)
-    table = _pieces.whole(store, pieces)
-    node = _results.result_node(
-        store,
-        table,
-        source=handle if job.attach and source.is_table else None,
-        part=handle.open().meta.get("part"),
-        pieces=None if job.name is None else table,
-        note=note,
-        function=job.function,
-    )
+    is_linked = job.attach and source.is_table
+    about = _results.About.of(handle.open(), is_linked, note, job.function)
+    table = store.stage(_results.whole_node(store, [cd.Partition.of(each) for each in pieces], about))
+    view = store.view(handle, add=table).open() if is_linked else None
+    node = _results.result_node(store, table, view, about, job.name is not None)
     result = _results.stored(store, node, name)
     if name is not None:
         _pieces.forget_unfinished(store, name)

@@ -16,6 +16,7 @@ from crossdock_tables._frames.datasets import build_dataset, map_fields, named_f
 from crossdock_tables._frames.typenames import COLUMNS, TABLES
 from crossdock_tables._libraries.matrix import Matrix
 from crossdock_tables._libraries.matrix_columns import MatrixColumns
+from crossdock_tables._views.repeats import has_repeats
 from crossdock_tables._views.to_arrow import arrow_column, to_arrow
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "arrow_column",
     "build_dataset",
     "coding",
+    "has_repeats",
     "map_fields",
     "named_fields",
     "register",

@@ -46,8 +46,6 @@ def pandas_copy(view: View, rows: Rows | None = None, wanted: Wanted = None) -> 
         return frame
     attrs, frame.attrs = frame.attrs, {}  # which pandas would copy into every column
     others = iter(_arrays(frame))
-    if view.here.kept is not None:
-        rows = within(view.here.kept, rows)  # as an added column counts them
     new = _added(view, [each for each in columns if isinstance(each, Added)], rows)
     arrays = [new[id(each)] if isinstance(each, Added) else next(others) for each in columns]
     added = {at: each.name for at, each in enumerate(columns) if isinstance(each, Added)}
@@ -77,7 +75,7 @@ def _arrays(value: Any) -> list[Any]:
     return [np.asarray(each.array) if isinstance(each.dtype, np.dtype) else each.array for each in columns]
 
 
-def _added(view: View, columns: list[Added], rows: Rows) -> dict[int, Any]:
+def _added(view: View, columns: list[Added], here: Rows) -> dict[int, Any]:
     """The array of each, by its id. Those of one linked table are copied together."""
     by_member: dict[int, list[Added]] = {}
     for each in columns:
@@ -85,6 +83,7 @@ def _added(view: View, columns: list[Added], rows: Rows) -> dict[int, Any]:
     found: dict[int, Any] = {}
     for group in by_member.values():
         values, wanted = view.values_of(group[0]), [each.column or 0 for each in group]
+        rows = here if (kept := view.kept_of(values)) is None else within(kept, here)
         if not isinstance(values, View):
             arrays = _arrays(_copy(values, rows, None, view.resolvers)) * len(group)
         elif values.is_pandas and len(values.shape) == 1:

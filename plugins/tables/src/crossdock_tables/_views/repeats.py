@@ -5,11 +5,38 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from crossdock import Node
 from crossdock_tables._frames.basics import Array
-from crossdock_tables._frames.partitions.pieces import CONCAT
+from crossdock_tables._frames.partitions.pieces import CONCAT, pieces_of
+from crossdock_tables._frames.typenames import FLATTENED, VIEWS
 from crossdock_tables._views.concat.origins import origins
 from crossdock_tables._views.rows import positions, within
 from crossdock_tables._views.view import View
+
+
+def has_repeats(node: Node, /) -> bool:
+    """Whether two of its rows hold one stored row, as repeats and overlapping windows do, or were made of it.
+
+    Give a table that you make of such rows `meta["repeats"] = True`, so that no split takes them apart.
+    """
+    if (is_made := is_made_of_repeats(node)) or node.typename not in VIEWS:
+        return is_made
+    view = View(node)
+    if view.source.typename == FLATTENED and has_repeats(view.source.members["base"].open()):
+        return True
+    if not may_share(view):
+        return False
+    counts = min(2, view.shape[0]), view.shape[0]  # the first two mostly tell
+    return any(share_a_row(view, rows, rows) for rows in map(np.arange, counts))
+
+
+def is_made_of_repeats(node: Node) -> bool:
+    """Then nothing says which of its rows belong together."""
+    if node.meta.get("repeats") is True:
+        return True
+    if node.typename == CONCAT:
+        return any(is_made_of_repeats(piece.open()) for piece in pieces_of(node)[0])
+    return node.typename in (*VIEWS, FLATTENED) and is_made_of_repeats(node.members["base"].open())
 
 
 def may_share(view: View | None) -> bool:

@@ -105,8 +105,9 @@ class ViewTable(Table):
     def _array(self, position: int) -> Any:
         (table, at), here = self._origin(position), self.view.here
         array, choose = table.array(at), Selected if self._is_lazy else select_later
-        if table is not self.base:
-            return array if here.kept is None else choose(array, here.kept)
+        if isinstance(column := self._columns[position], Added):
+            kept = self.view.kept_of(self.view.values_of(column))
+            return array if kept is None else choose(array, kept)
         if self.view.window is not None:
             return windows_of(array, self.view.window.size, here.rows)
         return choose(OrNull(array) if self.view.has_unmatched else array, here.rows)

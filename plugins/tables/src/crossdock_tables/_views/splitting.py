@@ -43,6 +43,12 @@ class Splitter:
         if gap is not None and "time" not in self._by:
             raise ArgumentValueError("gap= needs time=: it is measured in that column.")
         self._gap, self._seed, self._resolvers = gap, whole_number(seed, "seed", 0), resolvers
+        if repeats.is_made_of_repeats(source):
+            raise ArgumentValueError(
+                "it was mapped from repeated rows or overlapping windows, so the same rows would be in two "
+                "parts. Split first, and then map each part or, if they are different samples, split its "
+                "copy: crossdock.put(result)."
+            )
         # A part already has the categories of its base, so its own parts can share the base's matrix.
         view = View(source) if source.typename in VIEWS else None
         is_flat = source.typename == WINDOWS or (view is not None and view.is_part and view.added is None)

@@ -216,6 +216,17 @@ class View:
         rows = narrow(first[found], int(first.max(initial=0)))
         return Here(rows, None if found.all() else np.flatnonzero(found))
 
+    def kept_of(self, values: Node | View) -> Array | None:
+        """Which rows of these added columns go with the rows that are here, or None if all do."""
+        if not (isinstance(values, View) and values.is_spread):
+            return self.here.kept
+        if not np.array_equal(values.here.kept, self.here.kept):  # type: ignore[arg-type]
+            raise ConversionError(
+                "the partitions of its source and of its added columns lie on different hosts. Get it under "
+                "crossdock.for_dask()."
+            )
+        return None
+
     def _renumbered(self, rows: Array) -> Array:
         """Rows of the base as counted among those that are here, and -1 for the others."""
         if self.inner is not None:
