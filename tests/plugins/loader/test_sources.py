@@ -75,6 +75,13 @@ def test_names_are_looked_up_in_the_given_store(tmp_path):
         Loader("valid")
 
 
+def test_a_stream_is_refused_with_what_to_do_instead(store):
+    with store.stream("events") as writer:
+        writer.write(np.ones(2))
+    with pytest.raises(cd.ConversionError, match=r"a stream has none\. Get the stream with batch_size="):
+        Loader("events")
+
+
 def test_what_has_no_rows_is_refused(store):
     with pytest.raises(cd.ConversionError, match="not a crossdock::Dict"):
         Loader(store.put({"a": np.ones(2)}))

@@ -43,6 +43,11 @@ def open_source(source: Any, store: cd.Store | None, options: dict[str, Any], **
 
 
 def _stored_rows(node: cd.Node, store: cd.Store | None, options: dict[str, Any]) -> Rows:
+    if node.typename in ("crossdock::Stream", "crossdock::ParallelStream"):
+        raise cd.ConversionError(
+            "a Loader chooses rows by their numbers, and a stream has none. Get the stream with "
+            "batch_size=, or append() its rows to a table."
+        )
     if store is not None and isinstance(options.get("like"), str):
         options = options | {"like": store.node(options["like"])}
     return Rows(cd.tabular.samples(node, cd.default_resolver_context, **options))
