@@ -19,7 +19,7 @@ from crossdock_tables._frames.typenames import FLATTENED, VIEWS, WINDOWS
 from crossdock_tables._views import dealing, repeats, split_keys
 from crossdock_tables._views.arguments import whole_number
 from crossdock_tables._views.drafts import ViewDraft
-from crossdock_tables._views.rows import positions, within
+from crossdock_tables._views.rows import positions, same, within
 from crossdock_tables._views.split_keys import Keys
 from crossdock_tables._views.timeline import Timeline
 from crossdock_tables._views.view import View
@@ -139,8 +139,10 @@ class Splitter:
         part = draft.as_part(rows, is_training=is_training)
         if is_earlier is None or draft.window or not (self._view.is_pandas or self._view.is_arrow):
             return part.node()
-        earlier = np.zeros(draft.base_shape[0], bool)
-        earlier[within(draft.rows, np.flatnonzero(is_earlier))] = True
+        earlier = is_earlier
+        if draft.earlier is not None or not same(draft.rows, range(draft.base_shape[0])):
+            earlier = np.zeros(draft.base_shape[0], bool)
+            earlier[within(draft.rows, np.flatnonzero(is_earlier))] = True
         if draft.earlier is not None:
             earlier[positions(View(draft.earlier.open()).rows)] = True
         before = ViewDraft(draft.base, draft.base_shape, np.flatnonzero(earlier), {})
