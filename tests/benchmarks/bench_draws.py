@@ -47,19 +47,30 @@ def kinds():
         cd.concat([numbers(ROWS * tenths // 10, as_vectors=each) for tenths in (6, 3, 1)])
         for each in (False, True)
     )
-    works = {
-        '`sample="uniform"`, 32 floats in one column': (get(vectors, sample="uniform", **how), 0.7),
-        '`sample="uniform"`, 32 columns': (get(columns, sample="uniform", **how), 0.7),
-        '`sample="balanced"`, 10 classes': (get(columns, sample="balanced", **how), 0.7),
-        "`sample=[0.5, 0.3, 0.2]`": (get(columns, sample=[0.5, 0.3, 0.2], **how), 0.7),
-        "`sample=` an expression of weights": (get(columns, sample=pc.field("w"), **how), 0.4),
-    }
-    compare(("a full shuffle", get(columns, shuffle=True, **how), ROWS), works)
     roots = np.sqrt([6, 3, 1])
-    odd = {
-        "three shares that are no simple fractions": (get(columns, sample=roots / roots.sum(), **how), 0.7)
+    samples = {
+        '`sample="uniform"`, 32 columns': "uniform",
+        '`sample="balanced"`, 10 classes': "balanced",
+        "`sample=[0.5, 0.3, 0.2]`": [0.5, 0.3, 0.2],
+        "three shares that are no simple fractions": roots / roots.sum(),
+        "`sample=` an expression of weights": pc.field("w"),
     }
-    compare(("a full shuffle", get(columns, shuffle=True, **how), ROWS), odd, rounds=2)
+    works = {'`sample="uniform"`, 32 floats in one column': (get(vectors, sample="uniform", **how), 0.7)}
+    for name, sample in samples.items():
+        works[name] = get(columns, sample=sample, **how), 0.4 if "weights" in name else 0.7
+    compare(("a full shuffle", get(columns, shuffle=True, **how), ROWS), works)
+
+    def first_epoch(**order):
+        """With the get, and with the matrix that an earlier one has stored."""
+        return lambda: epoch(get(columns, **order, **how))()
+
+    usual, *times = medians(
+        first_epoch(shuffle=True), *(first_epoch(sample=each) for each in samples.values())
+    )
+    for name, taken in zip(samples, times, strict=True):
+        report(
+            f"a get and its first epoch, {name}, over a full shuffle's", usual / taken, "x", duration(taken)
+        )
 
 
 def buffer():

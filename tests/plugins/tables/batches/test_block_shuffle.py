@@ -93,8 +93,7 @@ def test_a_view_is_read_ahead_in_its_source(store, asked):
     rows = store.get(name := store.put(np.zeros((1100, 2**17), np.uint8)))
     view = store.view(name, rows=np.delete(np.arange(1100), np.s_[::20]))
     assert sum(map(len, store.get(view, framework="numpy", batch_size=64, shuffle="blocks"))) == 1045
-    # A region has two blocks, and the first is needed before anything is read ahead.
-    assert 0.45 < sum(nbytes for _, nbytes in asked) / rows.nbytes < 0.55
+    assert 0.9 < sum(nbytes for _, nbytes in asked) / rows.nbytes < 1
 
 
 def test_large_rows_are_read_ahead_once_and_not_far(asked):
@@ -102,5 +101,5 @@ def test_large_rows_are_read_ahead_once_and_not_far(asked):
     for number, batch in enumerate(blocks(rows, 256).begin().indices()):
         firsts = [(address - rows.ctypes.data) // 2**17 for address, _ in asked]
         assert 2 * len(asked) <= (number + 5) * 256
-        assert number < 2 or set(batch // 2 * 2) <= set(firsts)
+        assert set(batch // 2 * 2) <= set(firsts)
     assert (len(set(firsts)), {nbytes for _, nbytes in asked}) == (len(firsts), {2**18})

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import math
+import mmap
 import sys
 from typing import Any
 
@@ -17,11 +18,12 @@ import numpy as np
 from crossdock_tables._batches.background import Background
 from crossdock_tables._codings.fields import Field, taken
 from crossdock_tables._frames.basics import Array
-from crossdock_tables._frames.columns.arrays import Selected
+from crossdock_tables._frames.columns.arrays import Selected, composed
 
 _REGIONS = 256
 _BLOCK_BYTES = 256 << 10
 _PIECE_ROWS = 32
+_TOUCHED = 32  # blocks whose pages are mapped in one call
 _GUESS = 512  # bytes in a row of a field that has no fixed size, such as text
 _SPARSEST = 16  # the rows of a view are read ahead if they are at least one in so many of their source's
 
@@ -54,7 +56,7 @@ class BlockShuffle:
         self._turns = random.permutation(self._blocks)
         self._shifts = random.integers([[self._blocks], [self._pieces]], size=(2, _REGIONS))
         self._latest: tuple[int, Array] = (-1, np.empty(0, np.intp))
-        self._permutations: dict[int, Array] = {}
+        self._permutations: dict[int, tuple[Array, Array]] = {}
         self._background = background if self._blocks > 1 and sys.platform == "linux" else None
         self._told = self._read = -1  # the last turn that a thread was told to read, and that it has read
 
@@ -81,21 +83,36 @@ class BlockShuffle:
     def _round(self, at: int) -> Array:
         if self._latest[0] != at:
             turn, piece = divmod(at, self._pieces)
-            if self._latest[0] >= 0:  # which leaves the first batch only its own rows to wait for
-                self._read_up_to(turn)
             starts = self._open_blocks(turn) + (piece + self._shifts[1]) % self._pieces * self._piece
+            if self._latest[0] >= 0:
+                self._read_up_to(turn)
+            elif (
+                self._background is not None
+            ):  # the first batch waits only for its own rows, and for all at once
+                self._ask(starts, self._piece)
             even = _REGIONS * self._piece
             left = np.arange(self._start(at) - at * even, self._start(at + 1) - (at + 1) * even)
             np.random.default_rng([*self._entropy, 1, at]).shuffle(starts)
-            rows = np.concatenate([(starts[:, None] + np.arange(self._piece)).ravel(), self._even + left])
-            self._latest = at, rows.take(self._permutation(len(rows)))
+            pieces, offsets = self._permutation(len(left))
+            rows = np.concatenate([starts, self._even + left]).take(pieces)
+            rows += offsets
+            self._latest = at, rows
         return self._latest[1]
 
-    def _permutation(self, rows: int) -> Array:
-        """Rounds share it, and differ in the order of their pieces. A new one costs as much as a gather."""
-        if rows not in self._permutations:
-            self._permutations[rows] = np.random.default_rng([*self._entropy, 2]).permutation(rows)
-        return self._permutations[rows]
+    def _permutation(self, left: int) -> tuple[Array, Array]:
+        """The piece of each row, and its place in it. Each row that is `left` over is one more piece.
+
+        Rounds share it, and differ in the order of their pieces. A new one costs as much as a gather.
+        """
+        if left not in self._permutations:
+            even = _REGIONS * self._piece
+            rows = np.random.default_rng([*self._entropy, 2]).permutation(even + left)
+            pieces, offsets = np.divmod(rows, max(self._piece, 1))
+            self._permutations[left] = (
+                np.where(rows < even, pieces, rows - even + _REGIONS),
+                offsets * (rows < even),
+            )
+        return self._permutations[left]
 
     def _read_up_to(self, turn: int) -> None:
         """Ask for the blocks of this turn and the next, on a thread: that takes as long as gathering them."""
@@ -106,22 +123,42 @@ class BlockShuffle:
 
     def _read_turns(self, turns: range, background: Background) -> None:
         for turn in turns:
-            for start in self._open_blocks(turn).tolist():
-                if background.is_over:
-                    return
-                for array in self._arrays:
-                    _read_ahead(array, start, start + self._pieces * self._piece)
+            for memory, firsts, stops in self._ask(self._open_blocks(turn), self._pieces * self._piece):
+                pages = np.arange(0, (stops - firsts).max(initial=0), mmap.PAGESIZE)
+                for some in (slice(at, at + _TOUCHED) for at in range(0, len(firsts), _TOUCHED)):
+                    if background.is_over:
+                        return
+                    # Or the loop would have to map each page.
+                    memory.take(np.minimum(firsts[some, None] + pages, stops[some, None] - 1))
         self._read = turns[-1]
 
+    def _ask(self, starts: Array, rows: int) -> list[tuple[Array, Array, Array]]:
+        """Have the kernel read so many rows from each start on."""
+        from crossdock.extend import will_need
 
-def _read_ahead(array: Any, start: int, stop: int) -> None:
-    """Any other kind of array is left to the kernel, which reads around each page that is missed."""
-    from crossdock.extend import will_need
+        spans = [_spans(array, starts, starts + rows) for array in self._arrays]
+        for memory, firsts, stops in spans:
+            for address, nbytes in np.stack([firsts + memory.ctypes.data, stops - firsts], 1).tolist():
+                if self._background is not None and not self._background.is_over:
+                    will_need(address, nbytes)
+        return spans
 
+
+def _spans(array: Any, starts: Array, stops: Array) -> tuple[Array, Array, Array]:
+    """Bytes, and where those runs of rows start and stop in them.
+
+    Any other kind of array is left to the kernel, which reads around each page that is missed.
+    """
     if isinstance(array, Selected):
-        first, last = int(array.rows[start]), int(array.rows[stop - 1])
-        if 0 <= last - first < _SPARSEST * (stop - start):
-            _read_ahead(array.array, first, last + 1)
-    elif isinstance(array, np.ndarray) and array.flags.c_contiguous and not array.dtype.hasobject:
-        rows = array[start:stop]
-        will_need(rows.ctypes.data, rows.nbytes)
+        firsts, lasts = (np.asarray(composed(array.rows, each)) for each in (starts, stops - 1))
+        is_dense = (firsts <= lasts) & (lasts - firsts < _SPARSEST * (stops - starts))
+        return _spans(array.array, firsts[is_dense], lasts[is_dense] + 1)
+    if (
+        isinstance(array, np.ndarray)
+        and array.flags.c_contiguous
+        and array.nbytes
+        and not array.dtype.hasobject
+    ):
+        row_bytes = array.nbytes // len(array)
+        return np.asarray(array).reshape(-1).view(np.uint8), starts * row_bytes, stops * row_bytes
+    return np.empty(0, np.uint8), starts[:0], stops[:0]
