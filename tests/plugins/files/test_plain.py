@@ -85,3 +85,13 @@ def test_these_formats_are_only_read(tmp_path, format):
     with pytest.raises(cd.ConversionError, match="only reads"):
         files.write({"text": ["a"]}, tmp_path / "out", format=format)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("pattern", ["", "/**/*", "/*/*"])
+def test_names_with_an_underscore_are_data_and_what_tools_leave_is_not(folder, fill, pattern):
+    own = ["_other/a.jpg", "cats/_DSC0001.JPG", "cats/__init__.py", "cats/b.jpg"]
+    left = ["cats/Thumbs.db", "cats/desktop.ini", "cats/._b.jpg", "cats/_SUCCESS", "__pycache__/a.pyc"]
+    fill({name: name.encode() for name in [*own, *left, "__MACOSX/b.jpg", "_temporary/b.jpg"]})
+    assert files.read(f"{folder}{pattern}", format="lines")["text"].to_pylist() == own
+    table = files.read(f"{folder}{pattern}", format="files")
+    assert table["folder"].to_pylist() == ["_other", "cats", "cats", "cats"]

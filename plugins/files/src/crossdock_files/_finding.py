@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import crossdock as cd
 from crossdock_files import _table_logs, _urls
 from crossdock_files._files import File
-from crossdock_files._places import Place, Remote, is_data, located
+from crossdock_files._places import Place, Remote, is_own, located
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Sequence[Path]
@@ -27,7 +27,9 @@ def as_text(path: object) -> str:
     return os.fsdecode(path)
 
 
-def find(paths: Paths, storage_options: dict[str, Any] | None, ignore_log: bool) -> list[File]:
+def find(
+    paths: Paths, format: object, storage_options: dict[str, Any] | None, ignore_log: bool
+) -> list[File]:
     if not isinstance(ignore_log, bool):
         raise cd.ArgumentTypeError(f"ignore_log= takes True or False, not {ignore_log!r:.80}.")
     listed = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
@@ -36,6 +38,8 @@ def find(paths: Paths, storage_options: dict[str, Any] | None, ignore_log: bool)
     left_out: list[str] = []
     for given in map(as_text, paths if listed else [paths]):  # type: ignore[arg-type]
         place, path = located(given, storage_options)
+        if format in ("lines", "files"):  # which take any file, whatever its name
+            place.is_data = is_own
         if isinstance(place, Remote) and _urls.is_http(path):  # a query is no glob, and there are no folders
             files.append(place.file(path, given))
         elif place.is_one_file(path):
@@ -68,11 +72,11 @@ def _several(place: Place, path: str, ignore_log: bool, left_out: list[str]) -> 
     while root.strip("/") and not place.is_folder(root):
         root = os.path.dirname(root)
     pattern = path[len(root) :].lstrip("/")
-    spelt = [part for part in pattern.split("/") if not is_data(part)]
+    spelt = [part for part in pattern.split("/") if not place.is_data(part)]
 
     def is_wanted(name: str) -> bool:
         """A hidden name counts only where the pattern asks for hidden names, as _* does."""
-        hidden = (part for part in name[len(root) :].split("/") if not is_data(part))
+        hidden = (part for part in name[len(root) :].split("/") if not place.is_data(part))
         return all(any(fnmatch.fnmatchcase(part, each) for each in spelt) for part in hidden)
 
     matches = place.matching(root, pattern) if pattern else {root: True}

@@ -13,7 +13,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import crossdock as cd
@@ -23,16 +23,27 @@ from crossdock_files._files import File
 _WILDCARD = re.compile(r"[*?[]")
 _VERSION = ("size", "ETag", "etag", "generation", "mtime", "modify")  # as each file system calls it
 _DOWNLOADS = 3
+_LEFT_BY_TOOLS = re.compile(
+    r"\..*|.*_\$folder\$|Thumbs\.db|[dD]esktop\.ini|__MACOSX|__pycache__"
+    r"|_SUCCESS|_temporary|_delta_log|_spark_metadata|_(started|committed)_\d+",
+    re.DOTALL,
+)
 
 
 def is_data(name: str) -> bool:
     """Spark and its kin leave _SUCCESS, _temporary, .crc files and markers of folders beside the data."""
-    hidden = name.startswith(".") or (name.startswith("_") and "=" not in name)
-    return not hidden and not name.endswith("_$folder$")
+    return is_own(name) and (not name.startswith("_") or "=" in name)
+
+
+def is_own(name: str) -> bool:
+    """Whether it is the user's own, as __init__.py and _DSC0001.JPG are, and not what a tool has left."""
+    return not _LEFT_BY_TOOLS.fullmatch(name)
 
 
 class Place(abc.ABC):
     has_one_root = True
+    is_data: Callable[[str], bool] = staticmethod(is_data)
+    """Which names a folder or a wildcard stands for."""
 
     @abc.abstractmethod
     def is_folder(self, path: str) -> bool: ...
@@ -67,7 +78,9 @@ class Place(abc.ABC):
             return self._named(root, part)
         else:
             folders = [path for path, is_folder in self._named(root, part).items() if is_folder]
-            folders = [path for path in folders if is_data(os.path.basename(path)) or not is_data(part)]
+            folders = [
+                path for path in folders if self.is_data(os.path.basename(path)) or not self.is_data(part)
+            ]
         if not rest:
             return dict.fromkeys(folders, True)
         return {path: is_folder for top in folders for path, is_folder in self.matching(top, rest).items()}
@@ -85,7 +98,7 @@ class Place(abc.ABC):
         for path, is_folder in self.entries(root):
             if not is_folder:
                 yield path, False
-            elif (hidden or is_data(os.path.basename(path))) and self.absolute(path) not in above:
+            elif (hidden or self.is_data(os.path.basename(path))) and self.absolute(path) not in above:
                 yield path, True
                 yield from self._walk(path, hidden, above)
 

@@ -42,7 +42,7 @@ def read(
     {'zip': ['00123']}
     """
     with contextlib.ExitStack() as cleanup:
-        files = cleanup.enter_context(_found(path, storage_options, ignore_log))
+        files = cleanup.enter_context(_found(path, format, storage_options, ignore_log))
         if stream:
             return _chunks(_open(files, format, options), cleanup.pop_all())
         with _progress(files, None):
@@ -74,7 +74,7 @@ def ingest(
     2
     """
     target = cd.connect(store) if store is None or isinstance(store, str | os.PathLike) else store
-    with _found(path, storage_options, ignore_log) as files, _progress(files, progress):
+    with _found(path, format, storage_options, ignore_log) as files, _progress(files, progress):
         content = _open(files, format, options)
         if not stream:
             return content.put(target, name)
@@ -109,8 +109,10 @@ def _chunks(content: Content, cleanup: contextlib.ExitStack) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def _found(path: Paths, storage_options: dict[str, Any] | None, ignore_log: bool) -> Iterator[list[File]]:
-    files = find(path, storage_options, ignore_log)
+def _found(
+    path: Paths, format: str | None, storage_options: dict[str, Any] | None, ignore_log: bool
+) -> Iterator[list[File]]:
+    files = find(path, format, storage_options, ignore_log)
     try:
         yield files
     except cd.CrossdockError:
