@@ -15,6 +15,8 @@ PLAIN_VALUE = f"^{PLAIN}$"
 _EXACT = 2**53  # up to here, float64 holds every integer
 _CACHED = 1 << 18  # bytes that stay in the cache between numpy's passes
 _SPACES = "\u00a0\u202f\u2009'\u2019"  # what groups thousands, apart from the other mark
+_GAP = "[ \u00a0\u202f]*"
+_PRICE = rf"^([-+\x{{2212}}(]?)[$€£¥₹₩]{_GAP}(.+)$|^(.*\d){_GAP}[$€£¥₹₩](\)?)$"
 
 
 def parse_plain(texts: Any, type: Any, codes: bool) -> Any:
@@ -38,7 +40,10 @@ def parse_grouped(texts: Any, type: Any, codes: bool, decimal: str) -> Any:
             return parse_plain(texts, type, codes)
         except pa.ArrowInvalid:
             pass
-    if codes:  # as accountants write negative numbers
+    if codes:  # as spreadsheets show prices, shares and negative numbers
+        texts = pc.replace_substring_regex(texts, _PRICE, r"\1\2\3\4")
+        if not whole:
+            texts = pc.replace_substring_regex(texts, rf"(\d){_GAP}%(\)?)$", r"\1e-2\2")
         texts = pc.replace_substring_regex(texts, r"^\(([\d.,].*)\)$|^([\d.,].*)-$", r"-\1\2")
     groups = ",.".replace(decimal, "") + _SPACES
     indian = r"|[1-9]\d?(,\d\d)+,\d{3}" * (decimal == ".")
