@@ -125,6 +125,7 @@ def test_what_a_library_noted_of_a_replaced_column_is_dropped():
         (FRAME, {"rows": slice("a", "b")}, "no slice of positions"),
         (FRAME, {"rows": pc.field("twon") == "a"}, r"twon\) among 'n', 'x', 'town'"),
         (FRAME, {"rows": pc.field("town") > 1}, "cannot evaluate"),
+        (FRAME.assign(n=pd.Timestamp(0)), {"rows": pc.field("n") > "1970"}, "such as pd.Timestamp"),
         (FRAME.assign(n=[1, "a", 1, 1, 1]), {"rows": pc.field(0) > 1}, "by its position"),
         (FRAME, {"rows": pc.field("n")}, "true or false for each row"),
         (FRAME, {"add": {"y": [1]}}, r"add\['y'\] has 1 values for 5 rows"),

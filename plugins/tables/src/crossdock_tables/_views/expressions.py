@@ -87,6 +87,10 @@ def project(
         where = f" in row {first_row + bisect.bisect_left(range(rows), True, key=fails):,}"
     if problem == "divide by zero":
         problem += ". For a null there, divide by pc.if_else(b == 0, None, b). For infinity, use pc.divide"
+    elif re.search(r"kernel matching .*\b(date|timestamp).*string|string.*\b(date|timestamp)", problem):
+        problem += (
+            ". Compare times with a date or a timestamp, such as pd.Timestamp('2024-01-31'), not with text"
+        )
     raise ConversionError(f"{option} cannot evaluate {expression!s:.200}{where}: {problem}.")
 
 
