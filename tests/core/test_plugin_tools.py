@@ -89,6 +89,7 @@ def test_text_for_messages_is_short_and_quoted():
     assert cd.did_you_mean("LABEL", ["LABEL", "label"]) == " Did you mean 'label'?"
     assert len(cd.shortlist(["x" * 10_000])) == 200
     assert cd.did_you_mean("size", ["weight", "label"]) == ""
+    assert cd.did_you_mean("target", ["rare", "label"]) == ""
 
 
 def test_each_member_has_a_key_of_its_own_which_is_the_same_in_every_process(store):

@@ -61,11 +61,14 @@ class PluginError(CrossdockError, ImportError):
 class Unsupported(ConversionError):
     """Only pickle could carry the value that its one argument describes."""
 
+    _class: type | None = None  # that of the innermost value
+    _hint = ""
+
     def __str__(self) -> str:
         return (
             f"{super().__str__()} cannot be stored exactly. Register a builder for it with "
             "crossdock.builder_context() (inside any for_NAME() block), or pass allow_pickle=True to both "
-            "put and get, or save and load."
+            f"put and get, or save and load.{self._hint}"
         )
 
 
@@ -117,7 +120,7 @@ def did_you_mean(word: object, known: Iterable[object]) -> str:
     # Comparing takes quadratic time, so of a long text only the two ends count.
     itself = repr(word)
     by_text = {abridged(str(value), 100).lower(): value for value in known if repr(value) != itself}
-    close = difflib.get_close_matches(abridged(str(word), 100).lower(), by_text, n=1)
+    close = difflib.get_close_matches(abridged(str(word), 100).lower(), by_text, n=1, cutoff=0.65)
     return f" Did you mean {abridged(repr(by_text[close[0]]))}?" if close else ""
 
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from crossdock._errors import ArgumentTypeError
+from crossdock._errors import ArgumentTypeError, Unsupported
 from crossdock._kernel.builders import Builder, BuilderContext
 from crossdock._kernel.context import Call
+from crossdock._kernel.discovery import FIRST_PARTY, NO_FRAMEWORKS
 from crossdock._kernel.kinds import Kind
 from crossdock._kernel.registry import PluginInfo, Registry
 from crossdock._kernel.resolvers import Resolver, ResolverContext
@@ -38,8 +39,21 @@ def build(value: Any, call: Call | None = None, options: Mapping[str, Any] | Non
     token = _builders.set(builders)  # a context opened inside a builder keeps the store
     try:
         return builders(value, **options or {})
+    except Unsupported as error:
+        error._hint = _missing_plugin(error._class or object)
+        raise
     finally:
         _builders.reset(token)
+
+
+def _missing_plugin(cls: type) -> str:
+    """Each of our plugins for a framework has the name of its package."""
+    from crossdock._kernel.hints import install_hint
+
+    for name in (str(base.__module__).partition(".")[0] for base in cls.__mro__):
+        if name in FIRST_PARTY and name not in NO_FRAMEWORKS and not registry.knows(name):
+            return f" The plugin {name!r} may store it, but is not installed. {install_hint(name)}"
+    return ""
 
 
 def resolve(

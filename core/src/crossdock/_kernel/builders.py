@@ -148,7 +148,8 @@ class BuilderContext(Context[type]):
             if node is None:
                 others = (each for each in self._converters(type(value)) if each is not exact)
                 node = self._first(others, value, options)
-        except Unsupported:
+        except Unsupported as error:
+            error._class = error._class or type(value)
             for check in self._checks(type(value)):
                 check.function(value, self)
             # Pickle comes before the container builders, since it keeps the class.

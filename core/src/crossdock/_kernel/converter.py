@@ -52,7 +52,7 @@ class Converter:
 
 def refuse_unknown(given: Iterable[str], known: Iterable[str], subject: str) -> None:
     """Raise the usual error if one of the `given` options is not `known`."""
-    if unknown := set(given).difference(known := sorted(known)):
+    if unknown := set(given).difference(known := sorted(set(known))):
         exist = f"Its options are: {', '.join(known)}." if known else "It has no options here."
         name = min(unknown)
         raise ArgumentTypeError(f"unknown option {name!r} for {subject}.{did_you_mean(name, known)} {exist}")

@@ -59,24 +59,31 @@ def _source(
     if core is None:
         return in_a_clone
     origin = _origin(core)
+    # The extra would install the framework's usual build over the files of this one.
+    has_build = name in _FRAMEWORK_IN_EXTRA and _installed(f"{name}-cpu") is not None
     url = origin.get("url", "")
     if "vcs_info" in origin:
         # An older pip refuses a requirement whose URL has no host.
         url = url.replace("file:///", "file://localhost/", 1)
-        return "", [f"{wanted} @ git+{url}@{origin['vcs_info']['commit_id']}"]
+        url = f"git+{url}@{origin['vcs_info']['commit_id']}"
+        if has_build:
+            return "", [f"crossdock @ {url}", f"crossdock-{name} @ {url}#subdirectory=plugins/{name}"]
+        return "", [f"{wanted} @ {url}"]
     if "dir_info" in origin:
         clone = _path(url).resolve().parent
         plugin = clone / "plugins" / name
         if not (plugin / "pyproject.toml").is_file():
             return in_a_clone
         if origin["dir_info"].get("editable"):  # the extra would replace the core with a copy
-            framework = [name] if name in _FRAMEWORK_IN_EXTRA else []
+            framework = [name] if name in _FRAMEWORK_IN_EXTRA and not has_build else []
             parts = [(clone / "core").as_uri(), (clone / "plugins" / TABLES).as_uri()]
             parts += [] if name == TABLES else [plugin.as_uri() + (brackets if extra else "")]
             return "", [*(word for part in parts for word in ("-e", part)), *framework]
+        if has_build:
+            return "", [f"crossdock @ {clone.as_uri()}", f"crossdock-{name} @ {plugin.as_uri()}"]
         return "", [f"{wanted} @ {clone.as_uri()}"]
     # Built files. An installer records their place only for a file that it was given by path.
-    pinned = f"{wanted}=={core.version}"
+    pinned = f"{f'crossdock-{name}' if has_build else wanted}=={core.version}"
     for file in (url, _origin(root).get("url", "")):
         if file.startswith("file:") and _path(file).is_file():
             return "", ["--find-links", _path(file).parent.as_uri(), pinned]
