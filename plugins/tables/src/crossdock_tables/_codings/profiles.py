@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from crossdock import ConversionError
 from crossdock_tables._codings import times
-from crossdock_tables._frames.columns.arrays import select
+from crossdock_tables._frames.columns.arrays import Pieces, Selected, is_arrow, select
 from crossdock_tables._frames.columns.column import RAGGED, Column
+from crossdock_tables._frames.columns.nulls import OrNull
+from crossdock_tables._frames.columns.repeated import without_repeats
 from crossdock_tables._frames.columns.table import Table
+from crossdock_tables._views.sources import ViewTable
+
+_PLAIN = re.compile(r"bool|u?int\d+|float|double|(large_)?string")
 
 
 class Feature(NamedTuple):
@@ -58,8 +65,29 @@ def profile(table: Table, feature: Feature) -> Profile:
     return table.computed(("profile", feature.column, feature.part), lambda: compute(feature, table))
 
 
+def _types_below(array: Any, may_have_nulls: bool = False) -> Iterator[tuple[str | None, bool]]:
+    """For each stored piece, its type unless its values decide its profile, and whether nulls may come."""
+    if isinstance(array, Pieces):
+        for each in array.arrays:
+            yield from _types_below(each, may_have_nulls)
+    elif isinstance(array, Selected | OrNull):
+        yield from _types_below(array.array, may_have_nulls or isinstance(array, OrNull))
+    elif is_arrow(array) and _PLAIN.fullmatch(str(array.type)):
+        yield str(array.type), may_have_nulls or array.null_count > 0
+    else:
+        is_plain = type(array) is np.ndarray and array.ndim == 1 and array.dtype.kind in "biuf"
+        yield array.dtype.str if is_plain else None, may_have_nulls
+
+
 def _of_blocks(feature: Feature, table: Table) -> Profile:
-    found = list(table.each(functools.partial(_profile, feature), feature.column))
+    """The rows of a view have to be gathered, so it is read only until the rest can add nothing."""
+    array = table.array(table.position(feature.column)) if isinstance(table, ViewTable) else None
+    types, may_have_nulls = map(set, zip(*_types_below(array), strict=True))
+    is_settled, found = len(types) == 1 and None not in types, []
+    for each in table.each(functools.partial(_profile, feature), feature.column):
+        found.append(each)
+        if is_settled and not each.is_blank and (each.has_nulls or not any(may_have_nulls)):
+            break
     telling = [each for each in found if not each.is_blank] or [max(found, key=lambda each: len(each.shape))]
     first = next((each for each in telling if each.kind == "other"), telling[0])
     if first.kind != "other" and len(kinds := {each.holds or each.kind for each in telling}) > 1:
@@ -74,7 +102,7 @@ def _of_blocks(feature: Feature, table: Table) -> Profile:
 
 
 def _profile(feature: Feature, block: Table) -> Profile:
-    column = feature.read(block)
+    column = feature.read(without_repeats(block, feature.column))
     if column.kind == "other":
         return Profile("other", holds=column.values)
     nulls = column.values < 0 if column.kind == "category" else column.nulls
@@ -98,7 +126,7 @@ def values(table: Table, feature: Feature, kind: str) -> list[Any]:
 
 
 def _values(feature: Feature, block: Table) -> list[Any]:
-    column = feature.read(block)
+    column = feature.read(without_repeats(block, feature.column))
     if column.kind == "other":
         raise ConversionError(f"column {feature.name!r} holds {column.values}, which cannot be categories.")
     return [] if column.is_all_null else column.factorized[1]

@@ -31,7 +31,11 @@ def within(outer: Rows, inner: Rows) -> Rows:
     if not isinstance(outer, range):
         return outer[indexer(inner)]
     if not isinstance(inner, range):
-        return np.asarray(outer.start + positions(inner) * outer.step)
+        rows = positions(inner)  # which is a copy
+        if (outer.start, outer.step) != (0, 1):
+            rows *= outer.step
+            rows += outer.start
+        return rows
     start, stop = outer.start + inner.start * outer.step, outer.start + inner.stop * outer.step
     return range(start, stop, inner.step * outer.step)
 

@@ -98,10 +98,11 @@ def read_keys(view: View, option: str, given: Any) -> Keys:
 
 def keys_of(blocks: Iterable[Any], what: str, keeps_order: bool) -> Keys:
     """With `keeps_order`, ordered categories stay categories."""
-    codes, found, start = [], [], 0
+    codes, counts, found, start = [], [], [], 0
     for block in blocks:
         of_block, values = _factorized(block, what, start, keeps_order)
-        codes.append(of_block)
+        codes.append(narrow(of_block, len(values)))
+        counts.append(np.bincount(of_block, minlength=len(values)))
         found.append(values)
         start += len(of_block)
     if all(isinstance(values, pd.CategoricalIndex) for values in found):  # each block may declare others
@@ -114,7 +115,8 @@ def keys_of(blocks: Iterable[Any], what: str, keeps_order: bool) -> Keys:
     joined, values = every.factorize()
     joined, offsets = narrow(joined, len(values)), np.cumsum([0, *map(len, found)]).tolist()
     whole = np.concatenate([joined[offset:].take(each) for offset, each in zip(offsets, codes, strict=False)])
-    return Keys(whole, np.bincount(whole, minlength=len(values)), values)
+    total = np.bincount(joined, np.concatenate(counts), len(values)).astype(np.intp)
+    return Keys(whole, total, values)
 
 
 def _factorized(array: Any, what: str, start: int, keeps_order: bool) -> tuple[Array, Any]:
@@ -138,7 +140,7 @@ def _factorized(array: Any, what: str, start: int, keeps_order: bool) -> tuple[A
         )
     if isinstance(values, pd.CategoricalIndex) and not (values.ordered and keeps_order):
         values = values.categories.take(values.codes)  # or each block would bring the categories of all
-    return narrow(codes, len(values)), values
+    return codes, values
 
 
 def _as_index(array: Any, keeps_order: bool) -> Any:

@@ -29,7 +29,8 @@ class Timeline:
         except TypeError as error:
             raise ConversionError(f"time= has values that cannot be put in order: {error}.") from None
         self.codes: Array = narrow(ranks, len(self.times))[keys.codes]
-        self.counts = np.bincount(self.codes, minlength=len(self.times))
+        self.counts = np.zeros(len(self.times), np.intp)
+        np.add.at(self.counts, ranks, keys.counts)
 
     @once
     def zone(self) -> Any:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Container
 from typing import Any
 
 import numpy as np
 
+from crossdock import ConversionError
 from crossdock_tables._codings import numbers
 from crossdock_tables._codings.coder import Coder
 from crossdock_tables._codings.matrix import codes
@@ -19,6 +21,7 @@ from crossdock_tables._codings.padding import fitted_lists
 from crossdock_tables._codings.profiles import Feature, Profile
 from crossdock_tables._frames.basics import DType
 from crossdock_tables._frames.columns.column import Column
+from crossdock_tables._frames.columns.repeated import repeated
 from crossdock_tables._frames.columns.table import Table
 
 
@@ -58,6 +61,14 @@ class FeatureReader:
 
     def numbers(self, feature: Feature, dtype: DType, block: Table) -> tuple[Column, Any]:
         """Its column, and numbers that are safe to cast to `dtype`."""
+        if found := repeated(block, feature.column):
+            with contextlib.suppress(ConversionError):  # the block's own rows tell whether one is at fault
+                column, values = self._numbers(feature, dtype, found[0])
+                values = values if isinstance(values, OneHot) else values.astype(dtype, copy=False)
+                return column, values.take(found[1], axis=0)
+        return self._numbers(feature, dtype, block)
+
+    def _numbers(self, feature: Feature, dtype: DType, block: Table) -> tuple[Column, Any]:
         coder, name, column = self._coder, feature.name, feature.read(block)
         target, shape = self._target(feature, dtype, block), coder.shapes.get(name, ())
         if column.kind == "other":

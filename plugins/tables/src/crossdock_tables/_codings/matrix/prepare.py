@@ -28,7 +28,7 @@ from crossdock_tables._codings.threads import for_each
 from crossdock_tables._frames.basics import DType
 from crossdock_tables._frames.columns.arrays import is_arrow, select
 from crossdock_tables._frames.columns.column import Column
-from crossdock_tables._frames.columns.table import Table
+from crossdock_tables._frames.columns.table import BLOCK_BYTES, Table
 
 PREPARED = "crossdock::Prepared"
 
@@ -91,7 +91,11 @@ class _Members:
             return for_each(lambda feature: reader.numbers(feature, dtype, block), features, block)
 
         width = sum(math.prod(reader.shape(feature)) for feature in features)
-        self.members[key] = row_major(self._table, parts, dtype, (width,))
+        table = self._table
+        # Whole columns of a view would be private copies, which the allocator keeps once they are freed.
+        in_slices = table.is_one_block and table.nbytes > 2 * BLOCK_BYTES
+        in_slices = in_slices and all(table.is_gathered(table.position(each.column)) for each in features)
+        self.members[key] = row_major(table, parts, dtype, (width,), in_slices=in_slices)
 
     def add_alone(self, key: str, feature: Feature, settled: tuple[Any, bool] | None) -> None:
         """One feature by itself. Text stays text."""

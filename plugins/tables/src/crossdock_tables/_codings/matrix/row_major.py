@@ -29,21 +29,31 @@ class OneHot:
     def __init__(self, codes: Array, count: int) -> None:
         self._codes, self._all, self.shape = codes, np.arange(count), (len(codes), count)
 
+    def take(self, rows: Array, axis: int) -> OneHot:
+        return OneHot(self._codes.take(rows, axis), len(self._all))
+
     def __getitem__(self, rows: slice) -> Array:
         codes = self._codes[rows, None]
         flags: Array = codes == self._all
         return np.where(codes != codes, np.nan, flags) if (codes != codes).any() else flags
 
 
-def row_major(table: Table, parts_of: Callable[[Table], Parts], dtype: DType, shape: tuple[int, ...]) -> Node:
-    """A tensor with a row of this `shape` for each row of `table`."""
+def row_major(
+    table: Table,
+    parts_of: Callable[[Table], Parts],
+    dtype: DType,
+    shape: tuple[int, ...],
+    *,
+    in_slices: bool = False,
+) -> Node:
+    """A tensor with a row of this `shape` for each row of `table`, even a small one `in_slices`."""
     width = math.prod(shape)
 
     def side_by_side(block: Table) -> memoryview | LazyBuffer:
         return _side_by_side(block.run(parts_of), block.rows, width, dtype)
 
-    blocks = [block for block in table.blocks() if block.rows]
-    if table.is_small:
+    blocks = [block for block in (table.slices() if in_slices else table.blocks()) if block.rows]
+    if table.is_small and not in_slices:
         buffers = list(map(side_by_side, blocks))
     else:  # of a copy, so that what a block has read goes once it is written
         recent = functools.lru_cache(2)(lambda at: side_by_side(copy.copy(blocks[at])))

@@ -14,6 +14,7 @@ import numpy as np
 from crossdock_tables._frames.basics import Array, object_array
 
 EVERY_ROW = slice(None)
+_MANY = 64  # rows for each piece, from which it is quicker to search for the pieces among the rows
 
 
 class Pieces:
@@ -35,6 +36,9 @@ class Pieces:
 def by_piece(starts: Array, rows: Array) -> tuple[Iterator[tuple[int, Array]], Array | None]:
     """The same for pieces that have these `starts`, and then their end. Each is known by its number."""
     _check_bounds(rows, starts[-1])
+    if len(rows) > _MANY * len(starts) and (rows[1:] >= rows[:-1]).all():  # as a part of a split has them
+        spans = enumerate(itertools.pairwise(rows.searchsorted(starts).tolist()))
+        return ((at, rows[a:b] - starts[at]) for at, (a, b) in spans if a < b), None
     pieces, back = starts.searchsorted(rows, "right") - 1, None
     if (pieces[1:] < pieces[:-1]).any():
         order = pieces.argsort(kind="stable")
@@ -63,10 +67,12 @@ class Selected:
 def composed(outer: range | Array, rows: slice | Array) -> slice | Array:
     """`outer[rows]`, as a slice if it is one run of rows."""
     if not isinstance(outer, range):
-        return outer[rows].astype(np.intp)
+        chosen: Array = select(outer, rows).astype(np.intp)
+        return chosen
     if not isinstance(rows, slice):
         _check_bounds(rows, len(outer))
-        return outer.start + rows.astype(np.intp) * outer.step
+        rows = rows.astype(np.intp, copy=False)
+        return rows if (outer.start, outer.step) == (0, 1) else outer.start + rows * outer.step
     run = outer[rows]
     return slice(run.start, run.stop) if run.step == 1 else np.arange(run.start, run.stop, run.step)
 

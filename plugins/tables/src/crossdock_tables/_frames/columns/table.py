@@ -138,6 +138,10 @@ class Table(abc.ABC):
     def array(self, position: int) -> Any:
         return self.computed(("array", position), lambda: self._array(position))
 
+    def unread(self, position: int) -> Any:
+        """As `array`, but a block too leaves its rows where they are."""
+        return self.array(position)
+
     def in_one_piece(self, position: int) -> bool:
         if self.neighbours(position):
             return True
@@ -148,6 +152,10 @@ class Table(abc.ABC):
         """All its rows at once, so ask a block."""
         column: Column = self._kept.get(position) or self._kept.setdefault(position, self._column(position))
         return column
+
+    def is_gathered(self, position: int) -> bool:
+        """Whether `column` would have to copy its rows from among others, and has not done so yet."""
+        return position not in self._kept and isinstance(self.array(position), Selected)
 
     def _column(self, position: int) -> Column:
         if neighbours := self.neighbours(position):  # as in a frame of thousands of columns
@@ -173,6 +181,9 @@ class _Slice(Table):
 
     def _array(self, position: int) -> Any:
         return select(self._whole.array(position), self._rows)
+
+    def unread(self, position: int) -> Any:
+        return Selected(self._whole.array(position), range(self._rows.start, self._rows.stop))
 
     def neighbours(self, position: int) -> tuple[Neighbours, int] | None:
         if (found := self._whole.neighbours(position)) is None:
