@@ -69,8 +69,9 @@ def test_a_replaced_coding_computes_anew():
 def test_after_a_failure_the_finished_batches_stay_and_are_listed(store, numbers):
     options = {"columns": ["n"], "batch_size": 1, "name": "sq[u]ares", "key": 1}
     cd.put("old", name="sq[u]ares")
-    with pytest.raises(cd.CrossdockError, match="row 71"):
-        cd.map(numbers, Counted(fault=71), **options)
+    for fault in (1, 71):
+        with pytest.raises(cd.CrossdockError, match=f"row {fault},"):
+            cd.map(numbers, Counted(fault), **options)
     assert cd.get("sq[u]ares") == "old"
     cd.delete(store.ls("*.unfinished/*")[0])
     assert computed(numbers, **options) == [0, *range(71, 100)]

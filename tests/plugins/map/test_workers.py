@@ -16,7 +16,7 @@ STALLING = """
     import time
     def stall(batch):
         os.write(1, f"{os.getpid()} {batch['n'][0]}\\n".encode())
-        time.sleep(600 * int(batch["n"][0] >= 60))
+        time.sleep(600 if batch["n"][0] >= 60 else 0.3 * (batch["n"][0] == 50))  # which ends a piece
         return {"square": batch["n"] ** 2}
     os.setsid()
     try:

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import pickle
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
 import crossdock as cd
 from crossdock import extend
-from crossdock_map._outputs import described
+from crossdock_map._numbers import as_numpy, items_of
+from crossdock_map._outputs import described, is_pandas
 
 _BYTES_AT_ONCE = 16 << 20
-_TABLES = (pd.DataFrame, pa.Table, pa.RecordBatch)
-_COLUMNS = (pd.Series, pa.Array, pa.ChunkedArray)
+_STORED = ("crossdock::Table", "crossdock::RecordBatch", "crossdock::GlobalDataFrame")
 
 
 class Source:
@@ -43,10 +43,12 @@ class Source:
         node = self.view.open()
         self.rows = (extend.kind_of(node).shape(node) or (0,))[0]
         empty = store.get(store.view(self.view, rows=slice(0, 0)), framework="default")
-        self.is_table, self._is_column = isinstance(empty, _TABLES), isinstance(empty, _COLUMNS)
-        self._names = list(
-            empty.columns if isinstance(empty, pd.DataFrame) else getattr(empty, "column_names", ())
-        )
+        is_frame, is_arrow = is_pandas(empty, "DataFrame"), isinstance(empty, pa.Table | pa.RecordBatch)
+        self.is_table = is_frame or is_arrow
+        self._is_column = is_pandas(empty, "Series") or isinstance(empty, pa.Array | pa.ChunkedArray)
+        self._names = list(empty.columns if is_frame else getattr(empty, "column_names", ()))
+        # A stored Arrow table is mapped once and sliced. Its workers then need neither views nor pandas.
+        self._arrow = handle if is_arrow and handle.open().typename in _STORED else None
         if len(set(self._names)) < len(self._names):
             raise cd.ArgumentValueError(
                 "the table has two columns of one name, but a batch is a dict. Choose others with columns=."
@@ -57,7 +59,15 @@ class Source:
             whole = handle if columns is None else self.view
             self._samples = cd.tabular.samples(whole, resolvers, batch_size=batch_size, rank=0, **options)
         self._at_once = 1  # batches
-        self._shapes = dict(self._vectors()) if isinstance(empty, pd.DataFrame) and not options else {}
+        self._shapes = dict(self._vectors()) if is_frame and not options else {}
+
+    @functools.cached_property
+    def _table(self) -> Any:
+        table = self.store.get(cast(cd.Handle, self._arrow), framework="default").select(self._names)
+        return table if isinstance(table, pa.Table) else pa.Table.from_batches([table])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_table"}
 
     def _vectors(self) -> Iterator[tuple[Any, tuple[int, ...]]]:
         """The columns of pandas that hold arrays, if all have one shape. No batch could tell that alone."""
@@ -107,6 +117,9 @@ class Source:
         if self._samples is not None:
             taken = self._samples.take(np.arange(rows.start, rows.stop))
             return taken[0] if isinstance(taken, tuple) and len(taken) == 1 else taken
+        if self._arrow is not None:
+            table = self._table.slice(rows.start, len(rows))
+            return dict(zip(self._names, map(_quick, table.columns), strict=True))
         view = self.store.view(self.view, rows=slice(rows.start, rows.stop))
         if not (self.is_table or self._is_column):
             values = self.store.get(view, framework="default")
@@ -168,12 +181,11 @@ def _numbers(column: Any) -> Any:
     if isinstance(values.type, pa.FixedShapeTensorType):
         values, tail = values.storage, values.type.shape
     while pa.types.is_fixed_size_list(values.type):
-        size = values.type.list_size
-        shape.append(size)
-        values = values.values[values.offset * size : (values.offset + len(values)) * size]
+        shape.append(values.type.list_size)
+        values = items_of(values)
     if (absent is not None or values.null_count) and not pa.types.is_floating(values.type):
         values = values.cast(pa.float64())
-    array = values.to_numpy(zero_copy_only=False).reshape(shape if tail is None else [shape[0], *tail])
+    array = as_numpy(values).reshape(shape if tail is None else [shape[0], *tail])
     if absent is not None and array.ndim > 1:
         array = array.copy()
         array[absent.to_numpy(zero_copy_only=False)] = np.nan
@@ -223,7 +235,7 @@ def _add_arrow(hash: Any, values: Any) -> None:
         _add(hash, np.append(np.diff(bounds), is_text))
         hash.update(memoryview(data or b"")[bounds[0] : bounds[-1]])
     elif pa.types.is_list(type) or pa.types.is_large_list(type) or pa.types.is_fixed_size_list(type):
-        _add(hash, pc.list_value_length(values).drop_null().cast(pa.int64()).to_numpy())
+        _add(hash, as_numpy(pc.list_value_length(values).drop_null().cast(pa.int64())))
         _add_arrow(hash, values.flatten())
     elif pa.types.is_struct(type):
         for field, inner in zip(type, values.flatten(), strict=True):
@@ -231,6 +243,6 @@ def _add_arrow(hash: Any, values: Any) -> None:
             _add_arrow(hash, inner)
     elif _is_numeric(type) or pa.types.is_timestamp(type) or pa.types.is_date(type):
         _add(hash, str(type))
-        _add(hash, values.drop_null().to_numpy(zero_copy_only=False))
+        _add(hash, as_numpy(values.drop_null()))
     else:
         _add(hash, values.to_pylist())

@@ -4,18 +4,28 @@ from __future__ import annotations
 
 import array
 import contextlib
+import operator
+import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 import crossdock as cd
+from crossdock_map import _numbers
 
 
 def described(rows: range) -> str:
     return f"rows {rows[0]} to {rows[-1]}" if len(rows) > 1 else f"row {rows[0]}" if rows else "no rows"
+
+
+def is_pandas(value: Any, *classes: str) -> bool:
+    """Without importing it."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and any(
+        isinstance(value, operator.attrgetter(name)(pandas)) for name in classes
+    )
 
 
 def as_table(result: Any, rows: range, attach: bool) -> Any:
@@ -23,8 +33,9 @@ def as_table(result: Any, rows: range, attach: bool) -> Any:
     where = f"for {described(rows)}, the function returned"
     if isinstance(result, pa.Table | pa.RecordBatch):
         result = dict(zip(result.schema.names, result.columns, strict=True))
-    if not isinstance(result, Mapping | pd.DataFrame) or not len(result.keys()):
-        what = "no column" if isinstance(result, Mapping | pd.DataFrame) else f"a {type(result).__name__}"
+    has_columns = isinstance(result, Mapping) or is_pandas(result, "DataFrame")
+    if not has_columns or not len(result.keys()):
+        what = "no column" if has_columns else f"a {type(result).__name__}"
         raise cd.ConversionError(f"{where} {what}. It must return a dict of columns, as in {{'y': values}}.")
     columns: dict[str, Any] = {}
     for name, values in result.items():
@@ -44,22 +55,24 @@ def as_table(result: Any, rows: range, attach: bool) -> Any:
             raise cd.ConversionError(
                 f"{where} {len(column)} values in column {name!r}, but {len(columns[first])} in {first!r}."
             )
-    series = {name: values.index for name, values in result.items() if isinstance(values, pd.Series)}
-    order = pd.RangeIndex(len(rows)) if attach else next(iter(series.values()), None)
+    series = {name: values.index for name, values in result.items() if is_pandas(values, "Series")}
     for name, index in series.items():
-        if not index.equals(order):
+        if not (
+            np.array_equal(index, range(len(rows))) if attach else index.equals(next(iter(series.values())))
+        ):
             raise cd.ConversionError(
                 f"{where} column {name!r} with an index unlike that of "
                 f"{'its batch, 0, 1, 2 and so on' if attach else 'its other columns'}. Values are matched "
                 "by position, so call sort_index() or, if they are in order, to_numpy()."
             )
-    return pa.table(columns)
+    return pa.Table.from_arrays([*columns.values()], [*columns])
 
 
 def _is_foreign(value: Any) -> bool:
     """Whether it is a framework's tensor."""
-    known = np.ndarray | np.generic | pd.Series | pd.Index | pd.api.extensions.ExtensionArray
-    return hasattr(value, "shape") and not isinstance(value, known)
+    if isinstance(value, np.ndarray | np.generic) or not hasattr(value, "shape"):
+        return False
+    return not is_pandas(value, "Series", "Index", "api.extensions.ExtensionArray")
 
 
 def _column(values: Any, name: str) -> Any:
@@ -72,11 +85,14 @@ def _column(values: Any, name: str) -> Any:
             values.dtype.isbuiltin == 2 and "float" in values.dtype.name
         ):  # such as bfloat16, which Arrow lacks
             values = values.astype(np.float32)
-        column = cd.tabular.arrow_column(np.asanyarray(getattr(values, "A", values)).flatten(), name)
+        if _numbers.is_plain(values):
+            column = _numbers.copied(values)
+        else:
+            column = cd.tabular.arrow_column(np.asanyarray(getattr(values, "A", values)).flatten(), name)
         for size in values.shape[:0:-1]:
             column = pa.FixedSizeListArray.from_arrays(column, size)
         return column
-    if isinstance(values, pd.Series | pd.Index):
+    if is_pandas(values, "Series", "Index"):
         values = values.copy(deep=True)
     elif isinstance(values, list | tuple) and values:
         if any(map(_is_foreign, {type(each): each for each in values}.values())):
@@ -99,10 +115,10 @@ def _lists(rows: Any, name: str) -> Any:
             integers = array.array("q")
             for row in rows:
                 integers.fromlist(row)
-            flat = pa.array(np.frombuffer(integers, np.int64))
+            flat = _numbers.copied(np.frombuffer(integers, np.int64))
     if not isinstance(flat, pa.Array):
         return None
-    return pa.ListArray.from_arrays(pa.array(np.cumsum([0, *map(len, rows)]), pa.int32()), flat)
+    return pa.ListArray.from_arrays(_numbers.copied(np.cumsum([0, *map(len, rows)])).cast(pa.int32()), flat)
 
 
 class Seen(NamedTuple):

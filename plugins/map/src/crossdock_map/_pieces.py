@@ -13,9 +13,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 import crossdock as cd
+from crossdock_map._numbers import joined_node
 from crossdock_map._outputs import Seen, widened
 
 MARK = "map"
@@ -56,13 +56,12 @@ class Run(NamedTuple):
 
 def written(store: cd.Store, tables: Sequence[Any], index: Any, name: str | None = None) -> Piece:
     """With the `name` of its result, it is listed as unfinished work, and so outlives this process."""
-    table = pa.concat_tables(tables).combine_chunks()
-    node = cd.default_builder_context(table)
+    node, schema = joined_node(tables), tables[0].schema
     node = cd.Node(node.typename, node.meta, {**node.lazy_buffers, MARK: index.view(np.uint8)}, node.members)
     if name is None:
-        return Piece(store.stage(node), index, table.schema, node.nbytes)
+        return Piece(store.stage(node), index, schema, node.nbytes)
     listed = store.publish(node, name=f"{name}.unfinished/{uuid.uuid4().hex}")
-    return Piece(store.handle(listed), index, table.schema, node.nbytes)
+    return Piece(store.handle(listed), index, schema, node.nbytes)
 
 
 def unfinished(store: cd.Store, name: str) -> list[cd.Entry]:

@@ -8,7 +8,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 import crossdock as cd
@@ -99,6 +98,6 @@ def _all_of(base: cd.Handle, **meta: Any) -> cd.Node:
 def without_rows(store: cd.Store, source: cd.Handle) -> Any:
     """Only the names of its columns matter. Pickle would take all of a sliced Arrow column's bytes."""
     none = store.get(store.view(source, rows=slice(0, 0)), framework="default")
-    if isinstance(none, pd.DataFrame):
-        return pd.DataFrame(columns=none.columns, dtype=bool)
+    if hasattr(none, "iloc"):
+        return type(none)(columns=none.columns, dtype=bool)
     return pa.table([pa.nulls(0)] * none.num_columns, none.column_names)

@@ -15,7 +15,7 @@ from crossdock_map._outputs import Seen
 from crossdock_map._pieces import Piece, Run
 from crossdock_map._working import Worker
 
-# A kill loses about one part in so many of what was done. In the first second, that may be more.
+# A portion is one part in so many of what is done, so that progress shows. In the first second, it is more.
 _SHARE, _EARLY_SHARE = 16, 4
 
 
@@ -49,9 +49,8 @@ class Plan:
             self.runs.append(run)
 
     def do_here(self) -> None:
-        batches = itertools.chain.from_iterable(map(self.source.batches, self.todo))
-        for numbers in self.todo if self.worker.job.name is None else self.portions(1):
-            self.add(self.worker.work(self.source, numbers, self.seen, self.advance, batches))
+        for numbers in self.todo:
+            self.add(self.worker.work(self.source, numbers, self.seen, self.advance))
 
     def _compare(self, kept: Mapping[bytes, tuple[Piece, int]]) -> None:
         source, advance = self.source, extend.progress.counter("comparing", len(self.source))

@@ -8,7 +8,7 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +21,8 @@ from crossdock_map._inputs import Source, digest
 from crossdock_map._outputs import Seen, as_table, described, widened
 from crossdock_map._pieces import Run
 
-_PIECE_SECONDS = 30
+# A kill loses one part in so many of the time that has passed, but within these seconds.
+_SHARE, _SECONDS = 16, (0.25, 30)
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Worker:
 
     def __init__(self, job: Job | bytes, token: str | None = None) -> None:
         """A pickled job is loaded by its first task, so that a failure is that task's error."""
-        self._job = job
+        self._job, self._began = job, time.monotonic()
         self.is_wanted = isinstance(job, Job)  # elsewhere, only while the call of `map` lasts
         self._held: list[cd.Handle] = []
         self.token, self._lock = token or uuid.uuid4().hex, threading.Lock()
@@ -91,14 +92,13 @@ class Worker:
         numbers: range,
         seen: Seen | None,
         advance: Callable[[int], None] = lambda rows: None,
-        batches: Iterator[Any] | None = None,
     ) -> list[Run]:
-        """Do these batches. `seen` is what others have returned. `batches` may have been read ahead."""
+        """Do these batches. `seen` is what others have returned."""
         job, runs = self.job, list[Run]()
         done: list[tuple[range, bytes, Any]] = []
-        nbytes, due = 0, time.monotonic() + _PIECE_SECONDS
+        nbytes, due = 0, self._due()
         try:
-            for number, batch in zip(numbers, batches or source.batches(numbers), strict=False):
+            for number, batch in zip(numbers, source.batches(numbers), strict=True):
                 self._require_wanted()
                 rows = source.rows_of(range(number, number + 1))
                 table = as_table(self._call(source, batch, rows), rows, job.attach)
@@ -108,7 +108,7 @@ class Worker:
                 done.append((rows, bytes(16) if job.name is None else digest(batch, job.seed), table))
                 nbytes += table.get_total_buffer_size()
                 if nbytes >= _pieces.PIECE_BYTES or time.monotonic() > due:
-                    full, done, nbytes, due = done, [], 0, time.monotonic() + _PIECE_SECONDS
+                    full, done, nbytes, due = done, [], 0, self._due()
                     runs.append(self._stored(source.store, full))
                 advance(len(rows))
         except BaseException:
@@ -116,6 +116,11 @@ class Worker:
                 self._stored(source.store, done)
             raise
         return [*runs, self._stored(source.store, done)] if done else runs
+
+    def _due(self) -> float:
+        """When a piece that begins now is stored."""
+        now, (least, most) = time.monotonic(), _SECONDS
+        return now + (most if self.job.name is None else min(max((now - self._began) / _SHARE, least), most))
 
     def _call(self, source: Source, batch: Any, rows: range) -> Any:
         argument = source.argument(batch)

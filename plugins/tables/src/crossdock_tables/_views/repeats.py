@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
 from crossdock import Node
 from crossdock_tables._frames.basics import Array
@@ -62,8 +61,14 @@ def repeats_of(view: View) -> Array | None:
         rows = origins(view.base, positions(rows), open_windows=False)[0]
     if isinstance(rows, range):
         return None
-    codes, distinct = pd.factorize(rows)
-    return None if len(distinct) == len(rows) else np.asarray(codes)
+    codes = _coded(rows)
+    return None if codes.max(initial=-1) + 1 == len(rows) else codes
+
+
+def _coded(values: Array) -> Array:
+    import pandas as pd  # which is slow to import, and `tabular` imports this module
+
+    return np.asarray(pd.factorize(values)[0])
 
 
 def is_separated(codes: Array, parts: Array) -> bool:
@@ -97,7 +102,7 @@ def share_a_row(view: View, rows: Array, parts: Array) -> bool:
     if view.base.typename == CONCAT:
         rows, places = origins(view.base, rows, open_windows=True)
         parts = parts[places]
-    return is_separated(pd.factorize(rows)[0], parts)
+    return is_separated(_coded(rows), parts)
 
 
 def joined_groups(groups: Array, repeats: Array) -> Array:
@@ -109,4 +114,4 @@ def joined_groups(groups: Array, repeats: Array) -> Array:
         while (leaders != (above := leaders[leaders])).any():
             leaders = above
         ends = leaders[ends]
-    return np.asarray(pd.factorize(leaders[groups])[0])
+    return _coded(leaders[groups])
