@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from measure import duration, medians, report, scratch_store
+from numpy.lib.stride_tricks import sliding_window_view
 
 import crossdock as cd
+from crossdock_tables._frames.columns.strewn import Strewn
 
 ROWS, WIDTH, BATCH = 1_000_000, 32, 1024
 RANDOM = np.random.default_rng(0)
@@ -107,16 +109,33 @@ def lengths():
     report('padding in `shuffle="length"`, of all cells', padding(by_length), "%", detail, at_most=10)
 
 
-def pieces():
-    tokens, table = RANDOM.integers(50_000, size=25_600_000, dtype="i4"), lists(204_800)
+def bare_windows(stored):
+    views = [sliding_window_view(cd.get(each), 129)[::128] for each in stored]
+    strewn, count = Strewn([views]), sum(map(len, views))
+    batches = list(strewn.locate(RANDOM.permutation(count)[: count // 32 * 32]).reshape(-1, 32))
+    return lambda: collections.deque(map(strewn.read, batches), maxlen=0)
+
+
+def windows(count):
+    tokens = RANDOM.integers(50_000, size=count, dtype="i4")
+    whole, parts = [cd.put(tokens)], [cd.put(each) for each in np.split(tokens, 64)]
     one, many = (
         get(cd.view(each, window=129, step=128), batch_size=32, shuffle=True)
-        for each in (cd.put(tokens), cd.concat(np.split(tokens, 64)))
+        for each in (whole[0], cd.concat(parts))
     )
     compare(
         ("one piece", one, len(tokens) // 128),
-        {"shuffled windows of 129 tokens in 64 partitions": (many, 0.8)},
+        {f"shuffled windows of 129 tokens in 64 partitions of {tokens.nbytes / 64e6:.1f} MB": (many, 0.8)},
     )
+    one, many = medians(bare_windows(whole), bare_windows(parts), rounds=7)
+    detail = "only each whole 2 MiB of a partition is a huge page"
+    report("its limit: copying those windows from known addresses", one / many, "x", detail)
+
+
+def pieces():
+    windows(25_600_000)
+    windows(102_400_000)
+    table = lists(204_800)
     one, many = (
         get(each, data="ids", pad=0, batch_size=64, shuffle=True)
         for each in (cd.put(table), cd.concat([table.slice(at, 3200) for at in range(0, len(table), 3200)]))

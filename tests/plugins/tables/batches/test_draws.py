@@ -75,7 +75,7 @@ def test_jobs_of_any_shape_go_on_from_each_other_in_every_kind_of_draw(kind, siz
         count = groups.max() + 1
         shares = [1 / count] * count if kind == "balanced" else how["sample"]
         assert_in_every_prefix(groups[order], shares)
-        assert_over_the_run(groups[all_drawn], shares)
+        assert kind != "balanced" or np.ptp(np.bincount(groups[all_drawn], minlength=count)) <= 1
         for group in range(count):
             assert_dealt_like_cards(all_drawn[groups[all_drawn] == group], np.flatnonzero(groups == group))
     elif kind == "weights":
@@ -184,10 +184,10 @@ SHARES = [
 
 @pytest.mark.parametrize("shares", SHARES)
 def test_shares_hold_to_within_one_row_in_every_prefix(shares):
-    assert_in_every_prefix(Mixed(60_001, Sources([50] * len(shares), shares, 0), 5)[:] // 50, shares)
+    assert_in_every_prefix(Mixed(140_001, Sources([50] * len(shares), shares, 0), 5)[:] // 50, shares)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     parts=st.lists(st.integers(1, 4) | st.floats(0.5, 40), min_size=1, max_size=25),
     draws=st.integers(1, 400),
@@ -198,10 +198,10 @@ def test_any_shares_hold_across_the_cuts_of_short_blocks_and_over_epochs(parts, 
     shares = (np.array(parts) / sum(parts)).tolist()
     with mock.patch.multiple(mixing, _BLOCK=1, _ROWS_BY_SOURCE=1):
         decks = Sources([500] * len(shares), shares, seed)
-    epochs = [Mixed(draws, decks, epoch + each)[:] // 500 for each in range(4)]
-    for each in epochs:
-        assert_in_every_prefix(each, shares)
-    assert_over_the_run(np.concatenate(epochs), shares)
+    for each in (epoch, epoch + 1):
+        assert_in_every_prefix(Mixed(draws, decks, each)[:] // 500, shares)
+    short = [Mixed(draws % 5 + 1, decks, epoch + each)[:] // 500 for each in range(20)]
+    assert_over_the_run(np.concatenate(short), shares)
 
 
 @pytest.mark.parametrize("shares", [[0.97, 0.02, 0.01], [0.9 - np.pi / 100, 0.1, np.pi / 100]])

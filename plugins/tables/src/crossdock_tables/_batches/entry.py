@@ -281,7 +281,8 @@ def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching, wants
         prepared = matrix_of(node, table, recipe, is_flat=wants_matrix and isinstance(table, Series))
     elif batches.sampling and max(len(columns) for columns, *_ in prepared.meta[in_pieces.KEY]) >= _WIDE:
         later = recipe
-        if recipe.like_table is not None or recipe.siblings is not None:  # which a pickle would copy
+        if any(each is not None for each in (recipe.like, recipe.like_table, recipe.siblings)):
+            # A pickle would copy those tables, and the user's Coding could change meanwhile.
             later = Recipe(recipe.settings, default_resolver_context(prepared.members["coding"]))
         batches = dataclasses.replace(batches, sampling=dataclasses.replace(batches.sampling, matrix=later))
     like = None if isinstance(table, Series) else recipe.like  # which may have been made of single rows

@@ -42,7 +42,8 @@ class Mixture:
         self._parts = [round(share * (period if period > 1 else _FINE)) for share in exact]
         self._whole, self._seed = sum(self._parts), seed
         self._offset = int(np.random.default_rng([seed, 9]).integers(self._whole))
-        size = max(_BLOCK, _ROWS_BY_SOURCE * len(shares), self._whole // min(self._parts) + 2)
+        size = _BLOCK if period > 1 else 4 * _BLOCK  # each of those is made anew, in fewer calls
+        size = max(size, min(_ROWS_BY_SOURCE * len(shares), 1 << 20), self._whole // min(self._parts) + 2)
         self.size = size + -size % period
         """Of a block. The last one of an epoch also has what is too little for another."""
         self._latest: tuple[object, Array] = None, np.empty(0)
