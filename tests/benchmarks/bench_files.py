@@ -1,10 +1,15 @@
-"""Ingesting files, beside reading them with pyarrow alone; and the private memory that ingesting takes."""
+"""Ingesting files, beside reading them with pyarrow alone; and the private memory that ingesting takes.
+
+The limit beside each speed is that of pyarrow's read followed by a put, which checks nothing but pays for the
+store's pages. With the argument `speed`, only the repeated reads run.
+"""
 
 import os
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 
 import h5py
 import numpy as np
@@ -16,6 +21,9 @@ from scipy import sparse
 
 import crossdock as cd
 import crossdock_files as files
+from crossdock_files import _finding, _text
+from crossdock_files._formats.csv.dialect import Dialect
+from crossdock_files._formats.csv.numbers import may_have_codes
 
 ROWS = 2_000_000
 SMALL_BYTES = 40 * MIB  # enough for several blocks on every thread
@@ -37,7 +45,11 @@ def in_new_process(*arguments):
 def print_time(way, path):
     """Run in a new process: the time of its first large read. A tiny file has loaded the libraries."""
     suffix = path.rpartition(".")[2]
-    work = BARE[suffix] if way == "bare" else lambda path: files.ingest(path, name="table", progress=False)
+    work = {
+        "ingest": lambda path: files.ingest(path, name="table", progress=False),
+        "bare": BARE[suffix],
+        "put": lambda path: cd.put(BARE[suffix](path), name="table"),
+    }[way]
     files.write(make_table(3), tiny := f"{path}.tiny.{suffix}")
     work(tiny)
     print(seconds(lambda: work(path)))
@@ -65,21 +77,42 @@ def compare_speed(store, title, path):
         f"ingest of {os.path.getsize(path) / MIB:.0f} MiB of {title}, speed over pyarrow's repeated read",
         theirs / ours,
         "x",
-        f"{duration(ours)} and {duration(theirs)}",
+        beside_limit(ours, theirs, limit),
         at_least=0.8,
     )
-    report("its limit: the same for pyarrow's read and a put", theirs / limit, "x", duration(limit))
+
+
+def beside_limit(ours, theirs, limit):
+    return f"{duration(ours)} and {duration(theirs)}; the limit, a read and a put, is {theirs / limit:.2f}x"
+
+
+def csv_checks(path):
+    """Beside the parser, each byte is looked at for its encoding, for line ends, for quotes and for codes."""
+
+    def check():
+        blocks = _text.blocks(*_finding.find(path, None, False), 4 * MIB)
+        for block in Dialect(",", True).whole_records(blocks):
+            may_have_codes(block.data, ",")
+
+    def cpu(work):
+        start = time.process_time()
+        work()
+        return time.process_time() - start
+
+    rounds = [(cpu(check), cpu(lambda: BARE["csv"](path))) for _ in range(3)]
+    ours, theirs = (Median(times) for times in zip(*rounds, strict=True))
+    detail = f"{duration(ours)} and {duration(theirs)}; alone they allow {1 / (1 + ours / theirs):.2f}x"
+    report("CPU time of the checks of that CSV, over that of pyarrow's read", ours / theirs, "x", detail)
 
 
 def compare_first_read(title, path):
-    rounds = [[in_new_process("time", way, path) for way in ("ingest", "bare")] for _ in range(5)]
-    ours, theirs = (Median(times) for times in zip(*rounds, strict=True))
-    detail = f"{duration(ours)} and {duration(theirs)}"
+    rounds = [[in_new_process("time", way, path) for way in ("ingest", "bare", "put")] for _ in range(3)]
+    ours, theirs, limit = (Median(times) for times in zip(*rounds, strict=True))
     report(
         f"ingest of that {title} in a new process, speed over pyarrow's read",
         theirs / ours,
         "x",
-        detail,
+        beside_limit(ours, theirs, limit),
         at_least=0.8,
     )
 
@@ -147,20 +180,22 @@ def measure_memory(table, folder):
     compare_memory("LIBSVM", write_libsvm, lambda xy: xy[0].shape[0], x.shape[0], "svm", folder)
 
 
-def main():
+def main(is_whole=True):
     table = make_table(ROWS)
     with scratch_store() as store, tempfile.TemporaryDirectory() as folder:
-        pyarrow.csv.write_csv(table, f"{folder}/table.csv")
-        compare_speed(store, "CSV", f"{folder}/table.csv")
-        compare_first_read("CSV", f"{folder}/table.csv")
-        pyarrow.parquet.write_table(table, f"{folder}/table.parquet")
-        compare_speed(store, "Parquet", f"{folder}/table.parquet")
-        compare_first_read("Parquet", f"{folder}/table.parquet")
-        measure_memory(table.slice(0, len(table) * SMALL_BYTES // table.nbytes), folder)
+        for title, write in (("CSV", pyarrow.csv.write_csv), ("Parquet", pyarrow.parquet.write_table)):
+            write(table, path := f"{folder}/table.{title.lower()}")
+            compare_speed(store, title, path)
+            if title == "CSV":
+                csv_checks(path)
+            if is_whole:
+                compare_first_read(title, path)
+        if is_whole:
+            measure_memory(table.slice(0, len(table) * SMALL_BYTES // table.nbytes), folder)
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        {"time": print_time, "peak": print_peak}[sys.argv[1]](*sys.argv[2:])
+        {"time": print_time, "peak": print_peak, "speed": lambda: main(False)}[sys.argv[1]](*sys.argv[2:])
     else:
         main()

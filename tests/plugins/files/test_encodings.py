@@ -4,6 +4,7 @@ import pytest
 
 import crossdock as cd
 import crossdock_files as files
+from crossdock_files import _text
 
 LAYOUTS = {"t.csv": "town\n{}\n", "t.tsv": "town\tn\n{}\t1\n", "t.json": '[\n{{"town": "{}"}}]'}
 
@@ -34,3 +35,10 @@ def test_a_change_of_encoding_is_named_by_its_line(saved):
     path = saved(("a,b\n" + "é,1\n" * 150_000).encode() + "é,2\n".encode("cp1252"))
     with pytest.raises(cd.ConversionError, match=r"line 150002: this is not utf-8 text.*encoding="):
         files.read(path)
+
+
+@pytest.mark.parametrize("step", range(1, 9))
+def test_a_line_end_counts_once_wherever_a_step_of_the_count_ends(step, monkeypatch):
+    monkeypatch.setattr(_text, "CACHED", step)
+    for data in (b"a\r\nb\r\r\n\nc\r", b"\r\n\r\n\r\n", b"a\nb\n\n"):
+        assert _text.count_lines(data) == len(data.splitlines())

@@ -79,10 +79,10 @@ class File:
                 raise self.error(_CHANGED)
 
     def chunks(self, size: int) -> Iterator[bytes]:
-        """The decompressed content, `size` bytes at a time."""
+        """The decompressed content, up to `size` bytes at a time."""
         with self._open() as (raw, stream):
             total = max(1, os.fstat(raw.fileno()).st_size)
-            while chunk := stream.read(size):
+            while chunk := stream.read(_to_a_line_end(raw, size) if stream is raw else size):
                 self.reached(raw.tell() / total)
                 yield chunk
 
@@ -144,6 +144,13 @@ class File:
         folder = tempfile.mkdtemp(prefix="crossdock-")
         self._cleanups.append(weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True))
         return os.path.join(folder, "copy")
+
+
+def _to_a_line_end(raw: IO[bytes], size: int) -> int:
+    """A little less than `size`, if a line ends there. Whole lines need not be copied to make a block."""
+    near = size // 256
+    end = os.pread(raw.fileno(), near, raw.tell() + size - near).rfind(b"\n")
+    return size if end < 0 else size - near + end + 1
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int, int]:

@@ -21,7 +21,7 @@ from crossdock_files._row_ids import with_index
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 16
+MOST_THREADS = 16
 
 
 class Tables(Content, Generic[Piece]):
@@ -37,7 +37,7 @@ class Tables(Content, Generic[Piece]):
         self._order = columns
         self.index: Mapping[str, str | None] = {}  # for files whose schema cannot say so itself
         # Arrow decodes a binary format on threads of its own, and the store writes on several too.
-        cores = min(pa.cpu_count(), _MOST_THREADS)
+        cores = min(pa.cpu_count(), MOST_THREADS)
         self._threads = max(1, cores // 2) if self.declared else cores
         self.columns: Sequence[str] | None = columns and [name for name in columns if name not in self._keys]
 
@@ -63,7 +63,7 @@ class Tables(Content, Generic[Piece]):
         if not self.declared:
             self._collect(lambda table: None)
         empty, any_rows = None, False
-        for table, _ in _in_threads(lambda item: self._table(*item), self.pieces(), self._threads):
+        for table, _ in in_threads(lambda item: self._table(*item), self.pieces(), self._threads):
             if table.num_rows:
                 any_rows = True
                 yield table
@@ -74,13 +74,14 @@ class Tables(Content, Generic[Piece]):
 
     def put(self, store: cd.Store, name: str | None) -> cd.ObjectID:
         handles = self._collect(store.stage)
+        pa.default_memory_pool().release_unused()  # or the process would keep the memory of several blocks
         if len(handles) == len(self.files) == 1:
             return store.put(handles[0].open(), name=name)
         return store.assemble(handles, name=name)
 
     def _collect(self, keep: Callable[[Any], Result]) -> list[Result]:
         """What `keep` makes of each block that has rows."""
-        kept: dict[int, tuple[object, int, Result]] = {}
+        kept: dict[Any, tuple[object, int, Result]] = {}
         try:
             self._fill(kept, keep)
             blocks = [kept[index] for index in sorted(kept)]
@@ -88,14 +89,14 @@ class Tables(Content, Generic[Piece]):
         finally:
             kept.clear()  # a traceback, which a notebook keeps, must not hold the blocks
 
-    def _fill(self, kept: dict[int, tuple[object, int, Result]], keep: Callable[[Any], Result]) -> None:
+    def _fill(self, kept: dict[Any, tuple[object, int, Result]], keep: Callable[[Any], Result]) -> None:
         def work(item: tuple[int, tuple[File, Piece]]) -> None:
             table, guess = self._table(*item[1])
             kept[item[0]] = guess, table.num_rows, keep(table)
 
         todo: Iterable[tuple[int, tuple[File, Piece]]] = enumerate(self.pieces())
         while True:
-            for _ in _in_threads(work, todo, self._threads):
+            for _ in in_threads(work, todo, self._threads):
                 pass
             if not (stale := self._stale(kept)):
                 self.conclude()
@@ -205,7 +206,7 @@ def _folder_keys(files: Sequence[File]) -> dict[str, Any]:
     return types
 
 
-def _in_threads(work: Callable[[Piece], Result], items: Iterable[Piece], threads: int) -> Iterator[Result]:
+def in_threads(work: Callable[[Piece], Result], items: Iterable[Piece], threads: int) -> Iterator[Result]:
     """Like `map`, with only a few items in flight."""
     running: collections.deque[Future[Result]] = collections.deque()
     with ThreadPoolExecutor(threads, "crossdock-files") as pool:

@@ -14,6 +14,10 @@ import crossdock as cd
 from crossdock_files import _limits
 from crossdock_files._files import File
 
+CACHED = (
+    1 << 18
+)  # bytes that numpy looks at in one step. A mask of a whole block would need new pages each time
+
 
 class Block(NamedTuple):
     file: File
@@ -37,12 +41,15 @@ class Block(NamedTuple):
 
 def count_lines(data: bytes) -> int:
     codes = np.frombuffer(data, np.uint8)
-    feeds = codes == 10
-    if b"\r" not in data:
-        return int(np.count_nonzero(feeds))
-    ends = codes == 13
-    ends[:-1] &= ~feeds[1:]
-    return int(np.count_nonzero(ends | feeds))
+    count, has_returns = 0, b"\r" in data
+    for start in range(0, len(codes), CACHED):
+        feeds = codes[start : start + CACHED + 1] == 10
+        count += np.count_nonzero(feeds[:CACHED])
+        if has_returns:
+            alone = codes[start : start + CACHED] == 13
+            alone[: len(feeds) - 1] &= ~feeds[1:]
+            count += np.count_nonzero(alone)
+    return int(count)
 
 
 def utf8_chunks(file: File, size: int, encoding: str | None, *, lenient: bool = False) -> Iterator[bytes]:
@@ -87,7 +94,7 @@ def blocks(
         if held + len(chunk) > limit and held + len(re.split(rb"[\r\n]", chunk, maxsplit=1)[0]) > limit:
             raise file.error(_limits.too_long("the line", limit), line)
         if cut:
-            data = b"".join([*rest, memoryview(chunk)[:cut]])
+            data = b"".join([*rest, memoryview(chunk)[:cut]]) if held or cut < len(chunk) else chunk
             rest, held = [], 0
             yield block(data)
             line += count_lines(data)

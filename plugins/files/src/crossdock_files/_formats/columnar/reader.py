@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import abc
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -14,12 +14,20 @@ from crossdock_files._arrow import no_rows, regrouped
 from crossdock_files._content import BLOCK_SIZE
 from crossdock_files._errors import reason
 from crossdock_files._files import File
-from crossdock_files._formats.columnar import schemas
+from crossdock_files._formats.columnar import casts, schemas
 from crossdock_files._formats.columnar.vectors import Vectors
 from crossdock_files._row_ids import RowIds, row_ids
-from crossdock_files._tables import Tables, joined_columns
+from crossdock_files._tables import Tables, arrow_types, joined_columns, require_columns
 
 _Piece = tuple[int, list[Any]]  # the number of its first row in its file, and its batches
+
+
+class Run(NamedTuple):
+    """Rows of one file that can be read by themselves."""
+
+    file: File
+    first_row: int
+    batches: Iterator[Any]
 
 
 class Columnar(Tables[_Piece]):
@@ -31,6 +39,7 @@ class Columnar(Tables[_Piece]):
         files: Sequence[File],
         *,
         columns: Sequence[str] | None = None,
+        types: Mapping[str, Any] | None = None,
         unpack: bool | None = None,
         block_size: int | None = None,
     ) -> None:
@@ -40,11 +49,16 @@ class Columnar(Tables[_Piece]):
         self._partition_size = block_size or 4 * BLOCK_SIZE
         self._row_ids: dict[File, RowIds] = {}
         self._stored: dict[File, list[str]] = {}  # which of `columns` each file has
+        self._types = arrow_types(types)
         self._vectors = Vectors(unpack, self._block_size)
         self._prepare()
         found = {file: self._own_schema(file) for file in files}
         names = joined_columns({file: schema.names for file, schema in found.items()}, self.columns)
         self._schema = schemas.joined(found, names, chosen=bool(self.columns))
+        if self._types:
+            every = dict.fromkeys(name for schema in found.values() for name in schema.names)
+            require_columns(files[0], self._types, list(every), "types")
+            self._schema = casts.retyped(files[0], self._schema, self._types)
 
     @abc.abstractmethod
     def _read_schema(self, file: File) -> Any: ...
@@ -63,16 +77,22 @@ class Columnar(Tables[_Piece]):
         return super().put(store, name)
 
     def pieces(self) -> Iterator[tuple[File, _Piece]]:
-        for file in self.files:
-            with file.reading(self.title):
-                done = 0
-                batches = self._vectors.unpacked(file, self._read_batches(file, self._stored[file] or None))
-                for block in regrouped(batches, self._block_size):
-                    first_row, done = done, done + sum(map(len, block))
-                    file.require_unchanged()
-                    yield file, (first_row, block)
-            file.reached(1)
+        for run in self._runs():
+            yield from self._pieces_of(run)
         yield self.files[0], (0, [])
+
+    def _runs(self) -> Iterator[Run]:
+        for file in self.files:
+            yield Run(file, 0, self._read_batches(file, self._stored[file] or None))
+            file.reached(1)
+
+    def _pieces_of(self, run: Run) -> Iterator[tuple[File, _Piece]]:
+        file, done, batches = run
+        with file.reading(self.title):
+            for block in regrouped(self._vectors.unpacked(file, batches), self._block_size):
+                first_row, done = done, done + sum(map(len, block))
+                file.require_unchanged()
+                yield file, (first_row, block)
 
     def convert(self, file: File, piece: _Piece) -> tuple[Any, object]:
         first_row, batches = piece
@@ -94,11 +114,13 @@ class Columnar(Tables[_Piece]):
         arrays = []
         for field, array in zip(self._schema, columns, strict=True):
             try:
-                arrays.append(pa.nulls(len(table), field.type) if array is None else array.cast(field.type))
+                arrays.append(
+                    pa.nulls(len(table), field.type) if array is None else casts.cast(array, field.type)
+                )
             except pa.ArrowException as error:
+                why = "types= asks for" if field.name in self._types else "the other files need"
                 raise file.error(
-                    f"column {field.name!r} does not fit {field.type}, which the other files need: "
-                    f"{reason(error)}."
+                    f"column {field.name!r} does not fit {field.type}, which {why}: {reason(error)}."
                 ) from error
         return pa.Table.from_arrays(arrays, schema=self._schema), None
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from crossdock_files import _limits
 from crossdock_files._errors import shown
-from crossdock_files._text import Block
+from crossdock_files._text import CACHED, Block
 
 # Of a quoted field. A repetition that could give back would take memory for each of its rounds.
 _INSIDE = rb'[^"]*+(?:""[^"]*+)*+'
@@ -118,7 +118,8 @@ class Dialect:
     def _quotes(self, block: Block) -> NDArray[np.intp]:
         """The offsets of the quotes that open and close fields, in turn."""
         codes = np.frombuffer(block.data, np.uint8)
-        quotes = np.flatnonzero(codes == ord('"'))
+        starts = range(0, len(codes), CACHED)
+        quotes = np.concatenate([np.flatnonzero(codes[at : at + CACHED] == ord('"')) + at for at in starts])
         # The block ends with a line end, which also stands in for the byte before its first.
         outside = codes.take(quotes[::2] - 1).tobytes() + codes.take(quotes[1::2] + 1).tobytes()
         if not outside.translate(None, self._borders):
