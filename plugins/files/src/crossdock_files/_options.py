@@ -83,7 +83,7 @@ OPTIONS = {
     "ignore_log": (_ON, "read the files of a Delta table or its kin as they are"),
     "block_size": (_BYTES, "how much to read at a time"),
     "columns": (_NAMES, "tables: only these columns"),
-    "types": (_TYPES, "CSV and JSON: repeat for more"),
+    "types": (_TYPES, "tables: repeat for more"),
     "delimiter": (_DELIMITER, "CSV: one character, or 'tab'"),
     "quoting": (_SWITCH, "CSV: whether quotes enclose fields"),
     "backslashes": (_ON, "CSV: a backslash escapes a quote, as Spark writes it"),
