@@ -81,6 +81,13 @@ def test_an_unknown_name_is_a_key_error_that_offers_the_nearest(store):
     assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
 
 
+def test_a_file_given_for_a_name_is_told_the_way_into_the_store(store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "trips.csv").touch()
+    with pytest.raises(cd.ObjectNotFound, match=r"A file has that name.*ingest"):
+        store.get("trips.csv")
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [

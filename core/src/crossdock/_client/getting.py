@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -48,12 +49,16 @@ def not_found(directory: Directory, reference: str, waited: float = 0) -> Object
             f"there is no object {reference} in the store {directory.path!r}. It may have been deleted or "
             "replaced; ls() lists what is there."
         )
-    known = some_names(directory)
+    known, cure = some_names(directory), "Put it first, or let a get wait for it with timeout=."
+    if os.path.isfile(reference):
+        cure = (
+            "A file has that name: store it with `crossdock put` or crossdock_files.ingest(), or open it "
+            "with load() if save() wrote it."
+        )
     return ObjectNotFound(
         f"there is no object named {abridged(repr(reference))} in the store {directory.path!r}"
         + (f" after {waited:g} s." if waited else ".")
-        + f"{did_you_mean(reference, known)} Names there: {shortlist(known, 10)}. "
-        "Put it first, or wait for it with timeout=."
+        + f"{did_you_mean(reference, known)} Names there: {shortlist(known, 10)}. {cure}"
     )
 
 
