@@ -49,6 +49,13 @@ def test_a_listing_is_a_list_that_reads_as_a_table(store):
     )
 
 
+def test_a_listing_holds_the_names_that_it_shows(store):
+    unnamed, _ = store.put(0), store.put(1, name="train")
+    listing = store.ls()
+    asked = ["train", unnamed, listing[0], "valid", None]
+    assert [each in listing for each in asked] == [True, True, True, False, False]
+
+
 def test_a_listing_has_totals_and_a_view_shows_its_source(store):
     store.assemble([store.stage(np.ones(1 << 16)) for _ in range(2)], name=NASTY)
     train, _ = store.split(NASTY, [100, (1 << 17) - 100], names=["train", None])

@@ -43,7 +43,10 @@ class Entry:
 
 
 class Listing(list[Entry]):
-    """A list that shows itself as a table."""
+    """A list that shows itself as a table. `in` takes a name or an id too."""
+
+    def __contains__(self, wanted: object) -> bool:
+        return wanted is not None and any(wanted in (entry, entry.name, entry.id) for entry in self)
 
     def table(self, title: str) -> TitledTable:
         title, header = (
