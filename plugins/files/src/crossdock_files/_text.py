@@ -44,12 +44,12 @@ def count_lines(data: bytes) -> int:
     count, has_returns = 0, b"\r" in data
     for start in range(0, len(codes), CACHED):
         feeds = codes[start : start + CACHED + 1] == 10
-        count += np.count_nonzero(feeds[:CACHED])
+        count += int(np.count_nonzero(feeds[:CACHED]))
         if has_returns:
             alone = codes[start : start + CACHED] == 13
             alone[: len(feeds) - 1] &= ~feeds[1:]
-            count += np.count_nonzero(alone)
-    return int(count)
+            count += int(np.count_nonzero(alone))
+    return count
 
 
 def utf8_chunks(file: File, size: int, encoding: str | None, *, lenient: bool = False) -> Iterator[bytes]:
