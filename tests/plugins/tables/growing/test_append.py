@@ -326,3 +326,19 @@ def test_the_records_of_a_frame_keep_the_nulls_of_its_text():
     cd.append("rows", pd.DataFrame({"s": ["a"]}))
     cd.append("rows", [{"s": "b"}, {"s": float("nan")}])
     assert cd.get("rows")["s"].isna().tolist() == [False, False, True]
+
+
+def test_midnights_and_dates_follow_each_other():
+    day, midnight = dt.date(2020, 1, 1), pd.DataFrame({"on": pd.to_datetime(["2020-01-02"])})
+    cd.put(pa.table({"on": [day]}), name="days")
+    assert cd.get(cd.append("days", midnight))["on"].to_pylist() == [day, dt.date(2020, 1, 2)]
+    with pytest.raises(cd.ConversionError, match="a time is not midnight"):
+        cd.append("days", midnight + pd.Timedelta("1s"))
+    cd.put(midnight, name="times")
+    assert cd.get(cd.append("times", [{"on": day}]))["on"].dt.day.tolist() == [2, 1]
+
+
+def test_a_row_as_a_series_is_told_the_way():
+    cd.put(frame := pd.DataFrame({"x": [1]}), name="rows")
+    with pytest.raises(cd.ConversionError, match=r"give \[row.to_dict\(\)\]"):
+        cd.append("rows", frame.iloc[-1])

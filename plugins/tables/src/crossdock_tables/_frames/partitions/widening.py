@@ -26,7 +26,8 @@ def _is_number(kind: Any) -> bool:
 def common_type(first: Any, later: Any, *, parse: bool = False, untyped: bool = False) -> Any:
     """A type for the values of both, which is `first` wherever that will do. None if there is none.
 
-    With `parse`, later text may stand for times. `untyped` values came from Python, and ask for no width.
+    With `parse`, later text may stand for times, and midnights and dates for each other.
+    `untyped` values came from Python, and ask for no width.
     """
 
     def inner(ours: Any, theirs: Any) -> Any:
@@ -51,6 +52,8 @@ def common_type(first: Any, later: Any, *, parse: bool = False, untyped: bool = 
         return first
     if later in _TEXTS and (_types.is_timestamp(first) or _types.is_date(first)):
         return first if parse else None
+    if parse and (_is_date_and_time(first, later) or _is_date_and_time(later, first)):
+        return first
     if untyped and _types.is_decimal(first) and _is_number(later):
         return first
     if any(test(first) and test(later) for test in _PROMOTED):
@@ -63,6 +66,10 @@ def common_type(first: Any, later: Any, *, parse: bool = False, untyped: bool = 
         kinds = [inner(field.type, later.field(field.name).type) for field in first]
         return None if None in kinds else pa.struct(map(pa.Field.with_type, first, kinds))
     return None
+
+
+def _is_date_and_time(date: Any, time: Any) -> bool:
+    return bool(_types.is_date(date) and _types.is_timestamp(time) and time.tz is None)
 
 
 def _is_coded(kind: Any) -> bool:
@@ -122,6 +129,8 @@ def _cast(array: Any, kind: Any, order: Any = None) -> Any:
     if _is_number(source) and _types.is_decimal(kind):  # as it was written, and not as the nearest float
         array = array.cast(pa.string())
     made = array.cast(kind)
+    if _is_date_and_time(kind, source) and not made.cast(source).equals(array):
+        raise ValueError("a time is not midnight")
     if _infinities(made) > _infinities(array):
         raise ValueError("a number is too large for it")
     return made

@@ -50,7 +50,9 @@ def fitted(store: Store, sources: Sequence[Source], *, appending: bool = False) 
     first, *later = sources
     for source in later:
         if source.of != first.of and not (source.of in TABLES and first.of in TABLES):
-            raise misfit(source, first, f"it is a {source.of}, not a {first.of}")
+            is_row = appending and source.of == SERIES and first.of in TABLES
+            remedy = ". To append one row, give [row.to_dict()]" * is_row
+            raise misfit(source, first, f"it is a {source.of}, not a {first.of}{remedy}")
         if first.of == TENSOR and source.tail != first.tail:
             raise misfit(source, first, f"its rows have the shape {source.tail}, not {first.tail}")
     _check_class_names(sources)
