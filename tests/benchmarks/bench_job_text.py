@@ -1,10 +1,12 @@
 """A whole job: tokenize three folders, pack the tokens, mix them, and read an epoch on two ranks.
 
 The usual way is `datasets` with a DataLoader, whose cache lies in shared memory like the store. Both sides
-tokenize on two processes with one tokenizer, and the ranks only read. Give the number of lines to change it.
+tokenize on two processes with one tokenizer, which times itself, and the ranks only read. The floor is a job
+that starts the two ranks, imports torch in them, and has no data. Give the number of lines to change it.
 """
 
 import itertools
+import json
 import multiprocessing
 import os
 import sys
@@ -16,7 +18,7 @@ from pydoc_data.topics import topics
 import numpy as np
 
 SHARES = {"prose": 0.6, "code": 0.3, "sums": 0.1}
-WINDOW, BATCH, RANKS = 256, 16, 2
+WINDOW, BATCH, RANKS, WORKERS = 256, 16, 2, 2
 
 
 def write_folders(root, lines):
@@ -35,7 +37,11 @@ class Tokenize:
         self.tokenizer = Tokenizer.from_file(os.environ["TOKENIZER"])
 
     def __call__(self, batch):
-        return {"ids": [np.array(each.ids, "i4") for each in self.tokenizer.encode_batch_fast(batch["text"])]}
+        began = time.perf_counter()
+        ids = [np.array(each.ids, "i4") for each in self.tokenizer.encode_batch_fast(batch["text"])]
+        with open(os.environ["TOKENIZER_SECONDS"], "a") as log:
+            print(time.perf_counter() - began, file=log)
+        return {"ids": ids}
 
 
 def prepare_with_crossdock(root):
@@ -45,7 +51,7 @@ def prepare_with_crossdock(root):
     packed = []
     for folder in SHARES:
         lines = crossdock_files.ingest(root / folder, format="lines", progress=False)
-        tokens = cd.map(lines, Tokenize, attach=False, workers=2)
+        tokens = cd.map(lines, Tokenize, attach=False, workers=WORKERS)
         cd.delete(lines)
         packed.append(cd.view(tokens, flatten="ids", window=WINDOW))
     cd.concat(packed, name="corpus")
@@ -71,9 +77,8 @@ def prepare_with_datasets(root):
     for folder in SHARES:
         lines = datasets.Dataset.from_text(f"{root / folder}/*.txt")
         # One map for both steps, which saves storing the tokens twice.
-        packed.append(
-            lines.map(lambda rows: pack(tokenize(rows)), batched=True, num_proc=2, remove_columns=["text"])
-        )
+        how = {"batched": True, "num_proc": WORKERS, "remove_columns": ["text"]}
+        packed.append(lines.map(lambda rows: pack(tokenize(rows)), **how))
     mixed = datasets.interleave_datasets(
         [each.shuffle(seed=0) for each in packed], [*SHARES.values()], 0, stopping_strategy="all_exhausted"
     )
@@ -87,6 +92,14 @@ def read_with_datasets(rank, mixed):
     rows = split_dataset_by_node(mixed, rank, RANKS).with_format("torch")
     batches = torch.utils.data.BatchSampler(range(len(rows)), BATCH, drop_last=False)
     return (batch["ids"] for batch in torch.utils.data.DataLoader(rows, batch_size=None, sampler=batches))
+
+
+def prepare_with_nothing(root):
+    pass
+
+
+def read_with_nothing(rank, _):
+    return ()
 
 
 def as_rank(way, rank, prepared):
@@ -107,13 +120,12 @@ def job(way, root):
         tokens, seconds = zip(
             *pool.starmap(as_rank, [(way, rank, prepared) for rank in range(RANKS)], 1), strict=True
         )
-    print(
-        f"{way}: {sum(tokens) / 1e6:.1f}M tokens, prepared in {preparing:.1f} s, read in {max(seconds):.1f} s"
-    )
+    print(json.dumps({"tokens": sum(tokens), "preparing": preparing, "reading": max(seconds)}))
 
 
 def main(lines):
     from huggingface_hub import hf_hub_download
+    from measure import MIB, report
     from whole_jobs import compare, whole_job
 
     os.environ["TOKENIZER"] = hf_hub_download("distilbert/distilgpt2", "tokenizer.json")
@@ -121,9 +133,33 @@ def main(lines):
     with tempfile.TemporaryDirectory() as root, tempfile.TemporaryDirectory(dir="/dev/shm") as cache:
         write_folders(Path(root), lines)
         os.environ["HF_DATASETS_CACHE"] = cache
-        ours, theirs = (whole_job(sys.executable, __file__, way, root) for way in ("crossdock", "datasets"))
-    compare(f"tokenize, pack, mix and read {lines:,} lines on two ranks, over `datasets`", ours, theirs)
-    print(f"| of that | | | {ours.printed.strip()}; {theirs.printed.strip()} |")
+        costs, outside = {}, {}
+        for way in ("nothing", "crossdock", "datasets"):
+            log = Path(root, f"{way}.seconds")
+            log.touch()
+            os.environ["TOKENIZER_SECONDS"] = str(log)
+            costs[way] = whole_job(sys.executable, __file__, way, root)
+            outside[way] = costs[way].seconds - sum(map(float, log.read_text().split())) / WORKERS
+    work = f"tokenize, pack, mix and read {lines:,} lines on two ranks, over `datasets`"
+    compare(work, costs["crossdock"], costs["datasets"])
+    ours, theirs = (json.loads(costs[way].printed) for way in ("crossdock", "datasets"))
+    assert abs(ours["tokens"] / theirs["tokens"] - 1) < 0.01  # `pack` drops the end of each batch
+    steps = "; ".join(
+        f"{step} {ours[step]:.1f} and {theirs[step]:.1f} s" for step in ("preparing", "reading")
+    )
+    detail = f"{outside['crossdock']:.1f} and {outside['datasets']:.1f} s; {steps}"
+    report(
+        f"{work}: time outside the tokenizer",
+        outside["crossdock"] / outside["datasets"],
+        "x",
+        detail,
+        at_most=0.33,
+    )
+    detail = f"{outside['nothing']:.1f} s to start the ranks and import torch"
+    report(f"{work}: the floor of that time", outside["nothing"] / outside["datasets"], "x", detail)
+    bare, data = costs["nothing"].peak_bytes, 4 * ours["tokens"]
+    detail = f"{bare / MIB:.0f} MiB for ranks with torch and no data, and {data / MIB:.0f} MiB of tokens"
+    report(f"{work}: the floor of memory", (bare + data) / costs["datasets"].peak_bytes, "x", detail)
 
 
 if __name__ == "__main__":

@@ -12,17 +12,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from crossdock import ConversionError, Node, ResolverContext
 from crossdock.extend import build_tensor, checked, once, require, rows_buffer, tensor_node, tensor_part
-from crossdock_tables._frames.arrow.exact import exact_column
 from crossdock_tables._frames.basics import Array
 from crossdock_tables._frames.columns.arrays import Pieces, Selected, as_objects, is_arrow, select
 from crossdock_tables._frames.columns.arrow import is_list
 from crossdock_tables._frames.columns.table import canonical, column_of
 from crossdock_tables._frames.typenames import FLATTENED
-from crossdock_tables._views.arguments import position_of, whole_table_for
 from crossdock_tables._views.drafts import ViewDraft
 from crossdock_tables._views.rows import narrow
 from crossdock_tables._views.sources import ViewTable
@@ -30,14 +27,17 @@ from crossdock_tables._views.view import View
 
 
 def flattened(draft: ViewDraft, name: Any, resolvers: ResolverContext) -> ViewDraft:
+    # A rank that only reads the items needs no pandas, which is slow to import.
+    from crossdock_tables._views.arguments import position_of, whole_table_for
+
     view = View(draft.node(), resolvers)
     table = whole_table_for(view, "flatten=", "Flatten each host's own table.")
     at = position_of(table, canonical(name), "flatten")
     one = dataclasses.replace(draft, columns=[(draft.columns or range(len(table.names)))[at]], earlier=None)
     lengths, layouts, is_in_place = [np.zeros(1, np.int64)], set(), _is_run(table.array(at))
     for block in table.slices():
-        for counts, items, is_stored in _chunks(select(block.array(at)), name):
-            lengths.append(counts)
+        for chunk, items, is_stored in _chunks(select(block.array(at)), name):
+            lengths.append(chunk.value_lengths().fill_null(0).to_numpy())
             layouts |= {(items.dtype, items.shape[1:])} if len(items) else set()
             is_in_place &= is_stored
     if len(tails := {tail for _, tail in layouts}) > 1:
@@ -58,9 +58,11 @@ def _is_run(array: Any) -> bool:
     return all(map(_is_run, array.arrays)) if isinstance(array, Pieces) else is_arrow(array)
 
 
-def _chunks(lists: Any, name: Any) -> Iterator[tuple[Array, Array, bool]]:
-    """The length of each list, their items, and whether those lie in `lists`. A null list is empty."""
+def _chunks(lists: Any, name: Any) -> Iterator[tuple[Any, Array, bool]]:
+    """Each chunk, its items, and whether those lie in `lists`. A null list is empty."""
     if not is_arrow(lists):
+        from crossdock_tables._frames.arrow.exact import exact_column
+
         rows = [list(row) if getattr(row, "ndim", 1) > 1 else row for row in as_objects(lists)]
         lists = pa.chunked_array(getattr(made := exact_column(rows, name), "chunks", [made]), made.type)
     if pa.types.is_null(lists.type):
@@ -73,7 +75,7 @@ def _chunks(lists: Any, name: Any) -> Iterator[tuple[Array, Array, bool]]:
             what = "nulls" if items.kind == "number" else lists.type.value_type
             raise ConversionError(f"flatten= names {name!r}, whose lists hold {what}, not only numbers.")
         is_stored = items.stored and not chunk.null_count
-        yield pc.list_value_length(chunk).fill_null(0).to_numpy(), items.values, is_stored
+        yield chunk, items.values, is_stored
 
 
 @checked
