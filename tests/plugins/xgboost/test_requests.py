@@ -23,3 +23,17 @@ def test_a_request_is_recoded_or_refused_as_a_table_is(store):
     assert (booster.predict(request) > 90).all()
     with pytest.raises(cd.ConversionError, match="other steps"):
         booster.predict(cd.tabular.coding(TRIPS, label="y", scale=True).transform(rows, framework="xgboost"))
+
+
+def test_a_request_has_the_names_and_kinds_of_its_own_coding(store):
+    for features, kinds in ((["line", "km"], ["c", "float"]), (["km", "line"], ["float", "c"])) * 2:
+        coding = cd.tabular.coding(TRIPS, label="y", features=features)
+        request = coding.transform({"line": "b", "km": 1}, framework="xgboost")
+        assert (request.feature_names, request.feature_types, request.feature_names) == (
+            features,
+            kinds,
+            features,
+        )
+        request = coding.transform({"line": "b", "km": 1}, framework="xgboost")
+        request.feature_names = ["a", "b"]
+        assert request.feature_names == ["a", "b"]

@@ -33,7 +33,7 @@ _USES = {
     for name in ("predict", "eval_set", "update", "boost")
 }
 _PLAIN: Any = xgboost.DMatrix
-_NEED_NO_NAMES = {each.__code__ for each in (_PLAIN.num_row, _PLAIN.feature_names.fget, _PLAIN.__del__)}
+_NEED_NO_NAMES = {each.__code__ for each in (_PLAIN.num_row, _PLAIN.__del__)}
 _replacing = threading.Lock()
 _REMEDY = "Get the table with like= the training table, its .coding or the model"
 
@@ -47,6 +47,7 @@ class DMatrix(xgboost.DMatrix):
     _categories: Categories | None = None
     _self_coded = False  # it came from a table without like=, so its codes mean nothing to another's model
     _in_full: Callable[[], DMatrix] | None = None  # of a request that has only codes so far
+    _names: tuple[str, ...] = ()  # of such a request's features
     _replaced: DMatrix | None = None
 
     @property
@@ -82,6 +83,14 @@ class DMatrix(xgboost.DMatrix):
     @handle.deleter
     def handle(self) -> None:
         del vars(self)["handle"]
+
+    @property
+    def feature_names(self) -> Any:
+        return _PLAIN.feature_names.fget(self) if self._in_full is None else list(self._names)
+
+    @feature_names.setter
+    def feature_names(self, names: Any) -> None:
+        _PLAIN.feature_names.fset(self, names)
 
     @functools.cached_property
     def rows(self) -> Array:
@@ -146,15 +155,13 @@ class DMatrix(xgboost.DMatrix):
         return known or own
 
 
-def for_request(
-    x: Array, coding: Coding, names: list[str], kinds: list[str], in_full: Callable[[], DMatrix]
-) -> DMatrix:
+def for_request(x: Array, coding: Coding, names: tuple[str, ...], in_full: Callable[[], DMatrix]) -> DMatrix:
     """Naming the categories takes ten predictions' time, and a model with the same codes needs no names.
 
     For any other use, the matrix becomes what `in_full` makes.
     """
-    matrix = DMatrix(x, feature_names=names, feature_types=kinds, enable_categorical=True, nthread=1)
-    matrix.coding, matrix._in_full = coding, in_full
+    matrix = DMatrix(x, nthread=1)
+    matrix.coding, matrix._names, matrix._in_full = coding, names, in_full
     return matrix
 
 

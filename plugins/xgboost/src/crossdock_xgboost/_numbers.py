@@ -33,6 +33,8 @@ def accepts_rounding(option: str, dtype: Any) -> bool:
 
 def float32(values: Array, what: str, option: str, *, may_round: bool = False) -> Array:
     """`values` with masked ones as NaN. `option` is the one by which the caller could accept rounding."""
+    if type(values) is np.ndarray and values.dtype == np.float32:
+        return values
     mask = np.ma.getmask(values)
     values = np.asarray(np.ma.getdata(values))
     # bfloat16 and its kin have no kind of their own, but they cast safely.

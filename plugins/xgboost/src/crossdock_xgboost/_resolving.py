@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -21,6 +22,7 @@ _WHOLE_CELLS = 64 << 20  # a larger table is binned piece by piece, so that no c
 _REQUEST_CELLS = 1 << 14
 _PIECE_CELLS = 8 << 20
 _FORBIDDEN = {"[": "(", "]": ")", "<": "_lt_", "\0": "_"}
+_served: dict[int, tuple[str, ...]] = {}  # by the id of a Coding, which has no hash
 
 
 def resolve_table(
@@ -152,12 +154,15 @@ def resolve_array(
 ) -> xgboost.DMatrix:
     binning = Binning(quantile, max_bin, ref)
     x = _numbers.features(_array(node, resolvers, local), may_round=_only_float32("dtype", dtype))
-    columns = MatrixColumns(like) if isinstance(like, Coding) else None
-    if like is not None and (columns is None or len(columns) != x.shape[1]):
-        raise cd.ConversionError(f"for an array, like= takes the Coding that gave its {x.shape[1]} columns.")
     is_request = isinstance(x, np.ndarray) and 0 < x.size <= _REQUEST_CELLS and not np.isinf(x).any()
-    if is_request and like and columns and label is None and weight is None and not quantile:
-        return _request(x.copy(), like, columns, binning)
+    is_request = is_request and label is None and weight is None and not quantile
+    if is_request and isinstance(like, Coding) and len(names := _names_for_requests(like)) == x.shape[1]:
+        own, coding = x.copy(), like
+        return _guard.for_request(
+            own, like, names, lambda: make_matrix(_table_contents(own, {}, coding, {"like": like}), binning)
+        )
+    if like is not None and not (isinstance(like, Coding) and len(MatrixColumns(like)) == x.shape[1]):
+        raise cd.ConversionError(f"for an array, like= takes the Coding that gave its {x.shape[1]} columns.")
     contents = (
         stored_contents(x, node, resolvers) if like is None else _table_contents(x, {}, like, {"like": like})
     )
@@ -170,12 +175,12 @@ def resolve_array(
     return make_matrix(contents, binning)
 
 
-def _request(x: Array, like: Coding, columns: MatrixColumns, binning: Binning) -> xgboost.DMatrix:
-    def in_full() -> _guard.DMatrix:
-        return make_matrix(_table_contents(x, {}, like, {"like": like}), binning)
-
-    kinds = ["c" if at in columns.categories else "float" for at in range(x.shape[1])]
-    return _guard.for_request(x, like, columns.names(_FORBIDDEN), kinds, in_full)
+def _names_for_requests(coding: Coding) -> tuple[str, ...]:
+    """As in `transform`, only the first request has the time to read the Coding."""
+    if (names := _served.get(id(coding))) is None:
+        names = _served[id(coding)] = tuple(MatrixColumns(coding).names(_FORBIDDEN))
+        weakref.finalize(coding, _served.pop, id(coding), None)
+    return names
 
 
 def resolve_dataset(
