@@ -334,3 +334,8 @@ def test_large_integers_beside_a_float_stay_apart(option):
 def test_a_gap_of_numpy_needs_a_unit():
     with pytest.raises(TypeError, match="takes a timedelta"):
         cd.split(np.arange(4), [2, 2], time=pd.date_range("2020", periods=4), gap=np.timedelta64(1))
+
+
+def test_a_split_of_loose_arrays_says_to_make_them_a_table(store):
+    with pytest.raises(cd.ConversionError, match="columns of one table"):
+        cd.split((np.ones((4, 2)), np.ones(4)), [2, 2])

@@ -35,6 +35,8 @@ def about_source(source: Node, name: str | None) -> dict[str, Any]:
     shape = shape_of(source)
     if not shape or (source.typename == "crossdock::SparseMatrix" and len(shape) != 2):
         remedy = "Read it to its end, and put or assemble its chunks." if "Stream" in source.typename else ""
+        if source.typename in ("crossdock::Tuple", "crossdock::List", "crossdock::Dict"):
+            remedy = "Make its arrays the columns of one table: view(pd.DataFrame({'y': y}), add={'x': X})."
         raise ConversionError(
             f"a {source.typename}{'' if shape is None else f' of shape {shape}'} has no rows to choose from. "
             f"A source is a table, a tensor, a sparse matrix or a dataset. {remedy}".rstrip()
