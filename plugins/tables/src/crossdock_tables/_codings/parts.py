@@ -16,18 +16,20 @@ from crossdock_tables._codings.selection import labels_of, listed
 from crossdock_tables._views.sources import ViewTable
 
 
-def prepare_part(table: ViewTable, recipe: Recipe) -> Node:
+def prepare_part(table: ViewTable, recipe: Recipe, *, is_whole: bool = False) -> Node:
     """What `prepare` makes of the base, with `meta["of_base"]`, or else of the part alone.
 
-    The part's own derived object then only notes which it is, and the Coding that was learned.
+    The part's own derived object then only notes which it is, and the Coding that was learned. A part
+    `is_whole` if it is not got in batches.
     """
     shared: Node | None = None
 
     def build() -> Node:
         nonlocal shared
         coder = coder_of(coding := recipe.coding_of(table))
+        is_own = is_whole and _is_copied_twice(table, recipe.settings, coder)
         with contextlib.suppress(ConversionError):  # which a row outside the part may have caused
-            if _has_dtypes_of_base(table, recipe.settings, coder):
+            if not is_own and _has_dtypes_of_base(table, recipe.settings, coder):
                 shared = _prepare_base(table, recipe.settings, coding)
                 members = {} if coding is recipe.like else {"coding": coder.node}
                 return Node(PREPARED, {"in_base": True}, members=members)
@@ -40,6 +42,12 @@ def prepare_part(table: ViewTable, recipe: Recipe) -> Node:
     return shared or _prepare_base(
         table, recipe.settings, recipe.like or default_resolver_context(own.members["coding"])
     )
+
+
+def _is_copied_twice(table: ViewTable, settings: Settings, coder: Coder) -> bool:
+    """Into the base's matrix, and then out of it. Only folds read each row so often that this pays."""
+    is_built = settings.stack and coder.data is None
+    return is_built and "fold" not in table.view.node.meta and not isinstance(table.view.rows, range)
 
 
 def _prepare_base(table: ViewTable, settings: Settings, coding: Coding) -> Node:

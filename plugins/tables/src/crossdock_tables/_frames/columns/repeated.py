@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sized
 from typing import Any
 
@@ -34,7 +33,10 @@ def repeated(block: Table, name: Any) -> tuple[OneColumn, Array] | None:
         return None
 
     def rows() -> Any:
-        return functools.reduce(lambda inner, outer: composed(outer, inner), views, slice(None))
+        found: slice | Array = slice(None)
+        for view in views:
+            found = composed(view, found)
+        return found
 
     key = "repeated", *(each if isinstance(each, range) else id(each) for each in views)
     return OneColumn(name, select(array, slice(0, len(array)))), block.computed(key, rows)
