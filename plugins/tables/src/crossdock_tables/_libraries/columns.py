@@ -6,8 +6,8 @@ from typing import Any
 
 from crossdock import Node, ResolverContext
 from crossdock_tables._frames.typenames import VIEWS
-from crossdock_tables._views.choosing import with_columns
 from crossdock_tables._views.drafts import ViewDraft, about_source
+from crossdock_tables._views.named import with_columns
 from crossdock_tables._views.resolving import TakesViews
 from crossdock_tables._views.sources import kind_of
 

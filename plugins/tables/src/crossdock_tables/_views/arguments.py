@@ -10,46 +10,49 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError, Handle, Node, convert
 from crossdock.extend import current_builders
 from crossdock_tables._frames.columns.table import Table
-from crossdock_tables._views.pandas_copy import pandas_copy
 from crossdock_tables._views.sources import ViewTable
 from crossdock_tables._views.view import View
-
-_AS_THEY_ARE = (
-    np.ndarray,
-    list,
-    pd.Series,
-    pd.Index,
-    pd.api.extensions.ExtensionArray,
-    pa.Array,
-    pa.ChunkedArray,
-)
 
 
 def as_array(value: Any, what: str) -> Any:
     """A list, or an array of numpy, pandas or Arrow."""
+    import pandas as pd
+
+    arrays = (
+        np.ndarray,
+        list,
+        pd.Series,
+        pd.Index,
+        pd.api.extensions.ExtensionArray,
+        pa.Array,
+        pa.ChunkedArray,
+    )
     if isinstance(value, tuple | range):
         return list(value)
     found = value
-    if not isinstance(value, (*_AS_THEY_ARE, str, bytes, Mapping, Set)) and not callable(value):
+    if not isinstance(value, (*arrays, str, bytes, Mapping, Set)) and not callable(value):
         try:
             # A framework's tensor or series, or a Handle.
             node = value.open() if isinstance(value, Node | Handle) else current_builders()(value)
             found = convert(node, framework="default")
         except ConversionError:
             found = np.asarray(value) if hasattr(value, "__array__") else None
-    if not isinstance(found, _AS_THEY_ARE) or getattr(found, "ndim", 1) == 0:
+    if not isinstance(found, arrays) or getattr(found, "ndim", 1) == 0:
         raise ArgumentTypeError(f"{what} must be a list or an array, not a {type(value).__name__}.")
     return found
 
 
 def for_each_row(value: Any, view: View, what: str) -> Any:
     """The same, once it is seen to line up with the rows of `view`."""
+    import pandas as pd
+
+    from crossdock_tables._views.pandas_copy import pandas_copy
+
     if isinstance(value, range):  # which may stand for more than a list, or even `len`, can hold
         _check_length(max(-((value.start - value.stop) // value.step), 0), view, what)
     array = as_array(value, what)
@@ -116,6 +119,8 @@ def as_number(given: Any) -> Any:
 
 def as_timedelta(gap: Any) -> Any:
     """None unless it has a unit, since pandas takes a bare number for nanoseconds."""
+    import pandas as pd
+
     if isinstance(gap, str):
         has_unit = any(each.isalpha() or each == ":" for each in gap)
     elif isinstance(gap, np.timedelta64):

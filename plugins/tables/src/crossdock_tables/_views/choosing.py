@@ -1,11 +1,8 @@
-"""The arguments that choose from a source: `rows=` and `columns=`."""
+"""The argument `rows=`, which chooses from a source."""
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
-import itertools
-from collections.abc import Iterable, Set
 from typing import Any
 
 import numpy as np
@@ -15,12 +12,10 @@ import pyarrow.compute as pc
 
 from crossdock import ArgumentTypeError, ArgumentValueError, ConversionError, ResolverContext, shortlist
 from crossdock_tables._frames.basics import Array, object_array
-from crossdock_tables._frames.columns.table import Table, canonical
+from crossdock_tables._frames.columns.table import Table
 from crossdock_tables._views.arguments import (
     as_array,
     for_each_row,
-    position_of,
-    table_for,
     whole_table_for,
 )
 from crossdock_tables._views.drafts import ViewDraft
@@ -108,19 +103,3 @@ def _matching(expression: Any, table: Table) -> Array:
             )
         masks.append(mask.fill_null(False).to_numpy())
     return np.flatnonzero(np.concatenate(masks))
-
-
-def with_columns(draft: ViewDraft, names: Any, resolvers: ResolverContext) -> ViewDraft:
-    if names is None:
-        return draft
-    table = table_for(View(draft.node(), resolvers), "columns=")
-    if isinstance(names, Set):
-        raise ArgumentTypeError("columns= takes a list of names. A set has no order.")
-    is_one = isinstance(names, str | bytes) or not isinstance(names, Iterable)
-    is_one = is_one or (isinstance(names, tuple) and names in table.names)
-    names = [names] if is_one else list(itertools.islice(names, len(table.names) + 1))  # more cannot be right
-    chosen = [position_of(table, canonical(name), "columns") for name in names]
-    if not chosen or len(set(chosen)) < len(chosen):
-        raise ArgumentValueError(f"columns= takes one or more names, each once, not {shortlist(names)}.")
-    columns = draft.columns or range(len(table.names))
-    return dataclasses.replace(draft, columns=[columns[at] for at in chosen])

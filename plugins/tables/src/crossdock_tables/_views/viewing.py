@@ -19,9 +19,10 @@ from crossdock import (
 from crossdock.extend import check_name, current_builders, offered, progress
 from crossdock_tables._frames.history import noted
 from crossdock_tables._views.adding import with_added
-from crossdock_tables._views.choosing import with_columns, with_rows
+from crossdock_tables._views.choosing import with_rows
 from crossdock_tables._views.drafts import ViewDraft, about_source, link
 from crossdock_tables._views.flattening import flattened
+from crossdock_tables._views.named import with_columns
 from crossdock_tables._views.splitting import Splitter
 from crossdock_tables._views.windows import with_windows
 
