@@ -57,8 +57,9 @@ def read_key(array: Any, name: Any, *, is_time: bool = False) -> Key:
         chunks = column.chunks
         is_few = chunks and len(chunks[0].dictionary) <= len(column)
         if is_few and all(each.dictionary.equals(chunks[0].dictionary) for each in chunks):
-            indices = pa.chunked_array([each.indices for each in chunks]).cast(pa.int64())
-            column, codes = chunked(chunks[0].dictionary), indices.fill_null(-1).to_numpy()
+            indices = pa.chunked_array([each.indices for each in chunks])
+            indices = indices.cast(pa.int64()).fill_null(-1) if indices.null_count else indices
+            column, codes = chunked(chunks[0].dictionary), indices.to_numpy().astype(np.intp, copy=False)
         else:
             column = column.cast(column.type.value_type)
     key = _plain(column, name)
