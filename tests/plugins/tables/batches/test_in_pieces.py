@@ -113,6 +113,14 @@ def test_a_value_that_a_matrix_would_refuse_is_refused_when_it_is_drawn(column, 
         list(cd.get(source, **HOW, label="y"))
 
 
+def test_a_nan_in_a_column_that_is_handed_over_as_it_lies_is_refused():
+    vectors = np.ones((3, 2), "f4")
+    vectors[2, 1] = np.nan
+    source = cd.append("vectors", {"x": vectors, "y": np.arange(3)})
+    with pytest.raises(cd.ConversionError, match=r"column 'x' has missing values.*first in row 2"):
+        list(cd.get(source, **HOW, label="y"))
+
+
 def wide(rows, first=0):
     at = np.arange(first, first + rows)
     return pa.table({f"x{each}": at + each / 8 for each in range(8)} | {"y": at % 3})

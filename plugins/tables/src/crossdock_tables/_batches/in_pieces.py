@@ -185,6 +185,8 @@ class _SideBySide(Located):
         return self.locate(chosen)(slice(None))
 
     def locate(self, rows: Array) -> Callable[[slice], Array]:
+        if len(self._groups) == 1 and (read := self._groups[0].as_it_lies(rows, self._shape)):
+            return read
         groups = [group.locate(rows) for group in self._groups]
 
         def batch(span: slice) -> Array:
@@ -203,6 +205,21 @@ class _Group:
         self._strewn = Strewn([each for _, each in columns]) if layout(pieces) else None
         self._pieces = Pieces(pieces)  # for a single column that has no layout
         self._strictest = dataclasses.replace(targets[0], is_integers=lambda: True)
+
+    def as_it_lies(self, rows: Array, shape: tuple[int, ...]) -> Callable[[slice], Array] | None:
+        """For one column that has the field's dtype and shape."""
+        first, is_alone = self._pieces.arrays[0], len(self._targets) == 1 and not self._views
+        if not (
+            self._strewn and is_alone and (first.dtype, first.shape[1:]) == (self._strictest.dtype, shape)
+        ):
+            return None
+        read = self._strewn.reader(self._strewn.locate(rows)[:, 0])
+
+        def checked(span: slice) -> Array:
+            least = (values := read(span)).min(initial=0)
+            return values if least == least else self._checked(values[:, None], rows[span])[:, 0]
+
+        return read if first.dtype.kind in "biu" else checked
 
     def locate(self, rows: Array) -> Callable[[slice], Array]:
         """It gives arrays of (rows, columns, ...)."""

@@ -121,9 +121,8 @@ class InPieces(Located):
         if strewn is None:
             return lambda span: self._made(select(Pieces(pieces), found[span]))
         places = strewn.locate(found)[:, 0]
-        if isinstance(self._field, Cast):
-            return lambda span: self._made(strewn.read(places[span]))
-        return lambda span: strewn.read(places[span])
+        read = strewn.reader(places)
+        return (lambda span: self._made(read(span))) if isinstance(self._field, Cast) else read
 
 
 def located(field: Any) -> Any:
@@ -135,7 +134,10 @@ def located(field: Any) -> Any:
 
 
 def gathered(fields: Any, batches: Iterator[Array], convert: Callable[[Array], Any] | None) -> Iterator[Any]:
-    """As `map(gatherer(fields, convert), batches)`. Each batch is still copied only when it is asked for."""
+    """As `map(gatherer(fields, convert), batches)`. Each batch is still copied only when it is asked for.
+
+    The batches are contiguous arrays of `intp`, and only the last can be shorter than the others.
+    """
     if not any(isinstance(field, Located) for field in leaves(fields)):
         yield from map(gatherer(fields, convert), batches)
         return
@@ -148,6 +150,7 @@ def gathered(fields: Any, batches: Iterator[Array], convert: Callable[[Array], A
 
     together = 1  # so that the first batch comes at once
     while some := list(itertools.islice(batches, together)):
-        rows, together = np.concatenate(some), min(2 * together, _RUN // len(some[0]) + 1)
-        spans: Any = itertools.starmap(slice, itertools.pairwise([0, *itertools.accumulate(map(len, some))]))
+        rows, size = np.frombuffer(bytearray().join(some), np.intp), len(some[0])  # concatenate is slower
+        together = min(8 * together, _RUN // size + 1)
+        spans: Any = map(slice, range(0, len(rows), size), itertools.count(size, size))
         yield from map(gatherer(map_fields(by_span, fields), convert), spans)

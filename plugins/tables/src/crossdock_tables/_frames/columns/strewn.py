@@ -54,6 +54,7 @@ class Strewn:
         self.unit = unit = math.gcd(*(firsts - low).ravel().tolist(), *steps.ravel().tolist(), nbytes)
         self._stops, self._steps = lengths.cumsum().astype(np.uint64), steps // unit
         self._origins = (firsts - low) // unit - (lengths.cumsum()[:, None] - lengths) * self._steps
+        self._are_steps_alike = bool((steps == steps[0]).all())
         interface = {"version": 3, "typestr": "|u1", "data": (low, True)}
         interface["shape"] = (int(ends.max()) - low + nbytes,)
         self._memory = np.asarray(SimpleNamespace(__array_interface__=interface, owner=columns)).data
@@ -93,16 +94,21 @@ class Strewn:
     def locate(self, rows: Array) -> Array:
         """The places of these rows, with one for each column. A row out of bounds is an IndexError."""
         try:
-            places: Array = self._steps.take(pieces := self.pieces_of(rows), axis=0)
+            places: Array = self._origins.take(pieces := self.pieces_of(rows), axis=0)
         except IndexError:
             raise IndexError(f"a row is out of bounds for {self._stops[-1]} rows.") from None
-        places *= rows.astype(np.int64, copy=False)[:, None]
-        places += self._origins.take(pieces, axis=0)
+        steps = self._steps[0] if self._are_steps_alike else self._steps.take(pieces, axis=0)
+        places += steps * rows.astype(np.int64, copy=False)[:, None]
         return places
 
     def read(self, places: Array) -> Array:
         """A copy of the rows at `places`."""
         return self._take(places).view(self._row)
+
+    def reader(self, places: Array) -> Callable[[slice], Array]:
+        """As `read`, for any stretch of `places`. For small batches each call counts."""
+        take, row = self._take, self._row
+        return lambda span: take(places[span]).view(row)
 
     def read_runs(self, places: Array, width: int) -> Array:
         """Of contiguous numbers, `width` from each place on. Each run must end within its piece."""
