@@ -148,6 +148,7 @@ def gathered(fields: Any, batches: Iterator[Array], convert: Callable[[Array], A
         take = gatherer(field, None)
         return SimpleNamespace(__getitem__=lambda span: take(rows[span]))
 
+    some: list[Any]
     together = 1  # so that the first batch comes at once
     while some := list(itertools.islice(batches, together)):
         rows, size = np.frombuffer(bytearray().join(some), np.intp), len(some[0])  # concatenate is slower
