@@ -32,12 +32,14 @@ def beside_puts(store):
         ("a list of one dict", [ROW], table, "its Arrow table"),
     ):
         repeated(2000, lambda: store.append(what, rows))()  # noqa: B023
-        ours, same, least = medians(
+        ours, same, least, staged = medians(
             repeated(128, lambda: store.append(what, rows)),  # noqa: B023
             repeated(128, lambda: store.put(value, name="put")),  # noqa: B023
             repeated(128, lambda: store.put(array, name="put")),
+            repeated(128, lambda: store.put({"rows": store.stage(value)}, name="put")),  # noqa: B023
         )
         detail = f"{duration(ours / 128)}, which is {ours / least:.1f}x a put of a small array"
+        detail += f"; storing the row and a version that links it alone take {staged / least:.1f}x"
         report(f"append one row as {what}, over a put of {of}", ours / same, "x", detail, at_most=10)
 
 
@@ -76,6 +78,7 @@ def steps(count):
 
 
 def ours(store, size):
+    """With a size of 1,000, each version is one new piece."""
     name, new = f"replay {size}", steps(1000)
     repeated(size // 1000, lambda: store.append(name, new, max_rows=size))()
     follower = store.follow(name, framework="numpy", stack=False, batch_size=256, sample="uniform")
@@ -101,13 +104,15 @@ def of_torchrl(folder, size):
 
 def replay(store):
     work = "append 1,000 steps to a full buffer of 1M, refresh, and draw a batch"
-    works = [ours(store, 1_000_000), ours(store, 10_000)]
+    works = [ours(store, 1_000_000), ours(store, 10_000), ours(store, 1000)]
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         if importlib.util.find_spec("torchrl"):
             works.append(of_torchrl(folder, 1_000_000))
-        large, small, *peer = medians(*works, rounds=3)
+        large, small, least, *peer = medians(*works, rounds=3)
     detail = f"{duration(large / 64)} against {duration(small / 64)}"
     report(f"{work}, over a buffer of 10,000", large / small, "x", detail, at_most=3)
+    detail = f"{duration(large / 64)} against {duration(least / 64)}"
+    report(f"{work}, over its limit: a buffer of only those steps", large / least, "x", detail)
     for theirs in peer:
         detail = f"{duration(large / 64)} against {duration(theirs / 64)}"
         report(f"{work}, over torchrl's `ReplayBuffer` on mapped files", large / theirs, "x", detail)

@@ -21,7 +21,8 @@ from scipy import sparse
 
 import crossdock as cd
 import crossdock_files as files
-from crossdock_files import _finding, _text
+from crossdock_files import _text
+from crossdock_files._files import File
 from crossdock_files._formats.csv.dialect import Dialect
 from crossdock_files._formats.csv.numbers import may_have_codes
 
@@ -90,7 +91,7 @@ def csv_checks(path):
     """Beside the parser, each byte is looked at for its encoding, for line ends, for quotes and for codes."""
 
     def check():
-        blocks = _text.blocks(*_finding.find(path, None, False), 4 * MIB)
+        blocks = _text.blocks(File(path, os.path.getsize(path)), 4 * MIB)
         for block in Dialect(",", True).whole_records(blocks):
             may_have_codes(block.data, ",")
 
