@@ -278,7 +278,8 @@ def _of_table(node: Node, table: Table, recipe: Recipe, batches: Batching, wants
     if batches.is_uniform and not isinstance(table, Series):
         prepared = in_pieces.prepared_in_pieces(table, recipe)
     if prepared is None:
-        prepared = matrix_of(node, table, recipe, is_flat=wants_matrix and isinstance(table, Series))
+        is_flat = wants_matrix and isinstance(table, Series)
+        prepared = matrix_of(node, table, recipe, is_flat=is_flat, is_whole=batches.size is None)
     elif batches.sampling and max(len(columns) for columns, *_ in prepared.meta[in_pieces.KEY]) >= _WIDE:
         later = recipe
         if any(each is not None for each in (recipe.like, recipe.like_table, recipe.siblings)):

@@ -27,7 +27,9 @@ _FEW_DRAWS = 1 << 14  # which take no longer than it takes to find a matrix and 
 _PAYING = 8  # to draw one in so many rows from their columns takes nearly as long as to build the matrix
 
 
-def matrix_of(node: Node, table: Table, recipe: Recipe, *, is_flat: bool = False) -> Node:
+def matrix_of(
+    node: Node, table: Table, recipe: Recipe, *, is_flat: bool = False, is_whole: bool = False
+) -> Node:
     def build() -> Node:
         if isinstance(table, Series):
             return prepare_windows(table, recipe.settings, coder_of(recipe.coding_of(table)), is_flat=is_flat)
@@ -36,7 +38,7 @@ def matrix_of(node: Node, table: Table, recipe: Recipe, *, is_flat: bool = False
 
     with progress.shown("building the matrix"):
         if isinstance(table, ViewTable) and table.shares_matrix:
-            return prepare_part(table, recipe)
+            return prepare_part(table, recipe, is_whole=is_whole)
         return build() if node.handle is None else node.handle.derived(recipe.key + "flat" * is_flat, build)
 
 
