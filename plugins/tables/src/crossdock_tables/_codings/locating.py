@@ -133,7 +133,7 @@ def located(field: Any) -> Any:
     return InPieces(field) if isinstance(array, Pieces) else field
 
 
-def gathered(fields: Any, batches: Iterator[Array], convert: Callable[[Array], Any] | None) -> Iterator[Any]:
+def gathered(fields: Any, batches: Iterator[Any], convert: Callable[[Array], Any] | None) -> Iterator[Any]:
     """As `map(gatherer(fields, convert), batches)`. Each batch is still copied only when it is asked for.
 
     The batches are contiguous arrays of `intp`, and only the last can be shorter than the others.
@@ -148,7 +148,6 @@ def gathered(fields: Any, batches: Iterator[Array], convert: Callable[[Array], A
         take = gatherer(field, None)
         return SimpleNamespace(__getitem__=lambda span: take(rows[span]))
 
-    some: list[Any]
     together = 1  # so that the first batch comes at once
     while some := list(itertools.islice(batches, together)):
         rows, size = np.frombuffer(bytearray().join(some), np.intp), len(some[0])  # concatenate is slower
