@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import cv2
 import numpy as np
 
 import crossdock as cd
-from crossdock_loader._errors import whole
+from crossdock_loader._buffers import Array
+from crossdock_loader._errors import blame, whole
 from crossdock_loader._job import ImageTransform
-from crossdock_loader._random import CURSOR, TRANSFORM, Cursor
+from crossdock_loader._opencv import pause_threads
+from crossdock_loader._random import CURSOR, TRANSFORM, Cursor, rng
 from crossdock_loader.transforms._operation import Operation, as_image, on_image
 from crossdock_loader.transforms._values import Finish, Normalize, ToChw, ToFloat
 
@@ -46,6 +50,25 @@ class Compose(ImageTransform):
             return self._for_loader(False)(0, item)
         finally:
             CURSOR.reset(token)
+
+    def stack(self, images: Iterable[Any]) -> Array:
+        """Transform these images on as many threads as OpenCV has, and give them as one array."""
+
+        def one(at: int, image: Any, seed: int) -> Any:
+            try:
+                return self(image, seed=seed)
+            except Exception as error:
+                blame(error, f"image {at} of the batch")
+                raise
+
+        listed = list(images)
+        seeds = rng().integers(2**63, size=len(listed)).tolist()  # here, since no thread sees a loader's seed
+        threads, resume = max(1, cv2.getNumThreads()), pause_threads()
+        try:
+            with ThreadPoolExecutor(threads) as pool:
+                return np.stack(list(pool.map(one, range(len(listed)), listed, seeds)))
+        finally:
+            resume()
 
     def __repr__(self) -> str:
         return f"Compose({self._operations!r}{'' if self._key is None else f', key={self._key!r}'})"
