@@ -4,7 +4,8 @@ Both sides play 300,000 steps of 1 KiB into a buffer of 200,000, and train on 30
 that. Ray runs in the environment of bench_peers.py, or with the interpreter that BENCH_RAY_PYTHON names.
 
 Forked actors share the learner's import of torch, while each of Ray's makes its own. So crossdock's side also
-runs with spawned actors. The limit is the same game and training with nothing exchanged.
+runs with spawned actors. The limit is the same game and training with nothing exchanged. A second argument,
+`fork` or `spawn`, runs only that way.
 """
 
 import multiprocessing
@@ -53,20 +54,20 @@ def play_alone(seed, episodes):
     return work.seconds
 
 
-def with_no_exchange(scale):
+def with_no_exchange(scale, start):
     import torch
     from peers.actors import ACTORS, BATCH, EPISODES, ROUNDS, Work
 
     work = Work(ACTORS)
     batch = {name: torch.from_numpy(each[:BATCH]) for name, each in work.play().items()}
-    with ProcessPoolExecutor(ACTORS, multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(ACTORS, multiprocessing.get_context(start)) as pool:
         actors = [pool.submit(play_alone, seed, int(EPISODES * scale)) for seed in range(ACTORS)]
         for _ in range(2 * int(ROUNDS * scale)):
             work.train(batch)
         work.report([actor.result() for actor in actors])
 
 
-def main(scale="1"):
+def main(scale="1", *starts):
     from bench_peers import BUILD
     from measure import report
     from peers import environments, isolation
@@ -86,23 +87,19 @@ def main(scale="1"):
     os.environ |= isolation.LOOPBACK
     path = f"PYTHONPATH={Path(__file__).parent}"
     theirs = whole_job(*isolation._namespace(), "env", path, python, "-m", "peers.actors", scale)
-    for start in ("fork", "spawn"):
-        ours = whole_job(sys.executable, __file__, start, scale)
+    for start in starts or ("fork", "spawn"):
+        ours = whole_job(sys.executable, __file__, "with_crossdock", scale, start)
         compare(work := f"three {start}ed actors and a learner, over Ray", ours, theirs)
         compare_rest(work, ours, at_most=0.33)
-    alone, work = (
-        whole_job(sys.executable, __file__, "alone", scale),
-        "the limit: forked, with nothing exchanged",
-    )
-    report(f"{work}: wall time", alone.seconds / theirs.seconds, "x", f"{alone.seconds:.1f} s")
-    report(f"{work}: memory", alone.peak_bytes / theirs.peak_bytes, "x", f"{alone.peak_bytes >> 20} MiB")
-    compare_rest(work, alone)
+        alone = whole_job(sys.executable, __file__, "with_no_exchange", scale, start)
+        work = f"the limit: {start}ed, with nothing exchanged"
+        report(f"{work}: wall time", alone.seconds / theirs.seconds, "x", f"{alone.seconds:.1f} s")
+        report(f"{work}: memory", alone.peak_bytes / theirs.peak_bytes, "x", f"{alone.peak_bytes >> 20} MiB")
+        compare_rest(work, alone)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] in (["fork"], ["spawn"]):
-        with_crossdock(float(sys.argv[2]), sys.argv[1])
-    elif sys.argv[1:2] == ["alone"]:
-        with_no_exchange(float(sys.argv[2]))
+    if sys.argv[1:] and sys.argv[1].startswith("with_"):
+        globals()[sys.argv[1]](float(sys.argv[2]), sys.argv[3])
     else:
         main(*sys.argv[1:])

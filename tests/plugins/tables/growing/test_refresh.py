@@ -63,3 +63,13 @@ def test_a_write_to_a_plain_get_reaches_no_drawn_batch():
         :
     ] = -1
     assert all((batch["seen"] >= 0).all() for batch in drawn)
+
+
+def test_a_version_with_other_codes_is_refused_after_some_with_the_same():
+    cd.put(pd.DataFrame({"town": ["b", "c"], "y": [0, 1]}), name="towns")
+    follower = cd.follow("towns", framework="numpy", label="y")
+    cd.append("towns", [{"town": "c", "y": 0}])
+    assert follower.refresh()
+    cd.append("towns", [{"town": "a", "y": 0}])
+    with pytest.raises(cd.ConversionError, match="an earlier one that was followed"):
+        follower.refresh()
