@@ -8,6 +8,7 @@ import pytest
 import crossdock as cd
 from crossdock._store import manifest
 from support.pieces import assembled
+from support.processes import bytes_in
 
 
 @pytest.mark.parametrize("form", [pd.DataFrame, pa.table])
@@ -50,3 +51,13 @@ def test_the_categories_of_all_partitions_are_not_gone_through_for_each(monkeypa
     )
     assert len(work(whole)["user"].cat.categories) == 150
     assert 0 < passes.count(150) < 10
+
+
+@pytest.mark.parametrize("options", [{}, {"scale": True}])
+def test_the_whole_matrix_of_a_part_is_its_only_copy(store, options):
+    values = np.random.default_rng(0).random((5000, 64), np.float32)
+    train, _ = cd.split(store.stage(pd.DataFrame(values).assign(y=range(5000))), [0.8, 0.2])
+    before = bytes_in(store.path)
+    x, y = cd.get(train, framework="numpy", label="y", **options)
+    assert np.array_equal(x[:, 0].argsort(), values[y, 0].argsort())
+    assert x.nbytes < bytes_in(store.path) - before < 1.1 * x.nbytes

@@ -13,6 +13,7 @@ from crossdock_tables._frames.basics import Array
 Rows: TypeAlias = "range | Array"
 
 _MOST_BITS = 1 << 22  # each reader unpacks a mask into its own memory, whereas positions are shared
+_STEP = 1 << 16
 
 
 def positions(rows: Rows) -> Array:
@@ -51,6 +52,16 @@ def narrow(rows: Array, total: int) -> Array:
     return rows.astype(np.min_scalar_type(total) if total < 2**32 else np.int64, copy=False)
 
 
+def rows_where(mask: Array) -> Array:
+    """Narrowed a step at a time, since int64 for all of them would take several times the memory."""
+    rows, done = narrow(np.empty(0, np.intp), len(mask)), 0
+    rows = np.empty(np.count_nonzero(mask), rows.dtype)
+    for start in range(0, len(mask), _STEP):
+        found = np.flatnonzero(mask[start : start + _STEP])
+        rows[done : (done := done + len(found))] = found + start
+    return rows
+
+
 def encode_rows(rows: Rows, total: int) -> tuple[dict[str, Any], dict[str, Node | Handle]]:
     """The meta and the members that hold some of `total` rows, in the form that takes least room."""
     if not isinstance(rows, range):
@@ -76,7 +87,7 @@ def decode_rows(node: Node, total: int) -> Rows:
     if "mask" in node.members:
         mask = tensor_part(node, "mask")
         require(mask.shape == (-(-total // 8),), "its mask does not fit its source")
-        rows = narrow(np.flatnonzero(np.unpackbits(mask, count=total, bitorder="little").view(bool)), total)
+        rows = rows_where(np.unpackbits(mask, count=total, bitorder="little").view(bool))
     else:
         rows = tensor_part(node, "rows")
         require(rows.dtype.kind in "iu", "its rows are not integers")

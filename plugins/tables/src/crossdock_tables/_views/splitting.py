@@ -19,7 +19,7 @@ from crossdock_tables._frames.typenames import FLATTENED, VIEWS, WINDOWS
 from crossdock_tables._views import dealing, repeats, split_keys
 from crossdock_tables._views.arguments import whole_number
 from crossdock_tables._views.drafts import ViewDraft
-from crossdock_tables._views.rows import positions, same, within
+from crossdock_tables._views.rows import positions, rows_where, same, within
 from crossdock_tables._views.split_keys import Keys
 from crossdock_tables._views.timeline import Timeline
 from crossdock_tables._views.view import View
@@ -145,7 +145,7 @@ class Splitter:
             earlier[within(draft.rows, np.flatnonzero(is_earlier))] = True
         if draft.earlier is not None:
             earlier[positions(View(draft.earlier.open()).rows)] = True
-        before = ViewDraft(draft.base, draft.base_shape, np.flatnonzero(earlier), {})
+        before = ViewDraft(draft.base, draft.base_shape, rows_where(earlier), {})
         return dataclasses.replace(part, earlier=before.node()).node()
 
     def _columns(self, option: str) -> list[Keys]:
@@ -245,7 +245,7 @@ def _refuse_too_few(found: int, problem: str, parts: int) -> None:
 
 def _rows_by_part(dealt: Array, count: int) -> Iterator[Array]:
     if count <= 8:
-        return (np.flatnonzero(dealt == part) for part in range(count))
+        return (rows_where(dealt == part) for part in range(count))
     return iter(np.split(dealt.argsort(kind="stable"), np.bincount(dealt).cumsum())[:count])
 
 
