@@ -104,9 +104,9 @@ def arrays_of_crossdock(folder):
     parts = cd.split(table, time="time_hour", at=[CUT])
     coding = cd.tabular.coding(parts[0], label="late", features=FEATURES, missing="nan")
     options = {"framework": "numpy", "label": "late", "label_dtype": "float32", "like": coding}
-    cd.put([array for part in parts for array in cd.get(part, **options)], name="arrays")
     for name in COLUMNS:
-        cd.delete(name)
+        cd.delete(name)  # the parts keep their tables for as long as they live
+    return [array for part in parts for array in cd.get(part, **options)]
 
 
 def fits_of_stored(grid):
@@ -116,7 +116,9 @@ def fits_of_stored(grid):
 
 
 def with_crossdock(folder):
-    arrays_of_crossdock(folder)
+    import crossdock as cd
+
+    cd.put(arrays_of_crossdock(folder), name="arrays")
     search(fits_of_stored)
 
 
