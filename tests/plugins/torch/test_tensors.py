@@ -130,13 +130,14 @@ def test_a_tensor_that_cannot_come_back_is_refused(store, tensor, message):
     assert store.ls() == []
 
 
-def test_the_plugin_loads_only_when_a_tensor_turns_up():
+def test_the_plugin_loads_only_when_a_tensor_turns_up_and_ml_dtypes_only_for_its_dtypes():
     code = """
         import torch
         cd.get(cd.put({"a": np.ones(2)}))
         print("crossdock_torch" in sys.modules, type(cd.get(cd.put(torch.ones(2)))).__name__)
+        print("ml_dtypes" in sys.modules, cd.convert(torch.ones(2).bfloat16()).dtype)
     """
-    assert run(code) == "False ndarray"
+    assert run(code).split() == ["False", "ndarray", "False", "bfloat16"]
 
 
 def test_convert_needs_no_fork_as_on_windows():

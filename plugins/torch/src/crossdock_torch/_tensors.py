@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-import ml_dtypes
 import numpy as np
 import torch
 
@@ -22,11 +21,8 @@ TEXT = "OSUT"  # the kinds of dtype that come as lists
 
 # numpy has these dtypes through ml_dtypes, and torch has them under the same names, but neither converts
 # them to the other. They cross as integers of the same width.
-_NAMES = ("bfloat16", *(name for name in dir(ml_dtypes) if name.startswith("float8_")))
-_TO_TORCH = {
-    np.dtype(getattr(ml_dtypes, name)): getattr(torch, name) for name in _NAMES if hasattr(torch, name)
-}
-_TO_NUMPY = {ours: theirs for theirs, ours in _TO_TORCH.items()}
+_TO_TORCH = {name: getattr(torch, name) for name in dir(torch) if name.startswith(("bfloat16", "float8_"))}
+_NAMES = {dtype: name for name, dtype in _TO_TORCH.items()}
 _INTEGERS = {1: (np.int8, torch.int8), 2: (np.int16, torch.int16)}
 
 # Tied tensors that have to be copied are copied once, and so stay tied. Each put or get has a context of its
@@ -44,10 +40,12 @@ def to_numpy(tensor: torch.Tensor) -> Array:
             f"a {'nested' if tensor.is_nested else tensor.layout} tensor cannot be stored here. "
             "Make it dense first."
         )
-    dtype = _TO_NUMPY.get(tensor.dtype)
-    if dtype is not None:
-        bits: Array = tensor.detach().cpu().resolve_neg().view(_INTEGERS[dtype.itemsize][1]).numpy()
-        return np.asarray(bits.view(dtype))
+    if name := _NAMES.get(tensor.dtype):
+        import ml_dtypes  # which can take a second
+
+        if dtype := getattr(ml_dtypes, name, None):
+            bits: Array = tensor.detach().cpu().resolve_neg().view(_INTEGERS[tensor.itemsize][1]).numpy()
+            return np.asarray(bits.view(dtype))
     try:
         return tensor.numpy(force=True)
     except TypeError:
@@ -61,7 +59,7 @@ def to_torch(array: Array) -> torch.Tensor:
     try:
         return torch.from_numpy(array)
     except TypeError:
-        dtype = _TO_TORCH.get(array.dtype)
+        dtype = _TO_TORCH.get(array.dtype.name)
     if dtype is None:
         raise cd.ConversionError(
             f"torch has no dtype for {array.dtype}. Convert it before the put, or pass framework='default'."
