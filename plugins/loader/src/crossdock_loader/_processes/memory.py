@@ -9,6 +9,8 @@ import os
 import tempfile
 import weakref
 
+_MFD_CLOEXEC = 1
+
 
 @functools.cache
 def _libc() -> ctypes.CDLL:
@@ -21,10 +23,15 @@ def _libc() -> ctypes.CDLL:
 
 def anonymous_file() -> int:
     """A descriptor. On Linux it is not in /dev/shm, which is small in many containers."""
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("crossdock-loader")
-    with tempfile.TemporaryFile() as file:
-        return os.dup(file.fileno())
+    if not hasattr(_libc(), "memfd_create"):
+        with tempfile.TemporaryFile() as file:
+            return os.dup(file.fileno())
+    # conda's Python is built for an old libc, and so has no `os.memfd_create`.
+    descriptor: int = _libc().memfd_create(b"crossdock-loader", _MFD_CLOEXEC)
+    if descriptor == -1:
+        code = ctypes.get_errno()
+        raise OSError(code, f"cannot make shared memory for a batch: {os.strerror(code)}")
+    return descriptor
 
 
 class SharedBlock:
