@@ -73,6 +73,7 @@ def variables(index, tmp_path_factory):
         "PIP_CONFIG_FILE": os.devnull,
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PIP_INDEX_URL": index.url,
+        "PYTHONPYCACHEPREFIX": str(caches / "bytecode"),
         "UV_CACHE_DIR": str(caches / "uv"),
         "UV_DEFAULT_INDEX": index.url,
         "UV_NO_CONFIG": "1",
@@ -83,7 +84,8 @@ def variables(index, tmp_path_factory):
 @pytest.fixture
 def new_environment(variables, index, tmp_path_factory):
     """Makes an environment with its own store, and fails the test if that fetches from a stranger."""
-    folder = tmp_path_factory.mktemp("user")
+    # At one path, the environments share the bytecode of the files that uv links from its cache.
+    folder = tmp_path_factory.mktemp("user", numbered=False)
     own = {**variables, "CROSSDOCK_STORE": str(folder / "store")}
     index.strangers.clear()
     yield lambda installer: Environment(folder, installer, own)
