@@ -7,21 +7,23 @@ import sys
 import pytest
 
 from support.pages import scripts_of
-from support.processes import ROOT, run
+from support.processes import ROOT, environment
 
 PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
+OUTPUT = {"capture_output": True, "text": True, "timeout": 240}
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_page(page, tmp_path):
+def test_page(page, tmp_path, monkeypatch):
     text = (ROOT / page).read_text()
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
         assert (ROOT / page).parent.joinpath(target).exists(), target
     # From a file, so that the workers of a DataLoader can import it.
-    code = "import os, runpy, sys; os.chdir(sys.argv[1]); runpy.run_path('page.py', run_name='__main__')"
+    monkeypatch.chdir(tmp_path)
     for script in scripts_of(page):
         (tmp_path / "page.py").write_text(script)
-        run(code, tmp_path, prelude="", quiet=False)
+        done = subprocess.run([sys.executable, "-W", "error", "page.py"], env=environment(), **OUTPUT)
+        assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_first_command_of_the_readme_trains_in_a_second_process_and_leaves_nothing(store):
