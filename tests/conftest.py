@@ -25,6 +25,23 @@ settings.register_profile(
 settings.register_profile("long", settings.get_profile("seeded"), max_examples=3000)
 settings.load_profile("seeded")
 
+# Each full pass of the cycle collector walks all that has been imported, which is millions of objects with a
+# framework. So it rests until the tests are collected, and later sees only what the running file has made.
+gc.disable()
+STARTUP = os.path.join(os.path.dirname(__file__), "support", "startup")  # the like, for other processes
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), STARTUP]))
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.enable()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    gc.collect()
+    gc.freeze()
+
 
 @pytest.fixture
 def memory_path():
@@ -49,8 +66,8 @@ def store():
     return cd.connect()
 
 
-# core/store/test_containers.py runs these again, with the temporary directory on an overlay mount.
-@pytest.fixture(params=["overlay"] if "TEST_OVERLAY" in os.environ else ["memory", "disk", "portable"])
+# core/store/test_containers.py runs these again as "overlay", with the temporary directory on such a mount.
+@pytest.fixture(params=os.environ.get("TEST_STORES", "memory disk portable").split())
 def any_store(request, memory_path, tmp_path, monkeypatch):
     """A store on tmpfs, one on a disk, and one that makes no Linux-only call. Each is the default store."""
     if request.param == "portable":

@@ -48,7 +48,7 @@ def pass_on_overlay(container, memory_path, path, *options):
     done = subprocess.run(
         [*container, sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests],
         cwd=ROOT,
-        env=environment({"TEST_OVERLAY": "1"}),
+        env=environment({"TEST_STORES": "overlay"}),
         capture_output=True,
         text=True,
     )
