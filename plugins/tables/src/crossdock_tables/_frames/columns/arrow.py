@@ -75,7 +75,9 @@ def _nulls(data: Any) -> Array | None:
 
 def numbers_in(chunk: Any) -> Array:
     """Unlike to_numpy, this keeps integers that have nulls, and is writable where the mapping is."""
-    dtype = np.dtype(chunk.type.to_pandas_dtype())
+    # Older releases of Arrow import pandas to name a dtype.
+    kind = "f" if _types.is_floating(chunk.type) else "i" if _types.is_signed_integer(chunk.type) else "u"
+    dtype = np.dtype(f"{kind}{chunk.type.byte_width}")
     if not len(chunk):
         return np.empty(0, dtype)
     return np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize)
