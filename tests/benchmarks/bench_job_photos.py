@@ -1,12 +1,16 @@
 """A whole job: embed a folder of photos once, then train torch and XGBoost on the embeddings.
 
-The usual way is `datasets`, whose cache lies in shared memory like the store. Each side is one process, and
-decodes as its own manual shows. The image model is a small convolutional net with random weights, since a
-pretrained one would leave time for few photos. crossdock runs twice: with the photos' bytes in the store, and
-with only their paths, as `datasets` has them. Give the number of photos to change it.
+The usual way is `datasets`, whose cache lies in shared memory like the store. Each side is one process. The
+image model is a small convolutional net with random weights, since a pretrained one would leave time for few
+photos. crossdock runs with only the photos' paths in the store, as `datasets` has them, and with their bytes.
+`datasets` runs as its manual shows, and with a pool of threads that decode, which `Compose.stack` has too.
+
+The floor is a job that only decodes the files on all cores, and gives the models blank input. Give the number
+of photos to change it.
 """
 
 import contextlib
+import functools
 import json
 import os
 import sys
@@ -101,7 +105,7 @@ def with_crossdock(root, models, column):
 
     def embed(batch):
         files = batch["bytes"] if column == "bytes" else (Path(path).read_bytes() for path in batch["path"])
-        return models.embed(np.stack([pixels(each) for each in files]))
+        return models.embed(pixels.stack(files))
 
     photos = crossdock_files.ingest(root, format="files", columns=[column, "folder"], progress=False)
     embedded = cd.map(photos, embed, columns=[column], batch_size=EMBED_BATCH, name="embedded", key=1)
@@ -115,7 +119,7 @@ def with_crossdock(root, models, column):
     return of_torch, of_xgboost, cd.get(embedded, framework="numpy", **how)[0]
 
 
-def with_datasets(root, models):
+def with_datasets(root, models, threads):
     import datasets
     import torch
     import xgboost
@@ -131,10 +135,15 @@ def with_datasets(root, models):
         return (np.asarray(image).transpose(2, 0, 1).astype("f4", order="C") - mean) * scale
 
     def embed(images):
-        return models.embed(np.stack([pixels(each) for each in images]))
+        if not threads:
+            return models.embed(np.stack([pixels(each) for each in images]))
+        with ThreadPoolExecutor(threads) as pool:
+            return models.embed(np.stack([*pool.map(lambda each: pixels(Image.open(each["path"])), images)]))
 
     datasets.disable_progress_bars()
     photos = datasets.load_dataset("imagefolder", data_dir=root, split="train")
+    if threads:
+        photos = photos.cast_column("image", datasets.Image(decode=False))
     vector = datasets.List(datasets.Value("float32"), length=WIDTH)
     embedded = photos.map(
         embed,
@@ -155,11 +164,33 @@ def with_datasets(root, models):
     return of_torch, of_xgboost, embedded.with_format("numpy")[:]["embedding"]
 
 
+def with_nothing(root, models):
+    import cv2
+    import torch
+
+    paths = list(map(str, Path(root).rglob("*.jpg")))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        assert all(pool.map(lambda path: cv2.imread(path).size, paths))
+    x = models.embed(np.ones((EMBED_BATCH, 3, SIDE, SIDE), "f4"))["embedding"]
+    batch = torch.tensor(x), torch.zeros(len(x), dtype=torch.int64)
+    of_torch = models.train_torch([[batch]], batch)
+    import xgboost
+
+    return of_torch, models.train_xgboost(*[xgboost.DMatrix(x, batch[1].numpy())] * 2), x
+
+
+WAYS = {
+    "nothing": with_nothing,
+    "path": functools.partial(with_crossdock, column="path"),
+    "bytes": functools.partial(with_crossdock, column="bytes"),
+    "`datasets`": functools.partial(with_datasets, threads=0),
+    "`datasets` with threads": functools.partial(with_datasets, threads=os.cpu_count()),
+}
+
+
 def job(way, root):
     models = Models()
-    *right, embeddings = (
-        with_datasets(root, models) if way == "datasets" else with_crossdock(root, models, way)
-    )
+    *right, embeddings = WAYS[way](root, models)
     some = embeddings[:: max(1, len(embeddings) // 50)].tolist()
     print(json.dumps({"model": models.seconds, "right": right, "rows": len(embeddings), "some": some}))
 
@@ -168,26 +199,32 @@ def main(count):
     from measure import MIB, report
     from whole_jobs import compare, whole_job
 
-    with tempfile.TemporaryDirectory() as root, tempfile.TemporaryDirectory(dir="/dev/shm") as cache:
+    with tempfile.TemporaryDirectory() as root:
         write_photos(Path(root), count)
         size = sum(file.stat().st_size for file in Path(root).rglob("*.jpg"))
-        os.environ |= {"HF_DATASETS_CACHE": cache, "HF_HUB_OFFLINE": "1"}
-        costs = {way: whole_job(sys.executable, __file__, way, root) for way in ("bytes", "path", "datasets")}
-    usual = costs.pop("datasets")
-    for column, cost in costs.items():
-        work = (
-            f"embed {count:,} photos ({size / MIB:,.0f} MiB) by `{column}` and train twice, over `datasets`"
-        )
-        compare(work, cost, usual)
-        ours, theirs = json.loads(cost.printed), json.loads(usual.printed)
-        rest, other = cost.seconds - ours["model"], usual.seconds - theirs["model"]
+        costs = {}
+        for way in WAYS:
+            with tempfile.TemporaryDirectory(dir="/dev/shm") as cache:
+                os.environ |= {"HF_DATASETS_CACHE": cache, "HF_HUB_OFFLINE": "1"}
+                costs[way] = whole_job(sys.executable, __file__, way, root)
+    results = {way: json.loads(cost.printed) for way, cost in costs.items()}
+    outside = {way: cost.seconds - results[way]["model"] for way, cost in costs.items()}
+    job = f"embed {count:,} photos ({size / MIB:,.0f} MiB) and train twice"
+    for way, peer in (("path", "`datasets`"), ("bytes", "`datasets`"), ("path", "`datasets` with threads")):
+        work, ours, theirs = f"{job}, by `{way}` over {peer}", results[way], results[peer]
+        compare(work, costs[way], costs[peer])
         right = " and ".join("{:.1%}, {:.1%}".format(*result["right"]) for result in (ours, theirs))
-        detail = f"{rest:.1f} and {other:.1f} s; torch and XGBoost get right {right}"
-        report(f"{work}: time outside the models", rest / other, "x", detail, at_most=0.33)
+        detail = f"{outside[way]:.1f} and {outside[peer]:.1f} s; torch and XGBoost get right {right}"
+        report(f"{work}: time outside the models", outside[way] / outside[peer], "x", detail, at_most=0.33)
         # The two resize a little differently, and each draws its own split.
         assert ours["rows"] == theirs["rows"] == count
         np.testing.assert_allclose(ours["some"], theirs["some"], atol=0.002)
         np.testing.assert_allclose(ours["right"], theirs["right"], atol=4 / count**0.5)
+    work, bare, usual = f"{job}, the floor over `datasets`", costs["nothing"], costs["`datasets`"]
+    detail = f"{outside['nothing']:.1f} s to import the frameworks and decode"
+    report(f"{work}: time outside the models", outside["nothing"] / outside["`datasets`"], "x", detail)
+    detail = f"{bare.peak_bytes / MIB:.0f} MiB for the frameworks and models, with no data"
+    report(f"{work}: memory", bare.peak_bytes / usual.peak_bytes, "x", detail)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
-"""map, beside datasets.map and the function alone. An argument runs one part: cheap, tokens or rerun."""
+"""map, beside datasets.map and the function alone. An argument runs one part: cheap or tokens."""
 
 import os
 import subprocess
 import sys
 import threading
-import time
 
 import numpy as np
 import psutil
@@ -62,7 +61,7 @@ def used(store):
 def corpus(count):
     from pydoc_data.topics import topics
 
-    words, rng = np.array(" ".join(topics.values()).split()), np.random.default_rng(0)
+    words, rng = " ".join(topics.values()).split(), np.random.default_rng(0)
     return pa.table(
         {"text": [" ".join(words[at : at + 60]) for at in rng.integers(0, len(words) - 60, count)]}
     )
@@ -70,10 +69,9 @@ def corpus(count):
 
 class Tokenize:
     def __init__(self):
-        from huggingface_hub import hf_hub_download
         from tokenizers import Tokenizer
 
-        self.tokenizer = Tokenizer.from_file(hf_hub_download("distilbert/distilgpt2", "tokenizer.json"))
+        self.tokenizer = Tokenizer.from_file(os.environ["TOKENIZER"])
 
     def __call__(self, batch):
         return {"ids": [each.ids for each in self.tokenizer.encode_batch(batch["text"])]}
@@ -115,72 +113,65 @@ def tokenize(way):
         rows = datasets.load_from_disk(f"{cd.connect().path}.datasets")
         print(*peak_of(lambda: rows.map(Tokenize(), batched=True, batch_size=BATCH, num_proc=2)))
     else:
-        texts, function = (
-            cd.get("corpus")["text"][int(way) * LINES // 2 :][: LINES // 2].to_pylist(),
-            Tokenize(),
-        )
-        print(
-            seconds(
-                lambda: any(
-                    not function({"text": texts[at : at + BATCH]}) for at in range(0, len(texts), BATCH)
-                )
-            )
-        )
+        texts, function = cd.get("corpus")["text"][int(way) * LINES // 2 :][: LINES // 2], Tokenize()
+        batches = (texts[at : at + BATCH].to_pylist() for at in range(0, len(texts), BATCH))
+        print(*peak_of(lambda: all(function({"text": batch}) for batch in batches)))
 
 
 def tokens(store):
     import datasets
+    from huggingface_hub import hf_hub_download
 
+    os.environ["TOKENIZER"] = hf_hub_download("distilbert/distilgpt2", "tokenizer.json")
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
     datasets.disable_progress_bars()
     store.put(table := corpus(LINES), name="corpus")
     datasets.Dataset(table).save_to_disk(f"{store.path}.datasets")
 
     def run(*ways):
-        variables = os.environ | {"TOKENIZERS_PARALLELISM": "false"}
         commands = ([sys.executable, __file__, "tokenize", way] for way in ways)
-        processes = [subprocess.Popen(each, stdout=subprocess.PIPE, env=variables) for each in commands]
+        processes = [subprocess.Popen(each, stdout=subprocess.PIPE) for each in commands]
         return max([*map(float, each.communicate()[0].split())] for each in processes)
 
-    (ours, memory), (theirs, their_memory), (limit,) = run("map"), run("datasets"), run("0", "1")
+    (ours, memory), (theirs, their_memory) = run("map"), run("datasets")
+    (limit, each) = run("0", "1")
     title = f"tokenizing {LINES:,} lines on two processes"
     detail = f"{duration(ours)} and {duration(limit)}; datasets.map {duration(theirs)}"
     report(f"{title}, speed over the tokenizer alone", limit / ours, "x", detail, at_least=0.9)
-    detail = f"{memory / MIB:.0f} and {their_memory / MIB:.0f} MiB, of the caller and its workers"
+    detail = f"{memory / MIB:.0f} and {their_memory / MIB:.0f} MiB in all; "
+    detail += f"two processes with only the tokenizer {2 * each / MIB:.0f} MiB"
     report(
         f"{title}, private memory over that of datasets.map", memory / their_memory, "x", detail, at_most=0.5
     )
+    reruns(store, round(LINES * 60 / limit), limit / LINES)
 
 
-def rerun(store):
-    """The function is made to take a minute for all rows, which only those that are appended wait for."""
-    rows, delay = corpus(LINES), 0
-
-    def function(batch):
-        time.sleep(delay * len(batch["text"]))
-        return {"letters": [len(text) for text in batch["text"]]}
+def reruns(store, count, alone):
+    """The tokenizer alone takes `alone` seconds for a line, and so a minute for `count`."""
+    rows = corpus(count + count // 100)
 
     def run():
-        return store.map("source", function, name="result", key=1, workers=2)
+        return store.map("source", Tokenize, batch_size=BATCH, name="result", key=1, workers=2)
 
-    store.put(rows, name="source")
-    run()
-    delay = 2 * 60 / LINES
-    same = seconds(run)
-    store.put(rows, name="source")
+    store.put(rows[:count], name="source")
+    first, same = seconds(run), seconds(run)
+    title = f"tokenizing {count:,} lines on two processes, speed over the tokenizer alone"
+    report(title, count * alone / first, "x", duration(first), at_least=0.9)
+    store.put(rows[:count], name="source")
     again = seconds(run)
-    store.append("source", corpus(LINES + LINES // 100)[LINES:])
+    store.append("source", rows[count:])
     for title, taken, most in (
-        ("a rerun of a map", same, 1),
+        ("a rerun of that map", same, 1),
         ("the same after its source was put anew", again, 1),
         ("the same after 1% is appended", seconds(run), 10),
     ):
-        report(f"{title}, share of a minute", 100 * taken / 60, "%", duration(taken), at_most=most)
+        report(f"{title}, share of the first run", 100 * taken / first, "%", duration(taken), at_most=most)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["tokenize"]:
         tokenize(sys.argv[2])
     else:
-        for part in sys.argv[1:] or ("cheap", "tokens", "rerun"):
+        for part in sys.argv[1:] or ("cheap", "tokens"):
             with scratch_store() as scratch:
                 globals()[part](scratch)

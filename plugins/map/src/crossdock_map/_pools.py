@@ -16,7 +16,13 @@ from crossdock_map._outputs import Seen, described
 from crossdock_map._pieces import Run
 from crossdock_map._planning import Plan
 
-_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
+_THREADS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+)
 
 _own: list[Any] = []  # in a process of loky: its Worker and Source
 
