@@ -244,6 +244,15 @@ def test_a_dataset_that_cannot_be_stored_says_why(store, dataset, message):
         store.put(dataset)
 
 
+def test_a_checkpoint_does_not_lose_the_position_of_its_batches(store):
+    batches = store.get(store.put(torch.arange(8)), framework="torch", batch_size=2)
+    assert store.get(store.put(batches)).tolist() == list(range(8))
+    for go_on in (next, list):
+        go_on(iter(batches))
+        with pytest.raises(cd.ConversionError, match=r"batches.*lose their position.*state_dict"):
+            store.put({"model": torch.nn.Linear(1, 1), "batches": batches})
+
+
 def test_a_misspelt_option_lists_those_that_exist(get):
     with pytest.raises(TypeError, match=r"unknown option 'lable'.*Did you mean 'label'"):
         get(FRAME, lable="y")

@@ -15,6 +15,11 @@ from crossdock_torch._tensors import to_numpy
 
 
 def build_dataset(dataset: Dataset[Any], builders: cd.BuilderContext) -> cd.Node:
+    if isinstance(dataset, BatchDataset) and any(map(dataset.state_dict().get, ("epoch", "rows"))):
+        raise cd.ConversionError(
+            "a put of these batches would store all their rows, and lose their position. For a checkpoint, "
+            "put their state_dict(). For the rows, get them without batch_size=, and put that."
+        )
     fields = _whole(dataset)
     return cd.tabular.build_dataset(
         cd.tabular.stack_samples(_samples(dataset)) if fields is None else fields, builders
