@@ -28,7 +28,7 @@ settings.load_profile("seeded")
 # Each full pass of the cycle collector walks all that has been imported, which is millions of objects with a
 # framework. So it rests until the tests are collected, and later sees only what the running file has made.
 gc.disable()
-STARTUP = os.path.join(os.path.dirname(__file__), "support", "startup")  # the like, for other processes
+STARTUP = os.path.join(os.path.dirname(__file__), "support", "startup")  # for the tests' own processes
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), STARTUP]))
 
 

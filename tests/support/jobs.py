@@ -13,7 +13,8 @@ def _free_addresses():
         return ["{}:{}".format(*each.getsockname()) for each in (one, other)]
 
 
-_PRELUDE = """import json, os, sys, warnings
+_PRELUDE = """import atexit, gc, json, os, sys, warnings
+atexit.register(gc.freeze)  # taking a framework apart would take seconds, and nothing here checks the exit
 warnings.simplefilter("ignore")  # of the frameworks' imports
 import crossdock as cd
 from support.epochs import rows_of
