@@ -24,23 +24,30 @@ def cheap(store):
     table = pa.table({"x": pa.FixedSizeListArray.from_arrays(x.ravel(), 64)})
     store.put(table, name="source")
     peer = datasets.Dataset(table).with_format("numpy")
-    keys = iter(range(100))
+    keys, out = iter(range(100)), np.ones_like(x)
 
     def function(batch):
         return {"y": batch["x"] * 2 + 1}
+
+    def bare():
+        """The copies that let a function change its batch and use its result again, and then a put."""
+        for at in range(0, len(x), 1024):
+            out[at : at + 1024] = function({"x": x[at : at + 1024].copy()})["y"]
+        store.stage(out)
 
     plain, kept, theirs, limit = medians(
         lambda: store.map("source", function),
         lambda: store.map("source", function, name="result", key=next(keys)),
         lambda: peer.map(function, batched=True, batch_size=1024, new_fingerprint="any"),
-        lambda: store.stage(function({"x": x})["y"]),
+        bare,
         rounds=3,
         after=lambda: store.delete("result", missing_ok=True),
     )
     for how, ours in (("", plain), (" with a key", kept)):
-        detail = f"{duration(ours)} and {duration(theirs)}; the function and a put {duration(limit)}"
+        detail = f"{duration(ours)} and {duration(theirs)}, which is {len(x) / theirs / 1e6:.2f} M rows/s"
         title = f"map of a cheap function over 500,000 x 64 floats{how}, speed over datasets.map"
         report(title, theirs / ours, "x", detail, at_least=10)
+    report("the same with only the function, two copies and a put", theirs / limit, "x", duration(limit))
     for title, each, nbytes in (
         ("a vector", function, x.nbytes),
         ("one float", lambda batch: {"y": batch["x"][:, 0]}, x.nbytes / 64),
