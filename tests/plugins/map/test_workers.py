@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 
 import numpy as np
 import psutil
@@ -40,6 +41,9 @@ def test_each_worker_makes_the_class_once_and_rows_keep_their_order(store, numbe
             self.lock, self.made = threading.Lock(), os.urandom(8)  # a lock cannot be pickled
 
         def __call__(self, batch):
+            if batch["n"][0] == 20:  # loky looks once a second, and would replace a worker that grows so
+                self.grown = np.ones(320_000_000, "u1")
+            time.sleep(0.025)
             same = np.ones(len(batch["n"]), int)
             return {"copy": batch["text"], "pid": same * os.getpid(), "made": [self.made] * len(same)}
 

@@ -23,6 +23,8 @@ _THREADS = (
     "RAYON_NUM_THREADS",
     "OPENCV_FOR_THREADS_NUM",
 )
+# loky would take the pages of the source that a worker has mapped for a leak, and start another.
+_NEVER_REPLACED = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
 _own: list[Any] = []  # in a process of loky: its Worker and Source
 
@@ -36,7 +38,7 @@ def on_processes(plan: Plan, count: int) -> None:
         count,
         initializer=_start,
         initargs=(os.getpid(), pickle.dumps((plan.worker, plan.source))),
-        env={name: threads for name in _THREADS if name not in os.environ},
+        env={name: threads for name in _THREADS if name not in os.environ} | _NEVER_REPLACED,
     )
     try:
         drive(plan, count, lambda *task: pool.submit(_work, *task), loky.BrokenProcessPool)
