@@ -68,8 +68,9 @@ with cd.resolver_context({"crossdock::DataFrame": resolve}):
 
 
 def test_an_option_of_a_model_without_a_framework_suggests_numpy():
-    with pytest.raises(TypeError, match='label= needs a framework: pass framework="numpy"'):
-        cd.get("birds", label="kind")
+    for table in ("birds", cd.view("birds", rows=[0])):
+        with pytest.raises(TypeError, match='label= needs a framework: pass framework="numpy"'):
+            cd.get(table, label="kind")
     with pytest.raises(TypeError) as unknown:
         cd.get(cd.put(np.ones(2)), colour="red")
     assert "numpy" not in str(unknown.value)

@@ -24,7 +24,7 @@ def resolve(node: Node, context: ResolverContext, call: Call, options: Mapping[s
     except (ArgumentTypeError, ConversionError) as error:
         is_of_option = isinstance(error, ArgumentTypeError)
         if context.framework == "default":
-            remark = _option_of_a_framework(node, context, options) if is_of_option else ""
+            remark = _option_of_a_framework(error, node, context, options) if is_of_option else ""
         else:
             remark = _active_framework(error, context, options) if is_of_option or not options else ""
         if remark:
@@ -32,11 +32,15 @@ def resolve(node: Node, context: ResolverContext, call: Call, options: Mapping[s
         raise
 
 
-def _option_of_a_framework(node: Node, context: ResolverContext, options: Mapping[str, Any]) -> str:
+def _option_of_a_framework(
+    error: Exception, node: Node, context: ResolverContext, options: Mapping[str, Any]
+) -> str:
     if active.registry.knows(TABLES):
         ours, theirs = (each._registered(node.typename) for each in (context, active.resolvers_for("numpy")))
+        passes_on = ours and ours.parameters[1]  # as that of a view does, to the resolver of its source
         for name in options:
-            if theirs and theirs.takes(name) and not (ours and ours.takes(name)):
+            is_theirs = name in active.registry.options() if passes_on else theirs and theirs.takes(name)
+            if is_theirs and f"unknown option {name!r}" in str(error):
                 return f'{name}= needs a framework: pass framework="numpy", or that of your model.'
     return ""
 
