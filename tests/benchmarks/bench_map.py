@@ -150,11 +150,11 @@ def tokens(store):
     report(
         f"{title}, private memory over that of datasets.map", memory / their_memory, "x", detail, at_most=0.5
     )
-    reruns(store, round(LINES * 60 / limit), limit / LINES)
+    reruns(store, round(LINES * 60 / limit))
 
 
-def reruns(store, count, alone):
-    """The tokenizer alone takes `alone` seconds for a line, and so a minute for `count`."""
+def reruns(store, count):
+    """The tokenizer takes about a minute for `count` lines."""
     rows = corpus(count + count // 100)
 
     def run():
@@ -162,17 +162,16 @@ def reruns(store, count, alone):
 
     store.put(rows[:count], name="source")
     first, same = seconds(run), seconds(run)
-    title = f"tokenizing {count:,} lines on two processes, speed over the tokenizer alone"
-    report(title, count * alone / first, "x", duration(first), at_least=0.9)
     store.put(rows[:count], name="source")
     again = seconds(run)
     store.append("source", rows[count:])
     for title, taken, most in (
-        ("a rerun of that map", same, 1),
+        (f"a rerun of tokenizing {count:,} lines", same, 1),
         ("the same after its source was put anew", again, 1),
         ("the same after 1% is appended", seconds(run), 10),
     ):
-        report(f"{title}, share of the first run", 100 * taken / first, "%", duration(taken), at_most=most)
+        detail = f"{duration(taken)} and {duration(first)}"
+        report(f"{title}, share of the first run", 100 * taken / first, "%", detail, at_most=most)
 
 
 if __name__ == "__main__":

@@ -78,6 +78,24 @@ def test_tensors_partitions_and_views_come_in_the_same_batches(store):
     assert cd.get(cd.map(tensor, lambda x: {"sum": x.sum(1)})).to_pydict() == {"sum": tensor.sum(1).tolist()}
 
 
+def test_a_run_of_rows_of_a_result_is_a_source(numbers):
+    first = cd.map(numbers, lambda batch: {"twice": 2 * batch["n"]}, batch_size=7)
+    source = cd.view(first, rows=slice(10, 30), add={"own": np.arange(20)})
+    second = cd.map(source, lambda batch: {"sum": batch["twice"] + batch["own"]}, columns=["own", "twice"])
+    assert cd.get(second)["sum"].to_pylist() == [2 * n + n - 10 for n in range(10, 30)]
+
+
+def test_a_function_may_use_its_array_again(numbers):
+    out = np.empty((10, 2))
+
+    def reusing(batch):
+        out[:] = batch["n"][:, None]
+        return {"pair": out, "first": out[:, 0]}
+
+    table = cd.get(cd.map(numbers, reusing, batch_size=10, attach=False))
+    assert table.to_pydict() == {"pair": [[n, n] for n in range(100)], "first": [*range(100)]}
+
+
 def test_under_like_a_batch_is_the_input_of_training():
     train = pd.DataFrame({"km": [1.0, 3.0], "line": ["b", "a"], "late": [0, 1]})
     coding = cd.tabular.coding(train, label="late", scale=["km"])

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 
@@ -85,6 +86,15 @@ def test_a_rerun_after_a_blow_gives_the_result_of_an_unbroken_run(store, numbers
     assert again[-40:] == [*range(60, 100)]
     assert len(again) <= 40 + 60 // 4
     assert [entry.name for entry in store.ls()] == [numbers, "squares"]
+
+
+def test_a_worker_on_a_stored_arrow_table_needs_no_pandas(numbers):
+    def function(batch):
+        return {"ids": [[n] for n in batch["n"].tolist()], "has": batch["n"] * ("pandas" in sys.modules)}
+
+    assert not any(
+        cd.get(cd.map(numbers, function, batch_size=9, name="result", key=1, workers=1))["has"].to_pylist()
+    )
 
 
 def test_a_mended_function_goes_on_although_workers_had_stored_wrong_types(numbers):

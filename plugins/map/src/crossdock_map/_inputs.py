@@ -19,7 +19,7 @@ from crossdock_map._numbers import as_numpy, items_of
 from crossdock_map._outputs import described, is_pandas
 
 _BYTES_AT_ONCE = 16 << 20
-_STORED = ("crossdock::Table", "crossdock::RecordBatch", "crossdock::GlobalDataFrame")
+_ARROW = ("crossdock::Table", "crossdock::RecordBatch", "crossdock::ChunkedArray")
 
 
 class Source:
@@ -47,8 +47,8 @@ class Source:
         self.is_table = is_frame or is_arrow
         self._is_column = is_pandas(empty, "Series") or isinstance(empty, pa.Array | pa.ChunkedArray)
         self._names = list(empty.columns if is_frame else getattr(empty, "column_names", ()))
-        # A stored Arrow table is mapped once and sliced. Its workers then need neither views nor pandas.
-        self._arrow = handle if is_arrow and handle.open().typename in _STORED else None
+        # It is mapped once and sliced: a view of each block would open all partitions, and import pandas.
+        self._arrow = handle if is_arrow and _is_in_place(handle.open()) else None
         if len(set(self._names)) < len(self._names):
             raise cd.ArgumentValueError(
                 "the table has two columns of one name, but a batch is a dict. Choose others with columns=."
@@ -137,6 +137,17 @@ class Source:
             own = table.columns[table.num_columns - len(others) :]  # after the levels of an index
             block.update(zip(others, map(_quick, own), strict=True))
         return {name: block[name] for name in self._names}
+
+
+def _is_in_place(node: cd.Node) -> bool:
+    """Whether it is Arrow data, or runs of its rows, of which a get copies nothing."""
+    if node.typename == "crossdock::GlobalDataFrame":
+        return node.meta["of"] in _ARROW
+    if node.typename not in ("crossdock::View", "crossdock::Join"):
+        return node.typename in _ARROW
+    is_run = node.meta.get("range", (0, 0))[1] == 1 and not node.meta.keys() & {"window", "unmatched"}
+    linked = (each for name, each in node.members.items() if name not in ("map", "earlier"))
+    return is_run and all(_is_in_place(each.open()) for each in linked)
 
 
 def _cut(block: Any, part: slice, rows: range, name: Any = "") -> Any:

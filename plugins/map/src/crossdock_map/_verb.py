@@ -8,6 +8,7 @@ import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import pyarrow as pa
 import xxhash
 
 import crossdock as cd
@@ -101,6 +102,7 @@ def _in_one_store(
     result = _results.stored(store, node, name)
     if name is not None:
         _pieces.forget_unfinished(store, name)
+    pa.default_memory_pool().release_unused()  # or the pages of the last pieces would stay through training
     return result
 
 
