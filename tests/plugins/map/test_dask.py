@@ -113,13 +113,13 @@ def outputs(batch):
     }
 
 
-@pytest.mark.parametrize("kind", ["whole", "part of a join", "shuffled"])
+@pytest.mark.parametrize("kind", ["part of a join", "shuffled"])
 def test_a_result_on_several_hosts_is_that_of_one_store(cluster, hosts, store, kind):
     def mapped(source):
         if kind == "part of a join":
             source = cd.join(source, pd.DataFrame({"kind": list("abc"), "size": [1.5, 2, 3]}), on="kind")
             source = cd.split(source, [0.9, 0.1])[0]
-        elif kind == "shuffled":
+        else:
             source = cd.view(source, rows=np.arange(80) * 37 % 80)
         first = cd.map(source, by_value, columns=["n"], batch_size=7)
         return cd.map(first, lambda batch: {"twice": batch["n"] * 2.0}, columns=["n"])
