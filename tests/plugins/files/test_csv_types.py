@@ -204,6 +204,20 @@ def test_a_value_that_does_not_fit_a_given_type(saved, cell, type):
         files.read(saved(f"key,v\nk,\n\nk,{cell}\nk,\n"), types={"v": type})
 
 
+@pytest.mark.parametrize("block_size", [8, 4096])
+@pytest.mark.parametrize("cells", [("€3", "$4"), ("$3", "4 £"), ("£3", "4%")])
+def test_a_column_has_one_currency(saved, load, cells, block_size):
+    path = saved("key,v\nk,{}\nk,5\nk,{}\n".format(*cells))
+    with pytest.raises(cd.ConversionError, match=r"line [24]: .* in column 'v'.*only one currency"):
+        load(path, types={"v": float}, block_size=block_size)
+
+
+@pytest.mark.parametrize("block_size", [8, 4096])
+def test_prices_have_the_decimal_mark_of_the_other_columns(saved, load, block_size):
+    path = saved("v;share\n1.234 €;0,5\n2.500 €;0,25\n")
+    assert load(path, types={"v": float}, block_size=block_size)["v"].to_pylist() == [1234, 2500]
+
+
 @pytest.mark.parametrize("step", [1, -1])
 @pytest.mark.parametrize(
     "cells",

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 import crossdock as cd
 from crossdock_files._errors import shown
+from crossdock_files._formats.csv.numbers import UNITS
 from crossdock_files._formats.csv.readings import NOTHING, TEXT, Reading, keeps_text
 
 Locate = Callable[[int], str]  # names the file and line of a row
@@ -172,9 +173,11 @@ class Column:
             bisect.bisect_left(counts, True, key=lambda count: reading.read(cells.tidy[:count]) is None)
             for reading in readings
         )
+        text = cells.raw[row].as_py() or ""
+        units = " A column of numbers may have only one currency, or %." * any(map(UNITS.__contains__, text))
         return cd.ConversionError(
-            f"{locate(row)}: {shown(cells.raw[row].as_py() or '')} in column {self.name!r} cannot be read as "
-            f"{readings[0].type}. Mend it, list it in null_values=, or change types=."
+            f"{locate(row)}: {shown(text)} in column {self.name!r} cannot be read as {readings[0].type}."
+            f"{units} Mend it, list it in null_values=, or change types=."
         )
 
 

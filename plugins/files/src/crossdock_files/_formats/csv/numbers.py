@@ -16,7 +16,7 @@ _EXACT = 2**53  # up to here, float64 holds every integer
 _CACHED = 1 << 18  # bytes that stay in the cache between numpy's passes
 _SPACES = "\u00a0\u202f\u2009'\u2019"  # what groups thousands, apart from the other mark
 _GAP = "[ \u00a0\u202f]*"
-_PRICE = rf"^([-+\x{{2212}}(]?)[$€£¥₹₩]{_GAP}(.+)$|^(.*\d){_GAP}[$€£¥₹₩](\)?)$"
+UNITS = "$€£¥₹₩%"
 
 
 def parse_plain(texts: Any, type: Any, codes: bool) -> Any:
@@ -31,7 +31,7 @@ def parse_plain(texts: Any, type: Any, codes: bool) -> Any:
     return numbers
 
 
-def parse_grouped(texts: Any, type: Any, codes: bool, decimal: str) -> Any:
+def parse_grouped(texts: Any, type: Any, codes: bool, decimal: str, unit: str) -> Any:
     """Numbers as people write them: with this decimal mark, thousands in groups and any sign."""
     whole = pa.types.is_integer(type)
     if decimal == "." and not whole:
@@ -41,8 +41,10 @@ def parse_grouped(texts: Any, type: Any, codes: bool, decimal: str) -> Any:
         except pa.ArrowInvalid:
             pass
     if codes:  # as spreadsheets show prices, shares and negative numbers
-        texts = pc.replace_substring_regex(texts, _PRICE, r"\1\2\3\4")
-        if not whole:
+        if unit != "%":
+            price = rf"^([-+\x{{2212}}(]?)[{unit}]{_GAP}(.+)$|^(.*\d){_GAP}[{unit}](\)?)$"
+            texts = pc.replace_substring_regex(texts, price, r"\1\2\3\4")
+        elif not whole:
             texts = pc.replace_substring_regex(texts, rf"(\d){_GAP}%(\)?)$", r"\1e-2\2")
         texts = pc.replace_substring_regex(texts, r"^\(([\d.,].*)\)$|^([\d.,].*)-$", r"-\1\2")
     groups = ",.".replace(decimal, "") + _SPACES

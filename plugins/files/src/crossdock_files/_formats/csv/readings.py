@@ -81,7 +81,10 @@ def of_type(type: Any, conventions: Conventions) -> list[Reading]:
     """The ways to read a column whose type the user has given."""
     if pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type):
         plain = Reading(type, functools.partial(numbers.parse_plain, codes=True))
-        return [plain] * pa.types.is_integer(type) + _numbers([type], conventions, codes=True)
+        # Each unit is a reading of its own, so that a column with two currencies fits none. Those of one
+        # decimal mark lie together, since a column that takes a side goes on from the first of them.
+        by_mark = zip(*(_numbers([type], conventions, True, unit) for unit in numbers.UNITS), strict=True)
+        return [plain] * pa.types.is_integer(type) + [each for units in by_mark for each in units]
     if pa.types.is_date(type) or pa.types.is_timestamp(type):
         return [Reading(type, dates.parse_iso), *_dates([type], conventions)]
     if pa.types.is_time(type):
@@ -97,9 +100,9 @@ def keeps_text(type: Any) -> bool:
     return type in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
 
 
-def _numbers(types: list[Any], conventions: Conventions, codes: bool) -> list[Reading]:
+def _numbers(types: list[Any], conventions: Conventions, codes: bool, unit: str = "") -> list[Reading]:
     def reading(type: Any, decimal: str, rival: Reading | None = None) -> Reading:
-        parse = functools.partial(numbers.parse_grouped, codes=codes, decimal=decimal)
+        parse = functools.partial(numbers.parse_grouped, codes=codes, decimal=decimal, unit=unit)
         direct = not codes and decimal == "." and type == pa.float64()
         whole = pa.types.is_integer(type)
         usual = not whole and ";" in conventions.delimiters  # which exist to leave the comma to fractions
