@@ -14,7 +14,7 @@ from crossdock_tables._views.view import View
 
 
 def has_repeats(node: Node, /) -> bool:
-    """Whether two of its rows hold one stored row, as repeats and overlapping windows do, or were made of it.
+    """Whether two rows of `node` hold one stored row, as repeats and overlapping windows do, or came of one.
 
     Give a table that you make of such rows `meta["repeats"] = True`, so that no split takes them apart.
     """
