@@ -64,6 +64,7 @@ nav:
       - troubleshooting.md
       - coming-from.md
       - performance.md
+      - api.md
   - Plugins:
       - plugins/torch.md
       - plugins/tensorflow.md
@@ -83,6 +84,5 @@ nav:
       - tutorial.md
       - extending.md
       - type-plugins.md
-      - api.md
       - format.md
       - contributing.md
