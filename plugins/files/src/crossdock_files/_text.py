@@ -14,9 +14,8 @@ import crossdock as cd
 from crossdock_files import _limits
 from crossdock_files._files import File
 
-CACHED = (
-    1 << 18
-)  # bytes that numpy looks at in one step. A mask of a whole block would need new pages each time
+# Bytes that numpy looks at in one step. A mask of a whole block would need new pages each time.
+CACHED = 1 << 18
 
 
 class Block(NamedTuple):

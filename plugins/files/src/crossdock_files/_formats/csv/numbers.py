@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crossdock_files._text import CACHED
+
 # Text that a reader takes for a number or a truth value, unless it has quotes.
 PLAIN = r"(?i:[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf|infinity)|true|false)"
 PLAIN_VALUE = f"^{PLAIN}$"
 _EXACT = 2**53  # up to here, float64 holds every integer
-_CACHED = 1 << 18  # bytes that stay in the cache between numpy's passes
 _SPACES = "\u00a0\u202f\u2009'\u2019"  # what groups thousands, apart from the other mark
 _GAP = "[ \u00a0\u202f]*"
 UNITS = "$€£¥₹₩%"
@@ -73,8 +74,8 @@ def may_have_codes(data: bytes, delimiter: str) -> bool:
     codes, mark, signs = np.frombuffer(data, np.uint8), ord(delimiter), b"+" in data
     if re.match(rb"\+|0[\dxX]", data):
         return True
-    for start in range(0, len(codes), _CACHED):
-        window = codes[start : start + _CACHED + 2]
+    for start in range(0, len(codes), CACHED):
+        window = codes[start : start + CACHED + 2]
         before, first, second = window[:-2], window[1:-1], window[2:]
         found = first == ord("0")
         found &= second >= ord("0")
