@@ -17,6 +17,10 @@ def has_repeats(node: Node, /) -> bool:
     """Whether two rows of `node` hold one stored row, as repeats and overlapping windows do, or came of one.
 
     Give a table that you make of such rows `meta["repeats"] = True`, so that no split takes them apart.
+
+    >>> table = pd.DataFrame({"km": [1, 2, 3]})
+    >>> [cd.tabular.has_repeats(cd.view(table, rows=rows).open()) for rows in ([2, 0], [2, 0, 2])]
+    [False, True]
     """
     if (is_made := is_made_of_repeats(node)) or node.typename not in VIEWS:
         return is_made
